@@ -1,0 +1,41 @@
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    DEFAULT_PORT = 7407,
+    MAX_SERVERS = 64,
+    HOST_BYTES = 256,
+    ADDRESS_TEXT_BYTES = HOST_BYTES + 8,
+};
+
+enum transport {
+    TRANSPORT_AUTO,
+    TRANSPORT_TCP,
+    TRANSPORT_RDMA,
+};
+
+struct address {
+    char host[HOST_BYTES]; /* An IPv6 address is held without its brackets. */
+    uint16_t port;
+    enum transport transport;
+};
+
+struct address_list {
+    struct address items[MAX_SERVERS];
+    size_t count;
+};
+
+/* `[tcp://|rdma://]HOST[:PORT]`. Port 0 is accepted here, for a listener. */
+int address_parse(const char *text, struct address *address, struct error *error);
+
+/* A comma-separated list of servers, or `@FILE`. */
+int address_list_parse(const char *text, struct address_list *list, struct error *error);
+
+/* Writes `HOST:PORT` and returns `text`. */
+const char *address_format(const struct address *address, char text[ADDRESS_TEXT_BYTES]);
+
+const char *transport_name(enum transport transport);

@@ -1,0 +1,31 @@
+#include "base/clock.h"
+
+#include "base/units.h"
+
+#include <time.h>
+
+uint64_t clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+void clock_sleep(uint64_t duration)
+{
+    struct timespec span = {(time_t)(duration / SECOND), (long)(duration % SECOND)};
+    nanosleep(&span, NULL);
+}
+
+void patience_reset(struct patience *patience)
+{
+    *patience = (struct patience){.checked_at = clock_now()};
+}
+
+bool patience_exhausted(struct patience *patience, uint64_t limit)
+{
+    uint64_t now = clock_now();
+    patience->waited += min_u64(now - patience->checked_at, 5 * MILLISECOND * PATIENCE_TICK_MS);
+    patience->checked_at = now;
+    return patience->waited >= limit;
+}

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* All times are monotonic nanoseconds. */
+uint64_t clock_now(void);
+void clock_sleep(uint64_t duration);
+
+/*
+ * How long something has been waited for. Time during which the waiter itself did not run (a
+ * suspended job) is not held against the other side, so check at least every PATIENCE_TICK_MS.
+ */
+struct patience {
+    uint64_t checked_at;
+    uint64_t waited;
+};
+
+enum { PATIENCE_TICK_MS = 100 };
+
+void patience_reset(struct patience *patience);
+bool patience_exhausted(struct patience *patience, uint64_t limit);
