@@ -32,7 +32,7 @@ struct address_list {
 /* `[tcp://|rdma://]HOST[:PORT]`. Port 0 is accepted here, for a listener. */
 int address_parse(const char *text, struct address *address, struct error *error);
 
-/* A comma-separated list of servers, or `@FILE`. */
+/* A comma-separated list of servers, or `@FILE`. The caller names the setting and the value. */
 int address_list_parse(const char *text, struct address_list *list, struct error *error);
 
 /* Writes `HOST:PORT` and returns `text`. */
