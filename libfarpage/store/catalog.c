@@ -1,0 +1,169 @@
+#include "store/catalog.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+int catalog_init(struct catalog *catalog)
+{
+    memset(catalog, 0, sizeof *catalog);
+    for (size_t i = 0; i < LOCAL_LOCKS; i++)
+        pthread_mutex_init(&catalog->local_locks[i], NULL);
+    int status = stable_array_init(&catalog->slots, sizeof(struct slot));
+    return status < 0 ? status : stable_array_init(&catalog->stripes, sizeof(struct stripe));
+}
+
+void catalog_destroy(struct catalog *catalog)
+{
+    for (uint32_t id = catalog->stripes.last; id > 0; id--)
+        free(catalog_stripe(catalog, id)->members);
+    stable_array_destroy(&catalog->stripes);
+    stable_array_destroy(&catalog->slots);
+}
+
+static void push(_Atomic uint32_t *stack, uint32_t id, uint32_t *next)
+{
+    uint32_t top = atomic_load(stack);
+    do
+        *next = top;
+    while (!atomic_compare_exchange_weak(stack, &top, id));
+}
+
+bool catalog_try_pin(struct catalog *catalog, uint32_t stripe)
+{
+    _Atomic uint32_t *pins = &catalog_stripe(catalog, stripe)->pins;
+    uint32_t count = atomic_load(pins);
+    while (count > 0 && !atomic_compare_exchange_weak(pins, &count, count + 1))
+        ;
+    return count > 0;
+}
+
+void catalog_unpin(struct catalog *catalog, uint32_t id)
+{
+    struct stripe *stripe = catalog_stripe(catalog, id);
+    if (atomic_fetch_sub(&stripe->pins, 1) == 1)
+        push(&catalog->dead_stripes, id, &stripe->next_free);
+}
+
+struct location catalog_pin_slot(struct catalog *catalog, uint32_t id)
+{
+    struct slot *slot = catalog_slot(catalog, id);
+    for (;;) {
+        struct location seen = atomic_load(&slot->location);
+        assert(seen.stripe != 0);
+        if (!catalog_try_pin(catalog, seen.stripe))
+            continue;
+        /* Compaction may have moved the slot, and the stripe been reused, before the pin. */
+        struct location now = atomic_load(&slot->location);
+        if (now.stripe == seen.stripe)
+            return now;
+        catalog_unpin(catalog, seen.stripe);
+    }
+}
+
+static void occupy(struct catalog *catalog, struct location location)
+{
+    struct stripe *stripe = catalog_stripe(catalog, location.stripe);
+    stripe->pins++;
+    stripe->live_bytes += location.length;
+    catalog->live_bytes += location.length;
+}
+
+static void vacate(struct catalog *catalog, struct location location)
+{
+    catalog->live_bytes -= location.length;
+    catalog_stripe(catalog, location.stripe)->live_bytes -= location.length;
+    catalog_unpin(catalog, location.stripe);
+}
+
+void catalog_release_slot(struct catalog *catalog, uint32_t id)
+{
+    struct slot *slot = catalog_slot(catalog, id);
+    uint32_t before = atomic_fetch_sub(&slot->references, 1);
+    assert(before > 0);
+    if (before > 1)
+        return;
+    vacate(catalog, atomic_exchange(&slot->location, (struct location){0}));
+    catalog->live_slots--;
+    push(&catalog->released_slots, id, &slot->next_free);
+}
+
+bool catalog_copy_local(struct catalog *catalog, struct location from, uint8_t *to)
+{
+    pthread_mutex_t *lock = &catalog->local_locks[from.stripe % LOCAL_LOCKS];
+    pthread_mutex_lock(lock);
+    const uint8_t *local = catalog_stripe(catalog, from.stripe)->local;
+    if (local)
+        memcpy(to, local + from.offset, from.length);
+    pthread_mutex_unlock(lock);
+    return local != NULL;
+}
+
+void catalog_drop_local(struct catalog *catalog, uint32_t stripe)
+{
+    pthread_mutex_t *lock = &catalog->local_locks[stripe % LOCAL_LOCKS];
+    pthread_mutex_lock(lock);
+    catalog_stripe(catalog, stripe)->local = NULL;
+    pthread_mutex_unlock(lock);
+}
+
+uint32_t catalog_new_stripe(struct catalog *catalog, const struct place *place,
+                            const uint8_t *local)
+{
+    uint32_t id = catalog->free_stripes;
+    if (id)
+        catalog->free_stripes = catalog_stripe(catalog, id)->next_free;
+    else if (!(id = stable_array_append(&catalog->stripes)))
+        return 0;
+
+    struct stripe *stripe = catalog_stripe(catalog, id);
+    stripe->place = *place;
+    stripe->local = local;
+    atomic_store(&stripe->pins, 1); /* Publishes the above to catalog_try_pin(). */
+    return id;
+}
+
+uint32_t catalog_new_slot(struct catalog *catalog, struct location location, const struct tag *tag)
+{
+    if (!catalog->free_slots)
+        catalog->free_slots = atomic_exchange(&catalog->released_slots, 0);
+    uint32_t id = catalog->free_slots;
+    if (id)
+        catalog->free_slots = catalog_slot(catalog, id)->next_free;
+    else if (!(id = stable_array_append(&catalog->slots)))
+        return 0;
+
+    struct slot *slot = catalog_slot(catalog, id);
+    slot->tag = *tag;
+    slot->references = 1;
+    occupy(catalog, location);
+    atomic_store(&slot->location, location);
+    catalog->live_slots++;
+    return id;
+}
+
+void catalog_move_slot(struct catalog *catalog, uint32_t id, struct location from,
+                       struct location to)
+{
+    occupy(catalog, to);
+    struct location expected = from;
+    /* It fails if the slot has been released meanwhile. */
+    bool moved = atomic_compare_exchange_strong(&catalog_slot(catalog, id)->location, &expected, to);
+    vacate(catalog, moved ? from : to);
+}
+
+uint32_t catalog_bury_dead(struct catalog *catalog, struct pool *pool)
+{
+    uint32_t count = 0;
+    for (uint32_t id = atomic_exchange(&catalog->dead_stripes, 0), next; id; id = next, count++) {
+        struct stripe *stripe = catalog_stripe(catalog, id);
+        assert(stripe->live_bytes == 0);
+        pool_give(pool, &stripe->place);
+        free(stripe->members);
+        stripe->members = NULL;
+        next = stripe->next_free;
+        stripe->next_free = catalog->free_stripes;
+        catalog->free_stripes = id;
+    }
+    return count;
+}

@@ -1,0 +1,93 @@
+#pragma once
+
+#include "store/codec.h"
+#include "store/pool.h"
+#include "store/stable_array.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+/*
+ * Which stripe holds each slot, and what keeps each stripe alive. One thread, the writer, creates,
+ * moves and recycles slots and stripes. Any thread may pin and release them, without a lock.
+ */
+
+/* Where a slot's encoded page lies. It is read and replaced as one word. */
+struct location {
+    uint64_t stripe : 32; /* 0: the slot is free. */
+    uint64_t offset : 19;
+    uint64_t length : 13;
+};
+
+struct slot {
+    _Atomic struct location location;
+    _Atomic uint32_t references;
+    uint32_t next_free;
+    struct tag tag;
+};
+
+/*
+ * Chunks that are written together: with no redundancy, one. Pages are only ever appended.
+ *
+ * `pins` counts its slots, the reads in flight, and the writer until the write is confirmed. At 0
+ * the stripe is dead and is never pinned again, so its place is not reused under a read.
+ */
+struct stripe {
+    _Atomic uint32_t pins;
+    _Atomic uint32_t live_bytes;
+    struct place place;
+    const uint8_t *local; /* Its bytes, while they are in this process. Under its local lock. */
+    uint32_t *members;    /* Every slot that was put in it. Set once it is sealed. */
+    uint32_t member_count;
+    uint32_t next_free;
+};
+
+enum { LOCAL_LOCKS = 64 };
+
+struct catalog {
+    struct stable_array slots;
+    struct stable_array stripes;
+    /* Stacks that any thread pushes to, and that the writer takes whole. */
+    _Atomic uint32_t released_slots;
+    _Atomic uint32_t dead_stripes;
+    uint32_t free_slots;
+    uint32_t free_stripes;
+    _Atomic uint64_t live_slots;
+    _Atomic uint64_t live_bytes;
+    pthread_mutex_t local_locks[LOCAL_LOCKS];
+};
+
+int catalog_init(struct catalog *catalog);
+void catalog_destroy(struct catalog *catalog);
+
+static inline struct slot *catalog_slot(const struct catalog *catalog, uint32_t id)
+{
+    return stable_array_at(&catalog->slots, id);
+}
+
+static inline struct stripe *catalog_stripe(const struct catalog *catalog, uint32_t id)
+{
+    return stable_array_at(&catalog->stripes, id);
+}
+
+void catalog_release_slot(struct catalog *catalog, uint32_t id);
+
+/* Pins the stripe of a slot that the caller holds a reference to. */
+struct location catalog_pin_slot(struct catalog *catalog, uint32_t id);
+bool catalog_try_pin(struct catalog *catalog, uint32_t stripe);
+void catalog_unpin(struct catalog *catalog, uint32_t stripe);
+
+/* Copies from a pinned stripe. False if its bytes are only on a server. */
+bool catalog_copy_local(struct catalog *catalog, struct location from, uint8_t *to);
+
+/* The rest is the writer's. New ids are 0 if there is no memory. */
+uint32_t catalog_new_stripe(struct catalog *catalog, const struct place *place,
+                            const uint8_t *local);
+void catalog_drop_local(struct catalog *catalog, uint32_t stripe);
+uint32_t catalog_new_slot(struct catalog *catalog, struct location location, const struct tag *tag);
+void catalog_move_slot(struct catalog *catalog, uint32_t id, struct location from,
+                       struct location to);
+
+/* Gives the places of dead stripes back to the pool, and returns how many there were. */
+uint32_t catalog_bury_dead(struct catalog *catalog, struct pool *pool);

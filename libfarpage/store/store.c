@@ -1,0 +1,81 @@
+#include "store/parts.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+int store_open(const struct settings *settings, uint64_t embedded_capacity, struct store **opened,
+               struct error *error)
+{
+    struct store *store = calloc(1, sizeof *store);
+    if (!store)
+        return error_set(error, -ENOMEM, "out of memory");
+    store->settings = settings;
+
+    int status = catalog_init(&store->catalog);
+    if (status < 0)
+        error_set(error, status, "out of memory");
+    else if (getrandom(store->tag_key, TAG_KEY_BYTES, 0) != TAG_KEY_BYTES)
+        status = error_set(error, -EIO, "the kernel gives no random bytes");
+    else
+        status = pool_open(settings, embedded_capacity, &store->pool, error);
+
+    if (status < 0)
+        store_close(store);
+    else
+        *opened = store;
+    return status;
+}
+
+void store_close(struct store *store)
+{
+    if (store->pool)
+        pool_close(store->pool);
+    catalog_destroy(&store->catalog);
+    free(store);
+}
+
+void store_retain(struct store *store, slot_id slot)
+{
+    if (slot != NO_SLOT)
+        catalog_slot(&store->catalog, slot)->references++;
+}
+
+void store_release(struct store *store, slot_id slot)
+{
+    if (slot != NO_SLOT)
+        catalog_release_slot(&store->catalog, slot);
+}
+
+bool store_welcomes_copies(const struct store *store)
+{
+    /* In the embedded store a copy would take local memory a second time. */
+    return store_server_count(store) > 0 && !store->has_been_full;
+}
+
+struct store_usage store_usage(const struct store *store)
+{
+    return (struct store_usage){
+        .slots = store->catalog.live_slots,
+        .peak_slots = store->peak_slots,
+        .peak_held_bytes = store->peak_held_bytes,
+        .pages_written = store->pages_written,
+        .bytes_written = store->bytes_written,
+        .pages_compacted = store->pages_compacted,
+    };
+}
+
+uint32_t store_server_count(const struct store *store)
+{
+    return (uint32_t)store->settings->servers.count;
+}
+
+const char *store_server_name(const struct store *store, uint32_t index)
+{
+    return lender_name(pool_lender(store->pool, index));
+}
+
+enum transport store_server_transport(const struct store *store, uint32_t index)
+{
+    return link_transport(pool_lender(store->pool, index)->link);
+}

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "base/error.h"
+#include "base/settings.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Page in, slot out. Pages go in through writer.h and come back through reader.h. */
+struct store;
+
+/* A stored page. It never changes, and lives until its last reference is released. */
+typedef uint32_t slot_id;
+enum { NO_SLOT = 0 };
+
+/* `settings` must outlive the store. */
+int store_open(const struct settings *settings, uint64_t embedded_capacity, struct store **store,
+               struct error *error);
+
+/* Close its writer and readers first. */
+void store_close(struct store *store);
+
+/* Any thread may call the rest. These two accept NO_SLOT. */
+void store_retain(struct store *store, slot_id slot);
+void store_release(struct store *store, slot_id slot);
+
+/* Whether a fetched page's slot is worth keeping, so that the page can leave again unwritten. */
+bool store_welcomes_copies(const struct store *store);
+
+struct store_usage {
+    uint64_t slots;
+    uint64_t peak_slots;
+    uint64_t peak_held_bytes; /* Chunks in use, after compression and with their gaps. */
+    uint64_t pages_written;
+    uint64_t bytes_written;
+    uint64_t pages_compacted;
+};
+
+struct store_usage store_usage(const struct store *store);
+
+/* No servers: the store is the embedded one. */
+uint32_t store_server_count(const struct store *store);
+const char *store_server_name(const struct store *store, uint32_t index);
+enum transport store_server_transport(const struct store *store, uint32_t index);

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "store/store.h"
+
+/* Appends pages to stripes and compacts sparse ones. A store has one, used by one thread. */
+struct writer;
+
+int writer_open(struct store *store, struct writer **writer, struct error *error);
+void writer_close(struct writer *writer);
+
+/* The local memory that its buffers take. */
+uint64_t writer_footprint(const struct writer *writer);
+
+/*
+ * Stores a page, and gives the caller one reference to `*slot`, which can be read at once. A zero
+ * page gets NO_SLOT. A page that still equals `previous` gets that slot and is not written.
+ *
+ * It blocks while the servers are behind. After -ENOSPC the caller may release slots and try
+ * again; any other failure is final.
+ */
+int writer_put(struct writer *writer, const uint8_t *page, slot_id previous, slot_id *slot,
+               struct error *error);
+
+/*
+ * Confirms writes, recycles dead stripes and compacts at most one. Returns 1 if there is more to
+ * do at once. Otherwise call it again after writer_wait(), and after releasing slots.
+ */
+int writer_tend(struct writer *writer, struct error *error);
+
+/* Sleeps until a write needs tending, `descriptor` is readable, or `timeout_ms` is over. */
+void writer_wait(struct writer *writer, int descriptor, int timeout_ms);
