@@ -4,7 +4,9 @@
 
 #include <stdint.h>
 
-enum { QUANTITY_TEXT_BYTES = 32 };
+enum {
+    QUANTITY_TEXT_BYTES = 32
+};
 
 /* On failure the message says what was expected. The caller names the setting and the value. */
 int size_parse(const char *text, uint64_t *bytes, struct error *error);

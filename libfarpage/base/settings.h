@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #define MIN_LOCAL_MEMORY (UINT64_C(16) << 20)
 
@@ -39,5 +40,25 @@ struct settings {
     enum log_level log;
 };
 
-/* Reads the FARPAGE_* variables, and warns of unknown ones unless the log level is `quiet`. */
+struct setting {
+    const char *flag;     /* "local-memory" */
+    const char *variable; /* "FARPAGE_LOCAL_MEMORY" */
+    char short_flag;      /* 'm', or 0 for none. */
+    const char *argument; /* "SIZE" */
+    const char *help;
+    const char *default_value; /* Parsed like a user's value. NULL where no value can say it. */
+    const char *default_help;  /* What happens then. */
+    int (*parse)(const char *text, struct settings *settings, struct error *error);
+};
+
+extern const struct setting settings_table[];
+extern const size_t settings_count;
+
+/* Reads the FARPAGE_* variables. An empty one counts as unset. Logs nothing. */
 int settings_load(struct settings *settings, struct error *error);
+
+/* Logs at LOG_WARN, so configure the log first. */
+void settings_warn_of_unknown_variables(void);
+
+/* Lists the flags, with their variables and defaults. */
+void settings_print_help(FILE *out);
