@@ -1,3 +1,8 @@
+# This holds for every Criterion test declared after it, in any directory.
+if get_option('b_sanitize').contains('thread')
+  criterion = declare_dependency(dependencies: criterion, sources: files('criterion_under_tsan.c'))
+endif
+
 base_tests = executable('base-tests',
   'address_test.c', 'headroom_test.c', 'quantity_test.c', 'scratch.c', 'settings_test.c',
   c_args: '-DSETTINGS_MANUAL="@0@"'.format(meson.project_source_root() / 'docs/settings.md'),
