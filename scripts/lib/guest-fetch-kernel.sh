@@ -15,15 +15,42 @@ fail() {
     exit 1
 }
 
+# apt's own user may not enter SCRATCH.
+apt_get() {
+    apt-get -qq -o APT::Sandbox::User="$(id -un)" "$@"
+}
+
 # usage: dependencies PATTERN PACKAGE...
 dependencies() {
     LC_ALL=C apt-cache depends "${@:2}" 2>/dev/null |
         awk -v pattern="$1" '$1 == "Depends:" && $2 ~ pattern { print $2 }' || true
 }
 
+# Debian 12 has Linux 6.12 only in its security archive, which a minimal installation leaves out.
+# It lies beside the main one. Its lists go to SCRATCH, so the machine's apt stays as it is.
+add_security_archive() {
+    local mirror
+    [[ ! $(dependencies . "${META_PACKAGES[0]}") ]] || return 0
+    # shellcheck disable=SC2016 # The dollar signs are for apt.
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Codename: bookworm' |
+        sed -n '1s,/$,,p')
+    [[ $mirror ]] || return 0
+
+    mkdir -p "$scratch/apt/lists/partial"
+    echo "deb $mirror-security bookworm-security main" >"$scratch/apt/sources.list"
+    export APT_CONFIG=$scratch/apt/apt.conf
+    cat >"$APT_CONFIG" <<SETTINGS
+Dir::Etc::SourceList "$scratch/apt/sources.list";
+Dir::Etc::SourceParts "/dev/null";
+Dir::State::Lists "$scratch/apt/lists";
+Dir::Cache "$scratch/apt";
+SETTINGS
+    apt_get update
+}
+
 unpack_here() {
     local package
-    apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@"
+    apt_get download "$@"
     for package in ./*.deb; do
         dpkg --extract "$package" .
         rm "$package"
@@ -58,6 +85,7 @@ write_initramfs() {
 
 fetch_kernel() {
     local packages release
+    add_security_archive
     mapfile -t packages < <(kernel_packages | sort -u)
     ((${#packages[@]})) || fail "apt knows no kernel package; run apt-get update"
     echo "guest: unpacking ${packages[*]} into $destination"
@@ -68,7 +96,7 @@ fetch_kernel() {
     [[ -d lib ]] || ln -s usr/lib lib
     release=$(ls lib/modules)
     dpkg --compare-versions "$release" ge 6.8 ||
-        fail "apt offers only Linux $release; enable the security or backports source"
+        fail "apt offers only Linux $release; the guest needs 6.8 or later"
 
     depmod --basedir . "$release"
     write_initramfs "$release" >result/initramfs
@@ -80,6 +108,7 @@ fetch_kernel() {
 # Debian leaves Soft-iWARP out of its kernel, so it is built from the matching source.
 build_siw() {
     local release source headers
+    add_security_archive
     release=$(ls "$destination/modules")
     source=linux-source-$(cut -d. -f1,2 <<<"$release")
     mapfile -t headers < <(dependencies '^linux-(headers|kbuild)' "linux-headers-$release")
