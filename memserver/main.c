@@ -1,1 +1,164 @@
-int main(void) { return 1; }
+#include "base/headroom.h"
+#include "base/quantity.h"
+#include "options.h"
+#include "placement.h"
+#include "rdma_listener.h"
+#include "tcp_listener.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+static int choose_endpoint(const struct options *options, union endpoint *endpoint,
+                           struct error *error)
+{
+    char name[ADDRESS_TEXT_BYTES];
+    union endpoint found[MAX_ENDPOINTS];
+    struct error reason;
+    address_format(&options->listen, name);
+    int count = endpoint_resolve(&options->listen, found, &reason);
+    if (count < 0)
+        return error_set(error, count, "--listen '%s': %s; give an address of this machine", name,
+                         reason.text);
+
+    /* A name with both kinds of address is more often reached by IPv4. */
+    *endpoint = found[0];
+    for (int i = 1; i < count && endpoint->any.sa_family != AF_INET; i++) {
+        if (found[i].any.sa_family == AF_INET)
+            *endpoint = found[i];
+    }
+    if (!endpoint_is_loopback(endpoint) && !options->no_auth)
+        return error_set(error, -EACCES,
+                         "--listen '%s': anyone who can connect could use this server; if you "
+                         "trust the network, add --no-auth",
+                         name);
+    return 0;
+}
+
+static int choose_capacity(uint64_t *capacity, struct error *error)
+{
+    struct headroom *headroom;
+    int status = headroom_open("", &headroom);
+    if (status < 0)
+        return *capacity ? 0
+                         : error_set(error, status,
+                                     "cannot tell how much memory is free (%s); give --capacity",
+                                     strerror(-status));
+    uint64_t free_bytes = headroom_measure(headroom).free;
+    headroom_close(headroom);
+
+    char size[QUANTITY_TEXT_BYTES];
+    if (*capacity == 0)
+        *capacity = max_u64(free_bytes / 2, SLAB_BYTES);
+    else if (*capacity > free_bytes)
+        log_line(LOG_WARN,
+                 "--capacity is more than the %s that is free; lower it, or the kernel may kill "
+                 "the server as it fills",
+                 size_format(free_bytes, size));
+    return 0;
+}
+
+static void raise_to_hard_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0)
+        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+/* Call before any thread starts, so that they all inherit the mask. */
+static int watch_stop_signals(struct error *error)
+{
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGINT);
+    sigaddset(&stops, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &stops, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    int descriptor = signalfd(-1, &stops, SFD_CLOEXEC);
+    if (descriptor < 0)
+        return error_set(error, -errno, "cannot watch for signals: %s", strerror(errno));
+    return descriptor;
+}
+
+static void accept_until_stopped(struct server *server, int stops, int tcp)
+{
+    enum {
+        STOP,
+        TCP,
+        RDMA
+    };
+    struct rdma_cm_id *rdma = server->rdma_listener;
+    struct pollfd watched[] = {
+        [STOP] = {.fd = stops, .events = POLLIN},
+        [TCP] = {.fd = tcp, .events = POLLIN},
+        [RDMA] = {.fd = rdma ? rdma->channel->fd : -1, .events = POLLIN},
+    };
+    while (!watched[STOP].revents) {
+        if (poll(watched, COUNT_OF(watched), -1) < 0)
+            continue;
+        if (watched[TCP].revents)
+            tcp_listener_accept(server, tcp);
+        if (watched[RDMA].revents)
+            rdma_listener_handle_event(server, rdma);
+    }
+}
+
+static int serve(struct options *options, struct error *error)
+{
+    /* Static, because connections' threads use it until the process is gone. */
+    static struct server server = {.sessions_lock = PTHREAD_MUTEX_INITIALIZER};
+
+    union endpoint endpoint;
+    int status = choose_endpoint(options, &endpoint, error);
+    if (status == 0)
+        status = placement_apply(options->numa_node, &endpoint, error);
+    if (status < 0)
+        return status;
+    int tcp = tcp_listener_open(&endpoint, error);
+    if (tcp < 0)
+        return tcp;
+    int stops = watch_stop_signals(error);
+    status = stops < 0 ? stops : choose_capacity(&options->capacity, error);
+    if (status < 0)
+        return status;
+
+    options_warn_of_unknown_variables();
+    raise_to_hard_limit(RLIMIT_NOFILE);
+    raise_to_hard_limit(RLIMIT_MEMLOCK);
+    stock_init(&server.stock, options->capacity);
+    server.welcome.preamble = wire_own_preamble();
+    server.welcome.slab_bytes = SLAB_BYTES;
+    server.rdma_listener = rdma_listener_open(&server, &endpoint);
+
+    char size[QUANTITY_TEXT_BYTES];
+    char name[ADDRESS_TEXT_BYTES];
+    log_line(LOG_INFO, "lending up to %s", size_format(server.stock.capacity, size));
+    printf("listening on %s\n", endpoint_format(&endpoint, name));
+    fflush(stdout);
+    accept_until_stopped(&server, stops, tcp);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+    struct error error;
+    int status = options_load(&options, argv + (argc > 0), &error);
+    log_configure("farpage-memserver", options.log, NULL);
+
+    if (status == 0 && options.help)
+        options_print_help(stdout);
+    else if (status == 0 && options.version)
+        printf("farpage-memserver %s (protocol version %d)\n", FARPAGE_VERSION, WIRE_VERSION);
+    else if (status == 0)
+        status = serve(&options, &error);
+
+    if (status == 0)
+        return EXIT_SUCCESS;
+    log_line(LOG_ERROR, "%s", error.text);
+    return EXIT_FARPAGE;
+}

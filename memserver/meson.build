@@ -1,2 +1,7 @@
 memserver_main = files('main.c')
-memserver_dep = declare_dependency(dependencies: net_dep)
+memserver_deps = [net_dep, libcrypto, libnuma]
+memserver_lib = static_library('memserver',
+  'control.c', 'options.c', 'placement.c', 'rdma_listener.c', 'session.c', 'stock.c',
+  'tcp_data.c', 'tcp_listener.c',
+  dependencies: memserver_deps)
+memserver_dep = declare_dependency(link_with: memserver_lib, dependencies: memserver_deps)

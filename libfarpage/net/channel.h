@@ -7,7 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { MAX_TRANSFER_BYTES = 128 * 1024 };
+enum {
+    MAX_TRANSFER_BYTES = 128 * 1024
+};
 
 /* Memory that transfers may use. It is registered once per device, however many channels use it. */
 struct arena;

@@ -1,0 +1,139 @@
+#include "net/peer.h"
+
+#include "base/quantity.h"
+#include "base/units.h"
+#include "net/stream.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_SLAB_BYTES (8 * MIB)
+
+int peer_lost(const struct peer *peer, int code, struct error *error)
+{
+    return error_set(error, code,
+                     "lost the connection to server %s (%s); check the server's log and the "
+                     "network, then run the job again",
+                     peer->name, strerror(-code));
+}
+
+int peer_silent(const struct peer *peer, struct error *error)
+{
+    char waited[QUANTITY_TEXT_BYTES];
+    return error_set(error, -ETIMEDOUT,
+                     "server %s has not answered for %s; check that farpage-memserver is running "
+                     "there, or raise --server-timeout",
+                     peer->name, duration_format(peer->timeout, waited));
+}
+
+static int unreachable(const struct peer *peer, int code, struct error *error)
+{
+    return error_set(error, code,
+                     "cannot reach server %s (%s); start farpage-memserver there, or correct "
+                     "--servers",
+                     peer->name, strerror(-code));
+}
+
+static int not_farpage(const struct peer *peer, struct error *error)
+{
+    return error_set(error, -EPROTO,
+                     "%s is not a farpage memory server; give --servers the address that "
+                     "farpage-memserver printed",
+                     peer->name);
+}
+
+static int shake_hands(const struct peer *peer, int socket, const struct wire_hello *hello,
+                       struct wire_welcome *welcome, struct deadline *deadline, struct error *error)
+{
+    const size_t preamble_bytes = sizeof welcome->preamble;
+    int status = stream_send(socket, hello, sizeof *hello, deadline);
+    if (status == 0)
+        status = stream_receive(socket, welcome, preamble_bytes, deadline);
+    if (status == -ETIMEDOUT)
+        return peer_silent(peer, error);
+    if (status < 0)
+        return error_set(error, status,
+                         "%s hung up without a greeting: it is overloaded, or not a farpage "
+                         "memory server; check its log and --servers",
+                         peer->name);
+    if (!wire_is_farpage(&welcome->preamble))
+        return not_farpage(peer, error);
+    if (welcome->preamble.version != WIRE_VERSION)
+        return error_set(error, -EPROTONOSUPPORT,
+                         "server %s speaks protocol version %u, and this farpage version %d; "
+                         "install the same release on both machines",
+                         peer->name, welcome->preamble.version, WIRE_VERSION);
+
+    status = stream_receive(socket, (char *)welcome + preamble_bytes,
+                            sizeof *welcome - preamble_bytes, deadline);
+    if (status < 0)
+        return status == -ETIMEDOUT ? peer_silent(peer, error) : peer_lost(peer, status, error);
+    if (welcome->status != WIRE_OK)
+        return error_set(error, -ECONNREFUSED,
+                         "server %s refused the connection (%s); check the server's log",
+                         peer->name, wire_status_text(welcome->status));
+    if (!welcome->slab_bytes || welcome->slab_bytes % MIB || welcome->slab_bytes > MAX_SLAB_BYTES)
+        return not_farpage(peer, error);
+    return 0;
+}
+
+/* Each address gets a share of the time, so that one that drops packets does not hide the next. */
+static int connect_to_any(struct peer *peer, const struct address *address,
+                          struct deadline *deadline, struct error *error)
+{
+    union endpoint endpoints[MAX_ENDPOINTS];
+    struct error reason;
+    int count = endpoint_resolve(address, endpoints, &reason);
+    if (count < 0)
+        return error_set(error, count,
+                         "cannot find server %s (%s); correct the host name in --servers",
+                         peer->name, reason.text);
+
+    int socket = -EHOSTUNREACH;
+    for (int i = 0; i < count && socket < 0; i++) {
+        struct deadline share =
+            deadline_after(deadline_remaining(deadline) / (uint64_t)(count - i));
+        peer->endpoint = endpoints[i];
+        socket = stream_connect(&peer->endpoint, &share);
+        deadline_charge(deadline, &share);
+    }
+    return socket < 0 ? unreachable(peer, socket, error) : socket;
+}
+
+static int keep_or_close(int socket, int status)
+{
+    if (status == 0)
+        return socket;
+    close(socket);
+    return status;
+}
+
+int peer_begin_session(struct peer *peer, const struct address *address, struct deadline *deadline,
+                       struct error *error)
+{
+    *peer = (struct peer){.timeout = deadline->limit};
+    address_format(address, peer->name);
+    int socket = connect_to_any(peer, address, deadline, error);
+    if (socket < 0)
+        return socket;
+    struct wire_hello hello = {.preamble = wire_own_preamble(), .purpose = WIRE_CONTROL};
+    return keep_or_close(socket,
+                         shake_hands(peer, socket, &hello, &peer->welcome, deadline, error));
+}
+
+struct wire_hello peer_data_hello(const struct peer *peer)
+{
+    return (struct wire_hello){wire_own_preamble(), WIRE_DATA, peer->welcome.token};
+}
+
+int peer_join_session(const struct peer *peer, struct error *error)
+{
+    struct deadline deadline = deadline_after(peer->timeout);
+    int socket = stream_connect(&peer->endpoint, &deadline);
+    if (socket < 0)
+        return unreachable(peer, socket, error);
+    struct wire_hello hello = peer_data_hello(peer);
+    struct wire_welcome welcome;
+    return keep_or_close(socket, shake_hands(peer, socket, &hello, &welcome, &deadline, error));
+}

@@ -1,0 +1,204 @@
+#include "net/rdma_connection.h"
+
+#include "base/units.h"
+#include "net/arena.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+
+enum {
+    /* With 7, Soft-RoCE retries a dead server forever. */
+    RETRY_COUNT = 6,
+    /* 4.096 µs times two to this power: about a second for each try. */
+    ACK_TIMEOUT_EXPONENT = 18,
+};
+
+/* librdmacm and the verbs that return a pointer leave the reason in errno, nearly always. */
+static int last_failure(void)
+{
+    return errno > 0 ? -errno : -EIO;
+}
+
+static int refuse(const struct peer *peer, int code, const char *reason, const char *remedy,
+                  struct error *error)
+{
+    return error_set(error, code, "cannot use RDMA with server %s: %s; %s, or use tcp://%s",
+                     peer->name, reason, remedy, peer->name);
+}
+
+static int check_offer(const struct peer *peer, struct error *error)
+{
+    if (peer->welcome.rdma_offer == WIRE_RDMA_OFFERED)
+        return 0;
+    if (peer->welcome.rdma_offer == WIRE_RDMA_LOCK_LIMIT)
+        return refuse(peer, -ENODEV, "it may not lock as much memory as its --capacity",
+                      "raise its `ulimit -l`", error);
+    return refuse(peer, -ENODEV, "it has no RDMA device at that address",
+                  "have it --listen on the address of one that `rdma link` shows there", error);
+}
+
+static int await_event(struct rdma_connection *connection, enum rdma_cm_event_type expected,
+                       struct deadline *deadline)
+{
+    int status = deadline_poll(deadline, connection->events->fd, POLLIN);
+    if (status < 0)
+        return status;
+    struct rdma_cm_event *event;
+    if (rdma_get_cm_event(connection->events, &event) != 0)
+        return last_failure();
+    if (event->event != expected)
+        status = event->status < 0 ? event->status : -ECONNREFUSED;
+    rdma_ack_cm_event(event);
+    return status;
+}
+
+static int remaining_ms(struct deadline *deadline)
+{
+    return (int)min_u64(deadline_remaining(deadline) / MILLISECOND + 1, INT_MAX);
+}
+
+static int find_route(struct rdma_connection *connection, const struct peer *peer,
+                      struct deadline *deadline)
+{
+    union endpoint target = endpoint_with_port(&peer->endpoint, peer->welcome.rdma_port);
+    if (fcntl(connection->events->fd, F_SETFL, O_NONBLOCK) != 0 ||
+        rdma_create_id(connection->events, &connection->id, NULL, RDMA_PS_TCP) != 0 ||
+        rdma_resolve_addr(connection->id, NULL, &target.any, remaining_ms(deadline)) != 0)
+        return last_failure();
+    int status = await_event(connection, RDMA_CM_EVENT_ADDR_RESOLVED, deadline);
+    if (status < 0)
+        return status;
+
+    /* iWARP has no such timer, and may refuse the option. */
+    uint8_t exponent = ACK_TIMEOUT_EXPONENT;
+    rdma_set_option(connection->id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &exponent,
+                    sizeof exponent);
+    if (rdma_resolve_route(connection->id, remaining_ms(deadline)) != 0)
+        return last_failure();
+    return await_event(connection, RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
+}
+
+static int create_queues(struct rdma_connection *connection, struct arena *arena,
+                         struct ibv_device_attr *limits)
+{
+    struct ibv_context *device = connection->id->verbs;
+    int status = -ibv_query_device(device, limits);
+    if (status == 0 && arena)
+        status = arena_register(arena, device, &connection->region);
+    if (status < 0)
+        return status;
+
+    /* Drivers round a queue up, and some then refuse what the device says that it allows. */
+    uint64_t most = min_u64((uint64_t)limits->max_qp_wr, (uint64_t)limits->max_cqe) / 2;
+    connection->work_requests = (uint32_t)min_u64(connection->work_requests, most);
+    connection->notifications = ibv_create_comp_channel(device);
+    if (!connection->notifications ||
+        fcntl(connection->notifications->fd, F_SETFL, O_NONBLOCK) != 0)
+        return last_failure();
+    connection->completions =
+        ibv_create_cq(device, (int)connection->work_requests, NULL, connection->notifications, 0);
+    if (!connection->completions)
+        return last_failure();
+
+    struct ibv_qp_init_attr shape = {
+        .send_cq = connection->completions,
+        .recv_cq = connection->completions,
+        .cap = {.max_send_wr = connection->work_requests,
+                .max_recv_wr = 1,
+                .max_send_sge = 1,
+                .max_recv_sge = 1},
+        .qp_type = IBV_QPT_RC,
+    };
+    struct ibv_pd *domain = arena ? connection->region->pd : NULL;
+    return rdma_create_qp(connection->id, domain, &shape) == 0 ? 0 : last_failure();
+}
+
+static int join_session(struct rdma_connection *connection, const struct peer *peer,
+                        const struct ibv_device_attr *limits, struct deadline *deadline)
+{
+    struct wire_hello hello = peer_data_hello(peer);
+    uint64_t reads = min_u64((uint64_t)limits->max_qp_init_rd_atom, peer->welcome.rdma_reads);
+    struct rdma_conn_param parameters = {
+        .private_data = &hello,
+        .private_data_len = sizeof hello,
+        .initiator_depth = (uint8_t)reads,
+        .responder_resources = 1,
+        .retry_count = RETRY_COUNT,
+    };
+    if (rdma_connect(connection->id, &parameters) != 0)
+        return last_failure();
+    return await_event(connection, RDMA_CM_EVENT_ESTABLISHED, deadline);
+}
+
+static int establish(struct rdma_connection *connection, const struct peer *peer,
+                     struct arena *arena, struct deadline *deadline, struct error *error)
+{
+    connection->events = rdma_create_event_channel();
+    if (!connection->events)
+        return refuse(peer, -ENODEV, "this machine has no usable RDMA device",
+                      "check `rdma link` and the access to /dev/infiniband", error);
+
+    int status = find_route(connection, peer, deadline);
+    if (status < 0)
+        return refuse(peer, status, "no RDMA device of this machine has a route to it",
+                      "name the server by its address on the RDMA network", error);
+
+    struct ibv_device_attr limits;
+    status = create_queues(connection, arena, &limits);
+    /* A limit of zero gives EPERM. */
+    if (status == -ENOMEM || status == -EPERM)
+        return refuse(peer, -ENOMEM, "this job may not lock enough memory",
+                      "raise `ulimit -l`, lower --queue-depth or --fault-threads", error);
+
+    if (status == 0)
+        status = join_session(connection, peer, &limits, deadline);
+    if (status < 0)
+        return refuse(peer, status, strerror(-status),
+                      "check the server's log, and the network with `rping`", error);
+    return 0;
+}
+
+int rdma_connection_open(struct rdma_connection *connection, const struct peer *peer,
+                         struct arena *arena, uint32_t work_requests, struct deadline *deadline,
+                         struct error *error)
+{
+    *connection = (struct rdma_connection){.work_requests = work_requests};
+    int status = check_offer(peer, error);
+    if (status == 0)
+        status = establish(connection, peer, arena, deadline, error);
+    if (status < 0)
+        rdma_connection_close(connection);
+    return status;
+}
+
+/* It waits for no flush: after a server's death some devices never finish one. */
+void rdma_connection_close(struct rdma_connection *connection)
+{
+    if (connection->id && connection->id->qp) {
+        rdma_disconnect(connection->id);
+        rdma_destroy_qp(connection->id);
+    }
+    if (connection->completions)
+        ibv_destroy_cq(connection->completions);
+    if (connection->notifications)
+        ibv_destroy_comp_channel(connection->notifications);
+    if (connection->id)
+        rdma_destroy_id(connection->id);
+    if (connection->events)
+        rdma_destroy_event_channel(connection->events);
+}
+
+bool rdma_connection_has_ended(struct rdma_connection *connection)
+{
+    bool ended = false;
+    struct rdma_cm_event *event;
+    while (rdma_get_cm_event(connection->events, &event) == 0) {
+        ended |= event->event == RDMA_CM_EVENT_DISCONNECTED ||
+                 event->event == RDMA_CM_EVENT_DEVICE_REMOVAL;
+        rdma_ack_cm_event(event);
+    }
+    return ended;
+}

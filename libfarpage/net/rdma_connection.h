@@ -1,0 +1,28 @@
+#pragma once
+
+#include "net/channel.h"
+#include "net/peer.h"
+
+#include <rdma/rdma_cma.h>
+
+/* A queue pair that is connected to a server's session. Its descriptors never block. */
+struct rdma_connection {
+    struct rdma_event_channel *events;
+    struct rdma_cm_id *id;
+    struct ibv_comp_channel *notifications;
+    struct ibv_cq *completions;
+    struct ibv_mr *region; /* The arena's. */
+    uint32_t work_requests;
+};
+
+/*
+ * The send queue holds `work_requests`, or as many as the device allows. With no arena it can carry
+ * nothing, and only shows that RDMA connects. -ENOMEM: the limit on locked memory is too low.
+ */
+int rdma_connection_open(struct rdma_connection *connection, const struct peer *peer,
+                         struct arena *arena, uint32_t work_requests, struct deadline *deadline,
+                         struct error *error);
+void rdma_connection_close(struct rdma_connection *connection);
+
+/* Whether the connection manager has reported its end. It says so only once. */
+bool rdma_connection_has_ended(struct rdma_connection *connection);

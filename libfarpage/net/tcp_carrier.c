@@ -1,0 +1,57 @@
+#include "net/tcp_carrier.h"
+
+#include "base/log.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int choose_driver(struct tcp_carrier *tcp)
+{
+    int status = tcp_drive_by_uring(tcp);
+    if (status == 0)
+        return 0;
+    log_line(LOG_DEBUG, "io_uring is not available (%s); using plain sockets", strerror(-status));
+    return tcp_drive_plainly(tcp);
+}
+
+int tcp_carrier_open(const struct peer *peer, uint32_t depth, struct carrier **carrier,
+                     struct error *error)
+{
+    int socket = peer_join_session(peer, error);
+    if (socket < 0)
+        return socket;
+    struct tcp_carrier *tcp = calloc(1, sizeof *tcp);
+    if (!tcp) {
+        close(socket);
+        return error_set(error, -ENOMEM, "out of memory");
+    }
+    tcp->socket = socket;
+    tcp->carrier.depth = depth;
+
+    int status = pipeline_init(&tcp->pipeline, peer, depth);
+    if (status == 0)
+        status = choose_driver(tcp);
+    if (status < 0) {
+        tcp_carrier_free(tcp);
+        return error_set(error, status,
+                         "cannot open a channel to server %s (%s); raise `ulimit -n`, or lower "
+                         "--fault-threads",
+                         peer->name, strerror(-status));
+    }
+    *carrier = &tcp->carrier;
+    return 0;
+}
+
+void tcp_carrier_start(struct carrier *carrier, const struct transfer *transfer)
+{
+    pipeline_start(&tcp_carrier_of(carrier)->pipeline, transfer);
+}
+
+void tcp_carrier_free(struct tcp_carrier *tcp)
+{
+    close(tcp->socket);
+    pipeline_destroy(&tcp->pipeline);
+    free(tcp);
+}

@@ -1,0 +1,208 @@
+#include "options.h"
+
+#include "base/quantity.h"
+#include "placement.h"
+#include "stock.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define VARIABLE_PREFIX "FARPAGE_MEMSERVER_"
+
+enum {
+    MAX_NUMA_NODE = 1023,
+    FLAG_COLUMNS = 32
+};
+
+struct option_entry {
+    const char *flag;
+    const char *variable;
+    const char *value_name; /* NULL for a switch. */
+    int (*parse)(const char *text, struct options *options, struct error *error);
+    const char *help;
+};
+
+static int parse_listen(const char *text, struct options *options, struct error *error)
+{
+    int status = address_parse(text, &options->listen, error);
+    if (status == 0 && options->listen.transport != TRANSPORT_AUTO)
+        return error_set(error, -EINVAL, "one address serves TCP and RDMA; leave out the scheme");
+    return status;
+}
+
+static int parse_capacity(const char *text, struct options *options, struct error *error)
+{
+    int status = size_parse(text, &options->capacity, error);
+    if (status == 0 && options->capacity < SLAB_BYTES)
+        return error_set(error, -EINVAL, "that is less than one slab; give at least 4M");
+    return status;
+}
+
+static int parse_numa_node(const char *text, struct options *options, struct error *error)
+{
+    uint64_t node = 0;
+    int status = count_parse(text, 0, MAX_NUMA_NODE, &node, error);
+    options->numa_node = (int)node;
+    return status;
+}
+
+static int refuse_key_file(const char *text, struct options *options, struct error *error)
+{
+    (void)text;
+    (void)options;
+    return error_set(error, -ENOTSUP,
+                     "keys are not built yet; on a network that you trust, use --no-auth");
+}
+
+static int find_word(const char *text, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strcasecmp(text, words[i]) == 0)
+            return (int)i;
+    }
+    return -ENOENT;
+}
+
+static int parse_log(const char *text, struct options *options, struct error *error)
+{
+    static const char *const levels[] = {
+        [LOG_ERROR] = "quiet", [LOG_WARN] = "warn", [LOG_INFO] = "info", [LOG_DEBUG] = "debug"};
+    int level = find_word(text, levels, COUNT_OF(levels));
+    if (level < 0)
+        return error_set(error, -EINVAL, "expected quiet, warn, info or debug");
+    options->log = (enum log_level)level;
+    return 0;
+}
+
+static int parse_switch(const char *text, bool *value, struct error *error)
+{
+    static const char *const pairs[] = {"off", "on", "0", "1", "no", "yes", "false", "true"};
+    int index = find_word(text, pairs, COUNT_OF(pairs));
+    if (index < 0)
+        return error_set(error, -EINVAL, "expected on or off");
+    *value = index % 2 == 1;
+    return 0;
+}
+
+static int parse_no_auth(const char *text, struct options *options, struct error *error)
+{
+    return parse_switch(text, &options->no_auth, error);
+}
+
+static int parse_help(const char *text, struct options *options, struct error *error)
+{
+    return parse_switch(text, &options->help, error);
+}
+
+static int parse_version(const char *text, struct options *options, struct error *error)
+{
+    return parse_switch(text, &options->version, error);
+}
+
+static const struct option_entry table[] = {
+    {"--listen", VARIABLE_PREFIX "LISTEN", "HOST[:PORT]", parse_listen,
+     "Where to listen. Port 0 picks a free port. Default: 127.0.0.1:7407."},
+    {"--capacity", VARIABLE_PREFIX "CAPACITY", "SIZE", parse_capacity,
+     "The most to lend, such as 200G. Default: half of the free memory."},
+    {"--numa-node", VARIABLE_PREFIX "NUMA_NODE", "N", parse_numa_node,
+     "Where memory and threads are placed. Default: the network card's node."},
+    {"--no-auth", VARIABLE_PREFIX "NO_AUTH", NULL, parse_no_auth,
+     "Listen beyond loopback, and lend to anyone who can connect."},
+    {"--key-file", VARIABLE_PREFIX "KEY_FILE", "FILE", refuse_key_file,
+     "The pool's key. Not built yet, and refused."},
+    {"--log", VARIABLE_PREFIX "LOG", "quiet|warn|info|debug", parse_log,
+     "How much to write to stderr. Default: warn."},
+    {"--help", VARIABLE_PREFIX "HELP", NULL, parse_help, "Print this help."},
+    {"--version", VARIABLE_PREFIX "VERSION", NULL, parse_version,
+     "Print the release and the protocol version."},
+};
+
+/* `text` is a flag or a variable, alone or followed by `=VALUE`. */
+static bool names(const char *text, const char *name)
+{
+    size_t length = strcspn(text, "=");
+    return length == strlen(name) && strncmp(text, name, length) == 0;
+}
+
+static int apply(const struct option_entry *entry, const char *source, const char *value,
+                 struct options *options, struct error *error)
+{
+    struct error reason;
+    int status = entry->parse(value, options, &reason);
+    return status < 0 ? error_set(error, status, "%s '%.200s': %s", source, value, reason.text) : 0;
+}
+
+/* Notes the last value given for each entry of the table. */
+static int read_flags(char **arguments, const char *values[], struct error *error)
+{
+    while (*arguments) {
+        const char *argument = *arguments++;
+        if (strcmp(argument, "-h") == 0)
+            argument = "--help";
+        size_t i = 0;
+        while (i < COUNT_OF(table) && !names(argument, table[i].flag))
+            i++;
+        if (i == COUNT_OF(table))
+            return error_set(error, -EINVAL, "unknown argument '%.200s'; see --help", argument);
+
+        const char *equals = strchr(argument, '=');
+        if (equals)
+            values[i] = equals + 1;
+        else if (!table[i].value_name)
+            values[i] = "on";
+        else if (*arguments)
+            values[i] = *arguments++;
+        else
+            return error_set(error, -EINVAL, "%s needs a value; write %s %s", argument, argument,
+                             table[i].value_name);
+    }
+    return 0;
+}
+
+int options_load(struct options *options, char **arguments, struct error *error)
+{
+    *options = (struct options){
+        .listen = {.host = "127.0.0.1", .port = DEFAULT_PORT},
+        .numa_node = NETWORK_CARD_NODE,
+        .log = LOG_WARN,
+    };
+    const char *values[COUNT_OF(table)] = {0};
+    int status = read_flags(arguments, values, error);
+    for (size_t i = 0; i < COUNT_OF(table) && status == 0; i++) {
+        const char *inherited = getenv(table[i].variable);
+        if (values[i])
+            status = apply(&table[i], table[i].flag, values[i], options, error);
+        else if (inherited && *inherited)
+            status = apply(&table[i], table[i].variable, inherited, options, error);
+    }
+    return status;
+}
+
+void options_warn_of_unknown_variables(void)
+{
+    for (char **variable = environ; *variable; variable++) {
+        bool accounted_for = strncmp(*variable, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0;
+        for (size_t i = 0; i < COUNT_OF(table); i++)
+            accounted_for |= names(*variable, table[i].variable);
+        if (!accounted_for)
+            log_line(LOG_WARN, "ignoring the unknown variable %.*s; see --help",
+                     (int)strcspn(*variable, "="), *variable);
+    }
+}
+
+void options_print_help(FILE *output)
+{
+    fputs("Usage: farpage-memserver [OPTION]...\n"
+          "Lend this machine's memory to farpage jobs, over TCP and, with a device, RDMA.\n"
+          "Each option is also the variable beside it. The flag wins.\n\n",
+          output);
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        const struct option_entry *entry = &table[i];
+        fprintf(output, "  %s %-*s%s\n      %s\n", entry->flag,
+                FLAG_COLUMNS - (int)strlen(entry->flag), entry->value_name ? entry->value_name : "",
+                entry->variable, entry->help);
+    }
+}

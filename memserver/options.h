@@ -1,0 +1,23 @@
+#pragma once
+
+#include "base/address.h"
+#include "base/log.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+struct options {
+    struct address listen;
+    uint64_t capacity; /* 0: a share of the free memory. */
+    int numa_node;
+    bool no_auth;
+    enum log_level log;
+    bool help;
+    bool version;
+};
+
+/* Reads the FARPAGE_MEMSERVER_* variables, then the flags, which win. */
+int options_load(struct options *options, char **arguments, struct error *error);
+
+void options_warn_of_unknown_variables(void);
+void options_print_help(FILE *output);

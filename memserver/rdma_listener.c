@@ -1,0 +1,226 @@
+/* The server only accepts queue pairs. It posts nothing: the devices move all the data. */
+#include "rdma_listener.h"
+
+#include "base/log.h"
+#include "session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define QUEUE_ALLOWANCE_BYTES (4 * MIB)
+
+enum {
+    LISTEN_ATTEMPTS = 16,
+    BACKLOG = 1024,
+    MOST_READS = 128
+};
+
+struct queue_pair {
+    struct member member;
+    struct session *session;
+    struct rdma_cm_id *id;
+    struct ibv_cq *completions;
+    pthread_mutex_t lock; /* Keeps cut() from a queue pair that is half made or half destroyed. */
+    bool was_cut;
+};
+
+/* The least that any device allows, since a wildcard listener serves them all. 0: no device. */
+static uint8_t reads_in_flight(void)
+{
+    int count = 0;
+    struct ibv_context **devices = rdma_get_devices(&count);
+    uint64_t least = 0;
+    for (int i = 0; devices && i < count; i++) {
+        struct ibv_device_attr limits;
+        if (ibv_query_device(devices[i], &limits) == 0 && limits.max_qp_rd_atom > 0)
+            least = min_u64(least ? least : MOST_READS, (uint64_t)limits.max_qp_rd_atom);
+    }
+    if (devices)
+        rdma_free_devices(devices);
+    return (uint8_t)least;
+}
+
+/* Asks the kernel, which knows of capabilities as well as of the limit. No page is touched. */
+static bool may_lock(uint64_t bytes)
+{
+    void *range = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (range == MAP_FAILED)
+        return true;
+    bool refused = mlock2(range, bytes, MLOCK_ONFAULT) != 0 && (errno == ENOMEM || errno == EPERM);
+    munmap(range, bytes);
+    return !refused;
+}
+
+static struct rdma_cm_id *listen_on_free_port(struct rdma_event_channel *events,
+                                              const union endpoint *endpoint)
+{
+    /* The connection manager picks a port without knowing which ones TCP has taken. */
+    for (int attempt = 0; attempt < LISTEN_ATTEMPTS; attempt++) {
+        union endpoint any_port = endpoint_with_port(endpoint, 0);
+        struct rdma_cm_id *id;
+        if (rdma_create_id(events, &id, NULL, RDMA_PS_TCP) != 0)
+            break;
+        if (rdma_bind_addr(id, &any_port.any) == 0 && rdma_listen(id, BACKLOG) == 0)
+            return id;
+        bool port_taken = errno == EADDRINUSE;
+        rdma_destroy_id(id);
+        if (!port_taken)
+            break;
+    }
+    return NULL;
+}
+
+static enum wire_rdma_offer make_offer(struct server *server, struct rdma_event_channel *events,
+                                       const union endpoint *endpoint, struct rdma_cm_id **listener)
+{
+    server->welcome.rdma_reads = reads_in_flight();
+    if (server->welcome.rdma_reads == 0 || fcntl(events->fd, F_SETFL, O_NONBLOCK) != 0)
+        return WIRE_RDMA_NO_DEVICE;
+    *listener = listen_on_free_port(events, endpoint);
+    if (!*listener)
+        return WIRE_RDMA_NO_DEVICE;
+
+    /* Jobs would otherwise settle on RDMA and find the server full after a few slabs. */
+    if (!may_lock(server->stock.capacity + QUEUE_ALLOWANCE_BYTES)) {
+        rdma_destroy_id(*listener);
+        *listener = NULL;
+        return WIRE_RDMA_LOCK_LIMIT;
+    }
+    server->welcome.rdma_port = ntohs(rdma_get_src_port(*listener));
+    return WIRE_RDMA_OFFERED;
+}
+
+struct rdma_cm_id *rdma_listener_open(struct server *server, const union endpoint *endpoint)
+{
+    struct rdma_cm_id *listener = NULL;
+    struct rdma_event_channel *events = rdma_create_event_channel();
+    server->welcome.rdma_offer =
+        events ? make_offer(server, events, endpoint, &listener) : WIRE_RDMA_NO_DEVICE;
+    if (events && !listener)
+        rdma_destroy_event_channel(events);
+
+    if (listener)
+        log_line(LOG_INFO, "serving RDMA on port %u", server->welcome.rdma_port);
+    else if (server->welcome.rdma_offer == WIRE_RDMA_LOCK_LIMIT)
+        log_line(LOG_WARN, "serving only TCP: RDMA locks all of --capacity; raise `ulimit -l` "
+                           "(LimitMEMLOCK=infinity under systemd)");
+    else
+        log_line(LOG_INFO, "serving only TCP: there is no RDMA device at this address");
+    return listener;
+}
+
+/* Called from the session's thread. The pair is destroyed when the event of its end arrives. */
+static void cut(struct member *member)
+{
+    struct queue_pair *pair = (struct queue_pair *)member;
+    pthread_mutex_lock(&pair->lock);
+    pair->was_cut = true;
+    if (pair->id->qp)
+        rdma_disconnect(pair->id);
+    pthread_mutex_unlock(&pair->lock);
+}
+
+static int accept_pair(struct queue_pair *pair, struct ibv_pd *domain, uint8_t reads)
+{
+    pair->completions = ibv_create_cq(pair->id->verbs, 1, NULL, NULL, 0);
+    if (!pair->completions)
+        return -ENOMEM;
+    struct ibv_qp_init_attr shape = {
+        .send_cq = pair->completions,
+        .recv_cq = pair->completions,
+        .cap = {.max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1},
+        .qp_type = IBV_QPT_RC,
+    };
+    struct rdma_conn_param parameters = {.responder_resources = reads, .initiator_depth = 1};
+    if (rdma_create_qp(pair->id, domain, &shape) != 0 || rdma_accept(pair->id, &parameters) != 0)
+        return -errno;
+    return 0;
+}
+
+static bool read_hello(const struct rdma_conn_param *request, struct wire_hello *hello)
+{
+    if (!request->private_data || request->private_data_len < sizeof *hello)
+        return false;
+    memcpy(hello, request->private_data, sizeof *hello);
+    return wire_is_farpage(&hello->preamble) && hello->preamble.version == WIRE_VERSION &&
+           hello->purpose == WIRE_DATA;
+}
+
+/* Returns the reason for a refusal, or NULL. */
+static const char *admit(struct server *server, const struct rdma_cm_event *event)
+{
+    struct wire_hello hello;
+    if (!read_hello(&event->param.conn, &hello))
+        return "it is not a farpage client of this protocol version";
+    struct queue_pair *pair = event->id->context = calloc(1, sizeof *pair);
+    if (!pair)
+        return wire_status_text(WIRE_NO_MEMORY);
+    pair->id = event->id;
+    pair->member.cut = cut;
+    pthread_mutex_init(&pair->lock, NULL);
+    pair->session = session_join(server, &hello.token, &pair->member);
+    if (!pair->session)
+        return wire_status_text(WIRE_NO_SESSION);
+
+    struct ibv_pd *domain = session_domain(pair->session, pair->id->verbs);
+    if (!domain)
+        return "its session has no protection domain on this device";
+
+    uint8_t reads = server->welcome.rdma_reads;
+    pthread_mutex_lock(&pair->lock);
+    int status = pair->was_cut ? -ECONNABORTED : accept_pair(pair, domain, reads);
+    pthread_mutex_unlock(&pair->lock);
+    return status < 0 ? strerror(-status) : NULL;
+}
+
+static void destroy_connection(struct rdma_cm_id *id)
+{
+    struct queue_pair *pair = id->context;
+    if (pair && pair->session) {
+        pthread_mutex_lock(&pair->lock);
+        if (id->qp) {
+            rdma_disconnect(id);
+            rdma_destroy_qp(id);
+        }
+        pthread_mutex_unlock(&pair->lock);
+        if (pair->completions)
+            ibv_destroy_cq(pair->completions);
+        session_leave(pair->session, &pair->member);
+    }
+    rdma_destroy_id(id);
+    free(pair);
+}
+
+static bool ends_connection(enum rdma_cm_event_type type)
+{
+    return type == RDMA_CM_EVENT_DISCONNECTED || type == RDMA_CM_EVENT_REJECTED ||
+           type == RDMA_CM_EVENT_CONNECT_ERROR || type == RDMA_CM_EVENT_UNREACHABLE ||
+           type == RDMA_CM_EVENT_DEVICE_REMOVAL;
+}
+
+void rdma_listener_handle_event(struct server *server, struct rdma_cm_id *listener)
+{
+    struct rdma_cm_event *event;
+    if (rdma_get_cm_event(listener->channel, &event) != 0)
+        return;
+    struct rdma_cm_id *id = event->id;
+    bool over = id != listener && ends_connection(event->event);
+
+    if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
+        const char *refusal = admit(server, event);
+        if (refusal) {
+            char name[ADDRESS_TEXT_BYTES];
+            log_line(LOG_WARN, "refused an RDMA connection from %s: %s",
+                     endpoint_format((union endpoint *)rdma_get_peer_addr(id), name), refusal);
+            rdma_reject(id, NULL, 0);
+            over = true;
+        }
+    }
+    /* Destroying an id waits until its events are acknowledged. */
+    rdma_ack_cm_event(event);
+    if (over)
+        destroy_connection(id);
+}

@@ -1,0 +1,235 @@
+#include "session.h"
+
+#include "base/address.h"
+
+#include <openssl/crypto.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+enum {
+    FIRST_TABLE_LENGTH = 64
+};
+
+/* Only the control connection's thread changes the table, so it alone may read it unlocked. */
+struct session {
+    struct server *server;
+    char name[ADDRESS_TEXT_BYTES];
+    struct wire_token token;
+    LIST_ENTRY(session) link;
+
+    pthread_mutex_t lock;
+    pthread_cond_t slab_freed;
+    bool ended;
+    LIST_HEAD(, member) members;
+    struct ibv_pd *domain;
+    struct lent_slab **table; /* By id. */
+    uint32_t table_length;
+    uint32_t first_free_id; /* None below it is free. */
+    uint32_t slab_count;    /* Includes those that only a transfer still holds. */
+};
+
+struct session *session_begin(struct server *server, const char *name)
+{
+    struct session *session = calloc(1, sizeof *session);
+    if (!session || getentropy(&session->token, sizeof session->token) != 0) {
+        free(session);
+        return NULL;
+    }
+    session->server = server;
+    snprintf(session->name, sizeof session->name, "%s", name);
+    pthread_mutex_init(&session->lock, NULL);
+    pthread_cond_init(&session->slab_freed, NULL);
+
+    pthread_mutex_lock(&server->sessions_lock);
+    LIST_INSERT_HEAD(&server->sessions, session, link);
+    pthread_mutex_unlock(&server->sessions_lock);
+    return session;
+}
+
+static void unlock_and_free_if_unused(struct session *session)
+{
+    bool unused = session->ended && LIST_EMPTY(&session->members);
+    pthread_mutex_unlock(&session->lock);
+    if (!unused)
+        return;
+    if (session->domain)
+        ibv_dealloc_pd(session->domain);
+    pthread_cond_destroy(&session->slab_freed);
+    pthread_mutex_destroy(&session->lock);
+    free(session->table);
+    free(session);
+}
+
+void session_end(struct session *session)
+{
+    pthread_mutex_lock(&session->server->sessions_lock);
+    LIST_REMOVE(session, link);
+    pthread_mutex_unlock(&session->server->sessions_lock);
+
+    pthread_mutex_lock(&session->lock);
+    struct member *member;
+    LIST_FOREACH (member, &session->members, link)
+        member->cut(member);
+    pthread_mutex_unlock(&session->lock);
+
+    for (uint32_t id = 0; id < session->table_length; id++)
+        session_take_back(session, id);
+
+    pthread_mutex_lock(&session->lock);
+    while (session->slab_count > 0)
+        pthread_cond_wait(&session->slab_freed, &session->lock);
+    session->ended = true;
+    unlock_and_free_if_unused(session);
+}
+
+struct session *session_join(struct server *server, const struct wire_token *token,
+                             struct member *member)
+{
+    pthread_mutex_lock(&server->sessions_lock);
+    struct session *session = LIST_FIRST(&server->sessions);
+    while (session && CRYPTO_memcmp(&session->token, token, sizeof *token) != 0)
+        session = LIST_NEXT(session, link);
+    if (session) {
+        pthread_mutex_lock(&session->lock);
+        LIST_INSERT_HEAD(&session->members, member, link);
+        pthread_mutex_unlock(&session->lock);
+    }
+    pthread_mutex_unlock(&server->sessions_lock);
+    return session;
+}
+
+void session_leave(struct session *session, struct member *member)
+{
+    pthread_mutex_lock(&session->lock);
+    LIST_REMOVE(member, link);
+    unlock_and_free_if_unused(session);
+}
+
+const char *session_name(const struct session *session)
+{
+    return session->name;
+}
+
+struct wire_token session_token(const struct session *session)
+{
+    return session->token;
+}
+
+struct ibv_pd *session_domain(struct session *session, struct ibv_context *device)
+{
+    pthread_mutex_lock(&session->lock);
+    if (!session->domain)
+        session->domain = ibv_alloc_pd(device);
+    struct ibv_pd *domain = session->domain;
+    pthread_mutex_unlock(&session->lock);
+    return domain && domain->context == device ? domain : NULL;
+}
+
+/* Leaves `first_free_id` at a free entry. */
+static bool make_room(struct session *session)
+{
+    while (session->first_free_id < session->table_length && session->table[session->first_free_id])
+        session->first_free_id++;
+    if (session->first_free_id < session->table_length)
+        return true;
+
+    uint32_t length = session->table_length ? 2 * session->table_length : FIRST_TABLE_LENGTH;
+    pthread_mutex_lock(&session->lock);
+    struct lent_slab **table = reallocarray(session->table, length, sizeof(struct lent_slab *));
+    if (table) {
+        session->table = table;
+        while (session->table_length < length)
+            table[session->table_length++] = NULL;
+    }
+    pthread_mutex_unlock(&session->lock);
+    return table != NULL;
+}
+
+static enum wire_status register_slab(struct session *session, struct lent_slab *slab)
+{
+    pthread_mutex_lock(&session->lock);
+    struct ibv_pd *domain = session->domain;
+    pthread_mutex_unlock(&session->lock);
+    if (!domain)
+        return WIRE_BAD_REQUEST;
+    slab->region =
+        ibv_reg_mr(domain, slab->memory, SLAB_BYTES,
+                   IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE);
+    return slab->region ? WIRE_OK : WIRE_CANNOT_REGISTER;
+}
+
+static void free_slab(struct session *session, struct lent_slab *slab)
+{
+    if (slab->region)
+        ibv_dereg_mr(slab->region);
+    if (slab->memory)
+        stock_take_back(&session->server->stock, session->name, slab->memory);
+    free(slab);
+}
+
+enum wire_status session_lend(struct session *session, bool for_rdma, struct wire_answer *answer)
+{
+    struct lent_slab *slab = make_room(session) ? calloc(1, sizeof *slab) : NULL;
+    if (!slab)
+        return WIRE_NO_MEMORY;
+    enum wire_status status = stock_lend(&session->server->stock, session->name, &slab->memory);
+    if (status == WIRE_OK && for_rdma)
+        status = register_slab(session, slab);
+    if (status != WIRE_OK) {
+        free_slab(session, slab);
+        return status;
+    }
+
+    answer->slab = session->first_free_id;
+    if (slab->region) {
+        answer->remote_key = slab->region->rkey;
+        answer->remote_address = (uintptr_t)slab->memory;
+    }
+    slab->holders = 1;
+    pthread_mutex_lock(&session->lock);
+    session->table[answer->slab] = slab;
+    session->slab_count++;
+    pthread_mutex_unlock(&session->lock);
+    return WIRE_OK;
+}
+
+enum wire_status session_take_back(struct session *session, uint32_t id)
+{
+    struct lent_slab *slab = id < session->table_length ? session->table[id] : NULL;
+    if (!slab)
+        return WIRE_NO_SLAB;
+    pthread_mutex_lock(&session->lock);
+    session->table[id] = NULL;
+    pthread_mutex_unlock(&session->lock);
+    session->first_free_id = (uint32_t)min_u64(session->first_free_id, id);
+    session_release(session, slab);
+    return WIRE_OK;
+}
+
+struct lent_slab *session_hold(struct session *session, uint32_t id)
+{
+    pthread_mutex_lock(&session->lock);
+    struct lent_slab *slab = id < session->table_length ? session->table[id] : NULL;
+    if (slab)
+        slab->holders++;
+    pthread_mutex_unlock(&session->lock);
+    return slab;
+}
+
+void session_release(struct session *session, struct lent_slab *slab)
+{
+    pthread_mutex_lock(&session->lock);
+    bool was_last = --slab->holders == 0;
+    pthread_mutex_unlock(&session->lock);
+    if (!was_last)
+        return;
+
+    /* Unmapping is slow, and the job's other transfers need the lock. */
+    free_slab(session, slab);
+    pthread_mutex_lock(&session->lock);
+    session->slab_count--;
+    pthread_cond_signal(&session->slab_freed);
+    pthread_mutex_unlock(&session->lock);
+}

@@ -1,0 +1,62 @@
+/* Each slab is a fresh mapping, so the kernel wipes it, and an idle server holds no memory. */
+#include "stock.h"
+
+#include "base/log.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+
+void stock_init(struct stock *stock, uint64_t capacity)
+{
+    *stock = (struct stock){.capacity = capacity - capacity % SLAB_BYTES};
+    pthread_mutex_init(&stock->lock, NULL);
+}
+
+static uint8_t *map_slab(void)
+{
+    uint8_t *memory =
+        mmap(NULL, SLAB_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, SLAB_BYTES, MADV_HUGEPAGE);
+    madvise(memory, SLAB_BYTES, MADV_DONTDUMP);
+    if (madvise(memory, SLAB_BYTES, MADV_POPULATE_WRITE) == 0)
+        return memory;
+    if (errno == EINVAL) /* Before Linux 5.14. */
+        return memset(memory, 0, SLAB_BYTES);
+    munmap(memory, SLAB_BYTES);
+    return NULL;
+}
+
+/* The total is logged under the lock, so that the last line always tells the present. */
+enum wire_status stock_lend(struct stock *stock, const char *borrower, uint8_t **memory)
+{
+    pthread_mutex_lock(&stock->lock);
+    bool has_room = stock->lent < stock->capacity;
+    if (has_room) {
+        stock->lent += SLAB_BYTES;
+        log_line(LOG_DEBUG, "lent a slab to %s; %" PRIu64 " bytes now lent", borrower, stock->lent);
+    }
+    pthread_mutex_unlock(&stock->lock);
+    if (!has_room)
+        return WIRE_FULL;
+
+    *memory = map_slab();
+    if (*memory)
+        return WIRE_OK;
+    stock_take_back(stock, borrower, NULL);
+    return WIRE_NO_MEMORY;
+}
+
+void stock_take_back(struct stock *stock, const char *borrower, uint8_t *memory)
+{
+    if (memory)
+        munmap(memory, SLAB_BYTES);
+    pthread_mutex_lock(&stock->lock);
+    stock->lent -= SLAB_BYTES;
+    log_line(LOG_DEBUG, "took back a slab from %s; %" PRIu64 " bytes now lent", borrower,
+             stock->lent);
+    pthread_mutex_unlock(&stock->lock);
+}

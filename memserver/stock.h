@@ -1,0 +1,21 @@
+#pragma once
+
+#include "base/units.h"
+#include "net/wire.h"
+
+#include <pthread.h>
+
+#define SLAB_BYTES (4 * MIB)
+
+/* The memory that the server may lend. `borrower` is a name for the log. */
+struct stock {
+    uint64_t capacity;
+    pthread_mutex_t lock;
+    uint64_t lent;
+};
+
+void stock_init(struct stock *stock, uint64_t capacity);
+
+/* A slab of zeros, every page of it present. */
+enum wire_status stock_lend(struct stock *stock, const char *borrower, uint8_t **memory);
+void stock_take_back(struct stock *stock, const char *borrower, uint8_t *memory);
