@@ -5,6 +5,8 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 
 void job_open(struct job *job, const struct address *server, uint32_t depth, uint64_t timeout)
@@ -79,4 +81,19 @@ void refuse_system_call(long number, int failure)
     struct sock_fprog filter = {COUNT_OF(steps), steps};
     cr_assert_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
     cr_assert_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+}
+
+uint64_t process_status(pid_t pid, const char *field)
+{
+    char path[64];
+    char text[2 * PAGE_BYTES] = "";
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    FILE *file = fopen(path, "re");
+    cr_assert_not_null(file);
+    size_t length = fread(text, 1, sizeof text - 1, file);
+    fclose(file);
+    cr_assert_gt(length, 0);
+    const char *found = strstr(text, field);
+    cr_assert_not_null(found);
+    return strtoull(found + strlen(field), NULL, 10);
 }

@@ -44,5 +44,8 @@ void job_check_round_trip(struct job *job, struct slab slab, uint8_t value);
 
 bool is_filled_with(const uint8_t *bytes, size_t length, uint8_t value);
 
+/* A number from /proc/PID/status, such as that after "RssAnon:". */
+uint64_t process_status(pid_t pid, const char *field);
+
 /* Makes a system call fail with `failure` in this process and its children, as a sandbox does. */
 void refuse_system_call(long number, int failure);

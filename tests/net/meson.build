@@ -6,6 +6,15 @@ server_fixture_dep = declare_dependency(link_with: server_fixture_lib,
   include_directories: include_directories('.'), dependencies: base_dep)
 
 net_tests = executable('net-tests',
-  'job.c', 'transfer_test.c',
-  dependencies: [net_dep, server_fixture_dep, criterion])
+  'job.c', 'lending_test.c', 'memserver_test.c', 'outage_test.c', 'protocol_test.c', 'rdma_test.c',
+  'transfer_test.c',
+  dependencies: [net_dep, server_fixture_dep, criterion, libnuma])
 test('net', net_tests, suite: 'unit', depends: memserver, timeout: 300)
+
+net_guest = find_program(meson.project_source_root() / 'scripts/guest')
+foreach suite, driver : {'guest': 'rxe', 'guest-siw': 'siw'}
+  test('net-' + driver, net_guest, suite: suite, depends: memserver, timeout: 660,
+    is_parallel: false,
+    args: ['--driver', driver, '--mtu', '1500', '--timeout', '600', '--',
+           'sh', '-c', 'TEST_RDMA_ADDRESS=$GUEST_ADDRESS exec "$0" --jobs 1', net_tests])
+endforeach

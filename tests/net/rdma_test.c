@@ -1,0 +1,163 @@
+#include "job.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static struct server_fixture server;
+static struct job job;
+
+static void need_device(void)
+{
+    if (!server_fixture_rdma_host())
+        cr_skip_test("TEST_RDMA_ADDRESS does not name the address of an RDMA device");
+}
+
+/* As for a user who is not root, here and in the servers started from now on. */
+static void limit_locked_memory(uint64_t bytes)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    prctl(PR_CAPBSET_DROP, CAP_IPC_LOCK);
+    cr_assert_eq(syscall(SYS_capget, &header, sets), 0);
+    sets[0].effective &= ~CAP_TO_MASK(CAP_IPC_LOCK);
+    cr_assert_eq(syscall(SYS_capset, &header, sets), 0);
+    cr_assert_eq(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){bytes, bytes}), 0);
+}
+
+static void assert_settles_on(enum transport requested, enum transport expected)
+{
+    server.address.transport = requested;
+    job_open(&job, &server.address, 64, LONG_TIMEOUT);
+    cr_assert_eq(link_transport(job.link), expected);
+    job_check_round_trip(&job, job_borrow(&job), 1);
+    job_close(&job);
+}
+
+static void assert_rdma_refused(const char *remedy)
+{
+    server.address.transport = TRANSPORT_RDMA;
+    cr_assert_lt(link_open(&server.address, LONG_TIMEOUT, &job.link, &job.error), 0);
+    char name[ADDRESS_TEXT_BYTES];
+    assert_contains(job.error.text, address_format(&server.address, name));
+    assert_contains(job.error.text, remedy);
+    assert_contains(job.error.text, "tcp://");
+}
+
+Test(rdma, an_address_without_a_device_means_tcp_or_an_error)
+{
+    const char *const arguments[] = {"--listen=127.0.0.1:0", "--capacity=4M", NULL};
+    cr_assert(server_fixture_launch(&server, arguments));
+    assert_settles_on(TRANSPORT_AUTO, TRANSPORT_TCP);
+    assert_rdma_refused("cannot use RDMA");
+    server_fixture_stop(&server);
+}
+
+Test(rdma, it_is_chosen_unless_tcp_is_asked_for, .init = need_device)
+{
+    server_fixture_start(&server, "8M");
+    assert_settles_on(TRANSPORT_AUTO, TRANSPORT_RDMA);
+    assert_settles_on(TRANSPORT_TCP, TRANSPORT_TCP);
+    server_fixture_stop(&server);
+}
+
+Test(rdma, a_wildcard_listener_serves_it, .init = need_device)
+{
+    const char *const arguments[] = {"--listen=0.0.0.0:0", "--capacity=8M", "--no-auth", NULL};
+    cr_assert(server_fixture_launch(&server, arguments));
+    snprintf(server.address.host, HOST_BYTES, "%s", server_fixture_rdma_host());
+    assert_settles_on(TRANSPORT_AUTO, TRANSPORT_RDMA);
+    snprintf(server.address.host, HOST_BYTES, "127.0.0.1");
+    assert_settles_on(TRANSPORT_AUTO, TRANSPORT_TCP);
+    server_fixture_stop(&server);
+}
+
+Test(rdma, transfers_go_on_while_the_server_is_frozen, .init = need_device)
+{
+    server_fixture_start(&server, "8M");
+    job_open(&job, &server.address, 4, LONG_TIMEOUT);
+    struct slab slab = job_borrow(&job);
+    server_fixture_freeze(&server);
+    for (uint8_t value = 0; value < 50; value++)
+        job_check_round_trip(&job, slab, value);
+    job_close(&job);
+    server_fixture_stop(&server);
+}
+
+Test(rdma, channels_share_an_arena_under_the_usual_lock_limit, .init = need_device)
+{
+    server_fixture_start(&server, "8M");
+    limit_locked_memory(8 * MIB);
+    job_open(&job, &server.address, 64, LONG_TIMEOUT);
+    struct slab slab = job_borrow(&job);
+    struct job siblings[8];
+    for (size_t i = 0; i < COUNT_OF(siblings); i++) {
+        siblings[i] = job;
+        cr_assert_eq(channel_open(job.link, job.arena, 64, &siblings[i].channel, &job.error), 0);
+        job_check_round_trip(&siblings[i], slab, (uint8_t)i);
+    }
+    for (size_t i = 0; i < COUNT_OF(siblings); i++)
+        channel_close(siblings[i].channel);
+    job_close(&job);
+    server_fixture_stop(&server);
+}
+
+Test(rdma, a_job_short_of_locked_memory_uses_tcp_or_is_told, .init = need_device)
+{
+    server_fixture_start(&server, "8M");
+    limit_locked_memory(ARENA_BYTES / 2);
+    cr_assert_eq(link_open(&server.address, LONG_TIMEOUT, &job.link, &job.error), 0);
+    cr_assert_eq(arena_create(ARENA_BYTES, &job.arena), 0);
+    cr_assert_eq(channel_open(job.link, job.arena, 4, &job.channel, &job.error), -ENOMEM);
+    assert_contains(job.error.text, "ulimit -l");
+    arena_destroy(job.arena);
+    link_close(job.link);
+
+    assert_settles_on(TRANSPORT_AUTO, TRANSPORT_TCP);
+    server_fixture_stop(&server);
+}
+
+Test(rdma, a_server_short_of_locked_memory_offers_only_tcp, .init = need_device)
+{
+    limit_locked_memory(8 * MIB);
+    server_fixture_start(&server, "64M");
+    server_fixture_await_log(&server, "serving only TCP");
+    assert_settles_on(TRANSPORT_AUTO, TRANSPORT_TCP);
+    assert_rdma_refused("ulimit -l");
+    server_fixture_stop(&server);
+}
+
+/* rdma-core maps each queue of a software device, so queues that are never freed show here. */
+static size_t count_device_mappings(void)
+{
+    char path[64];
+    char line[512];
+    snprintf(path, sizeof path, "/proc/%d/maps", server.pid);
+    FILE *maps = fopen(path, "re");
+    cr_assert_not_null(maps);
+    size_t count = 0;
+    while (fgets(line, sizeof line, maps))
+        count += strstr(line, "/dev/infiniband/") != NULL;
+    fclose(maps);
+    return count;
+}
+
+Test(rdma, departed_jobs_leave_no_queues_or_pinned_memory, .init = need_device)
+{
+    server_fixture_start(&server, "8M");
+    size_t before = count_device_mappings();
+    for (int i = 0; i < 5; i++)
+        assert_settles_on(TRANSPORT_RDMA, TRANSPORT_RDMA);
+    for (uint64_t start = clock_now();
+         count_device_mappings() > before || process_status(server.pid, "VmPin:") >= 4 * KIB;
+         clock_sleep(10 * MILLISECOND))
+        cr_assert_lt(clock_now() - start, LONG_TIMEOUT);
+    server_fixture_stop(&server);
+}
