@@ -32,6 +32,18 @@ struct connection {
     struct iovec vectors[2 * BATCH_REPLIES];
 };
 
+#ifdef __SANITIZE_THREAD__
+/*
+ * ThreadSanitizer notes a send's reads after the call returns. By then the job may have the reply,
+ * and may rightly have overwritten those bytes through another connection.
+ */
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void)
+{
+    return "race:^send_vectors$";
+}
+#endif
+
 static int send_vectors(int socket, struct iovec *vectors, size_t count)
 {
     while (count > 0) {

@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <unistd.h>
@@ -50,6 +51,9 @@ int stream_connect(const union endpoint *endpoint, struct deadline *deadline)
     int status = connect(stream, &endpoint->any, endpoint_bytes(endpoint)) == 0 ? 0 : -errno;
     if (status == -EINPROGRESS)
         status = await_connection(stream, deadline);
+    /* On a non-blocking socket, some kernels' io_uring gives EAGAIN where it should wait. */
+    if (status == 0 && fcntl(stream, F_SETFL, 0) != 0)
+        status = -errno;
     if (status < 0) {
         close(stream);
         return status;

@@ -56,12 +56,18 @@ int job_transfer(struct job *job, enum transfer_kind kind, struct slab slab, uin
     return count < 0 ? count : 0;
 }
 
+void job_move(struct job *job, enum transfer_kind kind, struct slab slab, uint32_t offset,
+              uint32_t length)
+{
+    cr_assert_eq(job_transfer(job, kind, slab, offset, length), 0, "%s", job->error.text);
+}
+
 void job_check_round_trip(struct job *job, struct slab slab, uint8_t value)
 {
     memset(job->memory, value, PAGE_BYTES);
-    cr_assert_eq(job_transfer(job, TRANSFER_WRITE, slab, 0, PAGE_BYTES), 0, "%s", job->error.text);
+    job_move(job, TRANSFER_WRITE, slab, 0, PAGE_BYTES);
     memset(job->memory, ~value, PAGE_BYTES);
-    cr_assert_eq(job_transfer(job, TRANSFER_READ, slab, 0, PAGE_BYTES), 0, "%s", job->error.text);
+    job_move(job, TRANSFER_READ, slab, 0, PAGE_BYTES);
     cr_assert(is_filled_with(job->memory, PAGE_BYTES, value));
 }
 

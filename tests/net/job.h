@@ -39,6 +39,10 @@ int job_await(struct job *job, struct transfer **done);
 int job_transfer(struct job *job, enum transfer_kind kind, struct slab slab, uint32_t offset,
                  uint32_t length);
 
+/* The same, for one that must succeed. */
+void job_move(struct job *job, enum transfer_kind kind, struct slab slab, uint32_t offset,
+              uint32_t length);
+
 /* Writes a page of `value` and reads it back. */
 void job_check_round_trip(struct job *job, struct slab slab, uint8_t value);
 

@@ -50,7 +50,7 @@ Test(lending, jobs_share_the_capacity_and_never_see_old_bytes)
     struct slab slab = job_borrow(&earlier);
     memset(earlier.memory, 0xee, MAX_TRANSFER_BYTES);
     for (uint32_t at = 0; at < SLAB_BYTES; at += MAX_TRANSFER_BYTES)
-        cr_assert_eq(job_transfer(&earlier, TRANSFER_WRITE, slab, at, MAX_TRANSFER_BYTES), 0);
+        job_move(&earlier, TRANSFER_WRITE, slab, at, MAX_TRANSFER_BYTES);
     cr_assert_eq(link_borrow_slab(job.link, &slab, &job.error), -ENOSPC);
     job_close(&earlier);
 
@@ -58,7 +58,7 @@ Test(lending, jobs_share_the_capacity_and_never_see_old_bytes)
     slab = job_borrow(&job);
     for (uint32_t at = 0; at < SLAB_BYTES; at += MAX_TRANSFER_BYTES) {
         memset(job.memory, 1, MAX_TRANSFER_BYTES);
-        cr_assert_eq(job_transfer(&job, TRANSFER_READ, slab, at, MAX_TRANSFER_BYTES), 0);
+        job_move(&job, TRANSFER_READ, slab, at, MAX_TRANSFER_BYTES);
         cr_assert(is_filled_with(job.memory, MAX_TRANSFER_BYTES, 0));
     }
     end();
@@ -73,7 +73,7 @@ Test(lending, many_slabs_stay_distinct)
         job_check_round_trip(&job, slabs[i], (uint8_t)i);
     }
     for (size_t i = 0; i < COUNT_OF(slabs); i++) {
-        cr_assert_eq(job_transfer(&job, TRANSFER_READ, slabs[i], 0, PAGE_BYTES), 0);
+        job_move(&job, TRANSFER_READ, slabs[i], 0, PAGE_BYTES);
         cr_assert(is_filled_with(job.memory, PAGE_BYTES, (uint8_t)i));
         cr_assert_eq(link_return_slab(job.link, &slabs[i], &job.error), 0);
     }
@@ -161,7 +161,7 @@ Test(lending, the_slab_of_another_job_is_out_of_reach)
     cr_assert(is_filled_with(job.memory, PAGE_BYTES, 0));
     reopen_channel();
     assert_refused(TRANSFER_WRITE, slab, 0);
-    cr_assert_eq(job_transfer(&owner, TRANSFER_READ, slab, 0, PAGE_BYTES), 0);
+    job_move(&owner, TRANSFER_READ, slab, 0, PAGE_BYTES);
     cr_assert(is_filled_with(owner.memory, PAGE_BYTES, 7));
     job_close(&owner);
     end();

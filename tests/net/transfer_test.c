@@ -227,8 +227,8 @@ Test(transfer, a_finished_write_is_seen_by_another_channel)
     const uint32_t offset = SLAB_BYTES - MAX_TRANSFER_BYTES;
     for (uint8_t value = 1; value < 20; value++) {
         memset(writer.memory, value, MAX_TRANSFER_BYTES);
-        cr_assert_eq(job_transfer(&writer, TRANSFER_WRITE, slab, offset, MAX_TRANSFER_BYTES), 0);
-        cr_assert_eq(job_transfer(&reader, TRANSFER_READ, slab, offset, MAX_TRANSFER_BYTES), 0);
+        job_move(&writer, TRANSFER_WRITE, slab, offset, MAX_TRANSFER_BYTES);
+        job_move(&reader, TRANSFER_READ, slab, offset, MAX_TRANSFER_BYTES);
         cr_assert(is_filled_with(reader.memory, MAX_TRANSFER_BYTES, value));
     }
     channel_close(reader.channel);
