@@ -134,6 +134,6 @@ int peer_join_session(const struct peer *peer, struct error *error)
     if (socket < 0)
         return unreachable(peer, socket, error);
     struct wire_hello hello = peer_data_hello(peer);
-    struct wire_welcome welcome;
+    struct wire_welcome welcome = {0};
     return keep_or_close(socket, shake_hands(peer, socket, &hello, &welcome, &deadline, error));
 }

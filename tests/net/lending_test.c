@@ -1,7 +1,6 @@
 #include "job.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,7 +17,7 @@ static void begin(const char *capacity)
 static void end(void)
 {
     job_close(&job);
-    cr_assert_eq(server_fixture_lent(&server), 0);
+    server_fixture_await_lent(&server, 0);
     server_fixture_stop(&server);
 }
 
@@ -37,7 +36,7 @@ Test(lending, a_full_server_says_so_and_keeps_serving)
     job_check_round_trip(&job, second, 1);
 
     cr_assert_eq(link_return_slab(job.link, &first, &job.error), 0);
-    cr_assert_eq(server_fixture_lent(&server), SLAB_BYTES);
+    server_fixture_await_lent(&server, SLAB_BYTES);
     job_check_round_trip(&job, job_borrow(&job), 2);
     end();
 }
