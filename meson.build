@@ -27,10 +27,28 @@ libnuma = dependency('numa')
 librdmacm = dependency('librdmacm')
 liburing = dependency('liburing')
 
+# The parts find one another by relative paths, so an installed tree can be moved.
+realpath = [find_program('realpath'), '--canonicalize-missing', '--no-symlinks', '--relative-to']
+pager_from_libdir = run_command(realpath, libdir, pagerdir, check: true).stdout().strip()
+pager_from_bindir = run_command(realpath, bindir, pagerdir, check: true).stdout().strip()
+libdir_from_bindir = run_command(realpath, bindir, libdir, check: true).stdout().strip()
+
+# For code that runs inside other programs, or under the shim.
+unsanitized = ['b_sanitize=none']
+
 subdir('libfarpage')
+subdir('cli')
 subdir('memserver')
+subdir('preload')
 
 # What gets installed is declared here, so that in the build directory the parts lie side by side.
+farpage = executable('farpage', cli_sources, c_args: cli_c_args,
+  dependencies: [base_dep, contract_dep], install: true)
+pager = executable('farpage-pager', pager_process_sources,
+  dependencies: [pager_dep, jansson], install: true, install_dir: pagerdir)
+preload = shared_library('farpage-preload', preload_sources,
+  c_args: preload_c_args, link_args: preload_link_args, include_directories: libfarpage_include,
+  override_options: unsanitized, install: true)
 memserver = executable('farpage-memserver', memserver_main,
   dependencies: memserver_dep, install: true)
 

@@ -2,5 +2,9 @@ libfarpage_include = include_directories('.')
 
 # Each part may use only those above it.
 subdir('base')
+subdir('contract')
+subdir('attach')
 subdir('net')
 subdir('store')
+subdir('pager')
+subdir('job')

@@ -5,3 +5,12 @@ endif
 
 subdir('base')
 subdir('net')
+subdir('store')
+subdir('pager')
+
+subdir('harness')
+subdir('e2e')
+subdir('compat')
+subdir('differential')
+subdir('programs')
+subdir('guest')

@@ -16,7 +16,9 @@ struct patience {
     uint64_t waited;
 };
 
-enum { PATIENCE_TICK_MS = 100 };
+enum {
+    PATIENCE_TICK_MS = 100
+};
 
 void patience_reset(struct patience *patience);
 bool patience_exhausted(struct patience *patience, uint64_t limit);

@@ -1,7 +1,9 @@
 #pragma once
 
 /* The status of a job that farpage itself refused or stopped, as timeout(1) uses it. */
-enum { EXIT_FARPAGE = 125 };
+enum {
+    EXIT_FARPAGE = 125
+};
 
 /* Functions return -errno. Those whose failure a user must understand also fill one of these. */
 struct error {

@@ -4,7 +4,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { TEXT_BYTES = 1024, ESCAPE_BYTES = 4 };
+enum {
+    TEXT_BYTES = 1024,
+    ESCAPE_BYTES = 4
+};
 
 static const char *log_program = "farpage";
 static enum log_level log_threshold = LOG_WARN;

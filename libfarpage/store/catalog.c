@@ -148,7 +148,8 @@ void catalog_move_slot(struct catalog *catalog, uint32_t id, struct location fro
     occupy(catalog, to);
     struct location expected = from;
     /* It fails if the slot has been released meanwhile. */
-    bool moved = atomic_compare_exchange_strong(&catalog_slot(catalog, id)->location, &expected, to);
+    bool moved =
+        atomic_compare_exchange_strong(&catalog_slot(catalog, id)->location, &expected, to);
     vacate(catalog, moved ? from : to);
 }
 

@@ -43,7 +43,9 @@ struct stripe {
     uint32_t next_free;
 };
 
-enum { LOCAL_LOCKS = 64 };
+enum {
+    LOCAL_LOCKS = 64
+};
 
 struct catalog {
     struct stable_array slots;

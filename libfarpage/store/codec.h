@@ -5,7 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { TAG_KEY_BYTES = 32 };
+enum {
+    TAG_KEY_BYTES = 32
+};
 
 /*
  * A keyed 128-bit digest of a page's plain bytes. It checks the page on its way back, and tells

@@ -6,7 +6,9 @@
 
 #include <stdint.h>
 
-enum { CHUNK_BYTES = MAX_TRANSFER_BYTES };
+enum {
+    CHUNK_BYTES = MAX_TRANSFER_BYTES
+};
 
 /*
  * The job's borrowed slabs, cut into chunks. A thread per lender borrows ahead of need and returns

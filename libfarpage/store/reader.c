@@ -6,7 +6,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { WINDOW_FETCHES = 4 };
+enum {
+    WINDOW_FETCHES = 4
+};
 
 /* One page of a fetch. */
 struct part {

@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum { BLOCK_COUNT = 1 << (32 - STABLE_BLOCK_BITS) };
+enum {
+    BLOCK_COUNT = 1 << (32 - STABLE_BLOCK_BITS)
+};
 
 int stable_array_init(struct stable_array *array, size_t item_bytes)
 {

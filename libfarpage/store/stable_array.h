@@ -3,7 +3,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { STABLE_BLOCK_BITS = 14 };
+enum {
+    STABLE_BLOCK_BITS = 14
+};
 
 /* An array that one thread grows while others use it: its items never move. Index 0 is unused. */
 struct stable_array {

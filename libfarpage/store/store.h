@@ -11,7 +11,9 @@ struct store;
 
 /* A stored page. It never changes, and lives until its last reference is released. */
 typedef uint32_t slot_id;
-enum { NO_SLOT = 0 };
+enum {
+    NO_SLOT = 0
+};
 
 /* `settings` must outlive the store. */
 int store_open(const struct settings *settings, uint64_t embedded_capacity, struct store **store,

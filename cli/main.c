@@ -1,0 +1,48 @@
+#include "base/error.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "run.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    const char *name;
+    const char *help;
+    int (*run)(int argc, char **argv);
+} commands[] = {
+    {"run", "Run a program with its heap in far memory", run_command},
+};
+
+static void print_help(FILE *out)
+{
+    fputs("usage: farpage COMMAND [ARGUMENT]...\n\n"
+          "Lets an unmodified program use more memory than its machine has.\n\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-10s %s\n", commands[i].name, commands[i].help);
+    fputs("\nEach command has --help.\n", out);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_FARPAGE;
+    }
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+        strcmp(argv[1], "help") == 0) {
+        print_help(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("farpage " FARPAGE_VERSION);
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].run(argc - 1, argv + 1);
+    log_line(LOG_ERROR, "unknown command '%s': see `farpage --help`", argv[1]);
+    return EXIT_FARPAGE;
+}

@@ -1,0 +1,144 @@
+#include "run.h"
+
+#include "attach/inspect.h"
+#include "attach/launch.h"
+#include "base/settings.h"
+#include "contract/message.h"
+#include "flags.h"
+#include "supervise.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SHIM_NAME "libfarpage-preload.so"
+
+static void print_help(void)
+{
+    puts("usage: farpage run [FLAG]... [--] PROGRAM [ARGUMENT]...\n\n"
+         "Runs PROGRAM and its descendants within one budget of local memory, and keeps the rest "
+         "of\n"
+         "their heaps on memory servers. With no servers, the embedded store keeps it compressed "
+         "in\n"
+         "this machine's memory, and saves only what compression or --store-numa-node gives.\n");
+    settings_print_help(stdout);
+    puts(
+        "\nThe status is the program's, 128+N after signal N, 126 or 127 if it cannot be started,\n"
+        "and 125 if farpage refused or stopped the job.");
+}
+
+static int locate(const char *relative, const char *name, char path[PATH_MAX], struct error *error)
+{
+    int status = launch_locate("/proc/self/exe", relative, name, path);
+    return status < 0 ? error_set(error, status,
+                                  "cannot find %s beside this command or in %s from it: install "
+                                  "farpage whole, and mount /proc",
+                                  name, relative)
+                      : 0;
+}
+
+static void append_to_list(const char *variable, const char *item)
+{
+    const char *list = getenv(variable);
+    char *longer;
+    if (asprintf(&longer, "%s%s%s", list ? list : "", list && *list ? ":" : "", item) < 0)
+        abort();
+    setenv(variable, longer, 1);
+    free(longer);
+}
+
+/* Last, so that the calls of other preloaded libraries pass through the shim as the program's do.
+ */
+static int preload_shim(struct error *error)
+{
+    char found[PATH_MAX];
+    char path[PATH_MAX];
+    int status = locate(LIBDIR_FROM_BINDIR, SHIM_NAME, found, error);
+    if (status < 0)
+        return status;
+    if (!realpath(found, path) || strpbrk(path, ":;"))
+        return error_set(error, -EINVAL,
+                         "the loader cannot preload '%s': install farpage under a path without a "
+                         "colon or a semicolon",
+                         found);
+    /* LD_PRELOAD cannot hold a space, but the search path can. */
+    if (strchr(path, ' ')) {
+        *strrchr(path, '/') = '\0';
+        append_to_list("LD_LIBRARY_PATH", path);
+        append_to_list("LD_PRELOAD", SHIM_NAME);
+    } else {
+        append_to_list("LD_PRELOAD", path);
+    }
+    return 0;
+}
+
+static int start_job(struct ticket *ticket, struct error *error)
+{
+    static char entry[TICKET_ENTRY_BYTES];
+    char path[PATH_MAX];
+    int status = locate(PAGER_FROM_BINDIR, "farpage-pager", path, error);
+    if (status == 0)
+        status = launch_pager(path, false, ticket, error);
+    if (status == 0)
+        status = preload_shim(error);
+    if (status < 0)
+        return status;
+    ticket_format(ticket, entry);
+    putenv(entry);
+    return 0;
+}
+
+static void warn_if_out_of_reach(const char *program)
+{
+    char found[PATH_MAX];
+    char warning[MESSAGE_TEXT_BYTES];
+    const char *path = inspect_search(program, found);
+    if (path && inspect_program(AT_FDCWD, path, warning, sizeof warning))
+        log_line(LOG_WARN, "%s", warning);
+}
+
+/* Has the statistics written. False if the pager has failed. */
+static bool collect_report(const struct ticket *ticket, int program_status)
+{
+    struct message report = {.kind = MESSAGE_REPORT};
+    int socket = message_connect(ticket);
+    if (socket >= 0 && message_greet(socket, ticket, &report, NULL) == 0) {
+        if (!ticket->quiet && isatty(STDERR_FILENO))
+            fprintf(stderr, "%s\n", report.text);
+        return true;
+    }
+    int status = 0;
+    waitpid(ticket->pager_pid, &status, 0);
+    if (WIFSIGNALED(status) && program_status != EXIT_FARPAGE)
+        log_line(LOG_ERROR, "the job's pager has died: %s", strsignal(WTERMSIG(status)));
+    return false;
+}
+
+int run_command(int argc, char **argv)
+{
+    struct error error;
+    struct ticket ticket;
+    int first = flags_export(argc, argv, &error);
+    if (first == 0) {
+        print_help();
+        return EXIT_SUCCESS;
+    }
+    if (first == argc)
+        first =
+            error_set(&error, -EINVAL,
+                      "no program to run: name it last, as in `farpage run -m 1G -- sort big.txt`");
+    if (first < 0 || start_job(&ticket, &error) < 0) {
+        if (error.text[0])
+            log_line(LOG_ERROR, "%s", error.text);
+        return EXIT_FARPAGE;
+    }
+
+    log_configure("farpage", ticket.quiet ? LOG_ERROR : LOG_WARN, NULL);
+    warn_if_out_of_reach(argv[first]);
+    int status = supervise(argv + first);
+    return collect_report(&ticket, status) ? status : EXIT_FARPAGE;
+}

@@ -1,0 +1,67 @@
+#include "supervise.h"
+
+#include "base/error.h"
+#include "base/log.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    EXIT_NOT_RUNNABLE = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNAL_BASE = 128
+};
+
+__attribute__((noreturn)) static void become(char **command)
+{
+    execvp(command[0], command);
+    int cause = errno;
+    log_line(LOG_ERROR, "cannot run '%s': %s", command[0], strerror(cause));
+    _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE);
+}
+
+/* The child shares this process group, so what a terminal sends has reached it already. */
+static void forward(pid_t child, const siginfo_t *info)
+{
+    bool from_terminal = info->si_code == SI_KERNEL && info->si_signo != SIGALRM &&
+                         (info->si_signo != SIGHUP || getsid(0) != getpid());
+    if (info->si_signo != SIGCHLD && !from_terminal && info->si_pid != child)
+        kill(child, info->si_signo);
+}
+
+int supervise(char **command)
+{
+    sigset_t all;
+    sigset_t original;
+    sigfillset(&all);
+    /* Ctrl-Z stops this process along with the program, which is what the shell looks for. */
+    sigdelset(&all, SIGTSTP);
+    sigdelset(&all, SIGTTIN);
+    sigdelset(&all, SIGTTOU);
+    sigprocmask(SIG_SETMASK, &all, &original);
+    sighandler_t original_on_child = signal(SIGCHLD, SIG_DFL);
+
+    pid_t child = fork();
+    if (child == 0) {
+        signal(SIGCHLD, original_on_child);
+        sigprocmask(SIG_SETMASK, &original, NULL);
+        become(command);
+    }
+    if (child < 0) {
+        log_line(LOG_ERROR, "cannot fork: %s", strerror(errno));
+        return EXIT_FARPAGE;
+    }
+
+    for (;;) {
+        siginfo_t info;
+        int status;
+        if (sigwaitinfo(&all, &info) > 0)
+            forward(child, &info);
+        if (waitpid(child, &status, WNOHANG) == child)
+            return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
+    }
+}

@@ -1,0 +1,263 @@
+#include "attach/agent.h"
+
+#include "attach/membership.h"
+#include "attach/orders.h"
+#include "attach/text.h"
+#include "contract/kernel_abi.h"
+#include "contract/message.h"
+#include "contract/raw.h"
+
+#include <asm/prctl.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <linux/close_range.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/shm.h>
+
+enum {
+    STACK_BYTES = 32 * 1024,
+    LONELINESS_CHECK_MS = 1000,
+    /* In /proc/self/stat, counted from the state. */
+    STAT_THREADS = 17,
+    STAT_EXIT_CODE = 49,
+};
+
+/* The result that the calling thread waits for. */
+struct errand {
+    _Atomic uint32_t done;
+    long result;
+};
+
+static struct {
+    const struct ticket *ticket;
+    struct window *window; /* A forked child maps it afresh at the same address. */
+    int socket;
+    int uffd;
+    int stat;
+    struct errand errand;
+    struct error *error;
+    long mirrored_call[7];
+    uint64_t thread_pointer[64]; /* Compilers read a stack guard through it. */
+    alignas(16) uint8_t stack[STACK_BYTES];
+} agent;
+
+static void finish_errand(long result)
+{
+    agent.errand.result = result;
+    agent.errand.done = 1;
+    raw_syscall(SYS_futex, &agent.errand.done, FUTEX_WAKE_PRIVATE, 1);
+}
+
+static long await_errand(void)
+{
+    while (!agent.errand.done)
+        raw_syscall(SYS_futex, &agent.errand.done, FUTEX_WAIT_PRIVATE, 0, NULL);
+    agent.errand.done = 0;
+    return agent.errand.result;
+}
+
+static int keep_only_socket(void)
+{
+    long status = raw_syscall(SYS_close_range, agent.socket + 1, ~0U, CLOSE_RANGE_UNSHARE);
+    if (status == 0 && agent.socket > 0)
+        status = raw_syscall(SYS_close_range, 0, agent.socket - 1, 0);
+    return (int)status;
+}
+
+static int map_window(int mailbox, int segment)
+{
+    long address = raw_syscall(
+        SYS_mmap, agent.window, sizeof *agent.window, PROT_READ | PROT_WRITE,
+        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (agent.window ? MAP_FIXED : 0), -1, 0);
+    if (address < 0)
+        return (int)address;
+    agent.window = (struct window *)address;
+    long status = mailbox >= 0
+                      ? raw_syscall(SYS_mmap, address, sizeof(struct mailbox),
+                                    PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, mailbox)
+                      : raw_syscall(SYS_shmat, segment, address, SHM_REMAP);
+    orders_fence((struct range){(uint64_t)address, (uint64_t)address + sizeof *agent.window});
+    raw_syscall(SYS_madvise, address, sizeof *agent.window, MADV_DONTDUMP);
+    return status < 0 ? (int)status : 0;
+}
+
+static int open_uffd(int device)
+{
+    agent.uffd = (int)raw_syscall(SYS_ioctl, device, USERFAULTFD_IOC_NEW, O_CLOEXEC | O_NONBLOCK);
+    struct uffdio_api api = {.api = UFFD_API, .features = NEEDED_UFFD_FEATURES};
+    int status =
+        agent.uffd < 0 ? agent.uffd : (int)raw_syscall(SYS_ioctl, agent.uffd, UFFDIO_API, &api);
+    if (status == 0)
+        status = orders_register(agent.uffd, agent.window->staging, sizeof agent.window->staging,
+                                 UFFDIO_REGISTER_MODE_WP);
+    if (status == 0)
+        status = orders_register(agent.uffd, agent.window->doorbells,
+                                 sizeof agent.window->doorbells, UFFDIO_REGISTER_MODE_MISSING);
+    return status;
+}
+
+static int introduce(struct message *message)
+{
+    *message = (struct message){
+        .kind = MESSAGE_INTRODUCE,
+        .introduction = {(uint64_t)agent.window, (int32_t)raw_syscall(SYS_gettid)},
+    };
+    /* The thread's own, because the main thread's go blank if it exits first. */
+    struct enclosures enclosures = {
+        .descriptors = {
+            agent.uffd,
+            (int)raw_syscall(SYS_open, "/proc/thread-self/smaps", O_RDONLY),
+            (int)raw_syscall(SYS_open, "/proc/thread-self/pagemap", O_RDONLY),
+        }};
+    int status = message_send(agent.socket, message, &enclosures);
+    enclosures.descriptors[INTRODUCE_UFFD] = -1;
+    enclosures_close(&enclosures);
+    if (status == 0)
+        status = message_receive(agent.socket, message, NULL);
+    return status < 0 ? status : message->status;
+}
+
+static int shake_hands(struct message *message)
+{
+    int status = keep_only_socket();
+    if (status < 0)
+        return status;
+    if (agent.socket < 0 && (agent.socket = message_connect(agent.ticket)) < 0) {
+        text_join(message->text, sizeof message->text, "the job's pager cannot be reached");
+        return agent.socket;
+    }
+
+    struct enclosures received = {.descriptors = {-1, -1, -1}};
+    status = message_greet(agent.socket, agent.ticket, message, &received);
+    if (status == 0)
+        status = map_window(received.descriptors[WELCOME_MAILBOX], (int)message->segment);
+    if (status == 0)
+        status = open_uffd(received.descriptors[WELCOME_DEVICE]);
+    enclosures_close(&received);
+    return status < 0 ? status : introduce(message);
+}
+
+/*
+ * Once the last userfaultfd closes, far pages read as zeros, and this thread may exit a moment
+ * before the others. A pending AIO poll holds the descriptor until the memory itself goes.
+ */
+static void pin_uffd(void)
+{
+    aio_context_t context = 0;
+    struct iocb poll_request = {.aio_lio_opcode = IOCB_CMD_POLL,
+                                .aio_fildes = (uint32_t)agent.uffd};
+    struct iocb *requests[] = {&poll_request};
+    if (raw_syscall(SYS_io_setup, 1, &context) == 0)
+        raw_syscall(SYS_io_submit, context, 1, requests);
+}
+
+__attribute__((noreturn)) static void stop_without_pager(void)
+{
+    struct mailbox *mailbox = &agent.window->mailbox;
+    mailbox->last_words[LAST_WORDS_BYTES - 1] = '\0';
+    pin_uffd();
+    if (mailbox->explained)
+        membership_stop("");
+    membership_stop(mailbox->last_words[0]
+                        ? mailbox->last_words
+                        : "the job's pager has died, and the far pages are lost with it");
+}
+
+static uint64_t stat_field(const char *state, int index)
+{
+    const char *at = state;
+    for (; index > 0 && *at; at++)
+        index -= *at == ' ';
+    uint64_t value = 0;
+    for (; *at >= '0' && *at <= '9'; at++)
+        value = value * 10 + (uint64_t)(*at - '0');
+    return value;
+}
+
+/* A program may end its last thread with a bare exit system call. */
+static void exit_if_alone(void)
+{
+    char stat[1024] = "";
+    raw_syscall(SYS_pread64, agent.stat, stat, sizeof stat - 1, 0);
+    const char *name_end = strrchr(stat, ')');
+    if (name_end && name_end[2] == 'Z' && stat_field(name_end + 2, STAT_THREADS) == 2)
+        raw_syscall(SYS_exit_group, stat_field(name_end + 2, STAT_EXIT_CODE) >> 8);
+}
+
+static void serve(void)
+{
+    struct pollfd incoming = {.fd = agent.socket, .events = POLLIN};
+    struct message message;
+    for (;;) {
+        if (raw_syscall(SYS_poll, &incoming, 1, LONELINESS_CHECK_MS) == 0) {
+            exit_if_alone();
+        } else if (message_receive(agent.socket, &message, NULL) < 0) {
+            stop_without_pager();
+        } else if (message.kind == MESSAGE_ORDER) {
+            orders_carry_out(agent.window, agent.uffd);
+            message_signal(agent.socket, MESSAGE_DONE);
+        } else if (message.kind == MESSAGE_MIRROR) {
+            const long *call = agent.mirrored_call;
+            finish_errand(
+                raw_syscall(call[0], call[1], call[2], call[3], call[4], call[5], call[6]));
+        }
+    }
+}
+
+static void run(void *unused)
+{
+    (void)unused;
+    raw_syscall(SYS_prctl, PR_SET_NAME, "farpage-agent");
+    struct message message = {.kind = MESSAGE_ATTACH};
+    int status = shake_hands(&message);
+    if (status < 0) {
+        message.text[MESSAGE_TEXT_BYTES - 1] = '\0';
+        text_join(agent.error->text, sizeof agent.error->text,
+                  message.text[0] ? message.text : text_of_error(status));
+        finish_errand(status);
+        return;
+    }
+    agent.stat = (int)raw_syscall(SYS_open, "/proc/self/stat", O_RDONLY);
+    finish_errand(0);
+    serve();
+}
+
+static void enter(void *unused)
+{
+    raw_syscall(SYS_arch_prctl, ARCH_SET_FS, agent.thread_pointer);
+    run(unused);
+}
+
+int agent_start(const struct ticket *ticket, int connection, struct window **window,
+                struct error *error)
+{
+    agent.ticket = ticket;
+    agent.socket = connection;
+    agent.error = error;
+    long status = raw_clone(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD,
+                            agent.stack + STACK_BYTES, enter, NULL);
+    if (status < 0) {
+        text_join(error->text, sizeof error->text,
+                  "cannot start a thread: ", text_of_error(status));
+        return (int)status;
+    }
+    status = await_errand();
+    *window = agent.window;
+    return (int)status;
+}
+
+void agent_post_mirror(long number, const long arguments[6])
+{
+    agent.mirrored_call[0] = number;
+    memcpy(agent.mirrored_call + 1, arguments, 6 * sizeof arguments[0]);
+}
+
+long agent_await_mirror(void)
+{
+    return await_errand();
+}

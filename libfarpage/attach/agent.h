@@ -1,0 +1,20 @@
+#pragma once
+
+#include "base/error.h"
+#include "contract/mailbox.h"
+#include "contract/ticket.h"
+
+/*
+ * The thread that takes pages out of this process for the pager. libc does not know of it, so it
+ * keeps no program from exiting. Its descriptors are its own, out of the program's reach.
+ *
+ * Call these one at a time, with all signals blocked.
+ */
+
+/* Attaches the process. A forked child passes the connection of its fork, and others -1. */
+int agent_start(const struct ticket *ticket, int connection, struct window **window,
+                struct error *error);
+
+/* Leaves a system call for the agent to repeat once woken, and waits for its result. */
+void agent_post_mirror(long number, const long arguments[6]);
+long agent_await_mirror(void);

@@ -1,0 +1,248 @@
+#include "attach/attachment.h"
+
+#include "attach/agent.h"
+#include "attach/membership.h"
+#include "attach/orders.h"
+#include "attach/text.h"
+#include "contract/message.h"
+#include "contract/raw.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+#define ATTACH_AT_BYTES (8 * MIB)
+enum {
+    NOTED_RANGES = 128
+};
+enum {
+    UNLOCKED,
+    LOCKED,
+    CONTENDED
+};
+
+static _Atomic uint32_t lock;
+static struct window *_Atomic window;
+static bool refused;
+static pid_t own_pid; /* Another pid is a vfork child, whose thread would die at its exec. */
+static uint32_t next_doorbell;
+static uint32_t plain_forks;
+
+/* Until the process is attached. These may hold too little, but never an unmapped range. */
+static struct range storage[3][NOTED_RANGES];
+static struct range_set noted = {.items = storage[0], .capacity = NOTED_RANGES};
+static struct range_set noted_writable = {.items = storage[1], .capacity = NOTED_RANGES};
+static struct range_set noted_pinned = {.items = storage[2], .capacity = NOTED_RANGES};
+
+uint64_t attachment_lock(void)
+{
+    uint64_t all = UINT64_MAX;
+    uint64_t previous = 0;
+    raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &previous, sizeof all);
+    uint32_t seen = UNLOCKED;
+    if (!atomic_compare_exchange_strong(&lock, &seen, LOCKED))
+        while (atomic_exchange(&lock, CONTENDED) != UNLOCKED)
+            raw_syscall(SYS_futex, &lock, FUTEX_WAIT_PRIVATE, CONTENDED, NULL);
+    return previous;
+}
+
+void attachment_unlock(uint64_t signal_mask)
+{
+    if (atomic_exchange(&lock, UNLOCKED) == CONTENDED)
+        raw_syscall(SYS_futex, &lock, FUTEX_WAKE_PRIVATE, 1);
+    raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &signal_mask, NULL, sizeof signal_mask);
+}
+
+const struct mailbox *attachment_mailbox(void)
+{
+    return window ? &window->mailbox : NULL;
+}
+
+bool attachment_is_armed(void)
+{
+    return window && window->mailbox.armed;
+}
+
+/* A doorbell rings once, until it is discarded. mlockall() uses them all up. */
+static void ring(void)
+{
+    if (next_doorbell == DOORBELLS) {
+        raw_syscall(SYS_munlock, window->doorbells, sizeof window->doorbells);
+        raw_syscall(SYS_madvise, window->doorbells, sizeof window->doorbells, MADV_DONTNEED);
+        next_doorbell = 0;
+    }
+    (void)*(volatile uint8_t *)window->doorbells[next_doorbell++];
+}
+
+static void call(enum call_kind kind, struct range range, uint64_t writable_end)
+{
+    struct call *request = &window->mailbox.call;
+    request->range = range;
+    request->writable_end = writable_end;
+    request->kind = kind;
+    while (request->kind != CALL_NONE)
+        ring();
+    /* Before the first touch, so that the kernel can still merge it with its neighbours. */
+    if (kind == CALL_COVER && window->mailbox.armed)
+        orders_fence(range);
+}
+
+static void replay(enum call_kind kind, const struct range_set *set)
+{
+    for (size_t i = 0; i < set->count; i++)
+        call(kind, set->items[i], 0);
+}
+
+static void warn_of_refusal(const char *cause)
+{
+    char text[MESSAGE_TEXT_BYTES];
+    text_join(text, sizeof text, "'", program_invocation_name,
+              "' runs without far memory: ", cause);
+    membership_warn(text);
+}
+
+static void attach_if_large(void)
+{
+    bool large = noted_writable.bytes >= ATTACH_AT_BYTES || noted.count == NOTED_RANGES ||
+                 noted_writable.count == NOTED_RANGES || noted_pinned.count == NOTED_RANGES;
+    if (!large || window || refused || plain_forks > 0 ||
+        (own_pid != 0 && own_pid != raw_syscall(SYS_getpid)))
+        return;
+    const struct ticket *ticket = membership_join();
+    if (!ticket)
+        return;
+
+    struct window *mapped;
+    struct error error;
+    refused = agent_start(ticket, -1, &mapped, &error) < 0;
+    if (refused) {
+        warn_of_refusal(error.text);
+        return;
+    }
+    window = mapped;
+    replay(CALL_COVER, &noted);
+    replay(CALL_PIN, &noted_pinned);
+    replay(CALL_WRITABLE, &noted_writable);
+}
+
+void attachment_begin(void)
+{
+    uint64_t mask = attachment_lock();
+    own_pid = (pid_t)raw_syscall(SYS_getpid);
+    attachment_unlock(mask);
+    /* Not under the lock, so that Ctrl-C works while a slow server is being reached. */
+    membership_join();
+    mask = attachment_lock();
+    attach_if_large();
+    attachment_unlock(mask);
+}
+
+static struct range whole_pages(struct range range)
+{
+    return range_overlap((struct range){page_floor(range.start), page_ceil(range.end)},
+                         ALL_ADDRESSES);
+}
+
+static void note_within(struct range_set *set, struct range range)
+{
+    for (struct range part; range_set_next(&noted, &range, &part);)
+        range_set_add(set, part);
+}
+
+void attachment_cover(struct range range, uint64_t writable_end)
+{
+    range = whole_pages(range);
+    if (range_is_empty(range))
+        return;
+    uint64_t mask = attachment_lock();
+    if (window) {
+        call(CALL_COVER, range, writable_end);
+    } else {
+        range_set_add(&noted, range);
+        note_within(&noted_writable, (struct range){range.start, page_ceil(writable_end)});
+        attach_if_large();
+    }
+    attachment_unlock(mask);
+}
+
+bool attachment_forget(struct range range)
+{
+    if (window)
+        return false;
+    range = whole_pages(range);
+    uint64_t mask = attachment_lock();
+    bool was_noted = !window && range_set_overlaps(&noted, range_of_pages(range.start, 1));
+    range_set_remove(&noted, range);
+    range_set_remove(&noted_writable, range);
+    range_set_remove(&noted_pinned, range);
+    attachment_unlock(mask);
+    return was_noted;
+}
+
+void attachment_tell(enum call_kind kind, struct range range)
+{
+    range = whole_pages(range);
+    uint64_t mask = attachment_lock();
+    if (window) {
+        call(kind, range, 0);
+    } else if (kind == CALL_WRITABLE || kind == CALL_PIN) {
+        note_within(kind == CALL_PIN ? &noted_pinned : &noted_writable, range);
+        attach_if_large();
+    }
+    attachment_unlock(mask);
+}
+
+long attachment_mirror(long number, const long arguments[6])
+{
+    long result = 0;
+    uint64_t mask = attachment_lock();
+    if (window && own_pid == raw_syscall(SYS_getpid)) {
+        agent_post_mirror(number, arguments);
+        call(CALL_WAKE_AGENT, (struct range){0}, 0);
+        result = agent_await_mirror();
+    }
+    attachment_unlock(mask);
+    return result;
+}
+
+bool attachment_begin_plain_fork(void)
+{
+    uint64_t mask = attachment_lock();
+    bool plain = !window;
+    plain_forks += plain;
+    attachment_unlock(mask);
+    return plain;
+}
+
+void attachment_end_plain_fork(bool in_child)
+{
+    if (in_child) {
+        /* A thread that does not exist here was in the middle of changing the notes. */
+        if (atomic_exchange(&lock, UNLOCKED) != UNLOCKED) {
+            range_set_clear(&noted);
+            range_set_clear(&noted_writable);
+            range_set_clear(&noted_pinned);
+        }
+        own_pid = (pid_t)raw_syscall(SYS_getpid);
+        plain_forks = 0;
+        return;
+    }
+    uint64_t mask = attachment_lock();
+    plain_forks--;
+    attach_if_large();
+    attachment_unlock(mask);
+}
+
+void attachment_inherit(int connection)
+{
+    own_pid = (pid_t)raw_syscall(SYS_getpid);
+    next_doorbell = 0;
+    struct window *mapped;
+    struct error error;
+    if (agent_start(membership_join(), connection, &mapped, &error) == 0)
+        return;
+    char text[MESSAGE_TEXT_BYTES];
+    text_join(text, sizeof text, "a forked child cannot be given its memory: ", error.text);
+    membership_stop(text);
+}

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "contract/mailbox.h"
+
+/*
+ * What the hooks tell the pager. A small process is not attached: its ranges are only noted, until
+ * a few MiB of them are writable. Nothing here allocates, changes errno or passes through a hook,
+ * and a signal handler may call it.
+ */
+
+/* Joins the job. Ranges that were noted before the environment existed are looked at again. */
+void attachment_begin(void);
+
+/* NULL until the process is attached. */
+const struct mailbox *attachment_mailbox(void);
+bool attachment_is_armed(void);
+
+/* Pages a private anonymous range, which is writable up to `writable_end`. */
+void attachment_cover(struct range range, uint64_t writable_end);
+
+/* Call before a range is unmapped. Only a process that is not attached needs it. True if the
+ * range's start was to be paged. */
+bool attachment_forget(struct range range);
+
+/* Any call but CALL_COVER and CALL_WAKE_AGENT. */
+void attachment_tell(enum call_kind kind, struct range range);
+
+/* Has the agent repeat a system call that changed the calling thread's privileges. */
+long attachment_mirror(long number, const long arguments[6]);
+
+/*
+ * The lock over all this state. It blocks every signal, and returns the mask to restore. Never
+ * call the allocator under it: a fork takes it while holding the allocator's locks.
+ */
+uint64_t attachment_lock(void);
+void attachment_unlock(uint64_t signal_mask);
+
+/* False if the process is attached. Otherwise it stays as it is until the fork has ended. */
+bool attachment_begin_plain_fork(void);
+void attachment_end_plain_fork(bool in_child);
+
+/* In the child of an attached process, under the lock. It ends the process if it fails. */
+void attachment_inherit(int connection);

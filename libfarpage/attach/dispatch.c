@@ -1,0 +1,131 @@
+#include "attach/dispatch.h"
+
+#include "attach/attachment.h"
+#include "contract/raw.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+enum {
+    RESTORER_FLAG = 0x04000000,
+    CODE_USER_DISPATCH = 2
+};
+
+#define ALL_BUT_SIGSYS (~(UINT64_C(1) << (SIGSYS - 1)))
+
+/* As the kernel has it, which is not as libc does. */
+struct action {
+    union {
+        void (*plain)(int);
+        void (*informed)(int, siginfo_t *, void *);
+    };
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+/* Under the attachment's lock. */
+static uint32_t catching_threads;
+static struct action programs_action;
+
+static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
+    dispatch_filter *filter;
+    uint64_t mask; /* What the thread believes its signal mask to be. */
+} current;
+
+static void set_action(const struct action *action, struct action *previous)
+{
+    raw_syscall(SYS_rt_sigaction, SIGSYS, action, previous, sizeof action->mask);
+}
+
+long dispatch_perform(const struct caught_call *call)
+{
+    const long *a = call->arguments;
+    return raw_syscall(call->number, a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
+/* Newer glibc blocks every signal around its clone, and a blocked SIGSYS would kill. */
+static long emulate_sigprocmask(const struct caught_call *call)
+{
+    const uint64_t *given = (const uint64_t *)call->arguments[1];
+    uint64_t *previous = (uint64_t *)call->arguments[2];
+    uint64_t before = current.mask;
+    if (given)
+        current.mask = call->arguments[0] == SIG_BLOCK     ? before | *given
+                       : call->arguments[0] == SIG_UNBLOCK ? before & ~*given
+                                                           : *given;
+    if (previous)
+        *previous = before;
+    return 0;
+}
+
+/* Another thread's seccomp filter, or a kill(), raised it. */
+static void pass_on(int signal, siginfo_t *info, void *context)
+{
+    if (programs_action.plain == SIG_DFL) {
+        set_action(&programs_action, NULL);
+        raw_syscall(SYS_tkill, raw_syscall(SYS_gettid), SIGSYS);
+    } else if (programs_action.plain != SIG_IGN) {
+        programs_action.informed(signal, info, context);
+    }
+}
+
+static void on_sigsys(int signal, siginfo_t *info, void *context)
+{
+    if (info->si_code != CODE_USER_DISPATCH || !current.filter) {
+        pass_on(signal, info, context);
+        return;
+    }
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    struct caught_call call = {
+        .number = info->si_syscall,
+        .arguments = {registers[REG_RDI], registers[REG_RSI], registers[REG_RDX],
+                      registers[REG_R10], registers[REG_R8], registers[REG_R9]},
+        .context = context,
+    };
+    registers[REG_RAX] =
+        call.number == SYS_rt_sigprocmask ? emulate_sigprocmask(&call) : current.filter(&call);
+}
+
+int dispatch_begin(dispatch_filter *filter)
+{
+    static const struct action ours = {
+        .informed = on_sigsys,
+        .flags = SA_SIGINFO | RESTORER_FLAG,
+        .restorer = raw_sigreturn,
+        .mask = UINT64_MAX,
+    };
+    current.mask = attachment_lock();
+    current.filter = filter;
+    if (catching_threads++ == 0)
+        set_action(&ours, &programs_action);
+    attachment_unlock(ALL_BUT_SIGSYS);
+
+    long status = raw_syscall(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
+                              raw_code_start, (uintptr_t)raw_code_end - (uintptr_t)raw_code_start);
+    if (status < 0)
+        dispatch_end(NULL);
+    return (int)status;
+}
+
+void dispatch_end(struct caught_call *call)
+{
+    if (!current.filter)
+        return;
+    raw_syscall(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
+    uint64_t mask_in_handler = attachment_lock();
+    current.filter = NULL;
+    if (--catching_threads == 0)
+        set_action(&programs_action, NULL);
+    if (call)
+        memcpy(&call->context->uc_sigmask, &current.mask, sizeof current.mask);
+    attachment_unlock(call ? mask_in_handler : current.mask);
+}
+
+void dispatch_forget_other_threads(void)
+{
+    if (catching_threads > 0)
+        set_action(&programs_action, NULL);
+    catching_threads = 0;
+}

@@ -1,0 +1,137 @@
+#include "attach/launch.h"
+
+#include "attach/text.h"
+#include "base/units.h"
+#include "contract/raw.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+int launch_locate(const char *own_file, const char *relative, const char *name,
+                  char found[PATH_MAX])
+{
+    char digits[DECIMAL_BYTES];
+    char directory[PATH_MAX] = "";
+    long file = raw_syscall(SYS_open, own_file, O_PATH | O_CLOEXEC);
+    if (file < 0)
+        return (int)file;
+    text_join(found, PATH_MAX, "/proc/self/fd/", text_decimal((uint64_t)file, digits));
+    long status = raw_syscall(SYS_readlink, found, directory, sizeof directory - 1);
+    raw_syscall(SYS_close, file);
+    char *last_slash = strrchr(directory, '/');
+    if (!last_slash)
+        return (int)status;
+    last_slash[1] = '\0';
+
+    text_join(found, PATH_MAX, directory, name);
+    if (raw_syscall(SYS_access, found, F_OK) == 0)
+        return 0;
+    text_join(found, PATH_MAX, directory, relative, "/", name);
+    return (int)raw_syscall(SYS_access, found, F_OK);
+}
+
+int launch_join_roll(const struct ticket *ticket)
+{
+    char pid[DECIMAL_BYTES];
+    char number[DECIMAL_BYTES];
+    char path[64];
+    text_join(path, sizeof path, "/proc/", text_decimal((uint64_t)ticket->pager_pid, pid), "/fd/",
+              text_decimal((uint64_t)ticket->roll_descriptor, number));
+
+    /* The pager may be gone, and its number another process's. */
+    char target[sizeof ROLL_NAME + 8] = "";
+    raw_syscall(SYS_readlink, path, target, sizeof "/memfd:" ROLL_NAME - 1);
+    if (strcmp(target, "/memfd:" ROLL_NAME) != 0)
+        return -ESRCH;
+
+    long roll = raw_syscall(SYS_open, path, O_RDONLY | O_CLOEXEC);
+    if (roll < 0)
+        return (int)roll;
+    struct flock shared = {.l_type = F_RDLCK};
+    long status = raw_syscall(SYS_fcntl, roll, F_OFD_SETLKW, &shared);
+    if (status == 0)
+        status = raw_syscall(SYS_mmap, NULL, PAGE_BYTES, PROT_NONE, MAP_PRIVATE, roll, 0);
+    raw_syscall(SYS_close, roll);
+    return status < 0 ? (int)status : 0;
+}
+
+static bool is_passed_on(char *entry)
+{
+    char *const alone[] = {entry, NULL};
+    return !text_find_variable(alone, "LD_PRELOAD") && !text_find_variable(alone, TICKET_VARIABLE);
+}
+
+__attribute__((noreturn)) static void become_pager(const char *path, int ready, pid_t starter)
+{
+    char digits[DECIMAL_BYTES];
+    char starter_entry[sizeof STARTER_VARIABLE + DECIMAL_BYTES];
+    text_join(starter_entry, sizeof starter_entry, STARTER_VARIABLE "=",
+              text_decimal((uint64_t)starter, digits));
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char *environment[count + 2];
+    char **next = environment;
+    *next++ = starter_entry;
+    for (size_t i = 0; i < count; i++)
+        if (is_passed_on(environ[i]))
+            *next++ = environ[i];
+    *next = NULL;
+
+    raw_syscall(SYS_dup2, ready, READY_DESCRIPTOR);
+    raw_syscall(SYS_fcntl, READY_DESCRIPTOR, F_SETFD, 0);
+    const char *arguments[] = {path, NULL};
+    raw_syscall(SYS_execve, path, arguments, environment);
+    for (;;)
+        raw_syscall(SYS_exit_group, EXIT_FARPAGE);
+}
+
+/* The process in between sends no SIGCHLD, and only a wait that names it can see it. */
+static long spawn(const char *path, bool detached, const int ends[2])
+{
+    pid_t starter = (pid_t)raw_syscall(SYS_getpid);
+    long child = raw_syscall(SYS_clone, detached ? 0 : SIGCHLD);
+    if (child == 0) {
+        raw_syscall(SYS_close, ends[0]);
+        if (!detached || raw_syscall(SYS_clone, SIGCHLD) == 0)
+            become_pager(path, ends[1], starter);
+        raw_syscall(SYS_exit_group, 0);
+    }
+    while (child > 0 && detached && raw_syscall(SYS_wait4, child, NULL, __WALL) == -EINTR)
+        ;
+    return child;
+}
+
+int launch_pager(const char *path, bool detached, struct ticket *ticket, struct error *error)
+{
+    int ends[2] = {-1, -1};
+    long status = raw_syscall(SYS_pipe2, ends, O_CLOEXEC);
+    if (status == 0)
+        status = spawn(path, detached, ends);
+    raw_syscall(SYS_close, ends[1]);
+
+    long length = 0;
+    while (status >= 0 &&
+           (length = raw_syscall(SYS_read, ends[0], ticket, sizeof *ticket)) == -EINTR)
+        ;
+    const char *cause = "it ended before it was ready";
+    if (length == sizeof *ticket && ticket->version == CONTRACT_VERSION) {
+        status = launch_join_roll(ticket);
+        cause = "its descriptors in /proc cannot be opened";
+    } else if (status < 0) {
+        cause = text_of_error(status);
+    } else {
+        status = -ECHILD;
+    }
+    raw_syscall(SYS_close, ends[0]);
+
+    text_join(error->text, sizeof error->text, "cannot start the pager '", path, "': ", cause);
+    if (length == 1)
+        error->text[0] = '\0';
+    return (int)status;
+}

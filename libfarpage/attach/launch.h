@@ -1,0 +1,24 @@
+#pragma once
+
+#include "base/error.h"
+#include "contract/ticket.h"
+
+#include <limits.h>
+
+/* Starting and joining a job, with no allocation: it may happen inside malloc. */
+
+/*
+ * Finds a part of farpage from the file of another: beside it, as in the build directory, or in
+ * the directory `relative` to it, as installed.
+ */
+int launch_locate(const char *own_file, const char *relative, const char *name,
+                  char found[PATH_MAX]);
+
+/*
+ * Starts a pager with this process's environment, and puts the process on its roll. A `detached`
+ * pager is no child of it. On failure `error` is empty if the pager has said why itself.
+ */
+int launch_pager(const char *path, bool detached, struct ticket *ticket, struct error *error);
+
+/* Keeps the job alive for as long as this process's memory, or a fork of it, lives. */
+int launch_join_roll(const struct ticket *ticket);

@@ -1,0 +1,151 @@
+#include "attach/membership.h"
+
+#include "attach/launch.h"
+#include "attach/text.h"
+#include "contract/message.h"
+#include "contract/raw.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct ticket ticket;
+static bool joined;
+static pid_t starter;
+static struct stat first_stderr;
+
+static bool is_first_stderr(long descriptor)
+{
+    struct stat status = {0};
+    return descriptor >= 0 && raw_syscall(SYS_fstat, descriptor, &status) == 0 &&
+           status.st_dev == first_stderr.st_dev && status.st_ino == first_stderr.st_ino;
+}
+
+/* A descriptor of the caller's own for what the program has as its stderr, or a negative one. */
+static long borrow_stderr(void)
+{
+    if (is_first_stderr(STDERR_FILENO))
+        return raw_syscall(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    long process = raw_syscall(SYS_pidfd_open, raw_syscall(SYS_getpid));
+    long borrowed = raw_syscall(SYS_pidfd_getfd, process, STDERR_FILENO);
+    raw_syscall(SYS_close, process);
+    /* Containers forbid that call, and a socket cannot be opened by name. */
+    return borrowed >= 0 ? borrowed
+                         : raw_syscall(SYS_open, "/proc/self/fd/2",
+                                       O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+void membership_say(const char *text)
+{
+    char line[MESSAGE_TEXT_BYTES];
+    size_t length = text_join(line, sizeof line - 1, "farpage: ", text);
+    for (size_t i = 0; i < length; i++)
+        if ((unsigned char)line[i] < ' ' || line[i] == '\x7f')
+            line[i] = '?';
+    line[length++] = '\n';
+
+    long out = borrow_stderr();
+    if (is_first_stderr(out))
+        raw_syscall(SYS_write, out, line, length);
+    raw_syscall(SYS_close, out);
+}
+
+void membership_stop(const char *text)
+{
+    if (text[0])
+        membership_say(text);
+    for (;;)
+        raw_syscall(SYS_exit_group, EXIT_FARPAGE);
+}
+
+static int tell_pager(struct message *message)
+{
+    int socket = message_connect(&ticket);
+    if (socket < 0)
+        return socket;
+    int status = message_greet(socket, &ticket, message, NULL);
+    raw_syscall(SYS_close, socket);
+    return status;
+}
+
+void membership_warn(const char *text)
+{
+    struct message note = {.kind = MESSAGE_NOTE};
+    text_join(note.text, sizeof note.text, text);
+    if (!ticket.quiet && tell_pager(&note) < 0)
+        membership_say(text);
+}
+
+/* setenv() allocates, and a shell brings its own. */
+static void publish_ticket(void)
+{
+    static char entry[TICKET_ENTRY_BYTES];
+    ticket_format(&ticket, entry);
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    long memory = raw_syscall(SYS_mmap, NULL, (count + 2) * sizeof(char *), PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory < 0)
+        membership_stop("out of memory");
+
+    char **next = (char **)memory;
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(environ[i], entry, sizeof TICKET_VARIABLE) != 0)
+            *next++ = environ[i];
+    *next = entry;
+    environ = (char **)memory;
+}
+
+static void start_job(void)
+{
+    static char path[PATH_MAX];
+    Dl_info self;
+    if (!dladdr(&ticket, &self) ||
+        launch_locate(self.dli_fname, PAGER_FROM_LIBDIR, "farpage-pager", path) < 0)
+        membership_stop("cannot find farpage-pager from the place of the preloaded library: "
+                        "install farpage whole, and mount /proc");
+
+    struct error error;
+    if (launch_pager(path, true, &ticket, &error) < 0)
+        membership_stop(error.text);
+    starter = (pid_t)raw_syscall(SYS_getpid);
+    publish_ticket();
+}
+
+/* Another user, or a process in another namespace, cannot see the roll but may reach the pager. */
+static bool inherit_job(void)
+{
+    const char *value = text_find_variable(environ, TICKET_VARIABLE);
+    if (!value || !ticket_parse(value, &ticket))
+        return false;
+    if (launch_join_roll(&ticket) == 0)
+        return true;
+    int socket = message_connect(&ticket);
+    raw_syscall(SYS_close, socket);
+    if (socket >= 0)
+        return true;
+    /* Without the device no new job could start. It is told if it ever needs the pager. */
+    return raw_syscall(SYS_access, "/dev/userfaultfd", R_OK | W_OK) != 0;
+}
+
+const struct ticket *membership_join(void)
+{
+    if (!joined && environ) {
+        raw_syscall(SYS_fstat, STDERR_FILENO, &first_stderr);
+        if (!inherit_job())
+            start_job();
+        joined = true;
+    }
+    return joined ? &ticket : NULL;
+}
+
+void membership_leave(void)
+{
+    if (ticket.wants_stats && starter == raw_syscall(SYS_getpid))
+        tell_pager(&(struct message){.kind = MESSAGE_REPORT});
+}

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "contract/ticket.h"
+
+/* This process's place in its job. */
+
+/*
+ * Joins the job named in the environment, or starts one, the first time that it is called. A
+ * process whose job cannot start ends here. NULL while libc has not set up the environment.
+ */
+const struct ticket *membership_join(void);
+
+/* Has the statistics written, if this process started the job. */
+void membership_leave(void);
+
+/* Warns through the pager, which has the user's stderr. */
+void membership_warn(const char *text);
+
+/* Writes a line to the program's descriptor 2, unless that has become another file. The agent,
+ * whose descriptors are its own, may call this too. */
+void membership_say(const char *text);
+
+__attribute__((noreturn)) void membership_stop(const char *text);

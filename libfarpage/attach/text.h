@@ -1,0 +1,23 @@
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Strings without stdio, which may allocate and needs TLS. */
+
+enum {
+    DECIMAL_BYTES = 24
+};
+
+/* Joins the strings, cuts them short to fit, and returns the length. */
+#define text_join(buffer, size, ...) \
+    text_join_list(buffer, size, (const char *const[]){__VA_ARGS__, NULL})
+size_t text_join_list(char *buffer, size_t size, const char *const *parts);
+
+const char *text_decimal(uint64_t number, char digits[DECIMAL_BYTES]);
+
+/* What -errno means. */
+const char *text_of_error(long status);
+
+/* The value of a variable. A program may bring its own getenv(), as bash does. */
+const char *text_find_variable(char *const *environment, const char *name);

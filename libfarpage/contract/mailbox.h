@@ -1,0 +1,104 @@
+#pragma once
+
+#include "contract/range_set.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+enum {
+    ORDER_PAGES = 256,
+    DOORBELLS = 512,
+    LAST_WORDS_BYTES = 1024
+};
+
+/* What a thread of the program asks of the pager. */
+enum call_kind {
+    CALL_NONE,
+    CALL_COVER,      /* Page this range. */
+    CALL_REMAPPED,   /* mremap() has returned this range, which may or may not be paged. */
+    CALL_WRITABLE,   /* Whatever is paged in it has become writable. */
+    CALL_REFENCE,    /* The program's advice has undone the fence: see ORDER_FENCE. */
+    CALL_DONTFORK,   /* The program itself keeps this range from its children. */
+    CALL_DOFORK,     /* It no longer does. */
+    CALL_PIN,        /* Never evict these pages. */
+    CALL_WAKE_AGENT, /* Send the agent a MIRROR message. */
+};
+
+struct call {
+    _Atomic uint32_t kind; /* The pager answers by setting it to CALL_NONE. */
+    struct range range;
+    uint64_t writable_end; /* CALL_COVER: the range is writable up to here. */
+};
+
+/* What the pager asks of the agent. */
+enum order_kind {
+    ORDER_NONE,
+    ORDER_MOVE,    /* Take the pages out, into `pages`, in the order of the ranges. */
+    ORDER_UNSHARE, /* Give the process its own copy of pages that a fork shared. */
+    /* MADV_DONTFORK, so that a child which farpage did not follow cannot read zeros, and
+     * MADV_NOHUGEPAGE. */
+    ORDER_FENCE,
+};
+
+enum move_outcome {
+    MOVE_UNTRIED,
+    MOVE_DONE,
+    MOVE_ABSENT,
+    MOVE_BUSY,    /* Shared by a fork, or pinned. */
+    MOVE_REFUSED, /* Not writable, or locked. */
+};
+
+struct order {
+    _Atomic uint32_t kind;      /* The agent answers by setting it to ORDER_NONE. */
+    _Atomic uint32_t cancelled; /* Set and read under the gate. */
+    uint32_t may_be_huge;
+    uint32_t range_count;
+    struct range ranges[ORDER_PAGES];
+    uint8_t outcomes[ORDER_PAGES];
+};
+
+/*
+ * UFFDIO_MOVE takes whatever is at an address, and refuses only while a layout event is unread.
+ * So the agent moves, and the pager reads and applies events, each only while holding the gate.
+ */
+enum gate {
+    GATE_OPEN,
+    GATE_AGENT,
+    GATE_PAGER
+};
+
+/* Shared between one process and the pager. */
+struct mailbox {
+    alignas(64) _Atomic uint32_t gate;
+    alignas(64) _Atomic uint32_t armed; /* The process must fence what it adds from now on. */
+    _Atomic uint32_t large_unmaps;      /* Counts those that could have been a malloc arena's. */
+    uint64_t space_id;
+    alignas(64) struct call call;
+    alignas(64) struct order order;
+    /* Why the pager stopped the job, and whether it could tell the user itself. */
+    _Atomic uint32_t explained;
+    char last_words[LAST_WORDS_BYTES];
+    alignas(PAGE_BYTES) uint8_t pages[ORDER_PAGES][PAGE_BYTES];
+};
+
+#define LARGE_UNMAP_BYTES (64 * MIB)
+
+/* All that farpage maps into an attached process. */
+struct window {
+    struct mailbox mailbox;
+    uint8_t staging[ORDER_PAGES][PAGE_BYTES];
+    /* The program's threads own no descriptor of ours. They call the pager by faulting here. */
+    uint8_t doorbells[DOORBELLS][PAGE_BYTES];
+};
+
+static inline bool gate_try_enter(struct mailbox *mailbox, enum gate who)
+{
+    uint32_t open = GATE_OPEN;
+    return atomic_compare_exchange_strong(&mailbox->gate, &open, who);
+}
+
+static inline void gate_leave(struct mailbox *mailbox)
+{
+    atomic_store(&mailbox->gate, GATE_OPEN);
+}

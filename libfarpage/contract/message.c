@@ -1,0 +1,121 @@
+#include "contract/message.h"
+
+#include "contract/raw.h"
+
+#include <errno.h>
+#include <string.h>
+
+union control {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(MESSAGE_DESCRIPTORS * sizeof(int)) + CMSG_SPACE(sizeof(struct ucred))];
+};
+
+static long transfer(long call, int socket, struct msghdr *header, int flags)
+{
+    long result;
+    do
+        result = raw_syscall(call, socket, header, flags);
+    while (result == -EINTR);
+    return result == 0 || result == -ECONNRESET ? -EPIPE : result;
+}
+
+int message_send(int socket, const struct message *message, const struct enclosures *enclosures)
+{
+    struct iovec body = {(void *)message, sizeof *message};
+    struct msghdr header = {.msg_iov = &body, .msg_iovlen = 1};
+    union control control = {0};
+
+    size_t count = 0;
+    while (enclosures && count < MESSAGE_DESCRIPTORS && enclosures->descriptors[count] >= 0)
+        count++;
+    if (count > 0) {
+        header.msg_control = &control;
+        header.msg_controllen = CMSG_SPACE(count * sizeof(int));
+        control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
+        control.header.cmsg_level = SOL_SOCKET;
+        control.header.cmsg_type = SCM_RIGHTS;
+        memcpy(CMSG_DATA(&control.header), enclosures->descriptors, count * sizeof(int));
+    }
+    long result = transfer(SYS_sendmsg, socket, &header, MSG_NOSIGNAL);
+    return result < 0 ? (int)result : 0;
+}
+
+int message_signal(int socket, enum message_kind kind)
+{
+    uint32_t word = kind;
+    struct iovec body = {&word, sizeof word};
+    struct msghdr header = {.msg_iov = &body, .msg_iovlen = 1};
+    long result = transfer(SYS_sendmsg, socket, &header, MSG_NOSIGNAL | MSG_DONTWAIT);
+    return result < 0 ? (int)result : 0;
+}
+
+static void unpack(struct msghdr *header, struct enclosures *enclosures)
+{
+    for (struct cmsghdr *part = CMSG_FIRSTHDR(header); part; part = CMSG_NXTHDR(header, part)) {
+        size_t bytes = part->cmsg_len - CMSG_LEN(0);
+        if (part->cmsg_type == SCM_RIGHTS)
+            memcpy(enclosures->descriptors, CMSG_DATA(part),
+                   min_u64(bytes, sizeof enclosures->descriptors));
+        else if (part->cmsg_type == SCM_CREDENTIALS)
+            memcpy(&enclosures->sender, CMSG_DATA(part) + offsetof(struct ucred, pid),
+                   sizeof enclosures->sender);
+    }
+}
+
+int message_receive(int socket, struct message *message, struct enclosures *enclosures)
+{
+    struct iovec body = {message, sizeof *message};
+    struct msghdr header = {.msg_iov = &body, .msg_iovlen = 1};
+    union control control = {0};
+    if (enclosures) {
+        *enclosures = (struct enclosures){.descriptors = {-1, -1, -1}};
+        header.msg_control = &control;
+        header.msg_controllen = sizeof control;
+    }
+    memset(message, 0, sizeof *message);
+
+    long result = transfer(SYS_recvmsg, socket, &header, MSG_CMSG_CLOEXEC);
+    if (result < 0)
+        return (int)result;
+    if (enclosures)
+        unpack(&header, enclosures);
+    return 0;
+}
+
+void enclosures_close(struct enclosures *enclosures)
+{
+    for (size_t i = 0; i < MESSAGE_DESCRIPTORS; i++) {
+        if (enclosures->descriptors[i] >= 0)
+            raw_syscall(SYS_close, enclosures->descriptors[i]);
+        enclosures->descriptors[i] = -1;
+    }
+}
+
+int message_connect(const struct ticket *ticket)
+{
+    long socket = raw_syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
+    if (socket < 0)
+        return (int)socket;
+
+    struct sockaddr_un address;
+    socklen_t length = ticket_address(ticket, &address);
+    long result;
+    do
+        result = raw_syscall(SYS_connect, socket, &address, length);
+    while (result == -EINTR);
+    if (result < 0)
+        raw_syscall(SYS_close, socket);
+    return (int)(result < 0 ? result : socket);
+}
+
+int message_greet(int socket, const struct ticket *ticket, struct message *message,
+                  struct enclosures *received)
+{
+    message->secret = ticket->member_secret;
+    int status = message_send(socket, message, NULL);
+    if (status == 0)
+        status = message_receive(socket, message, received);
+    if (status < 0)
+        return status;
+    return secret_equal(&message->secret, &ticket->pager_secret) ? message->status : -EACCES;
+}

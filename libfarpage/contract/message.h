@@ -1,0 +1,88 @@
+#pragma once
+
+#include "contract/range_set.h"
+#include "contract/ticket.h"
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/*
+ * What is said on a connection to the pager, a SOCK_SEQPACKET socket. ">" is towards the pager.
+ *
+ *   An agent:  > ATTACH   < WELCOME (the device, the mailbox)   > INTRODUCE   < WELCOME
+ *              and from then on  < ORDER  > DONE,  and  < MIRROR
+ *   A fork:    > FORK   < WELCOME   < RANGES...   > THAW from the parent,
+ *              while the child's agent goes on with ATTACH on the same connection
+ *   Others:    > NOTE   < WELCOME;      > REPORT   < WELCOME (a summary as its text)
+ */
+enum message_kind {
+    MESSAGE_ATTACH = 1,
+    MESSAGE_FORK,
+    MESSAGE_NOTE,
+    MESSAGE_REPORT,
+    MESSAGE_WELCOME,
+    MESSAGE_INTRODUCE,
+    MESSAGE_RANGES,
+    MESSAGE_THAW,
+    MESSAGE_ORDER,
+    MESSAGE_DONE,
+    MESSAGE_MIRROR,
+};
+
+enum {
+    MESSAGE_TEXT_BYTES = 1024,
+    MESSAGE_RANGE_COUNT = 64,
+    MESSAGE_DESCRIPTORS = 3
+};
+
+/* The descriptors that come with WELCOME and with INTRODUCE. */
+enum {
+    WELCOME_DEVICE,
+    WELCOME_MAILBOX
+};
+enum {
+    INTRODUCE_UFFD,
+    INTRODUCE_SMAPS,
+    INTRODUCE_PAGEMAP
+};
+
+struct message {
+    uint32_t kind;
+    int32_t status;       /* WELCOME: 0 or -errno. */
+    struct secret secret; /* On the first message each way. */
+    union {
+        uint64_t parent_id;   /* FORK */
+        uint64_t range_count; /* WELCOME to a fork: in all. RANGES: in this message. */
+        int64_t segment;      /* WELCOME to an agent: the mailbox, if no descriptor carries it. */
+        struct {
+            uint64_t window; /* Where the process has its struct window. */
+            int32_t agent_tid;
+        } introduction;
+    };
+    union {
+        char text[MESSAGE_TEXT_BYTES];
+        struct range ranges[MESSAGE_RANGE_COUNT];
+    };
+};
+
+/* What travels beside a message. Descriptors that are absent are -1, and come last. */
+struct enclosures {
+    int descriptors[MESSAGE_DESCRIPTORS];
+    pid_t sender; /* Received only, and only by the pager. */
+};
+
+/* These use no libc state. `enclosures` may be NULL. -EPIPE: the other side has gone. */
+int message_send(int socket, const struct message *message, const struct enclosures *enclosures);
+int message_receive(int socket, struct message *message, struct enclosures *enclosures);
+void enclosures_close(struct enclosures *enclosures);
+
+/* Sends a message that is no more than its kind, without blocking. */
+int message_signal(int socket, enum message_kind kind);
+
+/* Returns a connected socket. */
+int message_connect(const struct ticket *ticket);
+
+/* Sends a first message, and replaces it with a welcome that has proved to be the pager's. */
+int message_greet(int socket, const struct ticket *ticket, struct message *message,
+                  struct enclosures *received);

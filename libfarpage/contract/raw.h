@@ -1,0 +1,23 @@
+#pragma once
+
+#include <stdint.h>
+#include <sys/syscall.h>
+
+/*
+ * A system call that returns -errno. It needs no TLS, leaves errno alone and passes through no
+ * hook, so the agent and the inside of malloc may use it. Missing arguments are 0.
+ */
+#define raw_syscall(...) RAW_SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define RAW_SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
+    raw_syscall6((long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f), number)
+
+long raw_syscall6(long a, long b, long c, long d, long e, long f, long number);
+
+/* Starts a thread or process that runs `entry` on the stack ending at `stack_end`, then exits. */
+long raw_clone(unsigned long flags, void *stack_end, void (*entry)(void *), void *argument);
+
+void raw_call_on_stack(void (*function)(void *), void *argument, void *stack_end);
+void raw_sigreturn(void);
+
+/* The code of all the above, which Syscall User Dispatch is told to let through. */
+extern const char raw_code_start[], raw_code_end[];

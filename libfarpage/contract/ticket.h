@@ -1,0 +1,49 @@
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define TICKET_VARIABLE "FARPAGE_INTERNAL_JOB"
+#define STARTER_VARIABLE "FARPAGE_INTERNAL_STARTER" /* For the pager: who started it. */
+#define ROLL_NAME "farpage-job"
+
+/* The descriptor on which a starting pager writes its ticket, once it is ready. */
+enum {
+    READY_DESCRIPTOR = 3
+};
+
+/* Changes whenever anything in this folder does, so that parts of two releases do not meet. */
+enum {
+    CONTRACT_VERSION = 1
+};
+
+struct secret {
+    uint64_t words[2];
+};
+
+/* How a job's processes find their pager. They inherit it in their environment. */
+struct ticket {
+    uint32_t version;
+    int32_t pager_pid;
+    int32_t roll_descriptor; /* In the pager. Each process of the job holds a lock on this file. */
+    uint8_t quiet;
+    uint8_t wants_stats;
+    uint16_t unused;
+    uint64_t socket_name;
+    /* Anybody can connect to an abstract socket, or take its name once the pager has gone. */
+    struct secret member_secret;
+    struct secret pager_secret;
+};
+
+enum {
+    TICKET_ENTRY_BYTES = sizeof TICKET_VARIABLE + 2 * sizeof(struct ticket) + 1
+};
+
+/* Writes "VARIABLE=value". */
+void ticket_format(const struct ticket *ticket, char entry[TICKET_ENTRY_BYTES]);
+bool ticket_parse(const char *value, struct ticket *ticket);
+
+socklen_t ticket_address(const struct ticket *ticket, struct sockaddr_un *address);
+bool secret_equal(const struct secret *a, const struct secret *b);

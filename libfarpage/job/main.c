@@ -1,0 +1,152 @@
+/* The pager's process. `farpage run` or the shim starts it; users never do. */
+
+#include "base/clock.h"
+#include "base/quantity.h"
+#include "job/device.h"
+#include "job/door.h"
+#include "job/report.h"
+#include "job/roll.h"
+#include "job/voice.h"
+#include "pager/stop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* A process in the middle of an exec shows neither its lock nor its environment for a moment. */
+#define EXEC_GAP (20 * MILLISECOND)
+#define LONGEST_RECOUNT (500 * MILLISECOND)
+
+static struct job job;
+
+/* Slurm, systemd and terminals signal everyone while the program may still have work to save. */
+static void stand_apart(void)
+{
+    sigset_t signals;
+    sigfillset(&signals);
+    sigdelset(&signals, SIGSEGV);
+    sigdelset(&signals, SIGBUS);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    setpgid(0, 0);
+
+    close_range(READY_DESCRIPTOR + 1, ~0U, 0);
+    int null = open("/dev/null", O_RDWR);
+    for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++)
+        if (standard != STDERR_FILENO || fcntl(standard, F_GETFD) < 0)
+            dup2(null, standard);
+    if (null > STDERR_FILENO)
+        close(null);
+
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+}
+
+static void announce_stop(const char *text)
+{
+    log_line(LOG_ERROR, "%s", text);
+    if (!job.pager)
+        return;
+    pager_leave_last_words(job.pager, text, voice_was_heard());
+    report_write_statistics(job.pager, job.first_process);
+}
+
+static int issue_ticket(struct error *error)
+{
+    if (getrandom(&job.ticket, sizeof job.ticket, 0) != sizeof job.ticket)
+        return error_set(error, -EIO, "the kernel gives no random bytes");
+    job.ticket.version = CONTRACT_VERSION;
+    job.ticket.pager_pid = getpid();
+    job.ticket.roll_descriptor = roll_create();
+    job.ticket.quiet = job.settings.log < LOG_WARN;
+    job.ticket.wants_stats = job.settings.stats[0] != '\0';
+    return job.ticket.roll_descriptor < 0 ? error_set(error, -errno, "cannot create a memfd") : 0;
+}
+
+static void warn_of_strict_overcommit(void)
+{
+    FILE *mode = fopen("/proc/sys/vm/overcommit_memory", "re");
+    if (mode && fgetc(mode) == '2')
+        log_line(LOG_WARN, "vm.overcommit_memory is 2, so the kernel will refuse the job more "
+                           "memory than this machine has; an administrator can set it to 0");
+    if (mode)
+        fclose(mode);
+}
+
+static int start(struct error *error)
+{
+    int status = settings_load(&job.settings, error);
+    if (status < 0)
+        return status;
+    log_configure("farpage", job.settings.log, voice_write);
+    settings_warn_of_unknown_variables();
+    if (chdir("/") != 0)
+        return error_set(error, -errno, "cannot leave the working directory");
+
+    job.device = device_open(error);
+    status = job.device < 0 ? job.device : issue_ticket(error);
+    if (status == 0)
+        status = pager_open(&job.settings, &job.pager, error);
+    return status < 0 ? status : door_open(&job, error);
+}
+
+/* The starter closes its end once it is on the roll. */
+static void hand_over_ticket(void)
+{
+    if (write(READY_DESCRIPTOR, &job.ticket, sizeof job.ticket) == sizeof job.ticket)
+        poll(&(struct pollfd){.fd = READY_DESCRIPTOR}, 1, -1);
+    close(READY_DESCRIPTOR);
+}
+
+static void await_end_of_job(void)
+{
+    int roll = job.ticket.roll_descriptor;
+    for (uint64_t pause = MILLISECOND;; pause = min_u64(2 * pause, LONGEST_RECOUNT)) {
+        roll_await_no_lock(roll);
+        if (roll_is_empty(roll, &job.ticket)) {
+            /* Whoever waited for the last process will want them at once. */
+            report_write_statistics(job.pager, job.first_process);
+            clock_sleep(EXEC_GAP);
+            if (roll_is_empty(roll, &job.ticket) && door_try_close())
+                return;
+            pause = MILLISECOND;
+        }
+        clock_sleep(pause);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 1 || !getenv(STARTER_VARIABLE)) {
+        log_line(LOG_ERROR, "%s is started by `farpage run`, not by hand", argv[0]);
+        return EXIT_FARPAGE;
+    }
+    job.first_process = (pid_t)strtol(getenv(STARTER_VARIABLE), NULL, 10);
+    stand_apart();
+    voice_open(job.first_process);
+    log_configure("farpage", LOG_WARN, voice_write);
+    stop_configure(announce_stop);
+
+    struct error error;
+    if (start(&error) < 0) {
+        log_line(LOG_ERROR, "%s", error.text);
+        /* One byte in place of a ticket: the starter has nothing to add. */
+        _exit(write(READY_DESCRIPTOR, "", 1) == 1 ? EXIT_FARPAGE : EXIT_FAILURE);
+    }
+    warn_of_strict_overcommit();
+    char budget[QUANTITY_TEXT_BYTES];
+    log_line(LOG_INFO, "pager %d serves the job, with a budget of %s", getpid(),
+             size_format((uint64_t)job.pager->budget.granted * PAGE_BYTES, budget));
+
+    hand_over_ticket();
+    await_end_of_job();
+    report_write_statistics(job.pager, job.first_process);
+    pager_close(job.pager);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,2 @@
+pager_process_sources = files('device.c', 'door.c', 'enrol.c', 'main.c', 'report.c', 'roll.c',
+  'voice.c')

@@ -1,0 +1,173 @@
+#include "job/report.h"
+
+#include "base/quantity.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    SCHEMA_VERSION = 1
+};
+
+static uint64_t peak_local_bytes(const struct pager *pager)
+{
+    const struct budget *budget = &pager->budget;
+    return (uint64_t)budget->peak * PAGE_BYTES;
+}
+
+static json_t *describe_servers(const struct store *store)
+{
+    json_t *servers = json_array();
+    for (uint32_t i = 0; i < store_server_count(store); i++)
+        json_array_append_new(servers, json_pack("{ssss}", "address", store_server_name(store, i),
+                                                 "transport",
+                                                 transport_name(store_server_transport(store, i))));
+    return servers;
+}
+
+static json_t *describe(const struct pager *pager, const struct counters *counters)
+{
+    struct store_usage usage = store_usage(pager->store);
+    const struct {
+        const char *key;
+        uint64_t value;
+    } counts[] = {
+        {"processes", pager->spaces_attached},
+        {"budget_bytes", (uint64_t)pager->budget.granted * PAGE_BYTES},
+        {"peak_local_bytes", peak_local_bytes(pager)},
+        {"peak_far_bytes", usage.peak_slots * PAGE_BYTES},
+        {"peak_stored_bytes", usage.peak_held_bytes},
+        {"faults", counters->values[COUNT_FAULTS]},
+        {"demand_fetches", counters->values[COUNT_DEMAND_FETCHES]},
+        {"pages_fetched", counters->values[COUNT_PAGES_FETCHED]},
+        {"pages_prefetched", counters->values[COUNT_PAGES_PREFETCHED]},
+        {"prefetches_used", counters->values[COUNT_PREFETCHES_USED]},
+        {"pages_rescued", counters->values[COUNT_PAGES_RESCUED]},
+        {"pages_zeroed", counters->values[COUNT_PAGES_ZEROED]},
+        {"pages_evicted", pager->pages_evicted},
+        {"pages_written", usage.pages_written},
+        {"bytes_written", usage.bytes_written},
+        {"pages_compacted", usage.pages_compacted},
+    };
+    json_t *root = json_pack("{siso}", "schema_version", SCHEMA_VERSION, "servers",
+                             describe_servers(pager->store));
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        json_object_set_new(root, counts[i].key, json_integer((json_int_t)counts[i].value));
+    json_object_set_new(root, "stall_seconds",
+                        json_real((double)counters->values[COUNT_STALL_TIME] / SECOND));
+    json_object_set_new(root, "fault_p50_us",
+                        json_real((double)counters_latency_quantile(counters, 0.5) / MICROSECOND));
+    json_object_set_new(root, "fault_p99_us",
+                        json_real((double)counters_latency_quantile(counters, 0.99) / MICROSECOND));
+    json_object_set_new(
+        root, "fault_p999_us",
+        json_real((double)counters_latency_quantile(counters, 0.999) / MICROSECOND));
+    return root;
+}
+
+static bool write_file(const char *path, const char *mode, const json_t *root)
+{
+    FILE *file = fopen(path, mode);
+    if (!file)
+        return false;
+    bool written = json_dumpf(root, file, JSON_INDENT(2) | JSON_REAL_PRECISION(9)) == 0 &&
+                   fputc('\n', file) != EOF;
+    return fclose(file) == 0 && written;
+}
+
+/* The number in /dev/stdout, /dev/stderr or /dev/fd/N, or NULL. */
+static const char *descriptor_in(const char *path)
+{
+    if (strcmp(path, "/dev/stdout") == 0)
+        return "1";
+    if (strcmp(path, "/dev/stderr") == 0)
+        return "2";
+    return strncmp(path, "/dev/fd/", 8) == 0 ? path + 8 : NULL;
+}
+
+static bool save(const char *path, pid_t first_process, const json_t *root, bool again)
+{
+    char other[PATH_MAX + 32];
+    if (descriptor_in(path)) {
+        snprintf(other, sizeof other, "/proc/%d/fd/%s", first_process, descriptor_in(path));
+        return again || write_file(other, "ae", root);
+    }
+
+    /* Somebody may be reading the first version, so a plain file is replaced in one step. */
+    struct stat status;
+    snprintf(other, sizeof other, "%s.%d", path, getpid());
+    if (lstat(path, &status) == 0 ? again && S_ISREG(status.st_mode) : errno == ENOENT) {
+        if (write_file(other, "wxe", root) && rename(other, path) == 0)
+            return true;
+        unlink(other);
+    }
+    return write_file(path, "we", root);
+}
+
+void report_write_statistics(const struct pager *pager, pid_t first_process)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static uint64_t activity_reported;
+    const char *path = pager->settings->stats;
+    if (!path[0])
+        return;
+
+    struct counters counters = {0};
+    pthread_mutex_lock(&lock);
+    pager_count(pager, &counters);
+    uint64_t activity = 1 + counters.values[COUNT_FAULTS] + pager->spaces_attached;
+    if (activity != activity_reported) {
+        json_t *root = describe(pager, &counters);
+        if (!save(path, first_process, root, activity_reported != 0))
+            log_line(LOG_ERROR, "cannot write the statistics to '%s': %s", path, strerror(errno));
+        json_decref(root);
+        activity_reported = activity;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void describe_store(const struct pager *pager, FILE *out)
+{
+    const struct store *store = pager->store;
+    char size[QUANTITY_TEXT_BYTES];
+    if (store_server_count(store) == 0)
+        fprintf(out,
+                "the embedded store, which held it in %s of this machine's memory: it saves only "
+                "what compression%s gives",
+                size_format(store_usage(store).peak_held_bytes, size),
+                pager->settings->store_numa_node == ANY_NUMA_NODE ? "" : " or its NUMA node");
+    for (uint32_t i = 0; i < store_server_count(store); i++)
+        fprintf(out, "%s%s over %s", i > 0 ? ", " : "", store_server_name(store, i),
+                store_server_transport(store, i) == TRANSPORT_RDMA ? "RDMA" : "TCP");
+}
+
+void report_summarise(const struct pager *pager, char *text, size_t size)
+{
+    struct counters counters = {0};
+    pager_count(pager, &counters);
+    uint64_t far = store_usage(pager->store).peak_slots * PAGE_BYTES;
+    char first[QUANTITY_TEXT_BYTES];
+    char second[QUANTITY_TEXT_BYTES];
+    size_format((uint64_t)pager->budget.granted * PAGE_BYTES, second);
+
+    memset(text, 0, size);
+    FILE *out = fmemopen(text, size - 1, "w");
+    if (!out)
+        return;
+    if (far == 0) {
+        fprintf(out, "farpage: the job fitted its budget of %s, and no page went far", second);
+    } else {
+        fprintf(out, "farpage: at most %s local (budget %s); %llu faults waited %.2f s in all\n",
+                size_format(peak_local_bytes(pager), first), second,
+                (unsigned long long)counters.values[COUNT_FAULTS],
+                (double)counters.values[COUNT_STALL_TIME] / SECOND);
+        fprintf(out, "farpage: at most %s far, on ", size_format(far, first));
+        describe_store(pager, out);
+    }
+    fclose(out);
+}

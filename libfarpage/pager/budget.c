@@ -1,0 +1,57 @@
+#include "pager/budget.h"
+
+#include "base/settings.h"
+#include "base/units.h"
+
+#define SMALLEST_MARGIN (16 * MIB)
+#define LARGEST_MARGIN GIB
+
+static int64_t larger(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static int64_t process_limit(const struct budget *budget)
+{
+    return budget->limit - (budget->paging ? budget->overhead : 0);
+}
+
+void budget_charge(struct budget *budget, int64_t pages)
+{
+    int64_t charged = atomic_fetch_add(&budget->charged, pages) + pages;
+    int64_t peak = budget->peak;
+    while (charged > peak && !atomic_compare_exchange_weak(&budget->peak, &peak, charged))
+        ;
+}
+
+int64_t budget_strict_room(const struct budget *budget)
+{
+    return process_limit(budget) - budget->charged;
+}
+
+int64_t budget_room(const struct budget *budget)
+{
+    int64_t limit = process_limit(budget);
+    return larger(limit, budget->stuck + limit / 4) - budget->charged;
+}
+
+uint64_t budget_margin(struct headroom_sample sample)
+{
+    return min_u64(max_u64(sample.limit / 16, SMALLEST_MARGIN), LARGEST_MARGIN);
+}
+
+uint64_t budget_default(struct headroom_sample sample)
+{
+    /* The rest is for page tables, the pager's bookkeeping, sockets and whatever is not paged. */
+    uint64_t usable = sample.free - min_u64(sample.free, budget_margin(sample));
+    return max_u64(page_floor(usable / 5 * 4), MIN_LOCAL_MEMORY);
+}
+
+void budget_adapt(struct budget *budget, struct headroom_sample sample)
+{
+    int64_t spare = ((int64_t)sample.free - (int64_t)budget_margin(sample)) / (int64_t)PAGE_BYTES;
+    int64_t in_use = budget->limit - budget_strict_room(budget);
+    int64_t smallest = larger(MIN_LOCAL_MEMORY / PAGE_BYTES, 2 * budget->overhead);
+    int64_t limit = larger(in_use + spare, smallest);
+    budget->limit = limit < budget->granted ? limit : budget->granted;
+}

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "base/headroom.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The job's local memory, in pages. Any thread may use it; only the reclaimer changes limits. */
+struct budget {
+    int64_t granted;  /* What the user, or the default, allows. */
+    int64_t overhead; /* The pager's frames and buffers, which are untouched until paging starts. */
+    _Atomic bool paging;
+    _Atomic int64_t limit; /* `granted`, or less while the default budget has shrunk. */
+    _Atomic int64_t stuck; /* Charged pages that cannot be evicted now. */
+    _Atomic int64_t charged;
+    _Atomic int64_t peak;
+};
+
+void budget_charge(struct budget *budget, int64_t pages);
+
+/* Pages that may still be charged. It is negative while the job is over its budget. */
+int64_t budget_strict_room(const struct budget *budget);
+
+/* The same, but the job may overdraw when stuck pages would leave it too few to make progress. */
+int64_t budget_room(const struct budget *budget);
+
+/* The default budget, in bytes. */
+uint64_t budget_default(struct headroom_sample sample);
+
+/* What must stay free under the machine's or the cgroup's limit, in bytes. */
+uint64_t budget_margin(struct headroom_sample sample);
+
+/* Shrinks a default budget when memory gets short, and lets it recover. */
+void budget_adapt(struct budget *budget, struct headroom_sample sample);

@@ -1,0 +1,221 @@
+#include "pager/eviction.h"
+
+#include "contract/message.h"
+#include "pager/layout.h"
+#include "pager/replacement.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define KEPT_RETRY_INTERVAL (250 * MILLISECOND)
+enum {
+    KEPT_RETRY_SHARE = 16
+};
+
+bool eviction_can_order(const struct space *space, uint64_t now)
+{
+    return space->life == SPACE_ATTACHED && space->phase == PHASE_ARMED && !space->frozen &&
+           !space->held && space->eviction.kind == ORDER_NONE && now >= space->eviction.not_before;
+}
+
+static void send_order(struct space *space, enum order_kind kind)
+{
+    struct order *order = &space->process.mailbox->order;
+    space->eviction.kind = kind;
+    order->may_be_huge = space->may_be_huge;
+    order->kind = kind; /* Publishes the rest to the agent. */
+    message_signal(space->process.socket, MESSAGE_ORDER);
+}
+
+static int by_address(const void *a, const void *b)
+{
+    uint64_t left = ((const struct victim *)a)->address;
+    uint64_t right = ((const struct victim *)b)->address;
+    return (left > right) - (left < right);
+}
+
+/* UFFDIO_MOVE would take a page from a foreign mapping just as well. */
+static bool victims_are_ours(struct space *space)
+{
+    const struct eviction *eviction = &space->eviction;
+    const struct victim *end = eviction->victims + eviction->count;
+    for (const struct victim *victim = eviction->victims; victim < end;) {
+        struct range rest = {victim->address, ADDRESS_LIMIT};
+        struct range part;
+        if (!range_set_next(&space->ranges, &rest, &part))
+            return false;
+        while (++victim < end && victim->address < part.end)
+            ;
+        part.end = victim[-1].address + PAGE_BYTES;
+        if (!layout_forget_foreign(space, part))
+            return false;
+    }
+    return true;
+}
+
+/* Neighbours go as one range, which costs the process one TLB shootdown. */
+static void order_victims(struct space *space, enum order_kind kind)
+{
+    struct eviction *eviction = &space->eviction;
+    struct order *order = &space->process.mailbox->order;
+    qsort(eviction->victims, eviction->count, sizeof eviction->victims[0], by_address);
+
+    uint32_t ranges = 0;
+    for (uint32_t i = 0; i < eviction->count; i++) {
+        uint64_t address = eviction->victims[i].address;
+        if (i == 0 || address != eviction->victims[i - 1].address + PAGE_BYTES)
+            order->ranges[ranges++].start = address;
+        order->ranges[ranges - 1].end = address + PAGE_BYTES;
+        order->outcomes[i] = MOVE_UNTRIED;
+        if (kind == ORDER_MOVE)
+            page_table_find(&space->table, address)->mark = i;
+    }
+    order->range_count = ranges;
+    order->cancelled = false;
+    if (kind == ORDER_MOVE && !victims_are_ours(space))
+        order->cancelled = true;
+    send_order(space, kind);
+}
+
+static void order_fence(struct space *space)
+{
+    struct order *order = &space->process.mailbox->order;
+    struct range_set *unfenced = &space->unfenced;
+    size_t count = min_u64(unfenced->count, ORDER_PAGES);
+    const struct range *first = &unfenced->items[unfenced->count - count];
+    memcpy(order->ranges, first, count * sizeof *first);
+    order->range_count = (uint32_t)count;
+    range_set_remove(unfenced, (struct range){first->start, ADDRESS_LIMIT});
+    send_order(space, ORDER_FENCE);
+}
+
+static void order_second_try(struct space *space)
+{
+    struct eviction *eviction = &space->eviction;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < eviction->count; i++) {
+        struct page *page = page_table_find(&space->table, eviction->victims[i].address);
+        if (!page || page->state != PAGE_KEPT || page->pinned)
+            continue;
+        space_move(space, page, PAGE_LEAVING);
+        eviction->victims[count++] = eviction->victims[i];
+    }
+    eviction->count = count;
+    order_victims(space, ORDER_MOVE);
+}
+
+bool eviction_prepare(struct space *space)
+{
+    if (space->unfenced.count > 0)
+        order_fence(space);
+    else if (space->eviction.forking)
+        return true;
+    else if (space->eviction.count == 0)
+        return false;
+    else if (space->eviction.second_try)
+        order_second_try(space);
+    else
+        order_victims(space, ORDER_UNSHARE); /* Not while LEAVING: unsharing can fault. */
+    return true;
+}
+
+void eviction_start(struct space *space)
+{
+    struct eviction *eviction = &space->eviction;
+    uint32_t now = space_clock(space);
+    uint64_t address;
+    struct page *page;
+    while (eviction->count < space->pager->order_pages &&
+           (page = replacement_pick(&space->resident, now, &address))) {
+        eviction->victims[eviction->count++] = (struct victim){address, page->mark};
+        space_move(space, page, PAGE_LEAVING);
+    }
+    order_victims(space, ORDER_MOVE);
+}
+
+static void keep(struct space *space, uint64_t address, struct page *page)
+{
+    space_move(space, page, PAGE_KEPT);
+    page->mark = space_clock(space);
+    space_enqueue(space, address, page);
+}
+
+static void put_back(struct space *space, struct victim victim, struct page *page)
+{
+    space_move(space, page, PAGE_RESIDENT);
+    page->mark = victim.mark;
+    page_queue_push_front(&space->resident, victim.address, victim.mark);
+}
+
+/* Returns how many of `frames` it used. Pages that were busy stay as the victims. */
+static uint32_t sort_out(struct space *space, const uint32_t *frames)
+{
+    struct eviction *eviction = &space->eviction;
+    const struct mailbox *mailbox = space->process.mailbox;
+    uint32_t used = 0;
+    uint32_t busy = 0;
+    for (uint32_t i = 0; i < eviction->count; i++) {
+        struct victim victim = eviction->victims[i];
+        struct page *page = page_table_find(&space->table, victim.address);
+        if (!page || page->state != PAGE_LEAVING || page->mark != i)
+            continue;
+
+        enum move_outcome outcome = mailbox->order.outcomes[i];
+        if (outcome == MOVE_DONE) {
+            memcpy(frame_bytes(&space->pager->frames, frames[used]), mailbox->pages[i], PAGE_BYTES);
+            space_move(space, page, PAGE_INACTIVE);
+            page->mark = frames[used++];
+            space_enqueue(space, victim.address, page);
+        } else if (outcome == MOVE_ABSENT) {
+            space_forget(space, page);
+        } else if (outcome == MOVE_UNTRIED && !page->pinned) {
+            put_back(space, victim, page);
+        } else {
+            keep(space, victim.address, page);
+            if (outcome == MOVE_BUSY && !eviction->second_try)
+                eviction->victims[busy++] = victim;
+        }
+    }
+    eviction->count = busy;
+    eviction->second_try = false;
+    return used;
+}
+
+bool eviction_collect(struct space *space)
+{
+    struct eviction *eviction = &space->eviction;
+    if (eviction->kind == ORDER_NONE || space->held ||
+        space->process.mailbox->order.kind != ORDER_NONE)
+        return false;
+
+    if (eviction->kind == ORDER_MOVE) {
+        uint32_t frames[ORDER_PAGES];
+        uint32_t taken = eviction->count;
+        if (!frames_take(&space->pager->frames, taken, frames))
+            return false;
+        uint32_t used = sort_out(space, frames);
+        space->pager->pages_evicted += used;
+        while (taken > used)
+            frames_release(&space->pager->frames, frames[--taken]);
+    }
+    eviction->second_try |= eviction->kind == ORDER_UNSHARE;
+    eviction->kind = ORDER_NONE;
+    eviction->blocked_since = 0;
+    eviction->stalled = false;
+    return true;
+}
+
+void eviction_retry_kept(struct space *space, uint64_t now)
+{
+    if (now - space->eviction.kept_retried_at < KEPT_RETRY_INTERVAL)
+        return;
+    space->eviction.kept_retried_at = now;
+
+    uint64_t count = max_u64(space->counts[PAGE_KEPT] / KEPT_RETRY_SHARE, ORDER_PAGES);
+    uint64_t address;
+    for (struct page *page; count > 0 && (page = page_queue_pop(&space->kept, &address)); count--) {
+        page->credit = 0;
+        if (!page->pinned)
+            put_back(space, (struct victim){address, page->mark}, page);
+    }
+}

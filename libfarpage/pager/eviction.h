@@ -1,0 +1,19 @@
+#pragma once
+
+#include "pager/space.h"
+
+/* Takes pages out of a process, by orders to its agent. All of this needs the space's lock. */
+
+bool eviction_can_order(const struct space *space, uint64_t now);
+
+/* True if something must come before more pages are taken. It sends the order for that. */
+bool eviction_prepare(struct space *space);
+
+/* Sends an order for the coldest pages. */
+void eviction_start(struct space *space);
+
+/* Takes in a finished order. False if there is none, or too few frames are free for it. */
+bool eviction_collect(struct space *space);
+
+/* Now and then, gives some pages that could not leave another chance. */
+void eviction_retry_kept(struct space *space, uint64_t now);

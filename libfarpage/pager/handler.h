@@ -1,0 +1,25 @@
+#pragma once
+
+#include "pager/pager.h"
+
+/*
+ * A thread of the fault pool. It reads a fault, fetches the page and installs it, all by itself,
+ * with many in flight. Each space has one handler, which calls in another while faults pile up.
+ */
+struct handler;
+
+int handler_open(struct pager *pager, uint32_t index, struct handler **handler,
+                 struct error *error);
+void handler_start(struct handler *handler);
+void handler_join(struct handler *handler); /* After the pager's `closing` is set. */
+void handler_close(struct handler *handler);
+
+uint64_t handler_footprint(const struct handler *handler);
+const struct counters *handler_counters(const struct handler *handler);
+struct fetcher *handler_fetcher(struct handler *handler);
+
+void handler_watch(struct handler *handler, struct space *space);
+
+/* Has every handler look over its spaces, or only those with faults that wait. */
+void handlers_wake(struct pager *pager);
+void handlers_wake_waiting(struct pager *pager);

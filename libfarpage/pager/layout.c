@@ -1,0 +1,194 @@
+#include "pager/layout.h"
+
+#include "base/clock.h"
+#include "contract/kernel_abi.h"
+#include "pager/mappings.h"
+#include "pager/remap.h"
+#include "pager/stop.h"
+#include "pager/uffd.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MESSAGES_AT_ONCE = 64
+};
+
+/*
+ * Discarded pages vanish only some time after their event. An armed space forgets them until a
+ * fault installs them again, but one that is being armed could adopt them, and so waits this long.
+ */
+#define DISCARD_GRACE (250 * MILLISECOND)
+
+/* Lets a preempted thread queue its event, before the one that overtook it can add another. */
+#define OVERTAKEN_GRACE MILLISECOND
+
+static void on_remove(struct space *space, struct range range)
+{
+    if (space->phase != PHASE_ARMED)
+        space->eviction.not_before = clock_now() + DISCARD_GRACE;
+    remap_apply_remove(space, range);
+    space_discard(space, &space->table, range);
+}
+
+static void on_unmap(struct space *space, struct range range)
+{
+    remap_apply_unmap(space, range);
+    space->unmapped_since_settled |= space_discard(space, &space->table, range);
+    range_set_remove(&space->ranges, range);
+    range_set_remove(&space->unfenced, range);
+    range_set_remove(&space->dontfork, range);
+    range_set_remove(&space->writable, range);
+    if (space->phase == PHASE_UNARMED)
+        space_reserve(space, (int64_t)(space->writable.bytes / PAGE_BYTES));
+    if (range_bytes(range) >= LARGE_UNMAP_BYTES)
+        space->process.mailbox->large_unmaps++;
+}
+
+/* A remap moves one mapping, which has the same flags throughout. */
+static void carry_over(struct range_set *set, struct range from, uint64_t to)
+{
+    struct range destination = {to, to + range_bytes(from)};
+    if (range_set_overlaps(set, from))
+        range_set_add(set, destination);
+    else
+        range_set_remove(set, destination);
+}
+
+static void on_remap(struct space *space, struct range from, uint64_t to)
+{
+    struct late_remaps *late = space->late;
+    if (late) {
+        late->events = must_have(realloc(late->events, (late->count + 1) * sizeof *late->events));
+        late->events[late->count++] = (struct remap_event){from, to};
+    }
+    carry_over(&space->writable, from, to);
+    carry_over(&space->unfenced, from, to);
+    carry_over(&space->dontfork, from, to);
+    space->arming_pass_holds = false;
+
+    if (space->phase == PHASE_UNARMED) {
+        struct range destination = {to, to + range_bytes(from)};
+        space_discard(space, &space->table, destination);
+        remap_transfer(space, &space->table, from, &space->table, to);
+        range_set_add(&space->ranges, destination);
+    } else if (remap_hold(space, from, to)) {
+        clock_sleep(OVERTAKEN_GRACE);
+    }
+}
+
+static void on_fault(struct space *space, const struct uffd_msg *message, uint64_t now)
+{
+    if (space->fault_count == space->fault_capacity) {
+        space->fault_capacity = 2 * space->fault_capacity + MESSAGES_AT_ONCE;
+        space->faults =
+            must_have(realloc(space->faults, space->fault_capacity * sizeof *space->faults));
+    }
+    space->faults[space->fault_count++] = (struct fault){
+        .address = page_floor(message->arg.pagefault.address),
+        .seen_at = now,
+        .write = (message->arg.pagefault.flags & UFFD_PAGEFAULT_FLAG_WRITE) != 0,
+        .from_agent = (pid_t)message->arg.pagefault.feat.ptid == space->process.agent_tid,
+    };
+}
+
+static void apply(struct space *space, const struct uffd_msg *message, uint64_t now)
+{
+    struct range range = {message->arg.remove.start, message->arg.remove.end};
+    switch (message->event) {
+    case UFFD_EVENT_PAGEFAULT:
+        on_fault(space, message, now);
+        break;
+    case UFFD_EVENT_REMOVE:
+        on_remove(space, range);
+        break;
+    case UFFD_EVENT_UNMAP:
+        on_unmap(space, range);
+        break;
+    case UFFD_EVENT_REMAP:
+        range.start = message->arg.remap.from;
+        range.end = range.start + message->arg.remap.len;
+        on_remap(space, range, message->arg.remap.to);
+        break;
+    default:
+        stop_job("the kernel sent the unknown userfaultfd event %u", message->event);
+    }
+}
+
+/* Whether there is a message, and the held remaps have been probed since it was queued. */
+static bool prepare_for_event(struct space *space)
+{
+    struct pollfd readable = {.fd = space->process.uffd, .events = POLLIN};
+    if (poll(&readable, 1, 0) <= 0)
+        return false;
+    remap_probe(space);
+    return true;
+}
+
+/*
+ * A thread resumes as soon as its event is read, and can have its next one queued before the same
+ * read() returns. So once pages may be away, messages are read singly.
+ */
+static bool read_message(struct space *space, uint64_t now)
+{
+    if (space->held && !prepare_for_event(space))
+        return false;
+    struct uffd_msg message;
+    if (read(space->process.uffd, &message, sizeof message) == sizeof message) {
+        apply(space, &message, now);
+        return true;
+    }
+    if (errno != EAGAIN)
+        stop_job("cannot read a userfaultfd: %s", strerror(errno));
+    return false;
+}
+
+size_t layout_read(struct space *space)
+{
+    space->unread = true;
+    if (space->frozen || !gate_try_enter(space->process.mailbox, GATE_PAGER))
+        return 0;
+
+    uint64_t now = clock_now();
+    size_t count = 0;
+    while (count < MESSAGES_AT_ONCE && (space->unread = read_message(space, now)))
+        count++;
+    gate_leave(space->process.mailbox);
+    return count;
+}
+
+bool layout_settle(struct space *space)
+{
+    if (space->frozen || !uffd_is_settled(space->process.uffd))
+        return false;
+    remap_settle(space);
+    space->late = NULL;
+    return true;
+}
+
+bool layout_forget_foreign(struct space *space, struct range range)
+{
+    struct range_set foreign = range_set_on_heap();
+    for (struct range part;
+         space->process.pagemap >= 0 && range_set_next(&space->ranges, &range, &part);)
+        mappings_scan(space->process.pagemap, part, SCAN_FOREIGN, &foreign);
+
+    bool certain = foreign.count == 0 || layout_settle(space);
+    for (size_t i = 0; certain && i < foreign.count; i++)
+        on_unmap(space, foreign.items[i]);
+    range_set_free(&foreign);
+    return certain;
+}
+
+void layout_clear(struct space *space)
+{
+    remap_settle(space);
+    space_discard(space, &space->table, ALL_ADDRESSES);
+    space_reserve(space, 0);
+    space->fault_count = 0;
+    space->unread = false;
+    space->late = NULL;
+}

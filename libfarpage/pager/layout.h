@@ -1,0 +1,32 @@
+#pragma once
+
+#include "pager/space.h"
+
+/* Follows what a process does to its mappings. All of this needs the space's lock. */
+
+struct remap_event {
+    struct range from;
+    uint64_t to;
+};
+
+/* The remaps that were under way while a process forked. */
+struct late_remaps {
+    struct remap_event *events;
+    size_t count;
+};
+
+/* Reads the descriptor: applies its events, and adds its faults to the space's. Returns how many
+ * messages there were. Sets `unread` if it must be called again. */
+size_t layout_read(struct space *space);
+
+/* True if no event is pending, in which case the table and the ranges are up to date. */
+bool layout_settle(struct space *space);
+
+/*
+ * shmat(SHM_REMAP) replaces a mapping without any event. This forgets whatever in `range` is no
+ * longer the pager's. False if it cannot tell yet, because events are pending.
+ */
+bool layout_forget_foreign(struct space *space, struct range range);
+
+/* The process has gone: lets go of all its pages. */
+void layout_clear(struct space *space);

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "store/store.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum page_state {
+    PAGE_UNTOUCHED, /* A fault gets zeros. */
+    PAGE_RESIDENT,  /* In the process, and in line for eviction. */
+    PAGE_KEPT,      /* In the process, and cannot leave for now. */
+    PAGE_LEAVING,   /* The agent has been told to take it out. */
+    PAGE_INACTIVE,  /* In a frame of the pager, from where a touch rescues it. */
+    PAGE_FAR,       /* Only in the store. */
+    PAGE_FETCHING,  /* On its way back. */
+    PAGE_STATES,
+};
+
+enum {
+    MARK_BITS = 24,
+    MARK_MASK = (1 << MARK_BITS) - 1
+};
+
+/*
+ * `slot` holds a reference. A FAR or FETCHING page always has one. In the other states it is an
+ * older copy, which spares a write if the page turns out unchanged.
+ *
+ * `mark` is, by state: RESIDENT, KEPT and FAR, the clock when it became so; LEAVING, its index in
+ * the order; INACTIVE, its frame; FETCHING, its flight.
+ */
+struct page {
+    slot_id slot;
+    uint32_t state : 3;
+    uint32_t pinned : 1;
+    uint32_t heat : 2;
+    uint32_t credit : 2;
+    uint32_t mark : MARK_BITS;
+};
+
+bool page_move_is_legal(enum page_state from, enum page_state to);
+const char *page_state_name(enum page_state state);
+
+/* Whether it takes, or is about to take, a page of the process's memory. */
+static inline bool page_state_is_charged(enum page_state state)
+{
+    return state != PAGE_UNTOUCHED && state != PAGE_INACTIVE && state != PAGE_FAR;
+}
+
+/* Whether its only copy is outside the process, or may be. */
+static inline bool page_state_is_away(enum page_state state)
+{
+    return state >= PAGE_LEAVING;
+}

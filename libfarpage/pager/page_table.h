@@ -1,0 +1,19 @@
+#pragma once
+
+#include "contract/range_set.h"
+#include "pager/page.h"
+
+/* A sparse map from addresses to pages. Entries stay in place until they are pruned. */
+struct page_table {
+    void *root;
+};
+
+/* NULL stands for an untouched page. */
+struct page *page_table_find(const struct page_table *table, uint64_t address);
+struct page *page_table_ensure(struct page_table *table, uint64_t address);
+
+/* The lowest page of `*rest` that is pinned or not untouched. Each call shortens `*rest`. */
+struct page *page_table_next(const struct page_table *table, struct range *rest, uint64_t *address);
+
+/* Frees the parts of the table that hold nothing any more. */
+void page_table_prune(struct page_table *table, struct range range);

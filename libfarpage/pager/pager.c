@@ -1,0 +1,193 @@
+#include "pager/pager.h"
+
+#include "base/quantity.h"
+#include "pager/handler.h"
+#include "pager/reclaimer.h"
+#include "pager/space.h"
+#include "pager/stop.h"
+
+#include <errno.h>
+#include <numa.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SMALLEST_ORDER = 64,
+    BUDGET_PER_ORDER = 64,
+    BUDGET_PER_FRAME = 16,
+    MOST_FRAMES = 1 << 16,
+};
+
+/* The embedded store takes what the budget leaves. A default budget gives way to it. */
+static uint64_t embedded_capacity(const struct settings *settings, struct headroom_sample sample)
+{
+    long long node_free;
+    if (settings->store_numa_node != ANY_NUMA_NODE &&
+        numa_node_size64(settings->store_numa_node, &node_free) > 0)
+        sample.free = min_u64(sample.free, (uint64_t)node_free + settings->local_memory);
+    uint64_t reserved = budget_margin(sample) + max_u64(settings->local_memory, sample.free / 8);
+    return max_u64(sample.free - min_u64(sample.free, reserved), sample.free / 8);
+}
+
+static void size_up(struct pager *pager, uint64_t bytes)
+{
+    uint64_t pages = bytes / PAGE_BYTES;
+    pager->budget.granted = (int64_t)pages;
+    pager->budget.limit = (int64_t)pages;
+    pager->order_pages =
+        (uint32_t)min_u64(max_u64(pages / BUDGET_PER_ORDER, SMALLEST_ORDER), ORDER_PAGES);
+    pager->window_pages = pager->settings->prefetch ? pager->settings->prefetch_pages : 1;
+    frames_init(&pager->frames, (uint32_t)min_u64(pages / BUDGET_PER_FRAME, MOST_FRAMES));
+}
+
+static int open_workers(struct pager *pager, struct error *error)
+{
+    int status = reclaimer_open(pager, &pager->reclaimer, error);
+    if (status < 0)
+        return status;
+    uint64_t overhead = reclaimer_footprint(pager->reclaimer) + pager->frames.capacity * PAGE_BYTES;
+    while (pager->handler_count < pager->settings->fault_threads) {
+        status = handler_open(pager, pager->handler_count, &pager->handlers[pager->handler_count],
+                              error);
+        if (status < 0)
+            return status;
+        overhead += handler_footprint(pager->handlers[pager->handler_count++]);
+    }
+
+    pager->budget.overhead = (int64_t)(overhead / PAGE_BYTES);
+    if (pager->budget.overhead <= pager->budget.granted / 2)
+        return 0;
+    char size[QUANTITY_TEXT_BYTES];
+    return error_set(error, -EINVAL,
+                     "the pager's buffers would take %s, over half of the budget: raise "
+                     "--local-memory, or lower --fault-threads, --queue-depth or --prefetch-pages",
+                     size_format(overhead, size));
+}
+
+int pager_open(const struct settings *settings, struct pager **opened, struct error *error)
+{
+    struct headroom *headroom;
+    int status = headroom_open("", &headroom);
+    if (status < 0)
+        return error_set(error, status, "cannot read /proc/meminfo: %s; mount /proc",
+                         strerror(-status));
+    struct headroom_sample sample = headroom_measure(headroom);
+
+    struct pager *pager = must_have(calloc(1, sizeof *pager));
+    pager->settings = settings;
+    pthread_mutex_init(&pager->spaces_lock, NULL);
+    if (settings->local_memory)
+        headroom_close(headroom);
+    else
+        pager->headroom = headroom;
+    size_up(pager, settings->local_memory ? settings->local_memory : budget_default(sample));
+
+    status = store_open(settings, embedded_capacity(settings, sample), &pager->store, error);
+    if (status == 0)
+        status = open_workers(pager, error);
+    if (status < 0) {
+        pager_close(pager);
+        return status;
+    }
+    reclaimer_start(pager->reclaimer);
+    for (uint32_t i = 0; i < pager->handler_count; i++)
+        handler_start(pager->handlers[i]);
+    *opened = pager;
+    return 0;
+}
+
+void pager_close(struct pager *pager)
+{
+    pager->closing = true;
+    for (uint32_t i = 0; i < pager->handler_count; i++)
+        handler_join(pager->handlers[i]);
+    if (pager->reclaimer)
+        reclaimer_close(pager->reclaimer);
+    for (uint32_t i = 0; i < pager->handler_count; i++)
+        handler_close(pager->handlers[i]);
+    if (pager->store) {
+        uint64_t leaked = store_usage(pager->store).slots;
+        if (leaked > 0 || pager->budget.charged != 0)
+            log_line(LOG_ERROR, "internal error: %llu slots and %lld local pages were never freed",
+                     (unsigned long long)leaked, (long long)pager->budget.charged);
+        store_close(pager->store);
+    }
+    if (pager->headroom)
+        headroom_close(pager->headroom);
+    frames_destroy(&pager->frames);
+    free(pager);
+}
+
+struct space *pager_add_space(struct pager *pager)
+{
+    struct space *space = space_create(pager);
+    space_retain(space);
+    pthread_mutex_lock(&pager->spaces_lock);
+    space->id = ++pager->last_space_id;
+    LIST_INSERT_HEAD(&pager->spaces, space, link);
+    pthread_mutex_unlock(&pager->spaces_lock);
+    return space;
+}
+
+void pager_attach(struct pager *pager, struct space *space)
+{
+    space_lock(space);
+    space->life = SPACE_ATTACHED;
+    space_unlock(space);
+    pager->spaces_attached++;
+    handler_watch(pager->handlers[space->id % pager->handler_count], space);
+    reclaimer_watch(pager->reclaimer, space);
+}
+
+void pager_abandon(struct pager *pager, struct space *space)
+{
+    space_lock(space);
+    space->life = SPACE_GONE;
+    space_unlock(space);
+    reclaimer_wake(pager->reclaimer);
+}
+
+struct space *pager_find_space(struct pager *pager, uint64_t id)
+{
+    struct space *space;
+    pthread_mutex_lock(&pager->spaces_lock);
+    LIST_FOREACH (space, &pager->spaces, link)
+        if (space->id == id)
+            break;
+    if (space)
+        space_retain(space);
+    pthread_mutex_unlock(&pager->spaces_lock);
+    return space;
+}
+
+bool pager_has_spaces(struct pager *pager)
+{
+    pthread_mutex_lock(&pager->spaces_lock);
+    bool any = !LIST_EMPTY(&pager->spaces);
+    pthread_mutex_unlock(&pager->spaces_lock);
+    return any;
+}
+
+void pager_leave_last_words(struct pager *pager, const char *text, bool explained)
+{
+    /* The failing thread may hold any lock. Without this one the agents give a general message. */
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    if (pthread_mutex_timedlock(&pager->spaces_lock, &deadline) != 0)
+        return;
+    struct space *space;
+    LIST_FOREACH (space, &pager->spaces, link) {
+        if (space->life != SPACE_ATTACHED)
+            continue;
+        snprintf(space->process.mailbox->last_words, LAST_WORDS_BYTES, "%s", text);
+        space->process.mailbox->explained = explained;
+    }
+}
+
+void pager_count(const struct pager *pager, struct counters *total)
+{
+    for (uint32_t i = 0; i < pager->handler_count; i++)
+        counters_merge(total, handler_counters(pager->handlers[i]));
+}

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    PREFETCH_STREAMS = 16,
+    PREFETCH_HISTORY = 16
+};
+
+/*
+ * Faults at a constant stride, in pages. A page that was brought in ahead raises no fault, so the
+ * only news of a stream is a fault further along it.
+ */
+struct stream {
+    int64_t last; /* Its latest fault. */
+    int64_t stride;
+    uint32_t lead;    /* Strides from `last` on that have been seen to. */
+    uint32_t reach;   /* The lead that it has earned. */
+    uint32_t pending; /* Pages fetched within the lead. */
+    uint64_t seen_at;
+};
+
+/* Finds the streams in one process's faults. Zero-initialised. */
+struct prefetcher {
+    struct stream streams[PREFETCH_STREAMS];
+    int64_t history[PREFETCH_HISTORY]; /* Recent faults that belonged to no stream. */
+    uint32_t history_count;
+    uint64_t faults;
+};
+
+/*
+ * Returns the stream that a fault on page `number` belongs to, or NULL. Adds to `*used` the
+ * fetched pages that the program has evidently passed. Reporting a fault twice changes nothing.
+ */
+struct stream *prefetch_observe(struct prefetcher *prefetcher, int64_t number, uint32_t window,
+                                uint64_t *used);
+
+/* How many strides to see to now, `window` at most, starting at page `*first`. */
+uint32_t stream_due(const struct stream *stream, uint32_t window, int64_t *first);
+void stream_advance(struct stream *stream, uint32_t strides, uint32_t fetched);

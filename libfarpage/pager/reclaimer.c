@@ -1,0 +1,350 @@
+#include "pager/reclaimer.h"
+
+#include "base/clock.h"
+#include "base/quantity.h"
+#include "contract/message.h"
+#include "pager/arming.h"
+#include "pager/eviction.h"
+#include "pager/handler.h"
+#include "pager/layout.h"
+#include "pager/replacement.h"
+#include "pager/stop.h"
+#include "pager/uffd.h"
+#include "pager/writeback.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum {
+    /* The watermarks, in orders' worth of room. */
+    START_BELOW = 2,
+    STOP_AT = 3,
+    EVENTS_AT_ONCE = 64,
+    BUSY_TICK_MS = 2,
+    IDLE_TICK_MS = 250,
+};
+
+#define STALL_AFTER (200 * MILLISECOND)
+#define HEADROOM_INTERVAL (10 * MILLISECOND)
+#define VALIDATION_INTERVAL (50 * MILLISECOND)
+
+struct reclaimer {
+    struct pager *pager;
+    struct writer *writer;
+    pthread_t thread;
+    bool started;
+    int epoll;
+    int bell;
+    _Atomic bool idle;
+    bool reclaiming;
+    bool warned_of_overdraft;
+    uint64_t headroom_measured_at;
+    uint64_t validated_at;
+};
+
+/* What one look over all spaces found. Only this thread frees spaces, so the pointers last. */
+struct survey {
+    uint64_t now;
+    bool progressed;
+    bool waiting; /* For something that sends no message. */
+    int64_t stuck;
+    int64_t kept;
+    int64_t leaving;
+    struct space *coldest;
+    uint32_t coldest_age;
+    struct space *most_inactive;
+    uint64_t inactive;
+    struct space *largest_unarmed;
+    int64_t unarmed;
+};
+
+int reclaimer_open(struct pager *pager, struct reclaimer **opened, struct error *error)
+{
+    struct reclaimer *reclaimer = must_have(calloc(1, sizeof *reclaimer));
+    reclaimer->pager = pager;
+    reclaimer->epoll = epoll_create1(EPOLL_CLOEXEC);
+    reclaimer->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    int status =
+        epoll_ctl(reclaimer->epoll, EPOLL_CTL_ADD, reclaimer->bell,
+                  &(struct epoll_event){.events = EPOLLIN}) == 0
+            ? writer_open(pager->store, &reclaimer->writer, error)
+            : error_set(error, -EMFILE, "the pager has too few descriptors: raise ulimit -n");
+    if (status < 0)
+        reclaimer_close(reclaimer);
+    else
+        *opened = reclaimer;
+    return status;
+}
+
+void reclaimer_close(struct reclaimer *reclaimer)
+{
+    reclaimer_wake(reclaimer);
+    if (reclaimer->started)
+        pthread_join(reclaimer->thread, NULL);
+    if (reclaimer->writer)
+        writer_close(reclaimer->writer);
+    close(reclaimer->bell);
+    close(reclaimer->epoll);
+    free(reclaimer);
+}
+
+uint64_t reclaimer_footprint(const struct reclaimer *reclaimer)
+{
+    return writer_footprint(reclaimer->writer);
+}
+
+void reclaimer_watch(struct reclaimer *reclaimer, struct space *space)
+{
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = space};
+    if (epoll_ctl(reclaimer->epoll, EPOLL_CTL_ADD, space->process.socket, &event) != 0)
+        stop_job("cannot watch an agent: %s", strerror(errno));
+    reclaimer_wake(reclaimer);
+}
+
+void reclaimer_wake(struct reclaimer *reclaimer)
+{
+    eventfd_write(reclaimer->bell, 1);
+}
+
+/* A job that fits is left alone right up to its budget. */
+static bool is_short(const struct pager *pager, int64_t orders, int64_t on_its_way)
+{
+    int64_t wanted = pager->budget.paging ? orders * pager->order_pages : 0;
+    return budget_room(&pager->budget) + on_its_way < wanted;
+}
+
+void reclaimer_wake_if_short(struct reclaimer *reclaimer)
+{
+    if (reclaimer->idle && is_short(reclaimer->pager, START_BELOW, 0) &&
+        atomic_exchange(&reclaimer->idle, false))
+        reclaimer_wake(reclaimer);
+}
+
+/* A message is only a hint to look at the mailbox. */
+static void hear_agents(struct reclaimer *reclaimer)
+{
+    struct epoll_event events[EVENTS_AT_ONCE];
+    int count = epoll_wait(reclaimer->epoll, events, EVENTS_AT_ONCE, 0);
+    for (int i = 0; i < count; i++) {
+        struct space *space = events[i].data.ptr;
+        struct message message;
+        if (!space) {
+            eventfd_read(reclaimer->bell, &(eventfd_t){0});
+        } else if (message_receive(space->process.socket, &message, NULL) < 0) {
+            epoll_ctl(reclaimer->epoll, EPOLL_CTL_DEL, space->process.socket, NULL);
+            space->life = SPACE_ORPHANED;
+        }
+    }
+}
+
+/* Closing the last descriptor any sooner would hand zeros to a thread that is still dying. */
+static bool memory_has_gone(const struct space *space)
+{
+    uint32_t installed;
+    return uffd_install(space->process.uffd, space->process.window, NULL, 1, &installed) ==
+           INSTALL_GONE;
+}
+
+/* The pager never waits for an agent: one that is stopped has its pages set aside as stuck. */
+static void judge_agent(struct space *space, struct survey *survey)
+{
+    struct eviction *eviction = &space->eviction;
+    bool blocked =
+        space->life != SPACE_ATTACHED || space->frozen ||
+        (eviction->kind != ORDER_NONE && space->process.mailbox->order.kind != ORDER_NONE);
+    if (!blocked)
+        eviction->blocked_since = 0;
+    else if (eviction->blocked_since == 0)
+        eviction->blocked_since = survey->now;
+    eviction->stalled = blocked && survey->now - eviction->blocked_since > STALL_AFTER;
+
+    if (eviction->stalled ||
+        (space->phase == PHASE_UNARMED && !blocked && !arming_is_possible(space))) {
+        survey->stuck += (int64_t)space_charged(space) + space->reserved;
+        return;
+    }
+    /* Pages that await their second try are not stuck yet. */
+    bool trying = eviction->kind != ORDER_MOVE;
+    int64_t kept = (int64_t)space->counts[PAGE_KEPT] - (trying ? eviction->count : 0);
+    survey->kept += kept > 0 ? kept : 0;
+    survey->leaving += eviction->count;
+    survey->waiting |= space->life == SPACE_ORPHANED || space->phase == PHASE_ARMING ||
+                       (space->unfenced.count > 0 && !blocked);
+}
+
+static void find_candidates(struct space *space, struct survey *survey)
+{
+    uint64_t address;
+    if (space->counts[PAGE_INACTIVE] > survey->inactive &&
+        page_queue_peek(&space->inactive, &address)) {
+        survey->inactive = space->counts[PAGE_INACTIVE];
+        survey->most_inactive = space;
+    }
+    if (space->life == SPACE_ATTACHED && !space->frozen && arming_is_possible(space) &&
+        space->reserved > survey->unarmed) {
+        survey->unarmed = space->reserved;
+        survey->largest_unarmed = space;
+    }
+    if (!eviction_can_order(space, survey->now) || eviction_prepare(space))
+        return;
+
+    const struct page *oldest = page_queue_peek(&space->resident, &address);
+    uint32_t age = oldest ? ticks_since(oldest->mark, space_clock(space)) : 0;
+    if (oldest && (!survey->coldest || age > survey->coldest_age)) {
+        survey->coldest = space;
+        survey->coldest_age = age;
+    }
+}
+
+/* False once the space has gone. */
+static bool tend(struct reclaimer *reclaimer, struct space *space, struct survey *survey)
+{
+    if (space->life == SPACE_ORPHANED && memory_has_gone(space))
+        space->life = SPACE_GONE;
+    if (space->life == SPACE_GONE) {
+        layout_clear(space);
+        return false;
+    }
+    if (space->life != SPACE_UNBORN) {
+        arming_advance(space);
+        survey->progressed |= eviction_collect(space);
+        if (reclaimer->reclaiming || budget_strict_room(&space->pager->budget) < 0)
+            eviction_retry_kept(space, survey->now);
+    }
+    find_candidates(space, survey);
+    judge_agent(space, survey);
+#ifdef FARPAGE_VALIDATE
+    if (survey->now == reclaimer->validated_at)
+        space_validate(space);
+#endif
+    return true;
+}
+
+static struct survey take_survey(struct reclaimer *reclaimer)
+{
+    struct pager *pager = reclaimer->pager;
+    struct survey survey = {.now = clock_now()};
+    if (survey.now - reclaimer->validated_at > VALIDATION_INTERVAL)
+        reclaimer->validated_at = survey.now;
+
+    pthread_mutex_lock(&pager->spaces_lock);
+    for (struct space *space = LIST_FIRST(&pager->spaces), *next; space; space = next) {
+        next = LIST_NEXT(space, link);
+        space_lock(space);
+        bool alive = tend(reclaimer, space, &survey);
+        space_unlock(space);
+        if (!alive) {
+            LIST_REMOVE(space, link);
+            space_release(space);
+            handlers_wake(pager);
+        }
+    }
+    pthread_mutex_unlock(&pager->spaces_lock);
+    pager->budget.stuck = survey.stuck + survey.kept;
+    return survey;
+}
+
+static void warn_of_overdraft(struct reclaimer *reclaimer, const struct survey *survey)
+{
+    const struct budget *budget = &reclaimer->pager->budget;
+    if (reclaimer->warned_of_overdraft || survey->kept < budget->limit / 2 ||
+        budget_strict_room(budget) >= 0 || budget_room(budget) == budget_strict_room(budget))
+        return;
+    reclaimer->warned_of_overdraft = true;
+    char kept[QUANTITY_TEXT_BYTES];
+    char limit[QUANTITY_TEXT_BYTES];
+    log_line(LOG_WARN,
+             "the job overdraws its budget of %s, because %s of its pages are locked, pinned or "
+             "read-only and cannot leave",
+             size_format((uint64_t)budget->limit * PAGE_BYTES, limit),
+             size_format((uint64_t)survey->kept * PAGE_BYTES, kept));
+}
+
+/* Unarmed processes are charged for more than they use, so they come first. */
+static bool make_room(struct reclaimer *reclaimer, const struct survey *survey)
+{
+    struct pager *pager = reclaimer->pager;
+    reclaimer->reclaiming =
+        is_short(pager, reclaimer->reclaiming ? STOP_AT : START_BELOW, survey->leaving);
+    struct space *space = survey->largest_unarmed ? survey->largest_unarmed : survey->coldest;
+    if (!reclaimer->reclaiming || !space)
+        return false;
+
+    space_lock(space);
+    if (!space->frozen && arming_is_possible(space))
+        arming_begin(space);
+    else if (eviction_can_order(space, survey->now) && !eviction_prepare(space))
+        eviction_start(space);
+    space_unlock(space);
+    return true;
+}
+
+/* While the job is well over its budget, the inactive list is a luxury. */
+static bool write_back(struct reclaimer *reclaimer, const struct survey *survey)
+{
+    struct pager *pager = reclaimer->pager;
+    if (!survey->most_inactive || (pager->frames.free_count >= pager->order_pages &&
+                                   budget_room(&pager->budget) > -(int64_t)ORDER_PAGES))
+        return false;
+    writeback_batch(reclaimer->writer, survey->most_inactive);
+    return true;
+}
+
+static void follow_headroom(struct reclaimer *reclaimer, uint64_t now)
+{
+    struct pager *pager = reclaimer->pager;
+    if (!pager->headroom || now - reclaimer->headroom_measured_at < HEADROOM_INTERVAL)
+        return;
+    reclaimer->headroom_measured_at = now;
+    budget_adapt(&pager->budget, headroom_measure(pager->headroom));
+}
+
+static void rest(struct reclaimer *reclaimer, const struct survey *survey)
+{
+    /* While an order is out, its DONE is the next thing worth waking for. */
+    reclaimer->idle = !reclaimer->reclaiming;
+    if (!reclaimer->reclaiming && is_short(reclaimer->pager, START_BELOW, survey->leaving))
+        return;
+    if (survey->leaving > 0)
+        reclaimer->idle = false;
+    bool busy = reclaimer->reclaiming || survey->waiting || survey->leaving > 0;
+    writer_wait(reclaimer->writer, reclaimer->epoll, busy ? BUSY_TICK_MS : IDLE_TICK_MS);
+    reclaimer->idle = false;
+}
+
+static void *run(void *argument)
+{
+    struct reclaimer *reclaimer = argument;
+    while (!reclaimer->pager->closing) {
+        hear_agents(reclaimer);
+        struct survey survey = take_survey(reclaimer);
+        follow_headroom(reclaimer, survey.now);
+        warn_of_overdraft(reclaimer, &survey);
+
+        bool worked = make_room(reclaimer, &survey);
+        if (survey.progressed)
+            handlers_wake_waiting(reclaimer->pager);
+        worked |= write_back(reclaimer, &survey);
+
+        struct error error;
+        int status = writer_tend(reclaimer->writer, &error);
+        if (status < 0)
+            stop_job("%s", error.text);
+        if (!worked && status == 0)
+            rest(reclaimer, &survey);
+    }
+    return NULL;
+}
+
+void reclaimer_start(struct reclaimer *reclaimer)
+{
+    int status = pthread_create(&reclaimer->thread, NULL, run, reclaimer);
+    if (status != 0)
+        stop_job("cannot start the reclaimer: %s", strerror(status));
+    pthread_setname_np(reclaimer->thread, "farpage-reclaim");
+    reclaimer->started = true;
+}

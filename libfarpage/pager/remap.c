@@ -1,0 +1,209 @@
+#include "pager/remap.h"
+
+#include "pager/mappings.h"
+#include "pager/stop.h"
+
+#include <stdlib.h>
+
+enum standing {
+    STANDING_SURE,
+    /*
+     * An unmap named it, yet it was still mapped. Either that was an old mapping, or this one was
+     * unmapped and replaced by a remap that is yet to be read.
+     */
+    STANDING_PROBABLY_ALIVE,
+    STANDING_UNKNOWN,
+};
+
+struct held_remap {
+    struct range_set ranges;
+    struct page_table pages; /* By their new addresses. */
+    enum standing standing;
+    bool intact;    /* All still mapped, after the event in hand was queued. */
+    bool contested; /* Both it and the old mapping have changed, in an unknown order. */
+    struct held_remap *next;
+};
+
+__attribute__((noreturn)) static void stop_in_doubt(const struct space *space)
+{
+    stop_job("threads of process %d remapped the same addresses at once by direct system calls, "
+             "and the order of their calls cannot be told",
+             space->process.pid);
+}
+
+void remap_transfer(struct space *space, struct page_table *source, struct range range,
+                    struct page_table *destination, uint64_t to)
+{
+    uint64_t address;
+    struct page *page;
+    for (struct range rest = range; (page = page_table_next(source, &rest, &address));) {
+        uint64_t new_address = to + (address - range.start);
+        if (page->state == PAGE_FETCHING)
+            space_move(space, page, PAGE_FAR);
+        if (page->state == PAGE_LEAVING) {
+            space->process.mailbox->order.cancelled = true;
+            space->eviction.victims[page->mark].address = new_address;
+        }
+        struct page *moved = page_table_ensure(destination, new_address);
+        *moved = *page;
+        *page = (struct page){0};
+        if (destination == &space->table)
+            space_enqueue(space, new_address, moved);
+    }
+    page_table_prune(source, range);
+}
+
+static struct held_remap *new_held(enum standing standing)
+{
+    struct held_remap *held = must_have(calloc(1, sizeof *held));
+    held->ranges = range_set_on_heap();
+    held->standing = standing;
+    return held;
+}
+
+static void hold(struct space *space, struct held_remap *held)
+{
+    held->next = space->held;
+    space->held = held;
+}
+
+static void drop_part(struct space *space, struct held_remap *held, struct range range)
+{
+    space_discard(space, &held->pages, range);
+    range_set_remove(&held->ranges, range);
+}
+
+/* What lay there before was the remap's own destination, and has been unmapped. */
+static void place(struct space *space, struct held_remap *held, struct range range)
+{
+    for (struct range rest = range, part; range_set_next(&held->ranges, &rest, &part);) {
+        space_discard(space, &space->table, part);
+        remap_transfer(space, &held->pages, part, &space->table, part.start);
+        range_set_add(&space->ranges, part);
+    }
+    range_set_remove(&held->ranges, range);
+}
+
+void remap_probe(struct space *space)
+{
+    struct range_set found = range_set_on_heap();
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        range_set_clear(&found);
+        for (size_t i = 0; space->process.pagemap >= 0 && i < held->ranges.count; i++)
+            mappings_scan(space->process.pagemap, held->ranges.items[i], SCAN_REGISTERED, &found);
+        held->intact = found.bytes == held->ranges.bytes;
+    }
+    range_set_free(&found);
+}
+
+/* Whether a mapping whose end has not been reported lay where `held` and `range` meet. */
+static bool replaced_old_mapping(const struct space *space, const struct held_remap *held,
+                                 struct range range)
+{
+    for (struct range part; range_set_next(&held->ranges, &range, &part);)
+        if (range_set_overlaps(&space->ranges, part))
+            return true;
+    return false;
+}
+
+static void split_off(struct space *space, struct held_remap *held, struct range range,
+                      enum standing standing)
+{
+    struct held_remap *doubted = new_held(standing);
+    for (struct range rest = range, part; range_set_next(&held->ranges, &rest, &part);)
+        range_set_add(&doubted->ranges, part);
+    remap_transfer(space, &held->pages, range, &doubted->pages, range.start);
+    range_set_remove(&held->ranges, range);
+    hold(space, doubted);
+}
+
+void remap_apply_unmap(struct space *space, struct range range)
+{
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        if (!range_set_overlaps(&held->ranges, range))
+            continue;
+        if (replaced_old_mapping(space, held, range))
+            held->contested |= !held->intact;
+        else if (!held->intact)
+            drop_part(space, held, range);
+        else /* An old mapping that grew in place, which raises no event, looks like this. */
+            split_off(space, held, range,
+                      range_set_overlaps(&space->ranges, range) ? STANDING_PROBABLY_ALIVE
+                                                                : STANDING_UNKNOWN);
+    }
+}
+
+void remap_apply_remove(struct space *space, struct range range)
+{
+    for (struct held_remap *held = space->held; held; held = held->next)
+        space_discard(space, &held->pages, range);
+}
+
+/* Takes the source's pages from held remaps, where the program has moved them on already. */
+static bool take_from_held(struct space *space, struct range from, struct held_remap *taker,
+                           uint64_t to)
+{
+    bool took = false;
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        if (!range_set_overlaps(&held->ranges, from))
+            continue;
+        bool replaced = replaced_old_mapping(space, held, from);
+        if (held->intact && (replaced || range_set_overlaps(&space->ranges, from)))
+            continue;
+        if (replaced || held->contested)
+            stop_in_doubt(space);
+        remap_transfer(space, &held->pages, from, &taker->pages, to);
+        range_set_remove(&held->ranges, from);
+        took = true;
+    }
+    return took;
+}
+
+/* An earlier remap to the same place has been undone since: it is the old mapping now. */
+static void yield_destination(struct space *space, struct range destination)
+{
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        if (!range_set_overlaps(&held->ranges, destination))
+            continue;
+        if (held->standing != STANDING_SURE)
+            drop_part(space, held, ALL_ADDRESSES);
+        else if (replaced_old_mapping(space, held, destination))
+            stop_in_doubt(space);
+        else
+            place(space, held, destination);
+    }
+}
+
+bool remap_hold(struct space *space, struct range from, uint64_t to)
+{
+    struct range destination = {to, to + range_bytes(from)};
+    struct held_remap *held = new_held(STANDING_SURE);
+    range_set_add(&held->ranges, destination);
+
+    bool known = take_from_held(space, from, held, to) ||
+                 range_set_overlaps(&space->ranges, range_of_pages(from.start, 1));
+    if (!known && space->unmapped_since_settled)
+        stop_in_doubt(space);
+    remap_transfer(space, &space->table, from, &held->pages, to);
+    /* The source stays on record until the unmap event that follows, if one does. */
+    range_set_add(&space->ranges, from);
+
+    yield_destination(space, destination);
+    hold(space, held);
+    return range_set_overlaps(&space->ranges, destination);
+}
+
+void remap_settle(struct space *space)
+{
+    while (space->held) {
+        struct held_remap *held = space->held;
+        if (held->standing == STANDING_UNKNOWN &&
+            space_discard(space, &held->pages, ALL_ADDRESSES) && space->life != SPACE_GONE)
+            stop_in_doubt(space);
+        place(space, held, ALL_ADDRESSES);
+        space->held = held->next;
+        range_set_free(&held->ranges);
+        free(held);
+    }
+    space->unmapped_since_settled = false;
+}

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "pager/space.h"
+
+/*
+ * The kernel changes a layout first and queues the event afterwards, so the events of two threads
+ * can arrive in the wrong order: the unmap of an old mapping may follow the remap that reused its
+ * address. Remapped pages are therefore held aside, and no fault is served, until no event is
+ * pending. Meanwhile each event is judged: is it about the old mapping there, or the new one?
+ *
+ * All of this needs the space's lock.
+ */
+
+/* Call before reading each event while remaps are held, when it is known to be queued. */
+void remap_probe(struct space *space);
+
+/* True if an event about the destination's old mapping is still to come. */
+bool remap_hold(struct space *space, struct range from, uint64_t to);
+
+void remap_apply_unmap(struct space *space, struct range range);
+void remap_apply_remove(struct space *space, struct range range);
+
+/* No event is pending. */
+void remap_settle(struct space *space);
+
+/* Moves the pages of `range` to the same offsets from `to`, in a table that has none there. */
+void remap_transfer(struct space *space, struct page_table *source, struct range range,
+                    struct page_table *destination, uint64_t to);

@@ -1,0 +1,293 @@
+#include "pager/snapshot.h"
+
+#include "base/clock.h"
+#include "pager/eviction.h"
+#include "pager/handler.h"
+#include "pager/mappings.h"
+#include "pager/reclaimer.h"
+#include "pager/remap.h"
+#include "pager/uffd.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define POLL_INTERVAL (50 * MICROSECOND)
+
+/* Both need the parent's lock. */
+static bool parent_lives(const struct snapshot *snapshot)
+{
+    return snapshot->parent->life == SPACE_ATTACHED;
+}
+
+static void pause_briefly(struct space *space)
+{
+    space_unlock(space);
+    reclaimer_wake_if_short(space->pager->reclaimer);
+    clock_sleep(POLL_INTERVAL);
+    space_lock(space);
+}
+
+/*
+ * Copy-on-write raises no fault that the pager sees, so the child is charged for every page that
+ * it will share. Claiming them now has the reclaimer make the room.
+ */
+static bool child_fits(struct space *parent, int64_t *claimed)
+{
+    int64_t needed =
+        (int64_t)(space_charged(parent) - parent->counts[PAGE_KEPT]) + parent->reserved;
+    struct budget *budget = &parent->pager->budget;
+    atomic_fetch_add(&budget->charged, needed - *claimed);
+    *claimed = needed;
+    return needed == 0 || budget_room(budget) >= 0;
+}
+
+static bool is_at_rest(struct space *parent)
+{
+    eviction_collect(parent);
+    return parent->eviction.kind == ORDER_NONE && parent->phase != PHASE_ARMING &&
+           parent->unfenced.count == 0 && layout_settle(parent);
+}
+
+static void copy_page(struct space *child, uint64_t address, const struct page *original)
+{
+    struct page *page = page_table_ensure(&child->table, address);
+    *page = *original;
+    page->state = PAGE_UNTOUCHED;
+    enum page_state state = original->state;
+    if (state == PAGE_FETCHING)
+        state = PAGE_FAR;
+    if (state == PAGE_KEPT && !original->pinned)
+        state = PAGE_RESIDENT; /* Locks are not inherited. */
+    if (state == PAGE_INACTIVE)
+        frames_retain(&child->pager->frames, page->mark);
+    store_retain(child->pager->store, page->slot);
+    space_move(child, page, state);
+    space_enqueue(child, address, page);
+}
+
+static void copy_pages(const struct space *parent, struct space *child,
+                       const struct range_set *inherited)
+{
+    for (size_t i = 0; i < inherited->count; i++) {
+        uint64_t address;
+        const struct page *page;
+        for (struct range rest = inherited->items[i];
+             (page = page_table_next(&parent->table, &rest, &address));)
+            copy_page(child, address, page);
+    }
+}
+
+/* smaps is asked, because direct system calls change extents and flags without an event. */
+static int copy_armed(struct snapshot *snapshot)
+{
+    const struct space *parent = snapshot->parent;
+    struct space *child = snapshot->child;
+    struct mappings mappings;
+    int status = mappings_read(parent->process.smaps, &mappings);
+    if (status == 0) {
+        struct range window = {parent->process.window,
+                               parent->process.window + sizeof(struct window)};
+        range_set_remove(&mappings.dontfork, window);
+        range_set_remove(&mappings.registered, window);
+        range_set_add_all(&snapshot->fenced, &mappings.dontfork);
+        range_set_remove_all(&snapshot->fenced, &parent->dontfork);
+
+        range_set_add_all(&child->ranges, &mappings.registered);
+        /* A mapping may have moved already, while the table has its pages at the old place. */
+        if (!uffd_is_settled(parent->process.uffd))
+            range_set_add_all(&child->ranges, &parent->ranges);
+        range_set_intersect(&mappings.dontfork, &parent->dontfork);
+        range_set_remove_all(&child->ranges, &mappings.dontfork);
+
+        range_set_clear(&mappings.registered);
+        range_set_add_all(&mappings.registered, &child->ranges);
+        range_set_remove_all(&mappings.registered, &mappings.wipeonfork);
+        copy_pages(parent, child, &mappings.registered);
+    }
+    mappings_destroy(&mappings);
+    return status;
+}
+
+static int copy(struct snapshot *snapshot)
+{
+    const struct space *parent = snapshot->parent;
+    struct space *child = snapshot->child;
+    child->phase = parent->phase;
+    child->may_be_huge = parent->may_be_huge;
+    if (parent->phase == PHASE_ARMED)
+        return copy_armed(snapshot);
+
+    range_set_add_all(&child->ranges, &parent->ranges);
+    range_set_remove_all(&child->ranges, &parent->dontfork);
+    range_set_add_all(&child->writable, &parent->writable);
+    range_set_remove_all(&child->writable, &parent->dontfork);
+    space_reserve(child, (int64_t)(child->writable.bytes / PAGE_BYTES));
+    copy_pages(parent, child, &child->ranges);
+    return 0;
+}
+
+int snapshot_take(struct snapshot *snapshot, struct space *parent)
+{
+    struct pager *pager = parent->pager;
+    *snapshot = (struct snapshot){
+        .parent = parent,
+        .child = pager_add_space(pager),
+        .fenced = range_set_on_heap(),
+        .thawed = true,
+    };
+
+    int64_t claimed = 0;
+    space_lock(parent);
+    while (parent_lives(snapshot) && (parent->late || !child_fits(parent, &claimed)))
+        pause_briefly(parent);
+    parent->eviction.forking = true;
+    while (parent_lives(snapshot) && !is_at_rest(parent))
+        pause_briefly(parent);
+    parent->eviction.forking = false;
+    atomic_fetch_sub(&pager->budget.charged, claimed);
+
+    int status = -ESRCH;
+    if (parent_lives(snapshot)) {
+        parent->frozen = true;
+        snapshot->thawed = false;
+        space_lock(snapshot->child);
+        status = copy(snapshot);
+        space_unlock(snapshot->child);
+    }
+    space_unlock(parent);
+    return status;
+}
+
+void snapshot_thaw(struct snapshot *snapshot)
+{
+    if (snapshot->thawed)
+        return;
+    snapshot->thawed = true;
+
+    struct space *parent = snapshot->parent;
+    space_lock(parent);
+    parent->frozen = false;
+    snapshot->disturbed = !uffd_is_settled(parent->process.uffd);
+    if (snapshot->disturbed)
+        parent->late = &snapshot->late;
+    space_unlock(parent);
+    handlers_wake(parent->pager);
+    reclaimer_wake(parent->pager->reclaimer);
+}
+
+static void await_late_remaps(struct snapshot *snapshot)
+{
+    struct space *parent = snapshot->parent;
+    space_lock(parent);
+    while (parent->late == &snapshot->late && parent->life != SPACE_GONE)
+        pause_briefly(parent);
+    if (parent->late == &snapshot->late)
+        parent->late = NULL;
+    space_unlock(parent);
+}
+
+/*
+ * A call that another thread had under way took effect either before the clone or after it. The
+ * child's own mappings tell which: a fenced mapping bears advice, and a fresh one none.
+ */
+static int follow_late_changes(struct snapshot *snapshot)
+{
+    struct space *child = snapshot->child;
+    struct mappings mappings;
+    int status = mappings_read(child->process.smaps, &mappings);
+    struct page_table moving = {0};
+    struct range_set destinations = range_set_on_heap();
+
+    for (size_t i = 0; status == 0 && i < snapshot->late.count; i++) {
+        struct remap_event event = snapshot->late.events[i];
+        struct range destination = {event.to, event.to + range_bytes(event.from)};
+        if (range_set_overlaps(&mappings.advised, range_of_pages(event.from.start, 1)) ||
+            range_set_overlaps(&destinations, destination))
+            continue;
+        remap_transfer(child, &child->table, event.from, &moving, event.to);
+        range_set_add(&destinations, destination);
+    }
+    for (size_t i = 0; i < destinations.count; i++) {
+        struct range destination = destinations.items[i];
+        space_discard(child, &child->table, destination);
+        remap_transfer(child, &moving, destination, &child->table, destination.start);
+        range_set_add(&child->ranges, destination);
+    }
+    if (status == 0)
+        range_set_intersect(&child->ranges, &mappings.advised);
+    range_set_free(&destinations);
+    mappings_destroy(&mappings);
+    return status;
+}
+
+static bool holds_pages_away(const struct space *child, struct range range)
+{
+    uint64_t address;
+    for (const struct page *page; (page = page_table_next(&child->table, &range, &address));)
+        if (page_state_is_away(page->state))
+            return true;
+    return false;
+}
+
+/* A page that appeared before the registration would hide the true one. */
+static bool far_page_has_appeared(struct snapshot *snapshot)
+{
+    struct space *child = snapshot->child;
+    struct range_set present = range_set_on_heap();
+    if (child->process.pagemap >= 0)
+        mappings_scan(child->process.pagemap, ALL_ADDRESSES, SCAN_PRESENT, &present);
+
+    bool appeared = false;
+    for (size_t i = 0; i < present.count && !appeared; i++) {
+        if (!holds_pages_away(child, present.items[i]))
+            continue;
+        /* Another thread's new stack, at an address that had just been freed, bears advice too. */
+        if (snapshot->disturbed)
+            space_discard(child, &child->table, present.items[i]);
+        else
+            appeared = true;
+    }
+    range_set_free(&present);
+    return appeared;
+}
+
+static int register_ranges(struct snapshot *snapshot, struct error *error)
+{
+    struct space *child = snapshot->child;
+    bool armed = child->phase == PHASE_ARMED;
+    if (armed && snapshot->disturbed && follow_late_changes(snapshot) < 0)
+        return error_set(error, -EIO, "cannot read its mappings in /proc");
+
+    for (struct range rest = ALL_ADDRESSES, range; range_set_next(&child->ranges, &rest, &range);) {
+        if (uffd_register(child->process.uffd, range, armed))
+            continue;
+        if (holds_pages_away(child, range))
+            return error_set(error, -EIO, "the kernel would not register its memory");
+        range_set_remove(&child->ranges, range);
+    }
+    for (struct range rest = ALL_ADDRESSES, gap; range_set_next_gap(&child->ranges, &rest, &gap);)
+        space_discard(child, &child->table, gap);
+
+    if (armed && far_page_has_appeared(snapshot))
+        return error_set(error, -EIO, "it touched a far page before farpage could take hold");
+    child->process.mailbox->armed = armed;
+    return 0;
+}
+
+int snapshot_hand_over(struct snapshot *snapshot, struct error *error)
+{
+    await_late_remaps(snapshot);
+    space_lock(snapshot->child);
+    int status = register_ranges(snapshot, error);
+    space_unlock(snapshot->child);
+    return status;
+}
+
+void snapshot_end(struct snapshot *snapshot)
+{
+    snapshot_thaw(snapshot);
+    await_late_remaps(snapshot);
+    free(snapshot->late.events);
+    range_set_free(&snapshot->fenced);
+    space_release(snapshot->parent);
+}

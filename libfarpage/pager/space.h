@@ -1,0 +1,133 @@
+#pragma once
+
+#include "contract/mailbox.h"
+#include "pager/page_queue.h"
+#include "pager/pager.h"
+#include "pager/prefetch.h"
+
+#include <sys/types.h>
+
+/* The pager's handles on an attached process. Descriptors that it lacks are -1. */
+struct process {
+    pid_t pid;
+    pid_t agent_tid; /* As the process's own namespace numbers it. */
+    int socket;
+    int uffd;
+    int smaps;
+    int pagemap;
+    struct mailbox *mailbox;
+    uint64_t window; /* The address of its struct window. */
+};
+
+enum space_life {
+    SPACE_UNBORN,
+    SPACE_ATTACHED,
+    SPACE_ORPHANED, /* Its agent has gone. Its memory may outlast that, and is still served. */
+    SPACE_GONE,
+};
+
+enum space_phase {
+    PHASE_UNARMED, /* Faults stay in the kernel, and all writable bytes are charged. */
+    PHASE_ARMING,  /* Faults may come, but nothing may be evicted yet. */
+    PHASE_ARMED,
+};
+
+struct fault {
+    uint64_t address;
+    uint64_t seen_at;
+    bool write;
+    bool from_agent;
+};
+
+/* The order that the agent has, and the pages that wait for the next. */
+struct eviction {
+    enum order_kind kind;
+    bool second_try;
+    bool forking; /* A fork waits for the order to end, so no more pages are taken. */
+    uint32_t count;
+    struct victim {
+        uint64_t address;
+        uint32_t mark;
+    } victims[ORDER_PAGES];
+    uint64_t not_before;
+    uint64_t blocked_since; /* When it was last found able to take an order. 0: it is now. */
+    bool stalled;           /* Blocked for so long that the job does not count on it. */
+    uint64_t kept_retried_at;
+};
+
+/*
+ * One process's paged memory. All but `id`, `link` and `life` is under its lock, which also makes
+ * one step of checking a page's state and installing the page, as far as layout events can tell.
+ *
+ * `counts` matches the table and the held remaps together. The budget holds `reserved` and the
+ * pages in charged states. Every page in the table lies in `ranges`.
+ */
+struct space {
+    struct pager *pager;
+    uint64_t id;
+    LIST_ENTRY(space) link;
+    _Atomic uint32_t references;
+    _Atomic enum space_life life;
+    pthread_mutex_t lock;
+    struct process process;
+
+    struct range_set ranges;   /* Registered, as far as events and calls have told. */
+    struct range_set writable; /* Of those, while unarmed. */
+    struct range_set unfenced; /* Of those, once armed: see ORDER_FENCE. */
+    struct range_set dontfork; /* By the program's own wish, paged or not. */
+    int64_t reserved;
+
+    enum space_phase phase;
+    bool arming_pass_holds; /* Nothing has been remapped since the last pass. */
+    bool may_be_huge;
+
+    struct page_table table;
+    uint64_t counts[PAGE_STATES];
+    struct page_queue resident, kept, inactive;
+    struct prefetcher prefetcher;
+    struct eviction eviction;
+
+    struct held_remap *held;
+    bool unmapped_since_settled; /* With pages that were away. */
+    bool frozen;                 /* For a fork: nothing is read, installed or evicted. */
+    struct late_remaps *late;    /* The fork that wants to hear of remaps. */
+
+    bool unread; /* The descriptor may hold more messages. */
+    struct fault *faults;
+    size_t fault_count;
+    size_t fault_capacity;
+};
+
+struct space *space_create(struct pager *pager);
+void space_retain(struct space *space);
+void space_release(struct space *space);
+void space_lock(struct space *space);
+void space_unlock(struct space *space);
+
+/* The rest needs the lock. */
+
+/* The only way in which a page changes its state. */
+void space_move(struct space *space, struct page *page, enum page_state state);
+
+/* The page is in the process now. */
+void space_make_resident(struct space *space, uint64_t address, struct page *page);
+
+/* Puts a page in the queue of its state, if that has one. */
+void space_enqueue(struct space *space, uint64_t address, struct page *page);
+
+void space_drop_slot(struct space *space, struct page *page);
+
+/* Lets go of all that a page holds. */
+void space_forget(struct space *space, struct page *page);
+
+/* Forgets a range of the space's table or of a held one. True if some page in it was away. */
+bool space_discard(struct space *space, struct page_table *table, struct range range);
+
+/* Sets the pages that are charged ahead of their use. */
+void space_reserve(struct space *space, int64_t pages);
+
+uint64_t space_charged(const struct space *space);
+uint32_t space_clock(const struct space *space);
+
+/* Aborts unless the invariants above hold. It walks the whole table. */
+void space_validate(const struct space *space);

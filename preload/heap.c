@@ -1,0 +1,265 @@
+/*
+ * Hooks on the malloc family. The program keeps its own allocator. glibc's takes memory from the
+ * kernel by calls that no hook sees, so each block's header is read to learn where it lies.
+ */
+
+#include "attach/attachment.h"
+#include "attach/dispatch.h"
+#include "contract/raw.h"
+#include "mappings.h"
+#include "next.h"
+#include "tuning.h"
+
+#include <string.h>
+
+/* glibc's layout, unchanged since long before 2.34. */
+struct chunk {
+    size_t offset; /* In its own mapping, if it has one. */
+    size_t size_and_flags;
+};
+enum {
+    HAS_OWN_MAPPING = 2,
+    IN_OTHER_ARENA = 4,
+    CHUNK_FLAGS = 7
+};
+#define ARENA_HEAP_BYTES (64 * MIB)
+extern void *__curbrk;
+
+/* Smaller requests fail only when memory is really short. */
+#define REFUSABLE_BYTES (64 * MIB)
+#define SMALLEST_ARENA_STEP (256 * KIB)
+enum {
+    KNOWN_HEAPS = 4096
+};
+
+/* How far each arena heap is covered. Forgotten whenever one of them may have been unmapped. */
+static _Atomic uintptr_t covered_ends[KNOWN_HEAPS];
+static _Atomic uint32_t unmaps_seen;
+
+static struct chunk *chunk_of(void *block)
+{
+    return (struct chunk *)((uintptr_t)block - sizeof(struct chunk));
+}
+
+static size_t size_of(const struct chunk *chunk)
+{
+    return chunk->size_and_flags & ~(size_t)CHUNK_FLAGS;
+}
+
+static struct range mapping_of(const struct chunk *chunk)
+{
+    return (struct range){(uintptr_t)chunk - chunk->offset, (uintptr_t)chunk + size_of(chunk)};
+}
+
+static void follow_break(void)
+{
+    uintptr_t end = (uintptr_t)__curbrk;
+    if (__builtin_expect(end == covered_break || end == 0, 1))
+        return;
+    after_brk(end);
+    tuning_note_heap(end - next()->first_break);
+}
+
+static void follow_arena(const struct chunk *chunk)
+{
+    const struct mailbox *mailbox = attachment_mailbox();
+    uint32_t unmaps = mailbox ? mailbox->large_unmaps : 0;
+    if (unmaps != unmaps_seen) {
+        for (size_t i = 0; i < KNOWN_HEAPS; i++)
+            atomic_store_explicit(&covered_ends[i], 0, memory_order_relaxed);
+        unmaps_seen = unmaps;
+    }
+
+    uintptr_t start = (uintptr_t)chunk & ~(ARENA_HEAP_BYTES - 1);
+    struct range heap = {start, start + ARENA_HEAP_BYTES};
+    uintptr_t end = (uintptr_t)chunk + size_of(chunk);
+    _Atomic uintptr_t *covered = &covered_ends[start / ARENA_HEAP_BYTES % KNOWN_HEAPS];
+    if (*covered >= end && *covered <= heap.end)
+        return;
+    end = min_u64(end + max_u64((end - start) / 8, SMALLEST_ARENA_STEP), heap.end);
+    attachment_cover(heap, end);
+    *covered = attachment_is_armed() ? heap.end : end;
+}
+
+/*
+ * Replaces glibc's new mapping with one that is not accounted, or a fork would be refused once
+ * neighbouring ones had merged to more than the machine's memory. `used` bytes are carried over.
+ */
+static void take_own_mapping(struct chunk *chunk, size_t used)
+{
+    struct range mapping = mapping_of(chunk);
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    size_t bytes = range_bytes(mapping);
+    if (used == 0) {
+        struct chunk header = *chunk;
+        raw_syscall(SYS_mmap, mapping.start, bytes, PROT_READ | PROT_WRITE, flags | MAP_FIXED, -1);
+        attachment_cover(mapping, mapping.end);
+        *chunk = header;
+        return;
+    }
+    long spare = raw_syscall(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE, flags, -1);
+    if (spare > 0) {
+        memcpy((uint8_t *)spare + chunk->offset, chunk,
+               min_u64(sizeof *chunk + used, size_of(chunk)));
+        raw_syscall(SYS_mremap, spare, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, mapping.start);
+    }
+    attachment_cover(mapping, mapping.end);
+}
+
+static inline void *follow(void *block, size_t used)
+{
+    if (!block || !next_functions.malloc_is_glibcs)
+        return block;
+    struct chunk *chunk = chunk_of(block);
+    if (chunk->size_and_flags & HAS_OWN_MAPPING)
+        take_own_mapping(chunk, used);
+    else if (chunk->size_and_flags & IN_OTHER_ARENA)
+        follow_arena(chunk);
+    else
+        follow_break();
+    return block;
+}
+
+static long add_noreserve(struct caught_call *call)
+{
+    if (call->number == SYS_mmap)
+        call->arguments[3] |= MAP_NORESERVE;
+    return dispatch_perform(call);
+}
+
+/* The kernel refuses glibc a mapping that is larger than its memory. True: ask again. */
+static bool begin_retry(size_t size)
+{
+    return size >= REFUSABLE_BYTES && size < ADDRESS_LIMIT && next()->malloc_is_glibcs &&
+           dispatch_begin(add_noreserve) == 0;
+}
+
+#define ALLOCATE(size, call)                    \
+    const struct next_functions *real = next(); \
+    int saved_errno = errno;                    \
+    void *block = real->call;                   \
+    if (!block && begin_retry(size)) {          \
+        errno = saved_errno;                    \
+        block = real->call;                     \
+        dispatch_end(NULL);                     \
+    }                                           \
+    return follow(block, 0)
+
+static void *allocate_large(size_t size)
+{
+    ALLOCATE(size, malloc(size));
+}
+
+HOOK void *malloc(size_t size)
+{
+    return size < REFUSABLE_BYTES ? follow(next()->malloc(size), 0) : allocate_large(size);
+}
+
+HOOK void *calloc(size_t count, size_t size)
+{
+    ALLOCATE(count * size, calloc(count, size));
+}
+
+HOOK void *memalign(size_t alignment, size_t size)
+{
+    ALLOCATE(size, memalign(alignment, size));
+}
+
+HOOK void *aligned_alloc(size_t alignment, size_t size)
+{
+    ALLOCATE(size, aligned_alloc(alignment, size));
+}
+
+HOOK void *valloc(size_t size)
+{
+    ALLOCATE(size, valloc(size));
+}
+
+HOOK void *pvalloc(size_t size)
+{
+    ALLOCATE(size, pvalloc(size));
+}
+
+HOOK int posix_memalign(void **block, size_t alignment, size_t size)
+{
+    int status = next()->posix_memalign(block, alignment, size);
+    if (status == ENOMEM && begin_retry(size)) {
+        status = next()->posix_memalign(block, alignment, size);
+        dispatch_end(NULL);
+    }
+    if (status == 0)
+        follow(*block, 0);
+    return status;
+}
+
+static void release(void *block)
+{
+    const struct next_functions *real = next();
+    if (!block || !real->malloc_is_glibcs) {
+        real->free(block);
+        return;
+    }
+    const struct chunk *chunk = chunk_of(block);
+    if (chunk->size_and_flags & HAS_OWN_MAPPING) {
+        attachment_forget(mapping_of(chunk));
+        tuning_note_freed_mapping(size_of(chunk));
+    }
+    real->free(block);
+    follow_break();
+}
+
+HOOK void free(void *block)
+{
+    release(block);
+}
+
+/* glibc would copy into a new mapping that is not paged yet, however large. */
+static void *move_by_copy(void *block, size_t used, size_t size)
+{
+    void *larger = allocate_large(size);
+    if (larger) {
+        memcpy(larger, block, min_u64(used, size));
+        release(block);
+    }
+    return larger;
+}
+
+static void *resize_own_mapping(void *block, size_t size)
+{
+    struct range before = mapping_of(chunk_of(block));
+    size_t used = size_of(chunk_of(block)) - sizeof(struct chunk);
+    bool was_noted = attachment_forget(before);
+    void *resized = next()->realloc(block, size);
+    if (!resized) {
+        if (was_noted)
+            attachment_cover(before, before.end);
+        return size >= REFUSABLE_BYTES ? move_by_copy(block, used, size) : NULL;
+    }
+    if (!(chunk_of(resized)->size_and_flags & HAS_OWN_MAPPING))
+        return follow(resized, 0);
+
+    struct range after = mapping_of(chunk_of(resized));
+    if (was_noted || after.start != before.start || after.end > before.end)
+        attachment_cover(after, after.end);
+    return resized;
+}
+
+HOOK void *realloc(void *block, size_t size)
+{
+    const struct next_functions *real = next();
+    if (!real->malloc_is_glibcs)
+        return real->realloc(block, size);
+    if (!block)
+        return allocate_large(size);
+    if (size == 0) {
+        release(block);
+        return NULL;
+    }
+
+    if (chunk_of(block)->size_and_flags & HAS_OWN_MAPPING)
+        return resize_own_mapping(block, size);
+    size_t used = size_of(chunk_of(block)) - sizeof(size_t);
+    if (size >= REFUSABLE_BYTES && size > used)
+        return move_by_copy(block, used, size);
+    return follow(real->realloc(block, size), used);
+}

@@ -1,0 +1,192 @@
+/* Hooks on the calls that make and change mappings. */
+
+#include "mappings.h"
+
+#include "attach/attachment.h"
+#include "contract/kernel_abi.h"
+#include "contract/raw.h"
+#include "next.h"
+
+#include <stdarg.h>
+
+_Atomic uintptr_t covered_break;
+
+static struct range span(uintptr_t address, size_t length)
+{
+    return (struct range){address, address + min_u64(length, ADDRESS_LIMIT)};
+}
+
+static bool is_pageable(int protection, int flags)
+{
+    return (flags & MAP_ANONYMOUS) && (flags & MAP_TYPE) == MAP_PRIVATE &&
+           !(protection & PROT_EXEC) &&
+           !(flags & (MAP_STACK | MAP_GROWSDOWN | MAP_HUGETLB | MAP_LOCKED));
+}
+
+int before_mmap(uintptr_t address, size_t length, int protection, int flags)
+{
+    if (flags & MAP_FIXED)
+        attachment_forget(span(address, length));
+    /* Without MAP_NORESERVE the kernel refuses whatever looks larger than its own memory. */
+    return is_pageable(protection, flags) ? (flags | MAP_NORESERVE) & ~MAP_POPULATE : flags;
+}
+
+void after_mmap(uintptr_t address, size_t length, int protection, int flags)
+{
+    if (!is_pageable(protection, flags))
+        return;
+    attachment_cover(span(address, length), protection & PROT_WRITE ? address + length : address);
+    if ((flags & MAP_POPULATE) && !attachment_is_armed())
+        raw_syscall(SYS_madvise, address, length,
+                    protection & PROT_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+}
+
+void before_munmap(uintptr_t address, size_t length)
+{
+    if (address % PAGE_BYTES == 0)
+        attachment_forget(span(address, length));
+}
+
+bool before_mremap(uintptr_t address, size_t length, size_t new_length, int flags, uintptr_t to)
+{
+    if (flags & MREMAP_FIXED)
+        attachment_forget(span(to, new_length));
+    return attachment_forget(span(address, length));
+}
+
+/* The call also waits until the pager has heard of every change before this one. */
+void after_mremap(uintptr_t address, size_t length, bool was_noted)
+{
+    if (was_noted)
+        attachment_cover(span(address, length), address + length);
+    else if (attachment_mailbox())
+        attachment_tell(CALL_REMAPPED, span(address, length));
+}
+
+void after_mprotect(uintptr_t address, size_t length, int protection)
+{
+    if ((protection & PROT_WRITE) && !attachment_is_armed())
+        attachment_tell(CALL_WRITABLE, span(address, length));
+}
+
+void before_madvise(uintptr_t address, size_t length, int advice)
+{
+    /* A guard discards what it covers, without an event. The empty call asks if guards exist. */
+    if (advice == MADV_GUARD_INSTALL && attachment_mailbox() &&
+        raw_syscall(SYS_madvise, address, 0, advice) == 0)
+        raw_syscall(SYS_madvise, address, length, MADV_DONTNEED);
+}
+
+void after_madvise(uintptr_t address, size_t length, int advice)
+{
+    /* Pages that linger after MADV_FREE would take memory that the pager knows nothing of. */
+    if (advice == MADV_FREE && attachment_is_armed())
+        raw_syscall(SYS_madvise, address, length, MADV_DONTNEED);
+    else if (advice == MADV_HUGEPAGE && attachment_is_armed())
+        attachment_tell(CALL_REFENCE, span(address, length));
+    else if (advice == MADV_DONTFORK || advice == MADV_DOFORK)
+        attachment_tell(advice == MADV_DONTFORK ? CALL_DONTFORK : CALL_DOFORK,
+                        span(address, length));
+}
+
+/* SHM_REMAP raises no event. The pager finds out for itself, before it evicts or covers. */
+void before_shmat(int segment, uintptr_t address, int flags)
+{
+    struct shmid_ds status = {0};
+    if ((flags & SHM_REMAP) && raw_syscall(SYS_shmctl, segment, IPC_STAT, &status) == 0)
+        attachment_forget(span(page_floor(address), status.shm_segsz));
+}
+
+void after_brk(uintptr_t end)
+{
+    uintptr_t start = page_ceil(next()->first_break);
+    uintptr_t before = covered_break;
+    if (page_ceil(end) < page_ceil(before))
+        attachment_forget((struct range){page_ceil(end), before});
+    /* From the start, since another thread may have shrunk and regrown it unseen. */
+    else if (page_ceil(end) > page_ceil(before))
+        attachment_cover((struct range){start, end}, end);
+    covered_break = end;
+}
+
+HOOK void *mmap(void *address, size_t length, int protection, int flags, int file, off_t offset)
+{
+    void *result =
+        next()->mmap(address, length, protection,
+                     before_mmap((uintptr_t)address, length, protection, flags), file, offset);
+    if (result != MAP_FAILED)
+        after_mmap((uintptr_t)result, length, protection, flags);
+    return result;
+}
+
+HOOK void *mmap64(void *address, size_t length, int protection, int flags, int file, off_t offset)
+    __attribute__((alias("mmap")));
+
+HOOK int munmap(void *address, size_t length)
+{
+    before_munmap((uintptr_t)address, length);
+    return next()->munmap(address, length);
+}
+
+HOOK void *mremap(void *address, size_t length, size_t new_length, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    void *to = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
+    va_end(rest);
+
+    bool was_noted = before_mremap((uintptr_t)address, length, new_length, flags, (uintptr_t)to);
+    void *result = next()->mremap(address, length, new_length, flags, to);
+    if (result != MAP_FAILED)
+        after_mremap((uintptr_t)result, new_length, was_noted);
+    return result;
+}
+
+HOOK int mprotect(void *address, size_t length, int protection)
+{
+    int result = next()->mprotect(address, length, protection);
+    if (result == 0)
+        after_mprotect((uintptr_t)address, length, protection);
+    return result;
+}
+
+HOOK int madvise(void *address, size_t length, int advice)
+{
+    before_madvise((uintptr_t)address, length, advice);
+    int result = next()->madvise(address, length, advice);
+    if (result == 0)
+        after_madvise((uintptr_t)address, length, advice);
+    return result;
+}
+
+HOOK void *shmat(int segment, const void *address, int flags)
+{
+    before_shmat(segment, (uintptr_t)address, flags);
+    return next()->shmat(segment, address, flags);
+}
+
+HOOK int brk(void *end)
+{
+    int result = next()->brk(end);
+    if (result == 0)
+        after_brk((uintptr_t)raw_syscall(SYS_brk, 0));
+    return result;
+}
+
+static void *after_sbrk(void *result, intptr_t increment)
+{
+    if (increment != 0 && (intptr_t)result != -1)
+        after_brk((uintptr_t)result + (uintptr_t)increment);
+    return result;
+}
+
+HOOK void *sbrk(intptr_t increment)
+{
+    return after_sbrk(next()->sbrk(increment), increment);
+}
+
+/* tcmalloc calls it by this name, which must not lead back to tcmalloc's own sbrk(). */
+HOOK void *__sbrk(intptr_t increment)
+{
+    return after_sbrk(next()->__sbrk(increment), increment);
+}

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* What goes around each memory call, whether it comes by libc's function or by syscall(). */
+
+/* Returns the flags to use. */
+int before_mmap(uintptr_t address, size_t length, int protection, int flags);
+void after_mmap(uintptr_t address, size_t length, int protection, int flags);
+
+void before_munmap(uintptr_t address, size_t length);
+
+/* Returns what after_mremap() needs as `was_noted`. */
+bool before_mremap(uintptr_t address, size_t length, size_t new_length, int flags, uintptr_t to);
+void after_mremap(uintptr_t address, size_t length, bool was_noted);
+
+void after_mprotect(uintptr_t address, size_t length, int protection);
+void before_madvise(uintptr_t address, size_t length, int advice);
+void after_madvise(uintptr_t address, size_t length, int advice);
+void before_shmat(int segment, uintptr_t address, int flags);
+
+/* Pages the brk heap as it stands. */
+void after_brk(uintptr_t end);
+extern _Atomic uintptr_t covered_break;

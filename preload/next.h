@@ -1,0 +1,57 @@
+#pragma once
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <sched.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/shm.h>
+#include <unistd.h>
+
+/* A function that the shim puts in front of libc's. */
+#define HOOK __attribute__((visibility("default")))
+
+/* libc exports these and declares them nowhere. */
+int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *dso);
+void *__sbrk(intptr_t increment);
+int capset(void *header, const void *data);
+
+/* clang-format off */
+#define NEXT_FUNCTIONS(X) \
+    X(malloc) X(calloc) X(realloc) X(free) X(memalign) X(aligned_alloc) X(posix_memalign) \
+    X(valloc) X(pvalloc) X(mallopt) X(brk) X(sbrk) X(__sbrk) \
+    X(mmap) X(munmap) X(mremap) X(mprotect) X(madvise) X(shmat) \
+    X(__register_atfork) X(_Fork) X(clone) X(pthread_create) X(pthread_mutex_init) \
+    X(execve) X(execveat) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) \
+    X(setuid) X(setgid) X(seteuid) X(setegid) X(setreuid) X(setregid) X(setresuid) X(setresgid) \
+    X(setgroups) X(initgroups) X(capset) X(prctl) X(open)
+/* clang-format on */
+
+/* What each hook would be without the shim. */
+struct next_functions {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member. */
+#define DECLARE_NEXT(name) __typeof__(name) *name;
+    NEXT_FUNCTIONS(DECLARE_NEXT)
+    bool malloc_is_glibcs;
+    uintptr_t first_break;
+};
+
+extern struct next_functions next_functions;
+extern _Atomic bool next_is_resolved;
+void next_resolve(void);
+
+/* Other libraries' constructors call hooks before the shim's own has run. */
+static inline const struct next_functions *next(void)
+{
+    if (__builtin_expect(!atomic_load_explicit(&next_is_resolved, memory_order_acquire), 0))
+        next_resolve();
+    return &next_functions;
+}

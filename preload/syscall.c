@@ -1,0 +1,121 @@
+/* The hook on syscall(), by which allocators and runtimes make the calls that others hook. */
+
+#include "attach/attachment.h"
+#include "attach/fork.h"
+#include "contract/raw.h"
+#include "mappings.h"
+#include "next.h"
+#include "privileges.h"
+#include "programs.h"
+
+#include <linux/futex.h>
+#include <stdarg.h>
+
+enum {
+    LAST_ERRNO = 4095,
+    FUTEX_TRIES = 64
+};
+
+static long perform(long number, const long a[6])
+{
+    return raw_syscall(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
+static bool bring_back(long address)
+{
+    return raw_syscall(SYS_madvise, page_floor((uint64_t)address), PAGE_BYTES,
+                       MADV_POPULATE_WRITE) == 0;
+}
+
+/* Some operations fail on an absent page where others would fault. */
+static long perform_futex(const long a[6])
+{
+    long operation = a[1] & FUTEX_CMD_MASK;
+    bool has_second = operation == FUTEX_WAKE_OP || operation == FUTEX_WAIT_REQUEUE_PI ||
+                      operation == FUTEX_CMP_REQUEUE_PI;
+    long result = perform(SYS_futex, a);
+    for (int tries = 0; result == -EFAULT && tries < FUTEX_TRIES && attachment_is_armed() &&
+                        bring_back(a[0]) && (!has_second || bring_back(a[4]));
+         tries++)
+        result = perform(SYS_futex, a);
+    return result;
+}
+
+static long perform_memory_call(long number, long a[6])
+{
+    uintptr_t address = (uintptr_t)a[0];
+    size_t length = (size_t)a[1];
+    int flags = (int)a[3];
+    bool was_noted = false;
+    if (number == SYS_mmap)
+        a[3] = before_mmap(address, length, (int)a[2], flags);
+    else if (number == SYS_munmap)
+        before_munmap(address, length);
+    else if (number == SYS_mremap)
+        was_noted = before_mremap(address, length, (size_t)a[2], flags, (uintptr_t)a[4]);
+    else if (number == SYS_madvise)
+        before_madvise(address, length, (int)a[2]);
+    else if (number == SYS_shmat)
+        before_shmat((int)a[0], (uintptr_t)a[1], (int)a[2]);
+
+    long result = perform(number, a);
+    if (result < 0)
+        return result;
+    if (number == SYS_mmap)
+        after_mmap((uintptr_t)result, length, (int)a[2], flags);
+    else if (number == SYS_mremap)
+        after_mremap((uintptr_t)result, (size_t)a[2], was_noted);
+    else if (number == SYS_mprotect)
+        after_mprotect(address, length, (int)a[2]);
+    else if (number == SYS_madvise)
+        after_madvise(address, length, (int)a[2]);
+    else if (number == SYS_brk && address != 0)
+        after_brk((uintptr_t)result);
+    return result;
+}
+
+static long route(long number, long a[6])
+{
+    long result;
+    switch (number) {
+    case SYS_futex:
+        return perform_futex(a);
+    case SYS_mmap:
+    case SYS_munmap:
+    case SYS_mremap:
+    case SYS_mprotect:
+    case SYS_madvise:
+    case SYS_shmat:
+    case SYS_brk:
+        return perform_memory_call(number, a);
+    case SYS_execve:
+        before_exec(AT_FDCWD, (const char *)a[0]);
+        return perform(number, a);
+    default:
+        if (fork_is_requested(number, a)) {
+            fork_begin();
+            result = fork_by_system_call(number, a);
+            fork_end(result == 0);
+        } else if ((result = perform(number, a)) == 0) {
+            after_privilege_call(number, a);
+        }
+        return result;
+    }
+}
+
+HOOK long syscall(long number, ...)
+{
+    long arguments[6];
+    va_list rest;
+    va_start(rest, number);
+    for (size_t i = 0; i < COUNT_OF(arguments); i++)
+        arguments[i] = va_arg(rest, long);
+    va_end(rest);
+
+    long result = route(number, arguments);
+    if (result < 0 && result >= -LAST_ERRNO) {
+        errno = (int)-result;
+        return -1;
+    }
+    return result;
+}

@@ -1,0 +1,117 @@
+# shellcheck shell=bash
+# Sourced by every test that drives the real binaries. BUILD_DIR names the build directory.
+#
+# A test script defines functions named test_*, and ends with `run_tests "$@"`. Each runs in a
+# subshell and an empty directory of its own. Arguments pick tests by name.
+set -euo pipefail
+
+BUILD_DIR=$(realpath "${BUILD_DIR:?set BUILD_DIR to the build directory}")
+export PATH=$BUILD_DIR:$PATH
+export SHIM=$BUILD_DIR/libfarpage-preload.so
+unset MALLOC_PERTURB_ "${!FARPAGE_@}"
+readonly SKIPPED=77
+
+fail() {
+    echo "FAILED: $*" >&2
+    exit 1
+}
+
+skip() {
+    echo "$*"
+    exit $SKIPPED
+}
+
+need() {
+    command -v "$1" >/dev/null || skip "$1 is not installed"
+}
+
+# Sanitizers multiply the pager's own memory.
+is_sanitized() {
+    [[ $(ldd "$BUILD_DIR/farpage-pager") == *lib[at]san* ]]
+}
+
+# usage: await DESCRIPTION COMMAND...
+await() {
+    local tries
+    for ((tries = 0; tries < 3000; tries++)); do
+        "${@:2}" && return
+        sleep 0.02
+    done
+    fail "waited in vain for $1"
+}
+
+# Ends this process when the test ends.
+end_with_test() {
+    started_pids+=("$1")
+}
+
+# Sets SERVER and SERVER_PID. Arguments go to the server, and its log to server.log.
+start_server() {
+    local output
+    output=$(mktemp server.XXXXXX)
+    farpage-memserver --listen 127.0.0.1:0 --capacity 8G "$@" >"$output" 2>>server.log &
+    SERVER_PID=$!
+    end_with_test $SERVER_PID
+    await "the server" grep -q '^listening on ' "$output"
+    SERVER=$(sed -n 's/^listening on //p' "$output")
+    export SERVER SERVER_PID
+}
+
+# usage: expect_stats FILE JQ_CONDITION
+expect_stats() {
+    jq --exit-status "$2" "$1" >/dev/null || fail "$2 does not hold of $(jq --compact-output . "$1")"
+}
+
+# Pages really left, and really came back.
+expect_paged() {
+    expect_stats "$1" '.pages_written > 0 and .pages_fetched > 0'
+}
+
+# usage: expect_status STATUS COMMAND...
+expect_status() {
+    local status=0
+    "${@:2}" || status=$?
+    ((status == $1)) || fail "status $status, not $1, from: ${*:2}"
+}
+
+# usage: expect_text FILE EXTENDED_REGEX
+expect_text() {
+    grep -Eq -- "$2" "$1" || fail "no '$2' in $1: $(cat "$1")"
+}
+
+clean_up() {
+    ((${#started_pids[@]} == 0)) || kill -KILL "${started_pids[@]}" 2>/dev/null || true
+    wait 2>/dev/null
+    rm -rf "$scratch"
+}
+
+run_test() {
+    started_pids=()
+    scratch=$(mktemp -d)
+    trap clean_up EXIT
+    cd "$scratch"
+    "$1"
+}
+
+run_tests() {
+    local names=("$@") name status failed=0 passed=0
+    ((${#names[@]})) || mapfile -t names < <(compgen -A function test_)
+    for name in "${names[@]}"; do
+        echo "== $name"
+        # Not in a condition, where `set -e` would be off for all that the test does.
+        set +e
+        (
+            set -e
+            run_test "$name"
+        )
+        status=$?
+        set -e
+        case $status in
+        0) passed=$((passed + 1)) ;;
+        "$SKIPPED") ;;
+        *) failed=$((failed + 1)) && echo "== $name failed" ;;
+        esac
+    done
+    ((failed == 0)) || exit 1
+    ((passed > 0)) || exit $SKIPPED
+}
