@@ -66,9 +66,9 @@ bool mappings_scan(int pagemap, struct range range, enum scan_kind kind, struct 
     bool huge = false;
     for (; scan.start < range.end; scan.start = scan.walk_end) {
         int count = ioctl(pagemap, PAGEMAP_SCAN, &scan);
-        if (count < 0)
+        if (count < 0 && errno != ESRCH)
             stop_job("cannot read a process's page map: %s", strerror(errno));
-        if (count == 0)
+        if (count <= 0)
             break;
         for (int i = 0; i < count; i++) {
             range_set_add(found, (struct range){regions[i].start, regions[i].end});
