@@ -1,1 +1,24 @@
 peak_memory = executable('peak-memory', 'peak_memory.c', override_options: unsanitized)
+
+e2e_tools = [peak_memory]
+foreach tool : ['ballast', 'corrupt_page', 'counters', 'without']
+  e2e_tools += executable(tool.replace('_', '-'), tool + '.c',
+    dependencies: workload_dep, override_options: unsanitized)
+endforeach
+e2e_tools += executable('static-ballast', 'ballast.c',
+  dependencies: workload_dep, override_options: unsanitized, link_args: '-static')
+e2e_needs = product + e2e_tools
+
+foreach name : ['failures', 'launcher', 'machines', 'overcommit', 'settings', 'sort', 'threads']
+  test(name, find_program(name + '.sh'),
+    suite: 'e2e', env: harness_env, depends: e2e_needs, timeout: 300)
+endforeach
+test('bookkeeping', find_program('bookkeeping.sh'),
+  args: ['test_400_mib', 'test_untouched_address_space'],
+  suite: 'e2e', env: harness_env, depends: e2e_needs, timeout: 300)
+
+test('bookkeeping-4-gib', find_program('bookkeeping.sh'), args: 'test_growth_to_4_gib',
+  suite: 'long', env: harness_env, depends: e2e_needs, timeout: 900)
+# Short lines make millions of misses in no order.
+test('sort-short-lines', find_program('sort.sh'), args: 'test_launcher_over_tcp',
+  suite: 'long', env: harness_env + {'LINE_BYTES': '40'}, depends: e2e_needs, timeout: 1200)

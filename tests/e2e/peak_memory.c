@@ -20,7 +20,11 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MAX_PROCESSES = 65536, SAMPLE_INTERVAL_NS = 20000000, STATUS_OWN_FAILURE = 125 };
+enum {
+    MAX_PROCESSES = 65536,
+    SAMPLE_INTERVAL_NS = 20000000,
+    STATUS_OWN_FAILURE = 125
+};
 
 struct process {
     pid_t pid;

@@ -1,0 +1,36 @@
+#!/bin/bash
+# Sixteen threads that count across a heap larger than the budget lose no update.
+# shellcheck source=job.sh
+source "$(dirname "$0")/job.sh"
+
+# usage: count_with BUDGET_MIB FLAG...
+count_with() {
+    run_job 0 farpage run -m "$1M" --stats stats.json "${@:2}" -- counters $((3 * $1)) 3000
+    expect_silence
+    expect_far_mib $((2 * $1))
+    expect_stats stats.json ".demand_fetches > 10000 and .peak_local_bytes <= $1 * $MIB"
+}
+
+test_smallest_budget_on_the_embedded_store() {
+    count_with 16
+}
+
+test_smallest_budget_over_tcp() {
+    start_server
+    count_with 16 --servers "$SERVER"
+    stop_server
+}
+
+test_one_fault_thread_with_one_request_in_flight() {
+    start_server
+    count_with 16 --servers "$SERVER" --fault-threads 1 --queue-depth 1 --prefetch off
+}
+
+test_eight_fault_threads_and_two_servers() {
+    start_server
+    local first=$SERVER
+    start_server
+    count_with 48 --servers "$first,$SERVER" --fault-threads 8
+}
+
+run_tests "$@"
