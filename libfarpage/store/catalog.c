@@ -61,18 +61,23 @@ struct location catalog_pin_slot(struct catalog *catalog, uint32_t id)
     }
 }
 
+static uint32_t room_taken(struct location location)
+{
+    return location.length > LEAST_SLOT_BYTES ? location.length : LEAST_SLOT_BYTES;
+}
+
 static void occupy(struct catalog *catalog, struct location location)
 {
     struct stripe *stripe = catalog_stripe(catalog, location.stripe);
     stripe->pins++;
-    stripe->live_bytes += location.length;
-    catalog->live_bytes += location.length;
+    stripe->live_bytes += room_taken(location);
+    catalog->live_bytes += room_taken(location);
 }
 
 static void vacate(struct catalog *catalog, struct location location)
 {
-    catalog->live_bytes -= location.length;
-    catalog_stripe(catalog, location.stripe)->live_bytes -= location.length;
+    catalog->live_bytes -= room_taken(location);
+    catalog_stripe(catalog, location.stripe)->live_bytes -= room_taken(location);
     catalog_unpin(catalog, location.stripe);
 }
 
@@ -151,6 +156,16 @@ void catalog_move_slot(struct catalog *catalog, uint32_t id, struct location fro
     bool moved =
         atomic_compare_exchange_strong(&catalog_slot(catalog, id)->location, &expected, to);
     vacate(catalog, moved ? from : to);
+}
+
+bool catalog_has_dying_stripe(const struct catalog *catalog)
+{
+    for (uint32_t id = catalog->stripes.last; id > 0; id--) {
+        const struct stripe *stripe = catalog_stripe(catalog, id);
+        if (stripe->members && stripe->live_bytes == 0)
+            return true;
+    }
+    return false;
 }
 
 uint32_t catalog_bury_dead(struct catalog *catalog, struct pool *pool)

@@ -44,7 +44,10 @@ struct stripe {
 };
 
 enum {
-    LOCAL_LOCKS = 64
+    LOCAL_LOCKS = 64,
+    MAX_MEMBERS = 2048,
+    /* A slot counts for this much at least, so that a stripe with all its members is not sparse. */
+    LEAST_SLOT_BYTES = CHUNK_BYTES / MAX_MEMBERS,
 };
 
 struct catalog {
@@ -90,6 +93,9 @@ void catalog_drop_local(struct catalog *catalog, uint32_t stripe);
 uint32_t catalog_new_slot(struct catalog *catalog, struct location location, const struct tag *tag);
 void catalog_move_slot(struct catalog *catalog, uint32_t id, struct location from,
                        struct location to);
+
+/* Whether a sealed stripe has lost all its slots, and waits only for reads or for burial. */
+bool catalog_has_dying_stripe(const struct catalog *catalog);
 
 /* Gives the places of dead stripes back to the pool, and returns how many there were. */
 uint32_t catalog_bury_dead(struct catalog *catalog, struct pool *pool);

@@ -1,5 +1,6 @@
 #include "store/writer.h"
 
+#include "base/clock.h"
 #include "base/quantity.h"
 #include "base/units.h"
 #include "store/parts.h"
@@ -10,15 +11,17 @@
 
 enum {
     WRITE_BUFFERS = 8,
-    MAX_MEMBERS = 2048,
     /* Chunks that only compaction may take, so that a full store can still be squeezed. */
     COMPACTION_SPARE = 2,
     COMPACTION_SAMPLE = 64,
     /* Emptying a fuller stripe than this would free next to nothing. */
     DENSEST_VICTIM = CHUNK_BYTES * 7 / 8,
+    /* A full store has no choice, and room for one page is enough. */
+    DENSEST_VICTIM_WHEN_FULL = CHUNK_BYTES - PAGE_BYTES,
 };
 
 #define TOLERATED_GAP_BYTES (4 * MIB)
+#define READ_POLL_INTERVAL (100 * MICROSECOND)
 
 struct write_buffer {
     struct transfer transfer;
@@ -194,11 +197,11 @@ static int append(struct writer *writer, const uint8_t *bytes, uint32_t length, 
 }
 
 /* Pins and returns the sparsest of the next `sample` sealed stripes, or 0. */
-static uint32_t pick_victim(struct writer *writer, uint32_t sample)
+static uint32_t pick_victim(struct writer *writer, uint32_t sample, uint32_t densest)
 {
     uint32_t last = writer->catalog->stripes.last;
     uint32_t victim = 0;
-    uint32_t fewest = DENSEST_VICTIM;
+    uint32_t fewest = densest + 1;
     for (uint32_t seen = 0, looked = 0; seen < sample && looked < last; looked++) {
         writer->compaction_cursor = writer->compaction_cursor % last + 1;
         struct stripe *stripe = catalog_stripe(writer->catalog, writer->compaction_cursor);
@@ -235,9 +238,9 @@ static int move_members(struct writer *writer, uint32_t victim, const uint8_t *b
 }
 
 /* Returns 1 if it emptied a stripe, and 0 if none was sparse enough. */
-static int compact(struct writer *writer, uint32_t sample, struct error *error)
+static int compact(struct writer *writer, uint32_t sample, uint32_t densest, struct error *error)
 {
-    uint32_t victim = pick_victim(writer, sample);
+    uint32_t victim = pick_victim(writer, sample, densest);
     if (!victim)
         return 0;
 
@@ -261,26 +264,53 @@ static int compact(struct writer *writer, uint32_t sample, struct error *error)
     return status < 0 ? status : 1;
 }
 
+/* Returns 1 if there may be room now, and 0 if there is none to be had. */
+static int squeeze(struct writer *writer, struct patience *patience, struct error *error)
+{
+    uint64_t stripes_before = writer->stripe_count;
+    int status = reap_until(writer, writes_are_confirmed, error);
+    if (status < 0 || writer->stripe_count < stripes_before)
+        return status < 0 ? status : 1;
+
+    status = compact(writer, COMPACTION_SAMPLE, DENSEST_VICTIM_WHEN_FULL, error);
+    if (status == 0)
+        status = compact(writer, UINT32_MAX, DENSEST_VICTIM_WHEN_FULL, error);
+    if (status != 0 && status != -ENOSPC)
+        return status;
+    if (writer->stripe_count < stripes_before)
+        return 1;
+
+    /* Reads in flight may hold earlier victims, and with them all the spare chunks. */
+    if (!catalog_has_dying_stripe(writer->catalog) ||
+        patience_exhausted(patience, writer->lane.store->settings->server_timeout))
+        return 0;
+    clock_sleep(READ_POLL_INTERVAL);
+    return 1;
+}
+
 static int append_squeezing(struct writer *writer, const uint8_t *bytes, uint32_t length,
                             struct location *location, struct error *error)
 {
-    for (;;) {
-        int status = append(writer, bytes, length, COMPACTION_SPARE, location, error);
-        if (status != -ENOSPC)
-            return status;
-        writer->lane.store->has_been_full = true;
+    struct store *store = writer->lane.store;
+    int status = append(writer, bytes, length, COMPACTION_SPARE, location, error);
+    if (status != -ENOSPC)
+        return status;
 
-        uint64_t stripes_before = writer->stripe_count;
-        status = reap_until(writer, writes_are_confirmed, error);
-        if (status == 0 && writer->stripe_count == stripes_before)
-            status = compact(writer, COMPACTION_SAMPLE, error);
-        if (status == 0 && writer->stripe_count == stripes_before)
-            status = compact(writer, UINT32_MAX, error);
-        if (status < 0)
-            return status;
-        if (status == 0 && writer->stripe_count == stripes_before)
-            return -ENOSPC;
+    /* Dropping the copies of local pages costs far less than squeezing. */
+    bool has_copies = store_welcomes_copies(store);
+    store->has_been_full = true;
+    if (has_copies)
+        return -ENOSPC;
+
+    struct patience patience;
+    patience_reset(&patience);
+    while (status == -ENOSPC) {
+        status = squeeze(writer, &patience, error);
+        if (status <= 0)
+            return status < 0 ? status : -ENOSPC;
+        status = append(writer, bytes, length, COMPACTION_SPARE, location, error);
     }
+    return status;
 }
 
 static int check_far_limit(struct store *store, struct error *error)
@@ -341,7 +371,7 @@ int writer_tend(struct writer *writer, struct error *error)
     uint64_t tolerated = TOLERATED_GAP_BYTES + live / (writer->lane.channel_count > 0 ? 2 : 4);
     if (writer->stripe_count * CHUNK_BYTES <= live + tolerated)
         return 0;
-    status = compact(writer, COMPACTION_SAMPLE, error);
+    status = compact(writer, COMPACTION_SAMPLE, DENSEST_VICTIM, error);
     return status == -ENOSPC ? 0 : status;
 }
 

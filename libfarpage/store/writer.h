@@ -15,8 +15,9 @@ uint64_t writer_footprint(const struct writer *writer);
  * Stores a page, and gives the caller one reference to `*slot`, which can be read at once. A zero
  * page gets NO_SLOT. A page that still equals `previous` gets that slot and is not written.
  *
- * It blocks while the servers are behind. After -ENOSPC the caller may release slots and try
- * again; any other failure is final.
+ * It blocks while the servers are behind. After -ENOSPC the caller releases its copies (see
+ * store_welcomes_copies) and tries again: only a second refusal means that the store is full. Any
+ * other failure is final.
  */
 int writer_put(struct writer *writer, const uint8_t *page, slot_id previous, slot_id *slot,
                struct error *error);

@@ -1,0 +1,3 @@
+store_tests = executable('store-tests', 'codec_test.c', 'rig.c', 'slot_test.c', 'space_test.c',
+  dependencies: [store_dep, server_fixture_dep, criterion])
+test('store', store_tests, suite: 'unit', depends: memserver, timeout: 300)
