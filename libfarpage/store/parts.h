@@ -11,6 +11,7 @@ struct store {
     uint8_t tag_key[TAG_KEY_BYTES];
     /* Only the writer changes these. */
     _Atomic bool has_been_full;
+    _Atomic bool is_starved; /* Out of slabs, until a silent server answers. */
     _Atomic uint64_t peak_slots;
     _Atomic uint64_t peak_held_bytes;
     _Atomic uint64_t pages_written;

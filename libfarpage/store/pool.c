@@ -14,6 +14,7 @@
 #define RESERVE_BYTES (12 * MIB)
 #define EMBEDDED_RESERVE_BYTES MIB
 #define ASK_AGAIN_AFTER (PATIENCE_TICK_MS * MILLISECOND)
+#define OVERDUE_AFTER (250 * MILLISECOND)
 
 struct lease {
     struct loan loan;
@@ -33,7 +34,8 @@ struct account {
     struct lease_list with_room;
     struct lease_list filled;
     uint64_t free_bytes;
-    int status; /* Of the last request: 0, -ENOSPC, or a failure that is final. */
+    uint64_t asked_at; /* 0 unless a request is out. */
+    int status;        /* Of the last request: 0, -ENOSPC, or a failure that is final. */
     struct error error;
 };
 
@@ -77,11 +79,13 @@ static struct lease *surplus_lease(const struct account *account)
 static void borrow(struct account *account)
 {
     struct error error = {"out of memory"};
+    account->asked_at = clock_now();
     pthread_mutex_unlock(&account->pool->lock);
     struct lease *lease = calloc(1, sizeof *lease);
     int status = lease ? lender_borrow(&account->lender, &lease->loan, &error) : -ENOMEM;
     pthread_mutex_lock(&account->pool->lock);
 
+    account->asked_at = 0;
     account->status = status;
     if (status == 0) {
         lease->free_chunks = all_chunks(account);
@@ -100,11 +104,13 @@ static void give_back(struct account *account, struct lease *lease)
     account->free_bytes -= lender_slab_bytes(&account->lender);
 
     struct error error;
+    account->asked_at = clock_now();
     pthread_mutex_unlock(&account->pool->lock);
     int status = lender_return(&account->lender, &lease->loan, &error);
     free(lease);
     pthread_mutex_lock(&account->pool->lock);
 
+    account->asked_at = 0;
     account->status = status;
     if (status < 0)
         account->error = error;
@@ -236,6 +242,22 @@ static struct place take_chunk(struct pool *pool, struct account *account)
     return (struct place){lease, (uint32_t)(account - pool->accounts), chunk * CHUNK_BYTES};
 }
 
+static bool is_overdue(const struct account *account)
+{
+    return account->lender.link && account->asked_at &&
+           clock_now() - account->asked_at > OVERDUE_AFTER;
+}
+
+bool pool_is_overdue(struct pool *pool)
+{
+    bool overdue = false;
+    pthread_mutex_lock(&pool->lock);
+    for (uint32_t i = 0; i < pool->account_count; i++)
+        overdue |= is_overdue(&pool->accounts[i]);
+    pthread_mutex_unlock(&pool->lock);
+    return overdue;
+}
+
 /* -EAGAIN: `*awaited` may yet lend a slab. */
 static int try_take(struct pool *pool, uint32_t spare, struct place *place,
                     const struct account **awaited, struct error *error)
@@ -249,9 +271,9 @@ static int try_take(struct pool *pool, uint32_t spare, struct place *place,
             *place = take_chunk(pool, account);
             return 0;
         }
-        if (account->status == 0)
+        if (account->status == 0 && (!*awaited || is_overdue(*awaited)))
             *awaited = account;
-        else if (!refused || refused->status == -ENOSPC)
+        if (account->status != 0 && (!refused || refused->status == -ENOSPC))
             refused = account;
     }
     if (*awaited || !refused)
@@ -262,21 +284,21 @@ static int try_take(struct pool *pool, uint32_t spare, struct place *place,
 
 int pool_take(struct pool *pool, uint32_t spare, struct place *place, struct error *error)
 {
-    struct patience patience;
-    patience_reset(&patience);
     const struct account *awaited;
     int status;
 
     pthread_mutex_lock(&pool->lock);
-    while ((status = try_take(pool, spare, place, &awaited, error)) == -EAGAIN &&
-           !patience_exhausted(&patience, pool->timeout))
+    while ((status = try_take(pool, spare, place, &awaited, error)) == -EAGAIN && awaited &&
+           !is_overdue(awaited))
         wait_briefly(pool, &pool->answered);
     pthread_mutex_unlock(&pool->lock);
 
     if (status != -EAGAIN || !awaited)
         return status;
     char waited[QUANTITY_TEXT_BYTES];
-    return error_set(error, -ETIMEDOUT, "server %s has not answered for %s (--server-timeout)",
+    return error_set(error, -EAGAIN,
+                     "server %s has not answered for %s; check that farpage-memserver is running "
+                     "there, or raise --server-timeout",
                      lender_name(&awaited->lender), duration_format(pool->timeout, waited));
 }
 

@@ -36,7 +36,10 @@ const struct loan *place_loan(const struct place *place);
 
 /*
  * Takes a chunk and leaves `spare` free ones with its lender. -ENOSPC: every lender is full.
- * Waits for a slab for as long as the server timeout.
+ * -EAGAIN: a server is slow to lend, and `error` holds what to say if that lasts for its timeout.
  */
 int pool_take(struct pool *pool, uint32_t spare, struct place *place, struct error *error);
 void pool_give(struct pool *pool, const struct place *place);
+
+/* Whether some server is slow to answer a request for a slab, or the return of one. */
+bool pool_is_overdue(struct pool *pool);

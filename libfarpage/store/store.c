@@ -50,7 +50,7 @@ void store_release(struct store *store, slot_id slot)
 bool store_welcomes_copies(const struct store *store)
 {
     /* In the embedded store a copy would take local memory a second time. */
-    return store_server_count(store) > 0 && !store->has_been_full;
+    return store_server_count(store) > 0 && !store->has_been_full && !store->is_starved;
 }
 
 struct store_usage store_usage(const struct store *store)

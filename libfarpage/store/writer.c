@@ -21,7 +21,7 @@ enum {
 };
 
 #define TOLERATED_GAP_BYTES (4 * MIB)
-#define READ_POLL_INTERVAL (100 * MICROSECOND)
+#define ROOM_POLL_INTERVAL MILLISECOND
 
 struct write_buffer {
     struct transfer transfer;
@@ -264,50 +264,57 @@ static int compact(struct writer *writer, uint32_t sample, uint32_t densest, str
     return status < 0 ? status : 1;
 }
 
-/* Returns 1 if there may be room now, and 0 if there is none to be had. */
-static int squeeze(struct writer *writer, struct patience *patience, struct error *error)
+static bool means_no_room(int status)
+{
+    return status == -ENOSPC || status == -EAGAIN;
+}
+
+/* Returns 1 if it has made room, and 0 if it could not. */
+static int squeeze(struct writer *writer, struct error *error)
 {
     uint64_t stripes_before = writer->stripe_count;
     int status = reap_until(writer, writes_are_confirmed, error);
-    if (status < 0 || writer->stripe_count < stripes_before)
-        return status < 0 ? status : 1;
-
-    status = compact(writer, COMPACTION_SAMPLE, DENSEST_VICTIM_WHEN_FULL, error);
-    if (status == 0)
+    if (status == 0 && writer->stripe_count == stripes_before)
+        status = compact(writer, COMPACTION_SAMPLE, DENSEST_VICTIM_WHEN_FULL, error);
+    if (status == 0 && writer->stripe_count == stripes_before)
         status = compact(writer, UINT32_MAX, DENSEST_VICTIM_WHEN_FULL, error);
-    if (status != 0 && status != -ENOSPC)
-        return status;
-    if (writer->stripe_count < stripes_before)
-        return 1;
-
-    /* Reads in flight may hold earlier victims, and with them all the spare chunks. */
-    if (!catalog_has_dying_stripe(writer->catalog) ||
-        patience_exhausted(patience, writer->lane.store->settings->server_timeout))
-        return 0;
-    clock_sleep(READ_POLL_INTERVAL);
-    return 1;
+    return status == 0 || means_no_room(status) ? writer->stripe_count < stripes_before : status;
 }
 
+/*
+ * A frozen server still serves RDMA but lends nothing, so for now it counts as a full one. Each
+ * fetched page then frees the room that the page it displaces needs, and reads go on for ever.
+ */
 static int append_squeezing(struct writer *writer, const uint8_t *bytes, uint32_t length,
                             struct location *location, struct error *error)
 {
     struct store *store = writer->lane.store;
     int status = append(writer, bytes, length, COMPACTION_SPARE, location, error);
-    if (status != -ENOSPC)
+    if (!means_no_room(status))
         return status;
 
     /* Dropping the copies of local pages costs far less than squeezing. */
     bool has_copies = store_welcomes_copies(store);
-    store->has_been_full = true;
+    if (status == -ENOSPC)
+        store->has_been_full = true;
+    else
+        store->is_starved = true;
     if (has_copies)
         return -ENOSPC;
 
     struct patience patience;
     patience_reset(&patience);
-    while (status == -ENOSPC) {
-        status = squeeze(writer, &patience, error);
-        if (status <= 0)
-            return status < 0 ? status : -ENOSPC;
+    while (means_no_room(status)) {
+        int squeezed = squeeze(writer, error);
+        if (squeezed < 0)
+            return squeezed;
+        if (!squeezed) {
+            /* Reads in flight may hold earlier victims, and with them all the spare chunks. */
+            bool may_pass = status == -EAGAIN || catalog_has_dying_stripe(writer->catalog);
+            if (!may_pass || patience_exhausted(&patience, store->settings->server_timeout))
+                return status == -EAGAIN ? -ETIMEDOUT : status;
+            clock_sleep(ROOM_POLL_INTERVAL);
+        }
         status = append(writer, bytes, length, COMPACTION_SPARE, location, error);
     }
     return status;
@@ -365,6 +372,9 @@ int writer_tend(struct writer *writer, struct error *error)
     int status = reap(writer, error);
     if (status < 0)
         return status;
+    struct store *store = writer->lane.store;
+    if (store->is_starved)
+        store->is_starved = pool_is_overdue(store->pool);
 
     /* Gaps in the embedded store cost the very memory that is short. */
     uint64_t live = writer->catalog->live_bytes;
@@ -372,7 +382,7 @@ int writer_tend(struct writer *writer, struct error *error)
     if (writer->stripe_count * CHUNK_BYTES <= live + tolerated)
         return 0;
     status = compact(writer, COMPACTION_SAMPLE, DENSEST_VICTIM, error);
-    return status == -ENOSPC ? 0 : status;
+    return means_no_room(status) ? 0 : status;
 }
 
 void writer_wait(struct writer *writer, int descriptor, int timeout_ms)
