@@ -182,8 +182,10 @@ HOOK void *pvalloc(size_t size)
 
 HOOK int posix_memalign(void **block, size_t alignment, size_t size)
 {
+    int saved_errno = errno;
     int status = next()->posix_memalign(block, alignment, size);
     if (status == ENOMEM && begin_retry(size)) {
+        errno = saved_errno;
         status = next()->posix_memalign(block, alignment, size);
         dispatch_end(NULL);
     }
@@ -229,11 +231,15 @@ static void *resize_own_mapping(void *block, size_t size)
     struct range before = mapping_of(chunk_of(block));
     size_t used = size_of(chunk_of(block)) - sizeof(struct chunk);
     bool was_noted = attachment_forget(before);
+    int saved_errno = errno;
     void *resized = next()->realloc(block, size);
     if (!resized) {
         if (was_noted)
             attachment_cover(before, before.end);
-        return size >= REFUSABLE_BYTES ? move_by_copy(block, used, size) : NULL;
+        if (size < REFUSABLE_BYTES)
+            return NULL;
+        errno = saved_errno;
+        return move_by_copy(block, used, size);
     }
     if (!(chunk_of(resized)->size_and_flags & HAS_OWN_MAPPING))
         return follow(resized, 0);

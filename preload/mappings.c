@@ -150,6 +150,14 @@ HOOK int mprotect(void *address, size_t length, int protection)
     return result;
 }
 
+HOOK int pkey_mprotect(void *address, size_t length, int protection, int key)
+{
+    int result = next()->pkey_mprotect(address, length, protection, key);
+    if (result == 0)
+        after_mprotect((uintptr_t)address, length, protection);
+    return result;
+}
+
 HOOK int madvise(void *address, size_t length, int advice)
 {
     before_madvise((uintptr_t)address, length, advice);

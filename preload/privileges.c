@@ -7,12 +7,65 @@
 #include "contract/raw.h"
 #include "next.h"
 
+#include <linux/capability.h>
 #include <stdarg.h>
 
 static bool prctl_changes_privileges(long option)
 {
     return option == PR_SET_KEEPCAPS || option == PR_CAPBSET_DROP || option == PR_SET_SECUREBITS ||
            option == PR_SET_NO_NEW_PRIVS || option == PR_CAP_AMBIENT;
+}
+
+struct change {
+    long number;
+    const long *arguments;
+    long effective_user; /* The caller's, after its call. */
+};
+
+static long repeat(const void *argument)
+{
+    const struct change *change = argument;
+    const long *a = change->arguments;
+    return raw_syscall(change->number, a[0], a[1], a[2], a[3], a[4]);
+}
+
+/* Where threads have identities of their own, the agent may last have followed another one. */
+static long repeat_as_callers_user(const void *argument)
+{
+    const struct change *change = argument;
+    long result = repeat(change);
+    if (result == -EPERM && raw_syscall(SYS_setresuid, -1, 0, -1) == 0) {
+        result = repeat(change);
+        raw_syscall(SYS_setresuid, -1, change->effective_user, -1);
+    }
+    return result;
+}
+
+static long mirror(long number, const long arguments[6])
+{
+    return attachment_delegate(repeat_as_callers_user,
+                               &(struct change){number, arguments, raw_syscall(SYS_geteuid)});
+}
+
+static bool is_root_that_cannot_trace(void)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return raw_syscall(SYS_geteuid) == 0 && raw_syscall(SYS_capget, &header, sets) == 0 &&
+           !(sets[0].effective & CAP_TO_MASK(CAP_SYS_PTRACE));
+}
+
+/* Once its effective ids have changed, only a tracer may open a process's page map. */
+void before_privilege_call(long number, const long arguments[6])
+{
+    uint32_t effective = 0;
+    if (number == SYS_setuid || number == SYS_setgid)
+        effective = (uint32_t)arguments[0];
+    else if (number == SYS_setreuid || number == SYS_setregid || number == SYS_setresuid ||
+             number == SYS_setresgid)
+        effective = (uint32_t)arguments[1];
+    if (effective != 0 && effective != UINT32_MAX && is_root_that_cannot_trace())
+        attachment_hurry();
 }
 
 void after_privilege_call(long number, const long arguments[6])
@@ -25,18 +78,18 @@ void after_privilege_call(long number, const long arguments[6])
     case SYS_setresuid:
     case SYS_setresgid:
     case SYS_setgroups:
-        if (attachment_mirror(number, arguments) < 0)
+        if (mirror(number, arguments) < 0)
             membership_stop("farpage's thread cannot follow the program's change of user or group");
         break;
     case SYS_capset: {
         /* The header may name the calling thread, which the agent is not. */
         uint32_t header[2] = {*(const uint32_t *)arguments[0], 0};
-        attachment_mirror(number, (const long[6]){(long)header, arguments[1]});
+        mirror(number, (const long[6]){(long)header, arguments[1]});
         break;
     }
     case SYS_prctl:
         if (prctl_changes_privileges(arguments[0]))
-            attachment_mirror(number, arguments);
+            mirror(number, arguments);
         break;
     default:
         break;
@@ -50,46 +103,50 @@ static int mirrored(int result, long number, long first, long second, long third
     return result;
 }
 
+/* `...` are the arguments of the system call that `call` makes. */
+#define CHANGE_IDS(call, number, ...)         \
+    const long arguments[6] = {__VA_ARGS__};  \
+    before_privilege_call(number, arguments); \
+    return mirrored(next()->call, number, arguments[0], arguments[1], arguments[2])
+
 HOOK int setuid(uid_t user)
 {
-    return mirrored(next()->setuid(user), SYS_setuid, user, 0, 0);
+    CHANGE_IDS(setuid(user), SYS_setuid, user);
 }
 
 HOOK int setgid(gid_t group)
 {
-    return mirrored(next()->setgid(group), SYS_setgid, group, 0, 0);
+    CHANGE_IDS(setgid(group), SYS_setgid, group);
 }
 
 HOOK int seteuid(uid_t user)
 {
-    return mirrored(next()->seteuid(user), SYS_setresuid, -1, user, -1);
+    CHANGE_IDS(seteuid(user), SYS_setresuid, -1, user, -1);
 }
 
 HOOK int setegid(gid_t group)
 {
-    return mirrored(next()->setegid(group), SYS_setresgid, -1, group, -1);
+    CHANGE_IDS(setegid(group), SYS_setresgid, -1, group, -1);
 }
 
 HOOK int setreuid(uid_t real, uid_t effective)
 {
-    return mirrored(next()->setreuid(real, effective), SYS_setreuid, real, effective, 0);
+    CHANGE_IDS(setreuid(real, effective), SYS_setreuid, real, effective);
 }
 
 HOOK int setregid(gid_t real, gid_t effective)
 {
-    return mirrored(next()->setregid(real, effective), SYS_setregid, real, effective, 0);
+    CHANGE_IDS(setregid(real, effective), SYS_setregid, real, effective);
 }
 
 HOOK int setresuid(uid_t real, uid_t effective, uid_t saved)
 {
-    return mirrored(next()->setresuid(real, effective, saved), SYS_setresuid, real, effective,
-                    saved);
+    CHANGE_IDS(setresuid(real, effective, saved), SYS_setresuid, real, effective, saved);
 }
 
 HOOK int setresgid(gid_t real, gid_t effective, gid_t saved)
 {
-    return mirrored(next()->setresgid(real, effective, saved), SYS_setresgid, real, effective,
-                    saved);
+    CHANGE_IDS(setresgid(real, effective, saved), SYS_setresgid, real, effective, saved);
 }
 
 HOOK int setgroups(size_t count, const gid_t *groups)

@@ -1,4 +1,7 @@
 #pragma once
 
-/* Has the agent repeat a system call that has succeeded, if it is one that changes privileges. */
+/* Both ignore other system calls. */
+void before_privilege_call(long number, const long arguments[6]);
+
+/* Has the agent repeat a system call that has succeeded. */
 void after_privilege_call(long number, const long arguments[6]);

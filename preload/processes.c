@@ -65,6 +65,13 @@ HOOK pid_t _Fork(void)
     return child;
 }
 
+static void keep_local(uintptr_t start, uintptr_t end)
+{
+    attachment_tell(CALL_PIN, (struct range){start, end});
+    if (attachment_is_armed())
+        raw_syscall(SYS_madvise, page_floor(start), end - page_floor(start), MADV_POPULATE_READ);
+}
+
 struct child_start {
     int (*function)(void *);
     void *argument;
@@ -76,7 +83,9 @@ static int start_child(void *argument)
     const struct child_start *child = argument;
     if (!child->has_own_tls)
         fork_end(true);
-    return child->function(child->argument);
+    int status = child->function(child->argument);
+    attachment_before_thread_exit(status, true);
+    return status;
 }
 
 HOOK int clone(int (*function)(void *), void *stack, int flags, void *argument, ...)
@@ -89,6 +98,8 @@ HOOK int clone(int (*function)(void *), void *stack, int flags, void *argument, 
     va_end(rest);
 
     const struct next_functions *real = next();
+    if ((flags & CLONE_VM) && (flags & CLONE_CHILD_CLEARTID))
+        keep_local((uintptr_t)child_tid, (uintptr_t)(child_tid + 1));
     if ((flags & CLONE_VM) || !function)
         return real->clone(function, stack, flags, argument, parent_tid, tls, child_tid);
     struct child_start child = {function, argument, (flags & CLONE_SETTLS) != 0};
@@ -96,13 +107,6 @@ HOOK int clone(int (*function)(void *), void *stack, int flags, void *argument, 
     int result = real->clone(start_child, stack, flags, &child, parent_tid, tls, child_tid);
     fork_end(false);
     return result;
-}
-
-static void keep_local(uintptr_t start, uintptr_t end)
-{
-    attachment_tell(CALL_PIN, (struct range){start, end});
-    if (attachment_is_armed())
-        raw_syscall(SYS_madvise, page_floor(start), end - page_floor(start), MADV_POPULATE_READ);
 }
 
 HOOK int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,

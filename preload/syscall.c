@@ -10,6 +10,7 @@
 
 #include <linux/futex.h>
 #include <stdarg.h>
+#include <sys/single_threaded.h>
 
 enum {
     LAST_ERRNO = 4095,
@@ -65,7 +66,7 @@ static long perform_memory_call(long number, long a[6])
         after_mmap((uintptr_t)result, length, (int)a[2], flags);
     else if (number == SYS_mremap)
         after_mremap((uintptr_t)result, (size_t)a[2], was_noted);
-    else if (number == SYS_mprotect)
+    else if (number == SYS_mprotect || number == SYS_pkey_mprotect)
         after_mprotect(address, length, (int)a[2]);
     else if (number == SYS_madvise)
         after_madvise(address, length, (int)a[2]);
@@ -84,10 +85,17 @@ static long route(long number, long a[6])
     case SYS_munmap:
     case SYS_mremap:
     case SYS_mprotect:
+    case SYS_pkey_mprotect:
     case SYS_madvise:
     case SYS_shmat:
     case SYS_brk:
         return perform_memory_call(number, a);
+    case SYS_exit:
+        attachment_before_thread_exit((int)a[0], __libc_single_threaded);
+        return perform(number, a);
+    case SYS_execveat:
+        before_exec((int)a[0], (const char *)a[1]);
+        return perform(number, a);
     case SYS_execve:
         before_exec(AT_FDCWD, (const char *)a[0]);
         return perform(number, a);
@@ -96,9 +104,11 @@ static long route(long number, long a[6])
             fork_begin();
             result = fork_by_system_call(number, a);
             fork_end(result == 0);
-        } else if ((result = perform(number, a)) == 0) {
-            after_privilege_call(number, a);
+            return result;
         }
+        before_privilege_call(number, a);
+        if ((result = perform(number, a)) == 0)
+            after_privilege_call(number, a);
         return result;
     }
 }

@@ -2,6 +2,7 @@
 
 #include "attach/membership.h"
 #include "attach/orders.h"
+#include "attach/survey.h"
 #include "attach/text.h"
 #include "contract/kernel_abi.h"
 #include "contract/message.h"
@@ -15,16 +16,12 @@
 #include <linux/futex.h>
 #include <poll.h>
 #include <sched.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
 
 enum {
     STACK_BYTES = 32 * 1024,
     LONELINESS_CHECK_MS = 1000,
-    /* In /proc/self/stat, counted from the state. */
-    STAT_THREADS = 17,
-    STAT_EXIT_CODE = 49,
 };
 
 /* The result that the calling thread waits for. */
@@ -38,10 +35,10 @@ static struct {
     struct window *window; /* A forked child maps it afresh at the same address. */
     int socket;
     int uffd;
-    int stat;
     struct errand errand;
     struct error *error;
-    long mirrored_call[7];
+    agent_task *task;
+    const void *task_argument;
     uint64_t thread_pointer[64]; /* Compilers read a stack guard through it. */
     alignas(16) uint8_t stack[STACK_BYTES];
 } agent;
@@ -168,25 +165,12 @@ __attribute__((noreturn)) static void stop_without_pager(void)
                         : "the job's pager has died, and the far pages are lost with it");
 }
 
-static uint64_t stat_field(const char *state, int index)
-{
-    const char *at = state;
-    for (; index > 0 && *at; at++)
-        index -= *at == ' ';
-    uint64_t value = 0;
-    for (; *at >= '0' && *at <= '9'; at++)
-        value = value * 10 + (uint64_t)(*at - '0');
-    return value;
-}
-
 /* A program may end its last thread with a bare exit system call. */
 static void exit_if_alone(void)
 {
-    char stat[1024] = "";
-    raw_syscall(SYS_pread64, agent.stat, stat, sizeof stat - 1, 0);
-    const char *name_end = strrchr(stat, ')');
-    if (name_end && name_end[2] == 'Z' && stat_field(name_end + 2, STAT_THREADS) == 2)
-        raw_syscall(SYS_exit_group, stat_field(name_end + 2, STAT_EXIT_CODE) >> 8);
+    struct census census = survey_threads();
+    if (census.live_threads == 1)
+        raw_syscall(SYS_exit_group, census.main_status);
 }
 
 static void serve(void)
@@ -202,9 +186,7 @@ static void serve(void)
             orders_carry_out(agent.window, agent.uffd);
             message_signal(agent.socket, MESSAGE_DONE);
         } else if (message.kind == MESSAGE_MIRROR) {
-            const long *call = agent.mirrored_call;
-            finish_errand(
-                raw_syscall(call[0], call[1], call[2], call[3], call[4], call[5], call[6]));
+            finish_errand(agent.task(agent.task_argument));
         }
     }
 }
@@ -222,7 +204,7 @@ static void run(void *unused)
         finish_errand(status);
         return;
     }
-    agent.stat = (int)raw_syscall(SYS_open, "/proc/self/stat", O_RDONLY);
+    survey_open();
     finish_errand(0);
     serve();
 }
@@ -251,13 +233,13 @@ int agent_start(const struct ticket *ticket, int connection, struct window **win
     return (int)status;
 }
 
-void agent_post_mirror(long number, const long arguments[6])
+void agent_post_task(agent_task *task, const void *argument)
 {
-    agent.mirrored_call[0] = number;
-    memcpy(agent.mirrored_call + 1, arguments, 6 * sizeof arguments[0]);
+    agent.task = task;
+    agent.task_argument = argument;
 }
 
-long agent_await_mirror(void)
+long agent_await_task(void)
 {
     return await_errand();
 }

@@ -15,6 +15,9 @@
 int agent_start(const struct ticket *ticket, int connection, struct window **window,
                 struct error *error);
 
-/* Leaves a system call for the agent to repeat once woken, and waits for its result. */
-void agent_post_mirror(long number, const long arguments[6]);
-long agent_await_mirror(void);
+/* Runs on the agent's thread, which has no TLS. */
+typedef long agent_task(const void *argument);
+
+/* Leaves a task for the agent to run once woken, and waits for its result. */
+void agent_post_task(agent_task *task, const void *argument);
+long agent_await_task(void);

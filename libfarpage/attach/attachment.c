@@ -1,8 +1,8 @@
 #include "attach/attachment.h"
 
-#include "attach/agent.h"
 #include "attach/membership.h"
 #include "attach/orders.h"
+#include "attach/survey.h"
 #include "attach/text.h"
 #include "contract/message.h"
 #include "contract/raw.h"
@@ -25,11 +25,12 @@ enum {
 static _Atomic uint32_t lock;
 static struct window *_Atomic window;
 static bool refused;
+static bool hurried;
 static pid_t own_pid; /* Another pid is a vfork child, whose thread would die at its exec. */
 static uint32_t next_doorbell;
 static uint32_t plain_forks;
 
-/* Until the process is attached. These may hold too little, but never an unmapped range. */
+/* Until the process is attached. These may hold too little. */
 static struct range storage[3][NOTED_RANGES];
 static struct range_set noted = {.items = storage[0], .capacity = NOTED_RANGES};
 static struct range_set noted_writable = {.items = storage[1], .capacity = NOTED_RANGES};
@@ -86,6 +87,31 @@ static void call(enum call_kind kind, struct range range, uint64_t writable_end)
     /* Before the first touch, so that the kernel can still merge it with its neighbours. */
     if (kind == CALL_COVER && window->mailbox.armed)
         orders_fence(range);
+    /* The pager would renew the fence too late for an inline fork. A followed one lifts it. */
+    if (kind == CALL_DOFORK && window->mailbox.armed)
+        raw_syscall(SYS_madvise, range.start, range_bytes(range), MADV_DONTFORK);
+}
+
+static long run_on_agent(agent_task *task, const void *argument)
+{
+    agent_post_task(task, argument);
+    call(CALL_WAKE_AGENT, (struct range){0}, 0);
+    return agent_await_task();
+}
+
+static void strike_out(struct range range)
+{
+    range_set_remove(&noted, range);
+    range_set_remove(&noted_writable, range);
+    range_set_remove(&noted_pinned, range);
+}
+
+/* Calls that no hook saw may have put something else in the place of a noted range. */
+static long strike_out_unpageable(const void *unused)
+{
+    (void)unused;
+    survey_unpageable(strike_out);
+    return 0;
 }
 
 static void replay(enum call_kind kind, const struct range_set *set)
@@ -102,11 +128,11 @@ static void warn_of_refusal(const char *cause)
     membership_warn(text);
 }
 
-static void attach_if_large(void)
+static void attach_if_due(void)
 {
     bool large = noted_writable.bytes >= ATTACH_AT_BYTES || noted.count == NOTED_RANGES ||
                  noted_writable.count == NOTED_RANGES || noted_pinned.count == NOTED_RANGES;
-    if (!large || window || refused || plain_forks > 0 ||
+    if (!(large || hurried) || window || refused || plain_forks > 0 ||
         (own_pid != 0 && own_pid != raw_syscall(SYS_getpid)))
         return;
     const struct ticket *ticket = membership_join();
@@ -121,6 +147,7 @@ static void attach_if_large(void)
         return;
     }
     window = mapped;
+    run_on_agent(strike_out_unpageable, NULL);
     replay(CALL_COVER, &noted);
     replay(CALL_PIN, &noted_pinned);
     replay(CALL_WRITABLE, &noted_writable);
@@ -134,7 +161,15 @@ void attachment_begin(void)
     /* Not under the lock, so that Ctrl-C works while a slow server is being reached. */
     membership_join();
     mask = attachment_lock();
-    attach_if_large();
+    attach_if_due();
+    attachment_unlock(mask);
+}
+
+void attachment_hurry(void)
+{
+    uint64_t mask = attachment_lock();
+    hurried |= own_pid == raw_syscall(SYS_getpid);
+    attach_if_due();
     attachment_unlock(mask);
 }
 
@@ -161,7 +196,7 @@ void attachment_cover(struct range range, uint64_t writable_end)
     } else {
         range_set_add(&noted, range);
         note_within(&noted_writable, (struct range){range.start, page_ceil(writable_end)});
-        attach_if_large();
+        attach_if_due();
     }
     attachment_unlock(mask);
 }
@@ -173,9 +208,7 @@ bool attachment_forget(struct range range)
     range = whole_pages(range);
     uint64_t mask = attachment_lock();
     bool was_noted = !window && range_set_overlaps(&noted, range_of_pages(range.start, 1));
-    range_set_remove(&noted, range);
-    range_set_remove(&noted_writable, range);
-    range_set_remove(&noted_pinned, range);
+    strike_out(range);
     attachment_unlock(mask);
     return was_noted;
 }
@@ -188,22 +221,36 @@ void attachment_tell(enum call_kind kind, struct range range)
         call(kind, range, 0);
     } else if (kind == CALL_WRITABLE || kind == CALL_PIN) {
         note_within(kind == CALL_PIN ? &noted_pinned : &noted_writable, range);
-        attach_if_large();
+        attach_if_due();
     }
     attachment_unlock(mask);
 }
 
-long attachment_mirror(long number, const long arguments[6])
+long attachment_delegate(agent_task *task, const void *argument)
 {
-    long result = 0;
     uint64_t mask = attachment_lock();
-    if (window && own_pid == raw_syscall(SYS_getpid)) {
-        agent_post_mirror(number, arguments);
-        call(CALL_WAKE_AGENT, (struct range){0}, 0);
-        result = agent_await_mirror();
-    }
+    long result = window && own_pid == raw_syscall(SYS_getpid) ? run_on_agent(task, argument) : 0;
     attachment_unlock(mask);
     return result;
+}
+
+struct thread_exit {
+    int status;
+    bool presumed_last;
+};
+
+static long exit_if_last(const void *argument)
+{
+    const struct thread_exit *thread = argument;
+    uint64_t live = survey_threads().live_threads;
+    return live == 2 || (live == 0 && thread->presumed_last)
+               ? raw_syscall(SYS_exit_group, thread->status)
+               : 0;
+}
+
+void attachment_before_thread_exit(int status, bool presumed_last)
+{
+    attachment_delegate(exit_if_last, &(struct thread_exit){status, presumed_last});
 }
 
 bool attachment_begin_plain_fork(void)
@@ -230,7 +277,7 @@ void attachment_end_plain_fork(bool in_child)
     }
     uint64_t mask = attachment_lock();
     plain_forks--;
-    attach_if_large();
+    attach_if_due();
     attachment_unlock(mask);
 }
 

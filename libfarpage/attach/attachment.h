@@ -1,5 +1,6 @@
 #pragma once
 
+#include "attach/agent.h"
 #include "contract/mailbox.h"
 
 /*
@@ -10,6 +11,9 @@
 
 /* Joins the job. Ranges that were noted before the environment existed are looked at again. */
 void attachment_begin(void);
+
+/* Attaches the process however small it is, because that may not be possible later. */
+void attachment_hurry(void);
 
 /* NULL until the process is attached. */
 const struct mailbox *attachment_mailbox(void);
@@ -25,8 +29,14 @@ bool attachment_forget(struct range range);
 /* Any call but CALL_COVER and CALL_WAKE_AGENT. */
 void attachment_tell(enum call_kind kind, struct range range);
 
-/* Has the agent repeat a system call that changed the calling thread's privileges. */
-long attachment_mirror(long number, const long arguments[6]);
+/* The result of a task that the agent runs, or 0 if this process has no agent. */
+long attachment_delegate(agent_task *task, const void *argument);
+
+/*
+ * Ends the process if the agent would be its only thread once the caller has exited. Where there
+ * is no /proc to count them in, `presumed_last` decides.
+ */
+void attachment_before_thread_exit(int status, bool presumed_last);
 
 /*
  * The lock over all this state. It blocks every signal, and returns the mask to restore. Never

@@ -8,10 +8,12 @@
 #include "contract/raw.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 enum {
     STACK_BYTES = 32 * 1024
@@ -95,12 +97,34 @@ static int receive_fenced(void)
     return 0;
 }
 
+/* A fork needs no descriptor, so one is taken from above the soft limit if none is free. */
+static int connect_to_pager(const struct ticket *ticket)
+{
+    int connection = message_connect(ticket);
+    struct rlimit limit = {0};
+    if (connection == -EMFILE && raw_syscall(SYS_getrlimit, RLIMIT_NOFILE, &limit) == 0) {
+        raw_syscall(SYS_setrlimit, RLIMIT_NOFILE,
+                    (&(struct rlimit){limit.rlim_max, limit.rlim_max}));
+        connection = message_connect(ticket);
+        raw_syscall(SYS_setrlimit, RLIMIT_NOFILE, &limit);
+    }
+    if (connection < 0 || !(forking.request.flags & CLONE_PIDFD))
+        return connection;
+
+    /* The pidfd is due the lowest number. */
+    int higher = (int)raw_syscall(SYS_fcntl, connection, F_DUPFD_CLOEXEC, connection);
+    if (higher < 0)
+        return connection;
+    raw_syscall(SYS_close, connection);
+    return higher;
+}
+
 /* The child inherits the connection, so it needs no way of its own to reach the pager. */
 static int ask_for_snapshot(void)
 {
     const struct ticket *ticket = membership_join();
     forking.fenced = NULL;
-    forking.connection = message_connect(ticket);
+    forking.connection = connect_to_pager(ticket);
     if (forking.connection < 0)
         return forking.connection;
     forking.message =

@@ -90,10 +90,11 @@ static bool move_range(struct mover *mover, uint64_t from, uint32_t index, uint3
             continue;
         }
 
+        /* EFAULT is a guard region, which only an inline call can have put there unannounced. */
         uint32_t settled = result > 0 ? (uint32_t)result : 1;
         if (result > 0)
             longest = (uint32_t)min_u64(2 * (uint64_t)longest, count);
-        else if (result != -EINVAL && result != -ENOENT && result != -EBUSY)
+        else if (result != -EINVAL && result != -ENOENT && result != -EBUSY && result != -EFAULT)
             return false;
         memset(outcomes + index,
                result > 0          ? MOVE_DONE

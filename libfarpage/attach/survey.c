@@ -1,0 +1,79 @@
+#include "attach/survey.h"
+
+#include "contract/raw.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+enum {
+    /* In /proc/self/stat, counted from the state. */
+    STAT_THREADS = 17,
+    STAT_EXIT_CODE = 49,
+    /* In a line of /proc/self/maps, all of whose fields but the path fit the last. */
+    MAPS_PERMISSIONS = 1,
+    MAPS_INODE = 4,
+    MAPS_HEAD_BYTES = 128,
+};
+
+static long stat_file;
+
+static const char *field(const char *at, int index)
+{
+    for (; index > 0 && *at; at++)
+        index -= *at == ' ';
+    return at;
+}
+
+/* strtoul() needs TLS. */
+static uint64_t number(const char *at, uint64_t base)
+{
+    uint64_t value = 0;
+    for (; (*at >= '0' && *at <= '9') || (*at >= 'a' && *at <= 'f'); at++)
+        value = value * base + (uint64_t)(*at <= '9' ? *at - '0' : *at - 'a' + 10);
+    return value;
+}
+
+void survey_open(void)
+{
+    stat_file = raw_syscall(SYS_open, "/proc/self/stat", O_RDONLY);
+}
+
+struct census survey_threads(void)
+{
+    char stat[1024] = "";
+    raw_syscall(SYS_pread64, stat_file, stat, sizeof stat - 1, 0);
+    const char *name_end = strrchr(stat, ')');
+    if (!name_end)
+        return (struct census){0};
+    const char *state = name_end + 2;
+    return (struct census){number(field(state, STAT_THREADS), 10) - (*state == 'Z'),
+                           (int)(number(field(state, STAT_EXIT_CODE), 10) >> 8)};
+}
+
+static void judge_mapping(const char *line, void (*found)(struct range))
+{
+    const char *permissions = field(line, MAPS_PERMISSIONS);
+    const char *dash = strchr(line, '-');
+    if (dash && (permissions[2] == 'x' || permissions[3] == 's' || *field(line, MAPS_INODE) != '0'))
+        found((struct range){number(line, 16), number(dash + 1, 16)});
+}
+
+void survey_unpageable(void (*found)(struct range mapping))
+{
+    long file = raw_syscall(SYS_open, "/proc/thread-self/maps", O_RDONLY);
+    char text[PAGE_BYTES] = "";
+    char line[MAPS_HEAD_BYTES] = "";
+    size_t length = 0;
+    for (long count; (count = raw_syscall(SYS_read, file, text, sizeof text)) > 0;) {
+        for (long i = 0; i < count; i++) {
+            if (text[i] == '\n') {
+                line[length] = '\0';
+                judge_mapping(line, found);
+                length = 0;
+            } else if (length + 1 < sizeof line) {
+                line[length++] = text[i];
+            }
+        }
+    }
+    raw_syscall(SYS_close, file);
+}

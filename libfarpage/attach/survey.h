@@ -1,0 +1,17 @@
+#pragma once
+
+#include "contract/range_set.h"
+
+/* What /proc says of this process. Only the agent may ask, since its descriptors are its own. */
+
+struct census {
+    uint64_t live_threads; /* The agent among them. 0: there is no /proc to ask. */
+    int main_status;       /* Once the main thread has exited. */
+};
+
+/* Call it as the agent starts. A later chroot then takes nothing away. */
+void survey_open(void);
+struct census survey_threads(void);
+
+/* Reports each mapping that is shared, executable or of a file. */
+void survey_unpageable(void (*found)(struct range mapping));
