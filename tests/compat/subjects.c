@@ -1,0 +1,102 @@
+/* Scenarios that need something from the script around them: see jobs.sh. */
+
+#include "scenario.h"
+
+#include <fcntl.h>
+#include <sched.h>
+
+static void create(const char *name)
+{
+    CHECK(close(open(name, O_WRONLY | O_CREAT, 0600)) == 0);
+}
+
+static void await_file(const char *name)
+{
+    while (access(name, F_OK) != 0)
+        usleep(2000);
+}
+
+SCENARIO(page_and_fork)
+{
+    uint8_t *memory = map_far(PIECE, 1);
+    check_in_child(memory, PIECE, 1);
+    CHECK(holds(memory, PIECE, 1));
+}
+
+SCENARIO(become_daemon)
+{
+    uint8_t *memory = map_far(PIECE, 1);
+    CHECK(daemon(1, 0) == 0 && close_range(STDERR_FILENO + 1, ~0U, 0) == 0);
+    await_file("go");
+    CHECK(holds(memory, PIECE, 1));
+    send_far(memory, PIECE);
+    check_in_child(memory, PIECE, 1);
+    create("intact");
+}
+
+SCENARIO(reuse_descriptor_2)
+{
+    uint8_t *memory = map_far(PIECE, 1);
+    CHECK(close(STDERR_FILENO) == 0 && open("data", O_WRONLY | O_CREAT, 0600) == STDERR_FILENO);
+    create("ready");
+    await_file("go");
+    CHECK(holds(memory, PIECE, 1));
+}
+
+SCENARIO(give_memory_back)
+{
+    size_t bytes = 3 * BUDGET_BYTES;
+    uint8_t *block = malloc(bytes);
+    CHECK(block);
+    fill(block, bytes, 1);
+    uint8_t *unmapped = map_filled(bytes, 2);
+    uint8_t *discarded = map_far(bytes, 3);
+    create("ready");
+    await_file("go");
+    free(block);
+    CHECK(inline_syscall(SYS_munmap, (long)unmapped, (long)bytes, 0, 0, 0, 0) == 0);
+    CHECK(madvise(discarded, bytes, MADV_FREE) == 0);
+    await_file("end");
+}
+
+/* Each child alone would fit the budget. */
+SCENARIO(share_one_budget)
+{
+    enum {
+        CHILDREN = 4,
+        BYTES = BUDGET_BYTES * 5 / 8
+    };
+    pid_t children[CHILDREN];
+    int requests[CHILDREN][2], answers[2];
+    size_t count, total = 0;
+    CHECK(pipe(answers) == 0);
+    for (size_t i = 0; i < CHILDREN; i++) {
+        CHECK(pipe(requests[i]) == 0);
+        if ((children[i] = fork()) == 0) {
+            uint8_t *memory = map_filled(BYTES, 1 + i);
+            for (int round = 0; round < 2; round++) {
+                count = resident_pages(memory, BYTES);
+                CHECK(write(answers[1], &count, sizeof count) == sizeof count);
+                CHECK(read(requests[i][0], &(char){0}, 1) == 1);
+            }
+            _exit(!holds(memory, BYTES, 1 + i));
+        }
+        CHECK(read(answers[0], &count, sizeof count) == sizeof count);
+    }
+    for (size_t i = 0; i < CHILDREN; i++) {
+        CHECK(write(requests[i][1], "", 1) == 1);
+        CHECK(read(answers[0], &count, sizeof count) == sizeof count);
+        total += count;
+    }
+    CHECK(total <= BUDGET_BYTES / PAGE_BYTES);
+    for (size_t i = 0; i < CHILDREN; i++)
+        CHECK(write(requests[i][1], "", 1) == 1 && outcome_of(children[i]) == 0);
+}
+
+SCENARIO(fork_in_a_new_network_namespace)
+{
+    if (unshare(CLONE_NEWUSER) != 0)
+        scenario_skip("user namespaces are not allowed here");
+    uint8_t *memory = map_far(PIECE, 1);
+    CHECK(unshare(CLONE_NEWNET) == 0 && fork() == -1 && errno == ENOMEM && holds(memory, PIECE, 1));
+}
