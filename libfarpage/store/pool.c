@@ -122,11 +122,12 @@ static void *keep_account(void *argument)
     struct pool *pool = account->pool;
 
     pthread_mutex_lock(&pool->lock);
-    while (!pool->closing && (account->status == 0 || account->status == -ENOSPC)) {
+    while (!pool->closing) {
+        bool has_failed = account->status != 0 && account->status != -ENOSPC;
         struct lease *surplus = surplus_lease(account);
-        if (surplus) {
+        if (!has_failed && surplus) {
             give_back(account, surplus);
-        } else if (wants_more(account)) {
+        } else if (!has_failed && wants_more(account)) {
             borrow(account);
             if (account->status == -ENOSPC)
                 wait_briefly(pool, &pool->keepers_wanted);

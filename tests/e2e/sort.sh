@@ -8,7 +8,9 @@ JOB_PATIENCE_SECONDS=900
 
 # Sets BUDGET, and leaves the right answer in native.out.
 sort_natively() {
-    head --bytes $((150000000 * 3 / 4)) /dev/urandom | base64 --wrap "${LINE_BYTES:-8000}" >text
+    local bytes=150000000
+    ! is_sanitized || bytes=70000000 # Sanitizers are slow, and this still gives the least budget.
+    head --bytes $((bytes * 3 / 4)) /dev/urandom | base64 --wrap "${LINE_BYTES:-8000}" >text
     /usr/bin/time --format %M --output native.kib "${SORT[@]}" >native.out
     BUDGET=$(($(<native.kib) * 1024 / 4))
 }
