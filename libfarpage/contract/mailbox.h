@@ -16,7 +16,7 @@ enum {
 enum call_kind {
     CALL_NONE,
     CALL_COVER,      /* Page this range. */
-    CALL_REMAPPED,   /* mremap() has returned this range, which may or may not be paged. */
+    CALL_REMAPPED,   /* mremap() or shmat() has returned this range. It may not be paged. */
     CALL_WRITABLE,   /* Whatever is paged in it has become writable. */
     CALL_REFENCE,    /* The program's advice has undone the fence: see ORDER_FENCE. */
     CALL_DONTFORK,   /* The program itself keeps this range from its children. */

@@ -5,6 +5,8 @@
 #include "pager/stop.h"
 #include "pager/uffd.h"
 
+#include <stdlib.h>
+
 bool arming_is_possible(const struct space *space)
 {
     return space->phase == PHASE_UNARMED && space->process.pagemap >= 0 &&
@@ -13,13 +15,17 @@ bool arming_is_possible(const struct space *space)
 
 void arming_begin(struct space *space)
 {
-    /* Until now every MADV_DONTFORK was the program's own. From now on there are fences too. */
     struct mappings mappings;
+    range_set_add(&space->unfenced, ALL_ADDRESSES);
     if (mappings_read(space->process.smaps, &mappings) == 0) {
-        range_set_clear(&space->dontfork);
-        range_set_add_all(&space->dontfork, &mappings.dontfork);
+        /* Until now every MADV_DONTFORK was the program's own. */
+        range_set_free(&space->dontfork);
+        space->dontfork = mappings_select(&mappings, MAPPING_DONTFORK, 0);
+        /* Holes too: a fence that ended inside a mapping which has just grown would split it. */
+        mappings_exclude(&mappings, 0, MAPPING_ANONYMOUS, &space->unfenced);
+        mappings_exclude(&mappings, MAPPING_SPECIAL, 0, &space->unfenced);
     }
-    mappings_destroy(&mappings);
+    free(mappings.items);
 
     log_line(LOG_INFO, "the job nears its budget: process %d is paged from here on",
              space->process.pid);
@@ -49,7 +55,6 @@ static void arm_range(struct space *space, struct range range, const struct rang
 {
     if (uffd_register(space->process.uffd, range, true)) {
         range_set_add(&space->ranges, range);
-        range_set_add(&space->unfenced, range);
         arming_adopt(space, range);
     } else if (range_bytes(range) > PAGE_BYTES && range_set_overlaps(known, range)) {
         uint64_t middle = page_floor(range.start + range_bytes(range) / 2);
@@ -58,35 +63,43 @@ static void arm_range(struct space *space, struct range range, const struct rang
     }
 }
 
-/* The kernel is asked what is registered, because a mapping grows in place without an event. */
-static void make_pass(struct space *space)
+/* The kernel is asked, because a mapping grows in place without an event. */
+static struct range_set find_registered(const struct space *space)
 {
     struct range_set registered = range_set_on_heap();
     mappings_scan(space->process.pagemap, ALL_ADDRESSES, SCAN_REGISTERED, &registered);
-    range_set_remove(&registered, (struct range){space->process.window,
-                                                 space->process.window + sizeof(struct window)});
+    range_set_remove(&registered, space_window(space));
+    return registered;
+}
 
+/* False if something grew meanwhile. */
+static bool make_pass(struct space *space)
+{
+    struct range_set before = find_registered(space);
     struct range_set known = space->ranges;
     space->ranges = range_set_on_heap();
     space_reserve(space, 0);
     range_set_free(&space->writable);
-    for (size_t i = 0; i < registered.count; i++)
-        arm_range(space, registered.items[i], &known);
-    for (struct range rest = ALL_ADDRESSES, gap; range_set_next_gap(&space->ranges, &rest, &gap);)
-        space_discard(space, &space->table, gap);
+    for (size_t i = 0; i < before.count; i++)
+        arm_range(space, before.items[i], &known);
+    space_discard_unranged(space);
+
+    struct range_set after = find_registered(space);
+    range_set_remove_all(&after, &before);
+    bool complete = after.count == 0;
+    range_set_free(&after);
     range_set_free(&known);
-    range_set_free(&registered);
+    range_set_free(&before);
+    return complete;
 }
 
 void arming_advance(struct space *space)
 {
-    /* A mapping that moves during a pass can slip through it unarmed. Then it is made again. */
+    /* A mapping that moves or grows during a pass can slip through it. Then it is made again. */
     while (space->phase == PHASE_ARMING && layout_settle(space)) {
-        if (space->arming_pass_holds) {
+        if (space->arming_pass_holds)
             space->phase = PHASE_ARMED;
-        } else {
-            make_pass(space);
-            space->arming_pass_holds = true;
-        }
+        else
+            space->arming_pass_holds = make_pass(space);
     }
 }

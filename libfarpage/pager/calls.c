@@ -71,8 +71,6 @@ static void note_growth(struct space *space, struct range range)
         cover_gap(space, gap);
     if (range_set_overlaps(&space->dontfork, first))
         range_set_add(&space->dontfork, range);
-    if (range_set_overlaps(&space->unfenced, first))
-        range_set_add(&space->unfenced, range);
     if (range_set_overlaps(&space->writable, first))
         charge_writable(space, range);
 }
@@ -110,6 +108,8 @@ static bool perform(struct space *space, enum call_kind kind, const struct call 
     case CALL_COVER:
         return cover(space, range, page_ceil(call->writable_end));
     case CALL_REMAPPED:
+        if (!layout_forget_foreign(space, range))
+            return false;
         note_growth(space, range);
         break;
     case CALL_WRITABLE:

@@ -225,7 +225,7 @@ size_t faults_serve(struct fetcher *fetcher, struct space *space)
 {
     if (space->frozen)
         return 0;
-    if ((space->held || space->unmapped_since_settled) && !layout_settle(space))
+    if ((space->held || space->just_unmapped.count > 0) && !layout_settle(space))
         return 0;
 
     size_t count = space->fault_count;

@@ -5,6 +5,7 @@
 #include "pager/mappings.h"
 #include "pager/remap.h"
 #include "pager/stop.h"
+#include "pager/threads.h"
 #include "pager/uffd.h"
 
 #include <errno.h>
@@ -23,8 +24,7 @@ enum {
  */
 #define DISCARD_GRACE (250 * MILLISECOND)
 
-/* Lets a preempted thread queue its event, before the one that overtook it can add another. */
-#define OVERTAKEN_GRACE MILLISECOND
+#define OVERTAKEN_GRACE (50 * MILLISECOND)
 
 static void on_remove(struct space *space, struct range range)
 {
@@ -36,10 +36,12 @@ static void on_remove(struct space *space, struct range range)
 
 static void on_unmap(struct space *space, struct range range)
 {
-    remap_apply_unmap(space, range);
-    space->unmapped_since_settled |= space_discard(space, &space->table, range);
-    range_set_remove(&space->ranges, range);
-    range_set_remove(&space->unfenced, range);
+    if (!remap_ends_with(space, range)) {
+        remap_apply_unmap(space, range);
+        if (space_discard(space, &space->table, range))
+            range_set_add(&space->just_unmapped, range);
+        range_set_remove(&space->ranges, range);
+    }
     range_set_remove(&space->dontfork, range);
     range_set_remove(&space->writable, range);
     if (space->phase == PHASE_UNARMED)
@@ -58,6 +60,18 @@ static void carry_over(struct range_set *set, struct range from, uint64_t to)
         range_set_remove(set, destination);
 }
 
+/*
+ * A thread that has changed the layout and not yet queued its event is runnable. The one that
+ * overtook it stays blocked until the next read, so waiting now keeps their events in order.
+ */
+static void await_overtaken_thread(const struct space *space)
+{
+    for (uint64_t start = clock_now();
+         clock_now() - start < OVERTAKEN_GRACE &&
+         threads_are_running(space->process.pid, space->process.agent_tid);)
+        clock_sleep(100 * MICROSECOND);
+}
+
 static void on_remap(struct space *space, struct range from, uint64_t to)
 {
     struct late_remaps *late = space->late;
@@ -66,7 +80,6 @@ static void on_remap(struct space *space, struct range from, uint64_t to)
         late->events[late->count++] = (struct remap_event){from, to};
     }
     carry_over(&space->writable, from, to);
-    carry_over(&space->unfenced, from, to);
     carry_over(&space->dontfork, from, to);
     space->arming_pass_holds = false;
 
@@ -76,7 +89,7 @@ static void on_remap(struct space *space, struct range from, uint64_t to)
         remap_transfer(space, &space->table, from, &space->table, to);
         range_set_add(&space->ranges, destination);
     } else if (remap_hold(space, from, to)) {
-        clock_sleep(OVERTAKEN_GRACE);
+        await_overtaken_thread(space);
     }
 }
 

@@ -78,20 +78,26 @@ bool mappings_scan(int pagemap, struct range range, enum scan_kind kind, struct 
     return huge;
 }
 
-static void sort_by_flags(struct mappings *mappings, struct range range, const char *flags)
+static uint32_t traits_in(const char *flags)
 {
-    if (strstr(flags, " uw"))
-        range_set_add(&mappings->registered, range);
-    if (strstr(flags, " dc"))
-        range_set_add(&mappings->dontfork, range);
-    if (strstr(flags, " wf"))
-        range_set_add(&mappings->wipeonfork, range);
-    if (strstr(flags, " nh") || strstr(flags, " hg"))
-        range_set_add(&mappings->advised, range);
+    static const struct {
+        const char *flag;
+        enum mapping_trait trait;
+    } meanings[] = {
+        {" io", MAPPING_SPECIAL},  {" pf", MAPPING_SPECIAL},    {" mm", MAPPING_SPECIAL},
+        {" de", MAPPING_SPECIAL},  {" sl", MAPPING_SPECIAL},    {" uw", MAPPING_REGISTERED},
+        {" dc", MAPPING_DONTFORK}, {" wf", MAPPING_WIPEONFORK}, {" nh", MAPPING_ADVISED},
+        {" hg", MAPPING_ADVISED},
+    };
+    uint32_t traits = 0;
+    for (size_t i = 0; i < COUNT_OF(meanings); i++)
+        if (strstr(flags, meanings[i].flag))
+            traits |= meanings[i].trait;
+    return traits;
 }
 
-/* Reads "START-END PERMISSIONS OFFSET DEVICE INODE". Any other mapping gives an empty range. */
-static bool parse_heading(const char *line, struct range *range)
+/* Reads "START-END PERMISSIONS OFFSET DEVICE INODE". */
+static bool parse_heading(const char *line, struct mapping *mapping)
 {
     char *rest;
     uint64_t start = strtoull(line, &rest, 16);
@@ -100,39 +106,51 @@ static bool parse_heading(const char *line, struct range *range)
     uint64_t end = strtoull(rest + 1, &rest, 16);
     const char *device = strchr(rest, ':');
     bool anonymous = device && strncmp(device - 3, " 00:00 0 ", 9) == 0;
-    *range = (struct range){start, anonymous ? end : start};
+    *mapping = (struct mapping){{start, end}, anonymous ? MAPPING_ANONYMOUS : 0};
     return true;
 }
 
 int mappings_read(int smaps, struct mappings *mappings)
 {
-    struct range_set empty = range_set_on_heap();
-    *mappings = (struct mappings){empty, empty, empty, empty};
+    *mappings = (struct mappings){0};
     if (lseek(smaps, 0, SEEK_SET) < 0)
         return -errno;
     FILE *file = must_have(fdopen(dup(smaps), "r"));
 
     char *line = NULL;
+    size_t line_capacity = 0;
     size_t capacity = 0;
-    struct range range = {0};
-    int status = -ESRCH;
-    while (getline(&line, &capacity, file) > 0) {
-        if (strncmp(line, "VmFlags:", 8) == 0)
-            sort_by_flags(mappings, range, line);
-        else if (parse_heading(line, &range))
-            status = 0;
+    struct mapping mapping = {0};
+    while (getline(&line, &line_capacity, file) > 0) {
+        if (parse_heading(line, &mapping) || strncmp(line, "VmFlags:", 8) != 0)
+            continue;
+        if (mappings->count == capacity) {
+            capacity = 2 * capacity + 64;
+            mappings->items = must_have(realloc(mappings->items, capacity * sizeof mapping));
+        }
+        mapping.traits |= traits_in(line);
+        mappings->items[mappings->count++] = mapping;
     }
-    if (ferror(file))
-        status = -errno;
+    int status = ferror(file) || mappings->count == 0 ? -ESRCH : 0;
     free(line);
     fclose(file);
     return status;
 }
 
-void mappings_destroy(struct mappings *mappings)
+struct range_set mappings_select(const struct mappings *mappings, uint32_t required,
+                                 uint32_t forbidden)
 {
-    range_set_free(&mappings->registered);
-    range_set_free(&mappings->dontfork);
-    range_set_free(&mappings->wipeonfork);
-    range_set_free(&mappings->advised);
+    struct range_set chosen = range_set_on_heap();
+    for (size_t i = 0; i < mappings->count; i++)
+        if ((mappings->items[i].traits & (required | forbidden)) == required)
+            range_set_add(&chosen, mappings->items[i].range);
+    return chosen;
+}
+
+void mappings_exclude(const struct mappings *mappings, uint32_t required, uint32_t forbidden,
+                      struct range_set *set)
+{
+    struct range_set chosen = mappings_select(mappings, required, forbidden);
+    range_set_remove_all(set, &chosen);
+    range_set_free(&chosen);
 }

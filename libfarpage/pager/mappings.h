@@ -13,17 +13,33 @@ enum scan_kind {
 /* Adds what it finds to `found`, and returns whether some of that is in huge pages. */
 bool mappings_scan(int pagemap, struct range range, enum scan_kind kind, struct range_set *found);
 
-/* Private anonymous mappings, by the flags that the kernel shows for them. */
-struct mappings {
-    struct range_set registered;
-    struct range_set dontfork;
-    struct range_set wipeonfork;
-    struct range_set advised; /* For or against huge pages, as every fenced range is. */
+enum mapping_trait {
+    MAPPING_ANONYMOUS = 1 << 0, /* And private. */
+    MAPPING_SPECIAL = 1 << 1,   /* A driver's or the kernel's own, or sealed: it takes no advice. */
+    MAPPING_REGISTERED = 1 << 2,
+    MAPPING_DONTFORK = 1 << 3,
+    MAPPING_WIPEONFORK = 1 << 4,
+    MAPPING_ADVISED = 1 << 5, /* For or against huge pages, as every fenced one is. */
 };
 
-/* It must be destroyed even if this fails. */
+struct mappings {
+    struct mapping {
+        struct range range;
+        uint32_t traits;
+    } * items;
+    size_t count;
+};
+
+/* Free `items` even if this fails. */
 int mappings_read(int smaps, struct mappings *mappings);
-void mappings_destroy(struct mappings *mappings);
+
+/* A new set of those that have all the `required` traits and none of the `forbidden` ones. */
+struct range_set mappings_select(const struct mappings *mappings, uint32_t required,
+                                 uint32_t forbidden);
+
+/* Takes those mappings out of `set`. */
+void mappings_exclude(const struct mappings *mappings, uint32_t required, uint32_t forbidden,
+                      struct range_set *set);
 
 /* An empty set that grows on the heap. */
 struct range_set range_set_on_heap(void);

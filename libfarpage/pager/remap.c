@@ -19,8 +19,9 @@ struct held_remap {
     struct range_set ranges;
     struct page_table pages; /* By their new addresses. */
     enum standing standing;
-    bool intact;    /* All still mapped, after the event in hand was queued. */
-    bool contested; /* Both it and the old mapping have changed, in an unknown order. */
+    bool intact;         /* All still mapped, after the event in hand was queued. */
+    struct range source; /* Until the unmap event that a remap ends with. */
+    bool contested;      /* Both it and the old mapping have changed, in an unknown order. */
     struct held_remap *next;
 };
 
@@ -106,6 +107,25 @@ static bool replaced_old_mapping(const struct space *space, const struct held_re
     return false;
 }
 
+/* Whether what is mapped where `held` and `range` meet could be a neighbour that has grown there.
+ */
+static bool may_be_neighbours_growth(const struct space *space, const struct held_remap *held,
+                                     struct range range)
+{
+    struct range part;
+    range_set_next(&held->ranges, &range, &part);
+    if (range_set_overlaps(&held->ranges, range_of_pages(part.start - PAGE_BYTES, 1)))
+        return false;
+
+    struct mappings mappings;
+    bool starts_there = false;
+    if (mappings_read(space->process.smaps, &mappings) == 0)
+        for (size_t i = 0; i < mappings.count; i++)
+            starts_there |= mappings.items[i].range.start == part.start;
+    free(mappings.items);
+    return !starts_there;
+}
+
 static void split_off(struct space *space, struct held_remap *held, struct range range,
                       enum standing standing)
 {
@@ -117,6 +137,17 @@ static void split_off(struct space *space, struct held_remap *held, struct range
     hold(space, doubted);
 }
 
+bool remap_ends_with(struct space *space, struct range unmapped)
+{
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        if (held->source.start == unmapped.start && held->source.end == unmapped.end) {
+            held->source = (struct range){0};
+            return true;
+        }
+    }
+    return false;
+}
+
 void remap_apply_unmap(struct space *space, struct range range)
 {
     for (struct held_remap *held = space->held; held; held = held->next) {
@@ -126,10 +157,10 @@ void remap_apply_unmap(struct space *space, struct range range)
             held->contested |= !held->intact;
         else if (!held->intact)
             drop_part(space, held, range);
-        else /* An old mapping that grew in place, which raises no event, looks like this. */
+        else /* The end of an old mapping that had grown in place, which raises no event? */
             split_off(space, held, range,
-                      range_set_overlaps(&space->ranges, range) ? STANDING_PROBABLY_ALIVE
-                                                                : STANDING_UNKNOWN);
+                      may_be_neighbours_growth(space, held, range) ? STANDING_UNKNOWN
+                                                                   : STANDING_PROBABLY_ALIVE);
     }
 }
 
@@ -180,13 +211,14 @@ bool remap_hold(struct space *space, struct range from, uint64_t to)
     struct held_remap *held = new_held(STANDING_SURE);
     range_set_add(&held->ranges, destination);
 
-    bool known = take_from_held(space, from, held, to) ||
-                 range_set_overlaps(&space->ranges, range_of_pages(from.start, 1));
-    if (!known && space->unmapped_since_settled)
+    struct range first = range_of_pages(from.start, 1);
+    bool known = take_from_held(space, from, held, to) || range_set_overlaps(&space->ranges, first);
+    /* A neighbour may have grown into the place that this left, and been unmapped in turn. */
+    if (!known && range_set_overlaps(&space->just_unmapped, first))
         stop_in_doubt(space);
     remap_transfer(space, &space->table, from, &held->pages, to);
-    /* The source stays on record until the unmap event that follows, if one does. */
-    range_set_add(&space->ranges, from);
+    range_set_remove(&space->ranges, from);
+    held->source = from;
 
     yield_destination(space, destination);
     hold(space, held);
@@ -201,9 +233,12 @@ void remap_settle(struct space *space)
             space_discard(space, &held->pages, ALL_ADDRESSES) && space->life != SPACE_GONE)
             stop_in_doubt(space);
         place(space, held, ALL_ADDRESSES);
+        /* After MREMAP_DONTUNMAP the source is still there, and empty. */
+        if (!range_is_empty(held->source) && space->process.pagemap >= 0)
+            mappings_scan(space->process.pagemap, held->source, SCAN_REGISTERED, &space->ranges);
         space->held = held->next;
         range_set_free(&held->ranges);
         free(held);
     }
-    space->unmapped_since_settled = false;
+    range_set_clear(&space->just_unmapped);
 }

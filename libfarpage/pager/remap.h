@@ -17,6 +17,9 @@ void remap_probe(struct space *space);
 /* True if an event about the destination's old mapping is still to come. */
 bool remap_hold(struct space *space, struct range from, uint64_t to);
 
+/* True if this unmap is merely the end of a remap, whose source has been dealt with. */
+bool remap_ends_with(struct space *space, struct range unmapped);
+
 void remap_apply_unmap(struct space *space, struct range range);
 void remap_apply_remove(struct space *space, struct range range);
 

@@ -1,6 +1,7 @@
 #include "pager/snapshot.h"
 
 #include "base/clock.h"
+#include "pager/arming.h"
 #include "pager/eviction.h"
 #include "pager/handler.h"
 #include "pager/mappings.h"
@@ -9,7 +10,10 @@
 #include "pager/uffd.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define POLL_INTERVAL (50 * MICROSECOND)
 
@@ -39,6 +43,15 @@ static bool child_fits(struct space *parent, int64_t *claimed)
     atomic_fetch_add(&budget->charged, needed - *claimed);
     *claimed = needed;
     return needed == 0 || budget_room(budget) >= 0;
+}
+
+/* If not, as after a setuid(), the child's will not be either, and it could never be armed. */
+static bool page_map_is_readable(const struct space *parent)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/pagemap", parent->process.pid);
+    int pagemap = open(path, O_RDONLY | O_CLOEXEC);
+    return pagemap >= 0 && close(pagemap) == 0;
 }
 
 static bool is_at_rest(struct space *parent)
@@ -77,6 +90,23 @@ static void copy_pages(const struct space *parent, struct space *child,
     }
 }
 
+/*
+ * All else is opened and fenced in a few wide spans, holes and files too. Advice that ended inside
+ * a mapping which another thread had just moved or grown would split it, and fail its next mremap.
+ */
+static void choose_fences(struct snapshot *snapshot, const struct mappings *mappings)
+{
+    struct space *parent = snapshot->parent;
+    struct range_set still_dontfork = mappings_select(mappings, MAPPING_DONTFORK, 0);
+    range_set_intersect(&parent->dontfork, &still_dontfork);
+    range_set_free(&still_dontfork);
+
+    range_set_add(&snapshot->fenced, ALL_ADDRESSES);
+    mappings_exclude(mappings, MAPPING_SPECIAL, 0, &snapshot->fenced);
+    range_set_remove_all(&snapshot->fenced, &parent->dontfork);
+    range_set_remove(&snapshot->fenced, space_window(parent));
+}
+
 /* smaps is asked, because direct system calls change extents and flags without an event. */
 static int copy_armed(struct snapshot *snapshot)
 {
@@ -85,26 +115,20 @@ static int copy_armed(struct snapshot *snapshot)
     struct mappings mappings;
     int status = mappings_read(parent->process.smaps, &mappings);
     if (status == 0) {
-        struct range window = {parent->process.window,
-                               parent->process.window + sizeof(struct window)};
-        range_set_remove(&mappings.dontfork, window);
-        range_set_remove(&mappings.registered, window);
-        range_set_add_all(&snapshot->fenced, &mappings.dontfork);
-        range_set_remove_all(&snapshot->fenced, &parent->dontfork);
-
-        range_set_add_all(&child->ranges, &mappings.registered);
+        choose_fences(snapshot, &mappings);
+        child->ranges = mappings_select(&mappings, MAPPING_ANONYMOUS | MAPPING_REGISTERED, 0);
         /* A mapping may have moved already, while the table has its pages at the old place. */
         if (!uffd_is_settled(parent->process.uffd))
             range_set_add_all(&child->ranges, &parent->ranges);
-        range_set_intersect(&mappings.dontfork, &parent->dontfork);
-        range_set_remove_all(&child->ranges, &mappings.dontfork);
+        range_set_intersect(&child->ranges, &snapshot->fenced);
 
-        range_set_clear(&mappings.registered);
-        range_set_add_all(&mappings.registered, &child->ranges);
-        range_set_remove_all(&mappings.registered, &mappings.wipeonfork);
-        copy_pages(parent, child, &mappings.registered);
+        struct range_set inherited = range_set_on_heap();
+        range_set_add_all(&inherited, &child->ranges);
+        mappings_exclude(&mappings, MAPPING_WIPEONFORK, 0, &inherited);
+        copy_pages(parent, child, &inherited);
+        range_set_free(&inherited);
     }
-    mappings_destroy(&mappings);
+    free(mappings.items);
     return status;
 }
 
@@ -138,6 +162,10 @@ int snapshot_take(struct snapshot *snapshot, struct space *parent)
 
     int64_t claimed = 0;
     space_lock(parent);
+    if (!parent->frozen && arming_is_possible(parent) && !page_map_is_readable(parent)) {
+        arming_begin(parent);
+        reclaimer_wake(pager->reclaimer);
+    }
     while (parent_lives(snapshot) && (parent->late || !child_fits(parent, &claimed)))
         pause_briefly(parent);
     parent->eviction.forking = true;
@@ -190,18 +218,17 @@ static void await_late_remaps(struct snapshot *snapshot)
  * A call that another thread had under way took effect either before the clone or after it. The
  * child's own mappings tell which: a fenced mapping bears advice, and a fresh one none.
  */
-static int follow_late_changes(struct snapshot *snapshot)
+static void follow_late_remaps(struct snapshot *snapshot, const struct mappings *mappings)
 {
     struct space *child = snapshot->child;
-    struct mappings mappings;
-    int status = mappings_read(child->process.smaps, &mappings);
-    struct page_table moving = {0};
+    struct range_set advised = mappings_select(mappings, MAPPING_ANONYMOUS | MAPPING_ADVISED, 0);
     struct range_set destinations = range_set_on_heap();
+    struct page_table moving = {0};
 
-    for (size_t i = 0; status == 0 && i < snapshot->late.count; i++) {
+    for (size_t i = 0; i < snapshot->late.count; i++) {
         struct remap_event event = snapshot->late.events[i];
         struct range destination = {event.to, event.to + range_bytes(event.from)};
-        if (range_set_overlaps(&mappings.advised, range_of_pages(event.from.start, 1)) ||
+        if (range_set_overlaps(&advised, range_of_pages(event.from.start, 1)) ||
             range_set_overlaps(&destinations, destination))
             continue;
         remap_transfer(child, &child->table, event.from, &moving, event.to);
@@ -213,11 +240,38 @@ static int follow_late_changes(struct snapshot *snapshot)
         remap_transfer(child, &moving, destination, &child->table, destination.start);
         range_set_add(&child->ranges, destination);
     }
-    if (status == 0)
-        range_set_intersect(&child->ranges, &mappings.advised);
+    range_set_intersect(&child->ranges, &advised);
     range_set_free(&destinations);
-    mappings_destroy(&mappings);
-    return status;
+    range_set_free(&advised);
+}
+
+/* Whole mappings, since one may have grown in place after the snapshot, which raises no event. */
+static void widen_to_mappings(struct space *child, const struct mappings *mappings)
+{
+    struct range_set whole = range_set_on_heap();
+    for (const struct mapping *mapping = mappings->items;
+         mapping < mappings->items + mappings->count; mapping++)
+        if ((mapping->traits & MAPPING_ANONYMOUS) &&
+            range_set_overlaps(&child->ranges, mapping->range))
+            range_set_add(&whole, mapping->range);
+    range_set_remove(&whole, space_window(child));
+    range_set_free(&child->ranges);
+    child->ranges = whole;
+}
+
+/* A child that has lost sight of /proc can do without it, as long as nothing else was going on. */
+static bool match_mappings(struct snapshot *snapshot)
+{
+    struct space *child = snapshot->child;
+    bool must_know = snapshot->disturbed && child->phase == PHASE_ARMED;
+    struct mappings mappings;
+    bool known = mappings_read(child->process.smaps, &mappings) == 0;
+    if (known && must_know)
+        follow_late_remaps(snapshot, &mappings);
+    if (known)
+        widen_to_mappings(child, &mappings);
+    free(mappings.items);
+    return known || !must_know;
 }
 
 static bool holds_pages_away(const struct space *child, struct range range)
@@ -255,7 +309,7 @@ static int register_ranges(struct snapshot *snapshot, struct error *error)
 {
     struct space *child = snapshot->child;
     bool armed = child->phase == PHASE_ARMED;
-    if (armed && snapshot->disturbed && follow_late_changes(snapshot) < 0)
+    if (!match_mappings(snapshot))
         return error_set(error, -EIO, "cannot read its mappings in /proc");
 
     for (struct range rest = ALL_ADDRESSES, range; range_set_next(&child->ranges, &rest, &range);) {
@@ -265,8 +319,7 @@ static int register_ranges(struct snapshot *snapshot, struct error *error)
             return error_set(error, -EIO, "the kernel would not register its memory");
         range_set_remove(&child->ranges, range);
     }
-    for (struct range rest = ALL_ADDRESSES, gap; range_set_next_gap(&child->ranges, &rest, &gap);)
-        space_discard(child, &child->table, gap);
+    space_discard_unranged(child);
 
     if (armed && far_page_has_appeared(snapshot))
         return error_set(error, -EIO, "it touched a far page before farpage could take hold");

@@ -18,6 +18,7 @@ struct space *space_create(struct pager *pager)
     pthread_mutex_init(&space->lock, NULL);
     space->process = (struct process){.socket = -1, .uffd = -1, .smaps = -1, .pagemap = -1};
     space->ranges = space->writable = space->unfenced = space->dontfork = range_set_on_heap();
+    space->just_unmapped = range_set_on_heap();
     space->resident = (struct page_queue){.table = &space->table, .state = PAGE_RESIDENT};
     space->kept = (struct page_queue){.table = &space->table, .state = PAGE_KEPT};
     space->inactive = (struct page_queue){.table = &space->table, .state = PAGE_INACTIVE};
@@ -47,6 +48,7 @@ void space_release(struct space *space)
     range_set_free(&space->writable);
     range_set_free(&space->unfenced);
     range_set_free(&space->dontfork);
+    range_set_free(&space->just_unmapped);
     page_queue_destroy(&space->resident);
     page_queue_destroy(&space->kept);
     page_queue_destroy(&space->inactive);
@@ -134,6 +136,17 @@ bool space_discard(struct space *space, struct page_table *table, struct range r
     }
     page_table_prune(table, range);
     return any_away;
+}
+
+void space_discard_unranged(struct space *space)
+{
+    for (struct range rest = ALL_ADDRESSES, gap; range_set_next_gap(&space->ranges, &rest, &gap);)
+        space_discard(space, &space->table, gap);
+}
+
+struct range space_window(const struct space *space)
+{
+    return (struct range){space->process.window, space->process.window + sizeof(struct window)};
 }
 
 void space_reserve(struct space *space, int64_t pages)

@@ -73,7 +73,7 @@ struct space {
 
     struct range_set ranges;   /* Registered, as far as events and calls have told. */
     struct range_set writable; /* Of those, while unarmed. */
-    struct range_set unfenced; /* Of those, once armed: see ORDER_FENCE. */
+    struct range_set unfenced; /* Addresses that await an ORDER_FENCE. */
     struct range_set dontfork; /* By the program's own wish, paged or not. */
     int64_t reserved;
 
@@ -88,9 +88,9 @@ struct space {
     struct eviction eviction;
 
     struct held_remap *held;
-    bool unmapped_since_settled; /* With pages that were away. */
-    bool frozen;                 /* For a fork: nothing is read, installed or evicted. */
-    struct late_remaps *late;    /* The fork that wants to hear of remaps. */
+    struct range_set just_unmapped; /* Since it last settled, with pages that were away. */
+    bool frozen;                    /* For a fork: nothing is read, installed or evicted. */
+    struct late_remaps *late;       /* The fork that wants to hear of remaps. */
 
     bool unread; /* The descriptor may hold more messages. */
     struct fault *faults;
@@ -123,10 +123,14 @@ void space_forget(struct space *space, struct page *page);
 /* Forgets a range of the space's table or of a held one. True if some page in it was away. */
 bool space_discard(struct space *space, struct page_table *table, struct range range);
 
+/* Forgets every page that does not lie in `ranges`. */
+void space_discard_unranged(struct space *space);
+
 /* Sets the pages that are charged ahead of their use. */
 void space_reserve(struct space *space, int64_t pages);
 
 uint64_t space_charged(const struct space *space);
+struct range space_window(const struct space *space);
 uint32_t space_clock(const struct space *space);
 
 /* Aborts unless the invariants above hold. It walks the whole table. */

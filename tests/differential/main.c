@@ -14,7 +14,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { COUNTER_PAGES = 512, CHILD_OPERATIONS = 16, CHILD_CHECKS_PER_REGION = 2 };
+enum {
+    COUNTER_PAGES = 512,
+    CHILD_OPERATIONS = 16,
+    CHILD_CHECKS_PER_REGION = 2
+};
 
 static struct worker workers[MOST_THREADS];
 static size_t thread_count;

@@ -7,14 +7,18 @@
 
 /* A plain model of memory. It lies in static storage, which is not paged. */
 
-enum { MOST_THREADS = 16, REGIONS_PER_THREAD = 24, MOST_PAGES = 256 };
+enum {
+    MOST_THREADS = 16,
+    REGIONS_PER_THREAD = 24,
+    MOST_PAGES = 256
+};
 
 struct region {
     uint8_t *base; /* NULL: there is none. */
     size_t pages;
     bool from_malloc;
-    bool is_one_mapping;     /* Only then may it be remapped. */
-    _Atomic bool in_flux;    /* A child that is forked meanwhile cannot know what it holds. */
+    bool is_one_mapping;        /* Only then may it be remapped. */
+    _Atomic bool in_flux;       /* A child that is forked meanwhile cannot know what it holds. */
     uint64_t seeds[MOST_PAGES]; /* What each page holds. 0: zeros. */
 };
 

@@ -153,8 +153,13 @@ static void map_over(struct worker *worker, struct region *region)
         note_zeros(region, part.first, part.count);
         check_page(worker, region, part.first);
         write_page(worker, region, part.first);
+        /* By libc: the kernel reports neither this nor the shmat() before it. */
+        if (mmap(part.start, part.bytes, READ_WRITE, ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+            give_up(worker, "mmap failed");
+    } else {
+        call(worker, SYS_mmap, part.start, part.bytes, READ_WRITE, ANONYMOUS | MAP_FIXED,
+             (void *)-1);
     }
-    call(worker, SYS_mmap, part.start, part.bytes, READ_WRITE, ANONYMOUS | MAP_FIXED, (void *)-1);
     note_zeros(region, part.first, part.count);
     region->is_one_mapping = false;
 }
@@ -217,7 +222,8 @@ static void remap_once(struct worker *worker, struct region *region)
         call(worker, SYS_munmap, old, bytes, 0, 0, NULL);
         break;
     default:
-        region->base = call(worker, SYS_mremap, old, bytes, pages * PAGE_BYTES, MREMAP_MAYMOVE, NULL);
+        region->base =
+            call(worker, SYS_mremap, old, bytes, pages * PAGE_BYTES, MREMAP_MAYMOVE, NULL);
     }
     if (pages > region->pages)
         note_zeros(region, region->pages, pages - region->pages);
@@ -236,7 +242,11 @@ static void remap(struct worker *worker, struct region *region)
     sequels[draw(worker, COUNT_OF(sequels))](worker, region);
 }
 
-enum { ON_MAPPINGS = 1, ON_MALLOC = 2, ON_BOTH = 3 };
+enum {
+    ON_MAPPINGS = 1,
+    ON_MALLOC = 2,
+    ON_BOTH = 3
+};
 
 static const struct {
     const char *name;

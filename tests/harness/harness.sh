@@ -80,8 +80,11 @@ expect_text() {
 }
 
 clean_up() {
-    ((${#started_pids[@]} == 0)) || kill -KILL "${started_pids[@]}" 2>/dev/null || true
-    wait 2>/dev/null
+    # The shell would report each one as killed.
+    {
+        ((${#started_pids[@]} == 0)) || kill -KILL "${started_pids[@]}" || true
+        wait
+    } 2>/dev/null
     rm -rf "$scratch"
 }
 

@@ -1,0 +1,20 @@
+ballast = shared_module('ballast', 'ballast.c', dependencies: workload_dep,
+  override_options: unsanitized)
+
+program_tests = {
+  'programs': {
+    'programs.sh': ['numpy', 'multiprocessing', 'jvm', 'node', 'sqlite', 'xz', 'ninja'],
+    'redis.sh': ['bgsave_is_a_snapshot'],
+    'suites.sh': ['cpython_mmap', 'cpython_fork1', 'cpython_threading', 'stress_vm', 'stress_mmap',
+      'stress_mremap', 'stress_madvise', 'stress_malloc', 'stress_brk', 'stress_fork'],
+  },
+  'long': {'suites.sh': ['cpython_subprocess', 'cpython_multiprocessing_fork']},
+}
+foreach suite, scripts : program_tests
+  foreach script, names : scripts
+    foreach name : names
+      test(name, find_program(script), args: 'test_' + name, suite: suite, env: harness_env,
+        depends: product + [ballast, peak_memory], timeout: suite == 'long' ? 1200 : 300)
+    endforeach
+  endforeach
+endforeach

@@ -1,0 +1,70 @@
+#!/bin/bash
+# Real programs at a quarter of their native peak, over TCP.
+# shellcheck source=../harness/harness.sh
+source "$(dirname "$0")/../harness/harness.sh"
+
+HERE=$(realpath "$(dirname "$0")")
+readonly HERE PEAK_MEMORY=$BUILD_DIR/tests/e2e/peak-memory MIB=$((1 << 20))
+readonly PYTHON=/usr/bin/python3
+
+# The command's output must not change, and the whole job must stay within the budget plus 64 MiB.
+compare_with_native() {
+    local native budget paged
+    "$PEAK_MEMORY" native.peak "$@" >native.out
+    native=$(<native.peak)
+    budget=$((native / 4 / MIB))
+    start_server
+    "$PEAK_MEMORY" paged.peak farpage run --local-memory "${budget}M" --servers "$SERVER" \
+        --stats stats.json -- "$@" >paged.out
+    paged=$(<paged.peak)
+    echo "native peak $((native / MIB)) MiB, budget $budget MiB, paged peak $((paged / MIB)) MiB," \
+        "$(jq --raw-output '"\(.pages_written) pages written, \(.pages_fetched) fetched"' stats.json)"
+
+    [[ -s native.out ]] || fail "the program printed nothing"
+    cmp native.out paged.out || fail "the output differs"
+    expect_paged stats.json
+    ((paged <= (budget + 64) * MIB)) || fail "the job took more than its budget plus 64 MiB"
+}
+
+test_numpy() {
+    compare_with_native "$PYTHON" "$HERE/arrays.py"
+}
+
+test_multiprocessing() {
+    compare_with_native "$PYTHON" "$HERE/pool.py"
+    expect_stats stats.json '.processes >= 3'
+}
+
+test_jvm() {
+    need javac
+    javac -d . "$HERE/Ledger.java"
+    compare_with_native java -Xmx400m -cp . Ledger
+}
+
+test_node() {
+    need node
+    compare_with_native node "$HERE/records.js"
+}
+
+test_sqlite() {
+    need sqlite3
+    compare_with_native sqlite3 :memory: ".read $HERE/orders.sql"
+}
+
+test_xz() {
+    need xz
+    seq 1 250000 >numbers
+    for copy in {1..12}; do
+        echo "copy $copy" && cat numbers
+    done >input
+    compare_with_native xz --threads=1 --lzma2=preset=1,dict=32MiB --stdout input
+}
+
+test_ninja() {
+    "$PYTHON" "$HERE/big_sources.py"
+    "$PEAK_MEMORY" one.peak cc -O0 -c unit0.c
+    (($(<one.peak) > 200 * MIB)) || fail "a compiler takes only $(($(<one.peak) / MIB)) MiB"
+    compare_with_native sh -c 'rm -f ./*.o && ninja -j2 >&2 && cksum ./*.o'
+}
+
+run_tests "$@"
