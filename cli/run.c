@@ -20,15 +20,13 @@
 static void print_help(void)
 {
     puts("usage: farpage run [FLAG]... [--] PROGRAM [ARGUMENT]...\n\n"
-         "Runs PROGRAM and its descendants within one budget of local memory, and keeps the rest "
-         "of\n"
-         "their heaps on memory servers. With no servers, the embedded store keeps it compressed "
-         "in\n"
-         "this machine's memory, and saves only what compression or --store-numa-node gives.\n");
+         "Runs PROGRAM and its descendants within one budget of local memory, and keeps\n"
+         "the rest of their heaps on memory servers. With no servers, the embedded store\n"
+         "keeps it compressed in this machine's memory, and saves only what compression\n"
+         "or --store-numa-node gives.\n");
     settings_print_help(stdout);
-    puts(
-        "\nThe status is the program's, 128+N after signal N, 126 or 127 if it cannot be started,\n"
-        "and 125 if farpage refused or stopped the job.");
+    puts("\nThe status is the program's, 128+N after signal N, 126 or 127 if it cannot be\n"
+         "started, and 125 if farpage refused or stopped the job.");
 }
 
 static int locate(const char *relative, const char *name, char path[PATH_MAX], struct error *error)
@@ -51,8 +49,7 @@ static void append_to_list(const char *variable, const char *item)
     free(longer);
 }
 
-/* Last, so that the calls of other preloaded libraries pass through the shim as the program's do.
- */
+/* Last, so that other preloaded libraries' calls pass through the shim as the program's do. */
 static int preload_shim(struct error *error)
 {
     char found[PATH_MAX];
@@ -121,7 +118,7 @@ static bool collect_report(const struct ticket *ticket, int program_status)
 int run_command(int argc, char **argv)
 {
     struct error error;
-    struct ticket ticket;
+    struct ticket ticket = {0};
     int first = flags_export(argc, argv, &error);
     if (first == 0) {
         print_help();

@@ -123,11 +123,12 @@ static void await_end_of_job(void)
 
 int main(int argc, char **argv)
 {
-    if (argc != 1 || !getenv(STARTER_VARIABLE)) {
+    const char *starter = getenv(STARTER_VARIABLE);
+    if (argc != 1 || !starter) {
         log_line(LOG_ERROR, "%s is started by `farpage run`, not by hand", argv[0]);
         return EXIT_FARPAGE;
     }
-    job.first_process = (pid_t)strtol(getenv(STARTER_VARIABLE), NULL, 10);
+    job.first_process = (pid_t)strtol(starter, NULL, 10);
     stand_apart();
     voice_open(job.first_process);
     log_configure("farpage", LOG_WARN, voice_write);

@@ -67,8 +67,11 @@ int reader_open(struct store *store, uint32_t window_pages, struct reader **open
 
     int status = lane_open(&reader->lane, store, reader->page_count * PAGE_BYTES,
                            (uint32_t)min_u64(reader->page_count, MAX_QUEUE_DEPTH), error);
-    if (status == 0 && (!reader->requests || !reader->parts || !reader->slots || !reader->decoded))
-        status = error_set(error, -ENOMEM, "out of memory");
+    if (status == 0 &&
+        (!reader->requests || !reader->parts || !reader->slots || !reader->decoded)) {
+        status = -ENOMEM;
+        error_set(error, status, "out of memory");
+    }
     if (status != 0) {
         reader_close(reader);
         return status;

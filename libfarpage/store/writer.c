@@ -157,9 +157,10 @@ static int open_stripe(struct writer *writer, uint32_t spare, struct error *erro
     struct store *store = writer->lane.store;
     bool embedded = writer->lane.channel_count == 0;
     int status = embedded ? reap(writer, error) : reap_until(writer, claim_buffer, error);
+    if (status < 0)
+        return status;
     struct place place;
-    if (status == 0)
-        status = pool_take(store->pool, spare, &place, error);
+    status = pool_take(store->pool, spare, &place, error);
     if (status < 0)
         return status;
 

@@ -1,5 +1,6 @@
 #!/bin/bash
 # What a job holds beyond its budget, measured from outside.
+# shellcheck disable=SC2119 # The server needs no arguments.
 # shellcheck source=job.sh
 source "$(dirname "$0")/job.sh"
 

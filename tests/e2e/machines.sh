@@ -1,5 +1,6 @@
 #!/bin/bash
 # Machines that lack something, and a farpage that is installed on one.
+# shellcheck disable=SC2119 # The server needs no arguments.
 # shellcheck disable=SC2016 # Other shells expand what is in single quotes.
 # shellcheck source=job.sh
 source "$(dirname "$0")/job.sh"

@@ -1,5 +1,6 @@
 #!/bin/bash
 # One allocation of twice the memory that this machine has.
+# shellcheck disable=SC2119 # The server needs no arguments.
 # shellcheck source=job.sh
 source "$(dirname "$0")/job.sh"
 

@@ -1,5 +1,6 @@
 #!/bin/bash
 # GNU sort on 150 MB of text, at a quarter of its native peak. LINE_BYTES sets the line length.
+# shellcheck disable=SC2119 # The server needs no arguments.
 # shellcheck source=job.sh
 source "$(dirname "$0")/job.sh"
 

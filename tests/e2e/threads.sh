@@ -1,5 +1,6 @@
 #!/bin/bash
 # Sixteen threads that count across a heap larger than the budget lose no update.
+# shellcheck disable=SC2119 # The server needs no arguments.
 # shellcheck source=job.sh
 source "$(dirname "$0")/job.sh"
 
