@@ -89,12 +89,14 @@ void after_madvise(uintptr_t address, size_t length, int advice)
                         span(address, length));
 }
 
-/* SHM_REMAP raises no event. The pager finds out for itself, before it evicts or covers. */
-void before_shmat(int segment, uintptr_t address, int flags)
+/* SHM_REMAP raises no event. */
+void after_shmat(int segment, uintptr_t address, int flags)
 {
     struct shmid_ds status = {0};
-    if ((flags & SHM_REMAP) && raw_syscall(SYS_shmctl, segment, IPC_STAT, &status) == 0)
-        attachment_forget(span(page_floor(address), status.shm_segsz));
+    if (!(flags & SHM_REMAP) || raw_syscall(SYS_shmctl, segment, IPC_STAT, &status) != 0)
+        return;
+    attachment_forget(span(address, status.shm_segsz));
+    attachment_tell(CALL_REMAPPED, span(address, status.shm_segsz));
 }
 
 void after_brk(uintptr_t end)
@@ -169,8 +171,10 @@ HOOK int madvise(void *address, size_t length, int advice)
 
 HOOK void *shmat(int segment, const void *address, int flags)
 {
-    before_shmat(segment, (uintptr_t)address, flags);
-    return next()->shmat(segment, address, flags);
+    void *result = next()->shmat(segment, address, flags);
+    if (result != MAP_FAILED)
+        after_shmat(segment, (uintptr_t)result, flags);
+    return result;
 }
 
 HOOK int brk(void *end)

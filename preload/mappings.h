@@ -19,7 +19,7 @@ void after_mremap(uintptr_t address, size_t length, bool was_noted);
 void after_mprotect(uintptr_t address, size_t length, int protection);
 void before_madvise(uintptr_t address, size_t length, int advice);
 void after_madvise(uintptr_t address, size_t length, int advice);
-void before_shmat(int segment, uintptr_t address, int flags);
+void after_shmat(int segment, uintptr_t address, int flags);
 
 /* Pages the brk heap as it stands. */
 void after_brk(uintptr_t end);

@@ -22,14 +22,8 @@ static bool resets_own_dirty_bits(const char *path)
     return strcmp(path, by_number) == 0 || strcmp(path, "/proc/self/clear_refs") == 0;
 }
 
-HOOK int open(const char *path, int flags, ...)
+static int screen(int file, const char *path, int flags)
 {
-    va_list rest;
-    va_start(rest, flags);
-    mode_t mode = __OPEN_NEEDS_MODE(flags) ? va_arg(rest, mode_t) : 0;
-    va_end(rest);
-
-    int file = next()->open(path, flags, mode);
     if (file < 0 || (flags & O_ACCMODE) == O_RDONLY || !resets_own_dirty_bits(path))
         return file;
     raw_syscall(SYS_close, file);
@@ -40,4 +34,20 @@ HOOK int open(const char *path, int flags, ...)
     return -1;
 }
 
+HOOK int open(const char *path, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    mode_t mode = __OPEN_NEEDS_MODE(flags) ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    return screen(next()->open(path, flags, mode), path, flags);
+}
+
+/* What open() becomes under _FORTIFY_SOURCE, as in distributions' builds of the collector. */
+HOOK int __open_2(const char *path, int flags)
+{
+    return screen(next()->__open_2(path, flags), path, flags);
+}
+
 HOOK int open64(const char *path, int flags, ...) __attribute__((alias("open")));
+HOOK int __open64_2(const char *path, int flags) __attribute__((alias("__open_2")));

@@ -56,8 +56,6 @@ static long perform_memory_call(long number, long a[6])
         was_noted = before_mremap(address, length, (size_t)a[2], flags, (uintptr_t)a[4]);
     else if (number == SYS_madvise)
         before_madvise(address, length, (int)a[2]);
-    else if (number == SYS_shmat)
-        before_shmat((int)a[0], (uintptr_t)a[1], (int)a[2]);
 
     long result = perform(number, a);
     if (result < 0)
@@ -70,6 +68,8 @@ static long perform_memory_call(long number, long a[6])
         after_mprotect(address, length, (int)a[2]);
     else if (number == SYS_madvise)
         after_madvise(address, length, (int)a[2]);
+    else if (number == SYS_shmat)
+        after_shmat((int)a[0], (uintptr_t)result, (int)a[2]);
     else if (number == SYS_brk && address != 0)
         after_brk((uintptr_t)result);
     return result;

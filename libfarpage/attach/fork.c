@@ -133,10 +133,22 @@ static int ask_for_snapshot(void)
     return status < 0 ? status : receive_fenced();
 }
 
+/* Holes give ENOMEM and do no harm. A device that was mapped just now would end the call early. */
+/* NOLINTNEXTLINE(misc-no-recursion): it halves a range of less than 35 bits. */
+static void advise(struct range range, int advice)
+{
+    long status = raw_syscall(SYS_madvise, range.start, range_bytes(range), advice);
+    if ((status != -EINVAL && status != -EPERM) || range_bytes(range) <= PAGE_BYTES)
+        return;
+    uint64_t middle = page_floor(range.start + range_bytes(range) / 2);
+    advise((struct range){range.start, middle}, advice);
+    advise((struct range){middle, range.end}, advice);
+}
+
 static void advise_fenced(int advice)
 {
     for (uint64_t i = 0; i < forking.fenced_count; i++)
-        raw_syscall(SYS_madvise, forking.fenced[i].start, range_bytes(forking.fenced[i]), advice);
+        advise(forking.fenced[i], advice);
 }
 
 static void refuse(int status)

@@ -9,7 +9,7 @@ enum {
     /* In /proc/self/stat, counted from the state. */
     STAT_THREADS = 17,
     STAT_EXIT_CODE = 49,
-    /* In a line of /proc/self/maps, all of whose fields but the path fit the last. */
+    /* In the first line that smaps has for a mapping. Only its path is ever cut short. */
     MAPS_PERMISSIONS = 1,
     MAPS_INODE = 4,
     MAPS_HEAD_BYTES = 128,
@@ -50,25 +50,35 @@ struct census survey_threads(void)
                            (int)(number(field(state, STAT_EXIT_CODE), 10) >> 8)};
 }
 
-static void judge_mapping(const char *line, void (*found)(struct range))
+/* `mapping` is the one that the lines are about. */
+static void judge_line(const char *line, struct range *mapping, void (*found)(struct range))
 {
-    const char *permissions = field(line, MAPS_PERMISSIONS);
     const char *dash = strchr(line, '-');
-    if (dash && (permissions[2] == 'x' || permissions[3] == 's' || *field(line, MAPS_INODE) != '0'))
-        found((struct range){number(line, 16), number(dash + 1, 16)});
+    bool unpageable = false;
+    if (dash) {
+        const char *permissions = field(line, MAPS_PERMISSIONS);
+        *mapping = (struct range){number(line, 16), number(dash + 1, 16)};
+        unpageable =
+            permissions[2] == 'x' || permissions[3] == 's' || *field(line, MAPS_INODE) != '0';
+    } else if (strncmp(line, "VmFlags:", strlen("VmFlags:")) == 0) {
+        unpageable = strstr(line, " um ") || strstr(line, " uw ");
+    }
+    if (unpageable)
+        found(*mapping);
 }
 
 void survey_unpageable(void (*found)(struct range mapping))
 {
-    long file = raw_syscall(SYS_open, "/proc/thread-self/maps", O_RDONLY);
+    long file = raw_syscall(SYS_open, "/proc/thread-self/smaps", O_RDONLY);
     char text[PAGE_BYTES] = "";
     char line[MAPS_HEAD_BYTES] = "";
+    struct range mapping = {0};
     size_t length = 0;
     for (long count; (count = raw_syscall(SYS_read, file, text, sizeof text)) > 0;) {
         for (long i = 0; i < count; i++) {
             if (text[i] == '\n') {
                 line[length] = '\0';
-                judge_mapping(line, found);
+                judge_line(line, &mapping, found);
                 length = 0;
             } else if (length + 1 < sizeof line) {
                 line[length++] = text[i];

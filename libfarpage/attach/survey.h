@@ -13,5 +13,5 @@ struct census {
 void survey_open(void);
 struct census survey_threads(void);
 
-/* Reports each mapping that is shared, executable or of a file. */
+/* Reports each mapping that is shared, executable, of a file or registered with a userfaultfd. */
 void survey_unpageable(void (*found)(struct range mapping));

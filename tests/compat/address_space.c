@@ -2,6 +2,9 @@
 
 #include "scenario.h"
 
+#include "contract/kernel_abi.h"
+
+#include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
 
@@ -25,6 +28,19 @@ SCENARIO(tens_of_thousands_of_mappings)
     if (child == 0)
         _exit(0);
     CHECK(outcome_of(child) == 0);
+}
+
+SCENARIO(own_userfaultfd_leaves_its_neighbours_paged)
+{
+    uint8_t *memory = map_filled(2 * PIECE, 1);
+    int uffd = ioctl(open("/dev/userfaultfd", O_RDWR), USERFAULTFD_IOC_NEW, 0);
+    struct uffdio_register own = {{(uintptr_t)memory, PIECE}, UFFDIO_REGISTER_MODE_MISSING, 0};
+    CHECK(ioctl(uffd, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) == 0);
+    CHECK(ioctl(uffd, UFFDIO_REGISTER, &own) == 0);
+    send_far(memory + PIECE, PIECE);
+    CHECK(resident_pages(memory, PIECE) == PIECE / PAGE_BYTES);
+    check_in_child(memory, 2 * PIECE, 1);
+    CHECK(holds(memory, 2 * PIECE, 1));
 }
 
 static void lock_all(int flags)

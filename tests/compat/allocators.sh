@@ -45,10 +45,4 @@ test_boehm_incremental_collector() {
     expect_paged stats.json
 }
 
-test_soft_dirty_bits_are_refused() {
-    [[ -e /proc/self/clear_refs ]] || skip "the kernel has no /proc/self/clear_refs"
-    expect_status 1 run_job bash -c 'echo 4 >/proc/self/clear_refs'
-    expect_text job.log '^farpage: .*soft-dirty'
-}
-
 run_tests "$@"

@@ -320,7 +320,7 @@ SCENARIO(exec_starts_afresh_and_a_failed_one_loses_nothing)
 SCENARIO(failed_forks_leave_nothing_behind)
 {
     data = map_far(PIECE, 1);
-    /* More than the budget would be charged if their snapshots stayed. */
+    /* The pager reports the slots of a snapshot that stayed, as it ends. */
     for (int i = 0; i < 20; i++)
         CHECK(syscall(SYS_clone, CLONE_NEWNS | CLONE_FS, NULL, NULL, NULL, NULL) == -1 &&
               errno == EINVAL);

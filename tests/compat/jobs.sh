@@ -91,6 +91,12 @@ test_setuid_program_gets_a_warning() {
     check_warning ./setuid 'it is setuid'
 }
 
+test_soft_dirty_bits_are_refused() {
+    [[ -e /proc/self/clear_refs ]] || skip "the kernel has no /proc/self/clear_refs"
+    run_job "$subjects" reset_soft_dirty_bits
+    expect_text job.log '^farpage: .*soft-dirty'
+}
+
 test_fork_that_cannot_reach_the_pager_fails_aloud() {
     run_job "$subjects" fork_in_a_new_network_namespace
     expect_text job.log '^farpage: a fork fails'

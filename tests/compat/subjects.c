@@ -93,6 +93,16 @@ SCENARIO(share_one_budget)
         CHECK(write(requests[i][1], "", 1) == 1 && outcome_of(children[i]) == 0);
 }
 
+int __open_2(const char *path, int flags);
+
+SCENARIO(reset_soft_dirty_bits)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/clear_refs", getpid());
+    CHECK(open("/proc/self/clear_refs", O_WRONLY) == -1 && errno == EACCES);
+    CHECK(__open_2(path, O_WRONLY) == -1 && errno == EACCES);
+}
+
 SCENARIO(fork_in_a_new_network_namespace)
 {
     if (unshare(CLONE_NEWUSER) != 0)
