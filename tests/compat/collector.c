@@ -6,7 +6,8 @@
 
 enum {
     HOLDERS = 256,
-    OBJECT_BYTES = 256
+    OBJECT_BYTES = 256,
+    ROUNDS = 3
 };
 
 static void **volatile holders[HOLDERS];
@@ -29,11 +30,14 @@ SCENARIO(incremental_collection)
     GC_gcollect();
 
     /* The holders are old, so only the record of dirty pages keeps their new objects alive. */
-    for (size_t i = 0; i < HOLDERS; i++)
-        *holders[i] = make_object(1 + i);
-    send_far((void *)holders[HOLDERS / 2], 1);
-    for (GC_word end = GC_get_gc_no() + 3; GC_get_gc_no() < end;)
-        make_object(UINT32_MAX);
-    for (size_t i = 0; i < HOLDERS; i++)
-        CHECK(holds(*holders[i], OBJECT_BYTES, 1 + i));
+    for (size_t round = 0; round < ROUNDS; round++) {
+        for (size_t i = 0; i < HOLDERS; i++)
+            holders[i][round] = make_object(1 + round * HOLDERS + i);
+        send_far((void *)holders[HOLDERS / 2], 1);
+        for (GC_word end = GC_get_gc_no() + 2; GC_get_gc_no() < end;)
+            make_object(UINT32_MAX);
+    }
+    for (size_t round = 0; round < ROUNDS; round++)
+        for (size_t i = 0; i < HOLDERS; i++)
+            CHECK(holds(holders[i][round], OBJECT_BYTES, 1 + round * HOLDERS + i));
 }

@@ -289,7 +289,7 @@ SCENARIO(fork_handlers_and_signal_handlers)
 SCENARIO(vfork_spawn_and_exec_read_far_arguments)
 {
     char *script = (char *)map_filled(PIECE, 1);
-    char *arguments[] = {"sh", "-c", strcpy(script, "exit 42"), NULL};
+    char *arguments[] = {"sh", "-c", memcpy(script, "exit 42", sizeof "exit 42"), NULL};
     send_far(script, PIECE);
     /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): it is what is tested. */
     pid_t child = vfork();

@@ -12,7 +12,7 @@ read -ra loader <<<"${SCENARIO_LOADER-}"
 run_scenario() {
     # Natively, the kernel refuses what those scenarios do.
     [[ $program == */overcommit ]] || SCENARIO_NATIVE=1 "${bounded[@]}" "${loader[@]}" "$program" "$1"
-    start_server
+    start_server --log warn
     expect_quiet_paging "${loader[@]}" "$program" "$1"
 }
 
