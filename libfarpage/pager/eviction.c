@@ -2,7 +2,6 @@
 
 #include "contract/message.h"
 #include "pager/layout.h"
-#include "pager/replacement.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -122,11 +121,11 @@ bool eviction_prepare(struct space *space)
 void eviction_start(struct space *space)
 {
     struct eviction *eviction = &space->eviction;
-    uint32_t now = space_clock(space);
+    struct pace pace = space_pace(space);
     uint64_t address;
     struct page *page;
     while (eviction->count < space->pager->order_pages &&
-           (page = replacement_pick(&space->resident, now, &address))) {
+           (page = replacement_pick(&space->resident, pace, &address))) {
         eviction->victims[eviction->count++] = (struct victim){address, page->mark};
         space_move(space, page, PAGE_LEAVING);
     }
@@ -144,7 +143,7 @@ static void put_back(struct space *space, struct victim victim, struct page *pag
 {
     space_move(space, page, PAGE_RESIDENT);
     page->mark = victim.mark;
-    page_queue_push_front(&space->resident, victim.address, victim.mark);
+    replacement_restore(&space->resident, victim.address, page);
 }
 
 /* Returns how many of `frames` it used. Pages that were busy stay as the victims. */

@@ -4,7 +4,6 @@
 #include "pager/calls.h"
 #include "pager/eviction.h"
 #include "pager/layout.h"
-#include "pager/replacement.h"
 #include "pager/stop.h"
 #include "pager/uffd.h"
 
@@ -110,6 +109,7 @@ static enum install_outcome rescue(struct fetcher *fetcher, struct space *space,
         stop_job("process %d has a page at %#llx where farpage holds the only copy",
                  space->process.pid, (unsigned long long)address);
     if (outcome == INSTALL_DONE) {
+        replacement_note_return(page, space_pace(space), false);
         space_make_resident(space, address, page);
         counters_add(fetcher->counters, COUNT_PAGES_RESCUED, 1);
     }
@@ -132,6 +132,7 @@ static bool fetch_window(struct fetcher *fetcher, struct space *space, const str
         uint64_t address = (uint64_t)number * PAGE_BYTES;
         struct page *page = page_table_find(&space->table, address);
         if (page && page->state == PAGE_FAR) {
+            replacement_note_return(page, space_pace(space), true);
             fetcher_add(fetcher, flight, address, page);
             ahead += address != fault->address;
         } else if (page && page->state == PAGE_INACTIVE && address != fault->address) {
@@ -151,7 +152,7 @@ static bool fetch_one(struct fetcher *fetcher, struct space *space, const struct
     struct flight *flight = fetcher_begin(fetcher, space, false);
     if (!flight)
         return false;
-    replacement_note_refault(page, space_clock(space), (uint64_t)space->pager->budget.limit);
+    replacement_note_return(page, space_pace(space), false);
     flight->for_write = fault->write;
     fetcher_add(fetcher, flight, fault->address, page);
     fetcher_launch(fetcher, flight);
@@ -179,15 +180,8 @@ static bool serve_absent(struct fetcher *fetcher, struct space *space, const str
 
     while (stream && has_room(space, fault) && fetch_window(fetcher, space, fault, stream))
         ;
-    if (page->state == PAGE_INACTIVE) {
-        struct page before = *page;
-        if (!stream)
-            replacement_note_refault(page, space_clock(space), 0);
-        enum install_outcome outcome = rescue(fetcher, space, fault->address, page);
-        if (outcome != INSTALL_DONE)
-            *page = before;
-        return finish(fetcher, space, fault, outcome);
-    }
+    if (page->state == PAGE_INACTIVE)
+        return finish(fetcher, space, fault, rescue(fetcher, space, fault->address, page));
     if (page->state == PAGE_FAR && !fetch_one(fetcher, space, fault, page))
         return false;
     fetcher_add_waiter(space->pager, page, fault);

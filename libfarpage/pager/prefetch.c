@@ -9,11 +9,25 @@ enum {
     FIRST_REACH = 4,
     WINDOWS_AHEAD = 4,
     LONGEST_STRIDE = 1024,
+    ACCURACY_SAMPLE = 4096,
     /* A stream passes resident pages in silence, so it may turn up this far beyond its lead. */
     SILENT_STRIDES = 8,
 };
 
-static bool follow(struct stream *stream, int64_t number, uint32_t window, uint64_t *used)
+/* The window follows the hit rate: where streams keep ending early, they get less of a lead. */
+static uint64_t longest_reach(struct prefetcher *prefetcher, uint32_t window)
+{
+    if (prefetcher->used + prefetcher->wasted > ACCURACY_SAMPLE) {
+        prefetcher->used /= 2;
+        prefetcher->wasted /= 2;
+    }
+    if (prefetcher->used >= 4 * prefetcher->wasted)
+        return (uint64_t)WINDOWS_AHEAD * window;
+    return prefetcher->used >= prefetcher->wasted ? max_u64(window, FIRST_REACH) : FIRST_REACH;
+}
+
+static bool follow(struct prefetcher *prefetcher, struct stream *stream, int64_t number,
+                   uint32_t window, uint64_t *used)
 {
     int64_t distance = number - stream->last;
     int64_t limit = (int64_t)stream->lead + SILENT_STRIDES;
@@ -26,11 +40,12 @@ static bool follow(struct stream *stream, int64_t number, uint32_t window, uint6
     uint32_t passed = (uint32_t)min_u64((uint64_t)(distance / stream->stride), stream->lead);
     uint32_t hits = passed ? (uint32_t)((uint64_t)stream->pending * passed / stream->lead) : 0;
     *used += hits;
+    prefetcher->used += hits;
     stream->pending -= hits;
     stream->lead -= passed;
     stream->last = number;
     stream->reach =
-        (uint32_t)min_u64(2 * (uint64_t)stream->reach, (uint64_t)WINDOWS_AHEAD * window);
+        (uint32_t)min_u64(2 * (uint64_t)stream->reach, longest_reach(prefetcher, window));
     return true;
 }
 
@@ -62,7 +77,7 @@ struct stream *prefetch_observe(struct prefetcher *prefetcher, int64_t number, u
     prefetcher->faults++;
     for (size_t i = 0; i < PREFETCH_STREAMS; i++) {
         struct stream *stream = &prefetcher->streams[i];
-        if (follow(stream, number, window, used)) {
+        if (follow(prefetcher, stream, number, window, used)) {
             stream->seen_at = prefetcher->faults;
             return stream;
         }
@@ -76,6 +91,7 @@ struct stream *prefetch_observe(struct prefetcher *prefetcher, int64_t number, u
             prefetcher->history[prefetcher->history_count++ % PREFETCH_HISTORY] = number;
         return NULL;
     }
+    prefetcher->wasted += stalest->pending;
     *stalest = (struct stream){
         .last = number, .stride = stride, .reach = FIRST_REACH, .seen_at = prefetcher->faults};
     return stalest;

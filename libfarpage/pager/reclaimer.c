@@ -7,7 +7,6 @@
 #include "pager/eviction.h"
 #include "pager/handler.h"
 #include "pager/layout.h"
-#include "pager/replacement.h"
 #include "pager/stop.h"
 #include "pager/uffd.h"
 #include "pager/writeback.h"
@@ -43,7 +42,6 @@ struct reclaimer {
     bool reclaiming;
     bool warned_of_overdraft;
     uint64_t headroom_measured_at;
-    uint64_t validated_at;
 };
 
 /* What one look over all spaces found. Only this thread frees spaces, so the pointers last. */
@@ -55,7 +53,7 @@ struct survey {
     int64_t kept;
     int64_t leaving;
     struct space *coldest;
-    uint32_t coldest_age;
+    int64_t coldness;
     struct space *most_inactive;
     uint64_t inactive;
     struct space *largest_unarmed;
@@ -192,11 +190,10 @@ static void find_candidates(struct space *space, struct survey *survey)
     if (!eviction_can_order(space, survey->now) || eviction_prepare(space))
         return;
 
-    const struct page *oldest = page_queue_peek(&space->resident, &address);
-    uint32_t age = oldest ? ticks_since(oldest->mark, space_clock(space)) : 0;
-    if (oldest && (!survey->coldest || age > survey->coldest_age)) {
+    int64_t coldness = replacement_coldness(&space->resident, space_pace(space));
+    if (coldness >= survey->coldness) {
         survey->coldest = space;
-        survey->coldest_age = age;
+        survey->coldness = coldness;
     }
 }
 
@@ -218,8 +215,12 @@ static bool tend(struct reclaimer *reclaimer, struct space *space, struct survey
     find_candidates(space, survey);
     judge_agent(space, survey);
 #ifdef FARPAGE_VALIDATE
-    if (survey->now == reclaimer->validated_at)
+    /* The pause grows with the time that it takes, or a large table would leave none for work. */
+    if (survey->now >= space->validate_at) {
+        uint64_t start = clock_now();
         space_validate(space);
+        space->validate_at = start + VALIDATION_INTERVAL + 20 * (clock_now() - start);
+    }
 #endif
     return true;
 }
@@ -228,8 +229,6 @@ static struct survey take_survey(struct reclaimer *reclaimer)
 {
     struct pager *pager = reclaimer->pager;
     struct survey survey = {.now = clock_now()};
-    if (survey.now - reclaimer->validated_at > VALIDATION_INTERVAL)
-        reclaimer->validated_at = survey.now;
 
     pthread_mutex_lock(&pager->spaces_lock);
     for (struct space *space = LIST_FIRST(&pager->spaces), *next; space; space = next) {

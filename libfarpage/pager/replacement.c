@@ -1,16 +1,36 @@
 #include "pager/replacement.h"
 
 enum {
-    HOTTEST = 3
+    HOTTEST = 3,
+    BUDGET_PER_PASSING_PAGE = 16,
+    FEWEST_PASSING_PAGES = 1024
 };
 
-void replacement_note_refault(struct page *page, uint32_t now, uint64_t capacity)
+static uint64_t pages_since(uint32_t then, uint32_t now)
 {
-    bool soon = page->state == PAGE_INACTIVE ||
-                (uint64_t)ticks_since(page->mark, now) * PAGES_PER_TICK < capacity / 2;
-    if (!soon)
+    return (uint64_t)((now - then) & MARK_MASK) * PAGES_PER_TICK;
+}
+
+void replacement_init(struct replacement *replacement, const struct page_table *table)
+{
+    replacement->staying = (struct page_queue){.table = table, .state = PAGE_RESIDENT};
+    replacement->passing = replacement->staying;
+}
+
+void replacement_destroy(struct replacement *replacement)
+{
+    page_queue_destroy(&replacement->staying);
+    page_queue_destroy(&replacement->passing);
+}
+
+void replacement_note_return(struct page *page, struct pace pace, bool in_stream)
+{
+    uint64_t absence = page->state == PAGE_INACTIVE ? 0 : pages_since(page->mark, pace.now);
+    /* A loop that would fit if it had the budget to itself is no mere scan. */
+    page->passing = in_stream && absence >= pace.capacity * 3 / 4;
+    if (absence >= pace.capacity / 2)
         page->heat = 0;
-    else if (page->heat < HOTTEST)
+    else if (page->heat < HOTTEST && !in_stream)
         page->heat++;
     page->credit = page->heat;
 }
@@ -20,13 +40,53 @@ void replacement_note_cold(struct page *page)
     page->heat /= 2;
 }
 
-struct page *replacement_pick(struct page_queue *resident, uint32_t now, uint64_t *address)
+static struct page_queue *queue_of(struct replacement *replacement, const struct page *page)
 {
+    return page->passing ? &replacement->passing : &replacement->staying;
+}
+
+void replacement_enqueue(struct replacement *replacement, uint64_t address, const struct page *page)
+{
+    page_queue_push(queue_of(replacement, page), address, page->mark);
+}
+
+void replacement_restore(struct replacement *replacement, uint64_t address, const struct page *page)
+{
+    page_queue_push_front(queue_of(replacement, page), address, page->mark);
+}
+
+/* Passing pages go first once they have had their short stay, which is long enough to be used. */
+static const struct page *passing_victim(struct replacement *replacement, struct pace pace)
+{
+    uint64_t address;
+    const struct page *page = page_queue_peek(&replacement->passing, &address);
+    uint64_t stay = max_u64(pace.capacity / BUDGET_PER_PASSING_PAGE, FEWEST_PASSING_PAGES);
+    return page && (pages_since(page->mark, pace.now) > stay ||
+                    !page_queue_peek(&replacement->staying, &address))
+               ? page
+               : NULL;
+}
+
+int64_t replacement_coldness(struct replacement *replacement, struct pace pace)
+{
+    uint64_t address;
+    const struct page *page = passing_victim(replacement, pace);
+    if (page)
+        return (int64_t)(pages_since(page->mark, pace.now) * BUDGET_PER_PASSING_PAGE);
+    page = page_queue_peek(&replacement->staying, &address);
+    return page ? (int64_t)pages_since(page->mark, pace.now) : -1;
+}
+
+struct page *replacement_pick(struct replacement *replacement, struct pace pace, uint64_t *address)
+{
+    if (passing_victim(replacement, pace))
+        return page_queue_pop(&replacement->passing, address);
+
     struct page *page;
-    while ((page = page_queue_pop(resident, address)) && page->credit > 0) {
+    while ((page = page_queue_pop(&replacement->staying, address)) && page->credit > 0) {
         page->credit--;
-        page->mark = now;
-        page_queue_push(resident, *address, now);
+        page->mark = pace.now;
+        page_queue_push(&replacement->staying, *address, pace.now);
     }
     return page;
 }

@@ -1,7 +1,6 @@
 #include "pager/space.h"
 
 #include "pager/mappings.h"
-#include "pager/replacement.h"
 #include "pager/stop.h"
 
 #include <assert.h>
@@ -19,7 +18,7 @@ struct space *space_create(struct pager *pager)
     space->process = (struct process){.socket = -1, .uffd = -1, .smaps = -1, .pagemap = -1};
     space->ranges = space->writable = space->unfenced = space->dontfork = range_set_on_heap();
     space->just_unmapped = range_set_on_heap();
-    space->resident = (struct page_queue){.table = &space->table, .state = PAGE_RESIDENT};
+    replacement_init(&space->resident, &space->table);
     space->kept = (struct page_queue){.table = &space->table, .state = PAGE_KEPT};
     space->inactive = (struct page_queue){.table = &space->table, .state = PAGE_INACTIVE};
     return space;
@@ -49,7 +48,7 @@ void space_release(struct space *space)
     range_set_free(&space->unfenced);
     range_set_free(&space->dontfork);
     range_set_free(&space->just_unmapped);
-    page_queue_destroy(&space->resident);
+    replacement_destroy(&space->resident);
     page_queue_destroy(&space->kept);
     page_queue_destroy(&space->inactive);
     free(space->faults);
@@ -86,10 +85,15 @@ uint32_t space_clock(const struct space *space)
     return (space->pager->installs / PAGES_PER_TICK) & MARK_MASK;
 }
 
+struct pace space_pace(const struct space *space)
+{
+    return (struct pace){space_clock(space), (uint64_t)space->pager->budget.limit};
+}
+
 void space_enqueue(struct space *space, uint64_t address, struct page *page)
 {
     if (page->state == PAGE_RESIDENT)
-        page_queue_push(&space->resident, address, page->mark);
+        replacement_enqueue(&space->resident, address, page);
     else if (page->state == PAGE_INACTIVE)
         page_queue_push(&space->inactive, address, page->mark);
     else if (page->state == PAGE_KEPT && !page->pinned)
@@ -189,7 +193,7 @@ void space_validate(const struct space *space)
                   "a leaving page is in the agent's order");
     }
     check(memcmp(counts, space->counts, sizeof counts) == 0, "the counts match the page table");
-    check(space->resident.count >= counts[PAGE_RESIDENT] &&
+    check(space->resident.staying.count + space->resident.passing.count >= counts[PAGE_RESIDENT] &&
               space->inactive.count >= counts[PAGE_INACTIVE],
           "every page that can leave is queued");
 }

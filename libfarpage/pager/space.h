@@ -1,9 +1,9 @@
 #pragma once
 
 #include "contract/mailbox.h"
-#include "pager/page_queue.h"
 #include "pager/pager.h"
 #include "pager/prefetch.h"
+#include "pager/replacement.h"
 
 #include <sys/types.h>
 
@@ -83,9 +83,11 @@ struct space {
 
     struct page_table table;
     uint64_t counts[PAGE_STATES];
-    struct page_queue resident, kept, inactive;
+    struct replacement resident;
+    struct page_queue kept, inactive;
     struct prefetcher prefetcher;
     struct eviction eviction;
+    uint64_t validate_at;
 
     struct held_remap *held;
     struct range_set just_unmapped; /* Since it last settled, with pages that were away. */
@@ -132,6 +134,7 @@ void space_reserve(struct space *space, int64_t pages);
 uint64_t space_charged(const struct space *space);
 struct range space_window(const struct space *space);
 uint32_t space_clock(const struct space *space);
+struct pace space_pace(const struct space *space);
 
 /* Aborts unless the invariants above hold. It walks the whole table. */
 void space_validate(const struct space *space);

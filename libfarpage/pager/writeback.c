@@ -1,6 +1,5 @@
 #include "pager/writeback.h"
 
-#include "pager/replacement.h"
 #include "pager/stop.h"
 
 #include <errno.h>

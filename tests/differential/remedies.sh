@@ -1,0 +1,51 @@
+#!/bin/bash
+# Shows that the tests can fail: each builds the pager without one remedy for a race with the
+# program, and expects the differential tester to notice.
+# shellcheck source=../harness/harness.sh
+source "$(dirname "$0")/../harness/harness.sh"
+
+SOURCE=$(realpath "$(dirname "$0")/../..")
+readonly SOURCE
+
+# usage: remove FILE TEXT REPLACEMENT
+remove() {
+    local contents
+    [[ -d tree ]] || {
+        mkdir tree
+        cp -r "$SOURCE"/{bench,cli,libfarpage,memserver,preload,meson.build,meson_options.txt} tree
+    }
+    contents=$(<"tree/$1")
+    [[ $contents == *"$2"* ]] || fail "$1 no longer holds: $2"
+    printf '%s\n' "${contents//"$2"/"$3"}" >"tree/$1"
+}
+
+expect_caught() {
+    local seed
+    meson setup -Dtests=disabled build tree >/dev/null
+    ninja -C build farpage farpage-pager libfarpage-preload.so >/dev/null
+    for seed in {1..10}; do
+        build/farpage run -m 16M -- "$BUILD_DIR/tests/differential/differential-tester" \
+            "$seed" 6 200000 "$1" >log 2>&1 && continue
+        expect_text log 'WRONG BYTES|holds the only copy'
+        echo "caught with seed $seed: $(head -n 1 log)"
+        return
+    done
+    fail "nothing noticed"
+}
+
+test_without_cancelling_an_order() {
+    remove libfarpage/attach/orders.c '!mailbox->order.cancelled' 'true'
+    expect_caught 0
+}
+
+test_without_holding_remaps_aside() {
+    remove libfarpage/pager/layout.c 'if (space->phase == PHASE_UNARMED) {' 'if (true) {'
+    expect_caught 0
+}
+
+test_without_freezing_a_forking_parent() {
+    remove libfarpage/pager/layout.c 'space->frozen || !gate_try_enter' '!gate_try_enter'
+    expect_caught 300
+}
+
+run_tests "$@"
