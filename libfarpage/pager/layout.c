@@ -28,7 +28,7 @@ enum {
 
 static void on_remove(struct space *space, struct range range)
 {
-    if (space->phase != PHASE_ARMED)
+    if (space->phase != PHASE_ARMED && range_set_overlaps(&space->ranges, range))
         space->eviction.not_before = clock_now() + DISCARD_GRACE;
     remap_apply_remove(space, range);
     space_discard(space, &space->table, range);

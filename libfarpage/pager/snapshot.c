@@ -223,13 +223,19 @@ static void follow_late_remaps(struct snapshot *snapshot, const struct mappings 
     struct space *child = snapshot->child;
     struct range_set advised = mappings_select(mappings, MAPPING_ANONYMOUS | MAPPING_ADVISED, 0);
     struct range_set destinations = range_set_on_heap();
+    struct range_set reached = range_set_on_heap();
     struct page_table moving = {0};
 
     for (size_t i = 0; i < snapshot->late.count; i++) {
         struct remap_event event = snapshot->late.events[i];
         struct range destination = {event.to, event.to + range_bytes(event.from)};
-        if (range_set_overlaps(&advised, range_of_pages(event.from.start, 1)) ||
-            range_set_overlaps(&destinations, destination))
+        /* A thread's second call began after the thaw, whatever the child lacks. */
+        struct range first = range_of_pages(event.from.start, 1);
+        bool after_clone = range_set_overlaps(&advised, first) ||
+                           range_set_overlaps(&reached, event.from) ||
+                           range_set_overlaps(&destinations, destination);
+        range_set_add(&reached, destination);
+        if (after_clone)
             continue;
         remap_transfer(child, &child->table, event.from, &moving, event.to);
         range_set_add(&destinations, destination);
@@ -242,6 +248,7 @@ static void follow_late_remaps(struct snapshot *snapshot, const struct mappings 
     }
     range_set_intersect(&child->ranges, &advised);
     range_set_free(&destinations);
+    range_set_free(&reached);
     range_set_free(&advised);
 }
 

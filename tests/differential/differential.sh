@@ -30,7 +30,7 @@ test_embedded_store() {
 }
 
 test_over_tcp() {
-    start_server
+    start_server --capacity 2G
     SEED=$((SEED + 1)) run_paged --servers "tcp://$SERVER"
 }
 

@@ -13,7 +13,7 @@ compare_with_native() {
     "$PEAK_MEMORY" native.peak "$@" >native.out
     native=$(<native.peak)
     budget=$((native / 4 / MIB))
-    start_server
+    start_server --capacity 2G
     "$PEAK_MEMORY" paged.peak farpage run --local-memory "${budget}M" --servers "$SERVER" \
         --stats stats.json -- "$@" >paged.out
     paged=$(<paged.peak)

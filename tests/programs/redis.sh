@@ -25,7 +25,7 @@ is_saved() {
 test_bgsave_is_a_snapshot() {
     need redis-server
     local at_fork job
-    start_server
+    start_server --capacity 2G
     farpage run --local-memory 40M --servers "$SERVER" --stats stats.json -- "${REDIS[@]}" &
     job=$!
     await Redis is_up

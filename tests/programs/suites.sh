@@ -14,7 +14,7 @@ cpython_verdicts() {
 
 compare_cpython() {
     "$PYTHON" -c "import test.$1" 2>/dev/null || skip "CPython's test suite is not installed"
-    start_server
+    start_server --capacity 2G
     cpython_verdicts native "$1"
     cpython_verdicts paged "$1" farpage run -m 16M --servers "$SERVER" --stats stats.json --
     cut -d' ' -f1 paged.verdicts | sort | uniq -c
@@ -31,7 +31,7 @@ test_cpython_multiprocessing_fork() { compare_cpython test_multiprocessing_fork;
 
 stress() {
     need stress-ng
-    start_server
+    start_server --capacity 2G
     stress-ng --verify --timeout 100 "$@" || fail "it fails natively"
     farpage run -m 16M --servers "$SERVER" --stats stats.json -- \
         env LD_PRELOAD="$BUILD_DIR/tests/programs/libballast.so:$SHIM" \
