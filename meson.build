@@ -40,6 +40,7 @@ subdir('libfarpage')
 subdir('cli')
 subdir('memserver')
 subdir('preload')
+subdir('bench')
 
 # What gets installed is declared here, so that in the build directory the parts lie side by side.
 farpage = executable('farpage', cli_sources, c_args: cli_c_args,
@@ -51,6 +52,11 @@ preload = shared_library('farpage-preload', preload_sources,
   override_options: unsanitized, install: true)
 memserver = executable('farpage-memserver', memserver_main,
   dependencies: memserver_dep, install: true)
+bench = executable('farpage-bench', bench_sources, c_args: bench_c_args,
+  dependencies: bench_deps, install: true)
+bench_worker = executable('farpage-bench-worker', bench_worker_sources,
+  include_directories: libfarpage_include, dependencies: [libm, threads],
+  override_options: unsanitized, install: true, install_dir: pagerdir)
 
 if get_option('tests').allowed()
   subdir('tests')

@@ -1,0 +1,122 @@
+#include "child.h"
+
+#include "attach/launch.h"
+#include "base/units.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    MAX_CHILDREN = CPU_SETSIZE + 8, /* A busy loop on every core, and a few more. */
+    EXIT_SIGNAL_BASE = 128,
+};
+
+static const int ending_signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM};
+static volatile sig_atomic_t children[MAX_CHILDREN];
+
+/* Youngest first, so that a job ends before the server that holds its pages. */
+static void end_children(int number)
+{
+    for (size_t i = MAX_CHILDREN; i-- > 0;)
+        if (children[i] > 0 && kill(children[i], SIGTERM) == 0)
+            waitpid(children[i], NULL, 0);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void replace_handlers(sighandler_t from, sighandler_t to)
+{
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
+        struct sigaction action;
+        if (sigaction(ending_signals[i], NULL, &action) == 0 && action.sa_handler == from) {
+            action.sa_handler = to;
+            sigfillset(&action.sa_mask);
+            sigaction(ending_signals[i], &action, NULL);
+        }
+    }
+}
+
+void children_end_on_signal(void)
+{
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
+    replace_handlers(SIG_DFL, end_children);
+}
+
+static void replace_child(pid_t from, pid_t to)
+{
+    for (size_t i = 0; i < MAX_CHILDREN; i++) {
+        if (children[i] == from) {
+            children[i] = to;
+            return;
+        }
+    }
+}
+
+pid_t child_fork(struct error *error)
+{
+    sigset_t all;
+    sigset_t original;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &original);
+    fflush(NULL);
+    pid_t parent = getpid();
+    pid_t child = fork();
+    if (child < 0) {
+        child = error_set(error, -errno, "cannot start a process: %s", strerror(errno));
+    } else if (child > 0) {
+        replace_child(0, child);
+    } else {
+        /* The terminal's signals go to the parent alone, which ends its children in order. */
+        setpgid(0, 0);
+        signal(SIGTTOU, SIG_IGN);
+        replace_handlers(end_children, SIG_DFL);
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        if (getppid() != parent)
+            _exit(EXIT_FARPAGE);
+    }
+    sigprocmask(SIG_SETMASK, &original, NULL);
+    return child;
+}
+
+int shell_status(int wait_status)
+{
+    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status)
+                                  : EXIT_SIGNAL_BASE + WTERMSIG(wait_status);
+}
+
+int child_wait(pid_t child)
+{
+    int status = 0;
+    waitpid(child, &status, 0);
+    replace_child(child, 0);
+    return shell_status(status);
+}
+
+void child_stop(pid_t child)
+{
+    if (child > 0 && kill(child, SIGTERM) == 0)
+        child_wait(child);
+}
+
+void *child_shared_memory(size_t bytes)
+{
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+int child_locate(const char *relative, const char *name, char path[PATH_MAX], struct error *error)
+{
+    int status = launch_locate("/proc/self/exe", relative, name, path);
+    if (status < 0)
+        return error_set(error, status, "cannot find %s from this command: install farpage whole",
+                         name);
+    return 0;
+}

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/error.h"
+
+#include <limits.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+/* Child processes that never outlive the benchmark. Call these from a single-threaded process. */
+
+/* After Ctrl-C and its like, ends every child and waits for it before this process ends. */
+void children_end_on_signal(void);
+
+/* Like fork, but returns -errno. The child gets SIGTERM when its parent ends. */
+pid_t child_fork(struct error *error);
+
+/* Returns the status as a shell gives it. */
+int child_wait(pid_t child);
+void child_stop(pid_t child);
+int shell_status(int wait_status);
+
+/* Zeroed memory that later children share, or NULL. Free it with munmap. */
+void *child_shared_memory(size_t bytes);
+
+/* Finds a part of farpage beside this command, or in the directory `relative` to it. */
+int child_locate(const char *relative, const char *name, char path[PATH_MAX], struct error *error);

@@ -1,0 +1,133 @@
+#include "delay_proxy.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "child.h"
+#include "loopback.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    MAX_PARCEL_BYTES = 256 * KIB,
+    MAX_HELD_BYTES = 64 * MIB,
+};
+
+/* What one read returned. */
+struct parcel {
+    STAILQ_ENTRY(parcel) link;
+    uint64_t due;
+    size_t length;
+    char bytes[];
+};
+
+struct direction {
+    int from;
+    int to;
+    uint64_t delay;
+    STAILQ_HEAD(, parcel) held;
+    size_t held_bytes;
+};
+
+static int take_in(struct direction *direction)
+{
+    char bytes[MAX_PARCEL_BYTES];
+    ssize_t length = recv(direction->from, bytes, sizeof bytes, 0);
+    if (length <= 0)
+        return -EPIPE;
+    if (direction->delay == 0)
+        return loopback_send(direction->to, bytes, (size_t)length);
+    struct parcel *parcel = malloc(sizeof *parcel + (size_t)length);
+    if (!parcel)
+        return -ENOMEM;
+    parcel->due = clock_now() + direction->delay;
+    parcel->length = (size_t)length;
+    memcpy(parcel->bytes, bytes, parcel->length);
+    STAILQ_INSERT_TAIL(&direction->held, parcel, link);
+    direction->held_bytes += parcel->length;
+    return 0;
+}
+
+static int pass_on_oldest(struct direction *direction)
+{
+    struct parcel *parcel = STAILQ_FIRST(&direction->held);
+    STAILQ_REMOVE_HEAD(&direction->held, link);
+    direction->held_bytes -= parcel->length;
+    int status = loopback_send(direction->to, parcel->bytes, parcel->length);
+    free(parcel);
+    return status;
+}
+
+static bool await_input(int socket, uint64_t limit)
+{
+    struct pollfd input = {.fd = socket, .events = POLLIN};
+    struct timespec timeout = {(time_t)(limit / SECOND), (long)(limit % SECOND)};
+    return ppoll(&input, 1, &timeout, NULL) > 0;
+}
+
+static void *relay(void *argument)
+{
+    struct direction *direction = argument;
+    STAILQ_INIT(&direction->held);
+    for (bool open = true; open || !STAILQ_EMPTY(&direction->held);) {
+        const struct parcel *oldest = STAILQ_FIRST(&direction->held);
+        uint64_t now = clock_now();
+        if (oldest && oldest->due <= now)
+            open &= pass_on_oldest(direction) == 0;
+        else if (oldest && (!open || direction->held_bytes >= MAX_HELD_BYTES))
+            clock_sleep(oldest->due - now);
+        else if (!oldest || await_input(direction->from, oldest->due - now))
+            open = take_in(direction) == 0;
+    }
+    shutdown(direction->to, SHUT_WR);
+    return NULL;
+}
+
+/* Requests take the whole delay and replies none, which costs one timer a round trip. */
+static void serve_connection(int client, uint16_t server_port, uint64_t delay)
+{
+    int server = loopback_connect(server_port);
+    struct direction requests = {.from = client, .to = server, .delay = delay};
+    struct direction replies = {.from = server, .to = client};
+    pthread_t thread;
+    if (server < 0 || pthread_create(&thread, NULL, relay, &replies) != 0)
+        return;
+    relay(&requests);
+    pthread_join(thread, NULL);
+}
+
+static void serve(int listener, uint16_t server_port, uint64_t delay)
+{
+    prctl(PR_SET_TIMERSLACK, 1);
+    signal(SIGCHLD, SIG_IGN);
+    for (int client; (client = loopback_accept(listener)) >= 0; close(client)) {
+        struct error error;
+        if (child_fork(&error) == 0) {
+            serve_connection(client, server_port, delay);
+            return;
+        }
+    }
+}
+
+pid_t delay_proxy_start(uint16_t *port, uint64_t delay, struct error *error)
+{
+    uint16_t server_port = *port;
+    int listener = loopback_listen(port);
+    if (listener < 0)
+        return error_set(error, listener, "the proxy cannot listen: %s", strerror(-listener));
+    pid_t proxy = child_fork(error);
+    if (proxy == 0) {
+        serve(listener, server_port, delay);
+        _exit(EXIT_SUCCESS);
+    }
+    close(listener);
+    return proxy;
+}

@@ -1,0 +1,70 @@
+#include "loopback.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static struct sockaddr_in address_of(uint16_t port)
+{
+    return (struct sockaddr_in){
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+}
+
+static int abandon(int socket)
+{
+    int status = -errno;
+    close(socket);
+    return status;
+}
+
+static int without_delay(int socket)
+{
+    int on = 1;
+    return setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 ? socket
+                                                                             : abandon(socket);
+}
+
+int loopback_listen(uint16_t *chosen_port)
+{
+    struct sockaddr_in address = address_of(0);
+    socklen_t length = sizeof address;
+    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (listener < 0)
+        return -errno;
+    if (bind(listener, (struct sockaddr *)&address, length) != 0 ||
+        listen(listener, SOMAXCONN) != 0 ||
+        getsockname(listener, (struct sockaddr *)&address, &length) != 0)
+        return abandon(listener);
+    *chosen_port = ntohs(address.sin_port);
+    return listener;
+}
+
+int loopback_accept(int listener)
+{
+    int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    return connection < 0 ? -errno : without_delay(connection);
+}
+
+int loopback_connect(uint16_t port)
+{
+    struct sockaddr_in address = address_of(port);
+    int connection = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (connection < 0)
+        return -errno;
+    if (connect(connection, (struct sockaddr *)&address, sizeof address) != 0)
+        return abandon(connection);
+    return without_delay(connection);
+}
+
+int loopback_send(int socket, const void *bytes, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t sent = send(socket, (const char *)bytes + done, length - done, MSG_NOSIGNAL);
+        if (sent < 0)
+            return -errno;
+        done += (size_t)sent;
+    }
+    return 0;
+}

@@ -1,0 +1,141 @@
+#include "testbed.h"
+
+#include "child.h"
+#include "delay_proxy.h"
+#include "report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define READY_PREFIX "listening on "
+
+enum {
+    MAX_LAUNCHER_WORDS = 9
+};
+
+static int read_port(int from_server, uint16_t *port, struct error *error)
+{
+    char line[ADDRESS_TEXT_BYTES + sizeof READY_PREFIX] = "";
+    size_t length = 0;
+    while (length < sizeof line - 1 && read(from_server, &line[length], 1) == 1 &&
+           line[length] != '\n')
+        length++;
+    line[length] = '\0';
+    struct address address;
+    if (strncmp(line, READY_PREFIX, strlen(READY_PREFIX)) != 0 ||
+        address_parse(line + strlen(READY_PREFIX), &address, error) < 0)
+        return error_set(error, -ECHILD, "the loopback server did not start");
+    *port = address.port;
+    return 0;
+}
+
+static int start_server(struct testbed *testbed, uint16_t *port, struct error *error)
+{
+    char path[PATH_MAX];
+    int status = child_locate(".", "farpage-memserver", path, error);
+    if (status < 0)
+        return status;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return error_set(error, -errno, "cannot make a pipe: %s", strerror(errno));
+    testbed->server = child_fork(error);
+    if (testbed->server == 0) {
+        dup2(ends[1], STDOUT_FILENO);
+        setenv("FARPAGE_MEMSERVER_LOG", "warn", 0);
+        execl(path, path, "--listen", "127.0.0.1:0", NULL);
+        _exit(EXIT_FARPAGE);
+    }
+    close(ends[1]);
+    status = testbed->server < 0 ? testbed->server : read_port(ends[0], port, error);
+    close(ends[0]);
+    return status;
+}
+
+static int start_loopback(struct testbed *testbed, struct error *error)
+{
+    uint16_t port = 0;
+    int status = start_server(testbed, &port, error);
+    if (status < 0)
+        return status;
+    if (testbed->delay > 0 &&
+        (testbed->proxy = delay_proxy_start(&port, testbed->delay, error)) < 0)
+        return testbed->proxy;
+    snprintf(testbed->own_server, sizeof testbed->own_server, "tcp://127.0.0.1:%u", port);
+    testbed->servers = testbed->own_server;
+    return 0;
+}
+
+int testbed_open(struct testbed *testbed, struct error *error)
+{
+    testbed->statistics = memfd_create("statistics", MFD_CLOEXEC);
+    if (testbed->statistics < 0)
+        return error_set(error, -errno, "cannot make a file in memory: %s", strerror(errno));
+    snprintf(testbed->statistics_path, sizeof testbed->statistics_path, "/proc/%d/fd/%d", getpid(),
+             testbed->statistics);
+    int status = child_locate(".", "farpage", testbed->farpage, error);
+    if (status < 0)
+        return status;
+
+    testbed->loopback |= testbed->delay > 0;
+    if (testbed->loopback && testbed->servers)
+        return error_set(error, -EINVAL,
+                         "--loopback and --delay start a server of their own: leave out --servers");
+    if (testbed->loopback)
+        return start_loopback(testbed, error);
+    const char *inherited = getenv("FARPAGE_SERVERS");
+    if (!testbed->servers && inherited && *inherited)
+        testbed->servers = inherited;
+    return 0;
+}
+
+void testbed_close(struct testbed *testbed)
+{
+    child_stop(testbed->proxy);
+    child_stop(testbed->server);
+    if (testbed->statistics >= 0)
+        close(testbed->statistics);
+}
+
+void testbed_describe(const struct testbed *testbed, json_t *settings)
+{
+    const char *store = testbed->servers ? testbed->servers : "embedded";
+    char delay[QUANTITY_TEXT_BYTES];
+    json_object_set_new(settings, "store", report_text(testbed->loopback ? "loopback TCP" : store));
+    if (testbed->delay > 0)
+        json_object_set_new(settings, "delay", json_string(duration_format(testbed->delay, delay)));
+}
+
+int testbed_run(const struct testbed *testbed, uint64_t budget, const char *const *command,
+                const char *input, int output, struct outcome *outcome, struct error *error)
+{
+    if (budget == 0)
+        return keeper_run(command, input, output, outcome, error);
+    if (ftruncate(testbed->statistics, 0) != 0)
+        return error_set(error, -errno, "cannot clear the statistics: %s", strerror(errno));
+
+    char budget_text[QUANTITY_TEXT_BYTES];
+    snprintf(budget_text, sizeof budget_text, "%" PRIu64, budget);
+    size_t words = 0;
+    while (command[words])
+        words++;
+    const char *whole[MAX_LAUNCHER_WORDS + words + 1];
+    const char **next = whole;
+    *next++ = testbed->farpage;
+    *next++ = "run";
+    *next++ = "--local-memory";
+    *next++ = budget_text;
+    *next++ = "--stats";
+    *next++ = testbed->statistics_path;
+    if (testbed->servers) {
+        *next++ = "--servers";
+        *next++ = testbed->servers;
+    }
+    *next++ = "--";
+    memcpy(next, command, (words + 1) * sizeof *command);
+    return keeper_run(whole, input, output, outcome, error);
+}

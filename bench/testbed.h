@@ -1,0 +1,46 @@
+#pragma once
+
+#include "base/address.h"
+#include "base/quantity.h"
+#include "base/units.h"
+#include "keeper.h"
+#include "options.h"
+
+#include <jansson.h>
+#include <limits.h>
+#include <sys/types.h>
+
+/* Where measured jobs keep their far pages, and how they are started. */
+struct testbed {
+    bool loopback;
+    uint64_t delay;
+    const char *servers; /* NULL: the embedded store. */
+
+    pid_t server; /* Its own, or 0. */
+    pid_t proxy;
+    char own_server[ADDRESS_TEXT_BYTES];
+    char farpage[PATH_MAX];
+    int statistics; /* A nameless file, so that no way of ending leaves one behind. */
+    char statistics_path[64];
+};
+
+// clang-format off
+#define TESTBED_FLAGS(testbed)                                                                     \
+    {"loopback", NULL, "Page over TCP to a server of its own, not to the embedded store",          \
+     .on = &(testbed)->loopback},                                                                  \
+    {"delay", "DURATION", "Add this to each round trip, through a proxy. Implies --loopback",      \
+     .number = &(testbed)->delay, .parse = duration_parse, .most = SECOND},                        \
+    {"servers", "LIST", "Page to these servers, as `farpage run` names them",                      \
+     .text = &(testbed)->servers}
+// clang-format on
+
+/* Close it after a failure too. */
+int testbed_open(struct testbed *testbed, struct error *error);
+void testbed_close(struct testbed *testbed);
+
+/* Adds the store to a report's "settings". */
+void testbed_describe(const struct testbed *testbed, json_t *settings);
+
+/* As keeper_run, under `farpage run`. A `budget` of 0 runs the command natively. */
+int testbed_run(const struct testbed *testbed, uint64_t budget, const char *const *command,
+                const char *input, int output, struct outcome *outcome, struct error *error);
