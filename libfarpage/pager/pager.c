@@ -15,8 +15,6 @@
 enum {
     SMALLEST_ORDER = 64,
     BUDGET_PER_ORDER = 64,
-    BUDGET_PER_FRAME = 16,
-    MOST_FRAMES = 1 << 16,
 };
 
 /* The embedded store takes what the budget leaves. A default budget gives way to it. */
@@ -38,7 +36,7 @@ static void size_up(struct pager *pager, uint64_t bytes)
     pager->order_pages =
         (uint32_t)min_u64(max_u64(pages / BUDGET_PER_ORDER, SMALLEST_ORDER), ORDER_PAGES);
     pager->window_pages = pager->settings->prefetch ? pager->settings->prefetch_pages : 1;
-    frames_init(&pager->frames, (uint32_t)min_u64(pages / BUDGET_PER_FRAME, MOST_FRAMES));
+    frames_init(&pager->frames, replacement_inactive_pages(pages));
 }
 
 static int open_workers(struct pager *pager, struct error *error)

@@ -2,6 +2,8 @@
 
 enum {
     HOTTEST = 3,
+    BUDGET_PER_INACTIVE_PAGE = 16,
+    MOST_INACTIVE_PAGES = 1 << 16,
     BUDGET_PER_PASSING_PAGE = 16,
     FEWEST_PASSING_PAGES = 1024
 };
@@ -9,6 +11,11 @@ enum {
 static uint64_t pages_since(uint32_t then, uint32_t now)
 {
     return (uint64_t)((now - then) & MARK_MASK) * PAGES_PER_TICK;
+}
+
+uint32_t replacement_inactive_pages(uint64_t capacity)
+{
+    return (uint32_t)min_u64(capacity / BUDGET_PER_INACTIVE_PAGE, MOST_INACTIVE_PAGES);
 }
 
 void replacement_init(struct replacement *replacement, const struct page_table *table)

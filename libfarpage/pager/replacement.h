@@ -23,6 +23,9 @@ struct pace {
     uint64_t capacity;
 };
 
+/* How much of a budget is for the inactive list. */
+uint32_t replacement_inactive_pages(uint64_t capacity);
+
 void replacement_init(struct replacement *replacement, const struct page_table *table);
 void replacement_destroy(struct replacement *replacement);
 
