@@ -83,9 +83,19 @@ static const struct column against_lru[] = {
     {0},
 };
 
+static const struct panel panels[] = {
+    {"Cost of a miss, µs", "miss_us", PANEL_BARS},
+    {"Cost of a miss, as a multiple of its floor", "floor_multiple", PANEL_BARS},
+    {"Accesses a second", "accesses_per_second", PANEL_BARS},
+    {"Fault p99, µs", "fault_p99_us", PANEL_BARS},
+    {"Pages fetched, as a multiple of the misses of exact LRU", "fetches_over_lru", PANEL_BARS},
+    {0},
+};
+
 static const struct layout layout = {
     .title = "The cost of a miss: median (min..max) over the repeats",
     .tables = (const struct column *const[]){costs, waits, work, against_lru, NULL},
+    .panels = panels,
 };
 
 static size_t case_count(const struct benchmark *benchmark)

@@ -16,9 +16,15 @@ static const struct column costs[] = {
     {0},
 };
 
+static const struct panel panels[] = {
+    {"Cost of a page, µs", "cost_us", PANEL_BARS},
+    {0},
+};
+
 static const struct layout layout = {
     .title = "What the kernel charges: median (min..max) over the repeats",
     .tables = (const struct column *const[]){costs, NULL},
+    .panels = panels,
 };
 
 static int measure(struct report *report, uint64_t pages, uint64_t repeats, struct error *error)

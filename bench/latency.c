@@ -36,7 +36,7 @@ double latencies_quantile_us(const struct latencies *latencies, double quantile)
     for (uint64_t bucket = 0; bucket < LATENCY_BUCKETS; bucket++) {
         seen += latencies->buckets[bucket];
         if (seen > 0 && (double)seen >= quantile * (double)latencies->count)
-            return middle_of(bucket) / MICROSECOND;
+            return fmin(middle_of(bucket), (double)latencies->longest) / MICROSECOND;
     }
     return NAN;
 }

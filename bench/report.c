@@ -85,6 +85,8 @@ int report_open(struct report *report, const char *benchmark, struct error *erro
                              "settings", report->settings, "results", report->results);
     if (!report->root)
         return error_set(error, -ENOMEM, "out of memory");
+    if (report->label)
+        json_object_set_new(report->settings, "label", report_text(report->label));
     int status = check_writable(report->json_path, error);
     return status < 0 ? status : check_writable(report->svg_path, error);
 }
@@ -143,6 +145,16 @@ static int write_json(const struct report *report, struct error *error)
     return finish_file(file, report->json_path, error);
 }
 
+static int write_svg(const struct report *report, const struct layout *layout,
+                     const char *conditions, struct error *error)
+{
+    FILE *file = fopen(report->svg_path, "we");
+    if (!file)
+        return cannot_write(report->svg_path, error);
+    plot_write(file, layout->title, conditions, report->results, layout->panels);
+    return finish_file(file, report->svg_path, error);
+}
+
 int report_publish(const struct report *report, const struct layout *layout, struct error *error)
 {
     char *conditions = describe_conditions(report);
@@ -154,6 +166,8 @@ int report_publish(const struct report *report, const struct layout *layout, str
     int status = fflush(stdout) == 0 ? 0 : cannot_write("/dev/stdout", error);
     if (status == 0 && report->json_path)
         status = write_json(report, error);
+    if (status == 0 && report->svg_path)
+        status = write_svg(report, layout, conditions, error);
     free(conditions);
     return status;
 }

@@ -1,28 +1,33 @@
 #pragma once
 
 #include "base/error.h"
+#include "plot.h"
 #include "table.h"
 
 #include <jansson.h>
 
 /* What a command found. The tables, the JSON and the plots are three views of `root`. */
 struct report {
+    const char *label;
     const char *json_path;
     const char *svg_path;
 
     json_t *root;
-    json_t *settings; /* Texts and integers. Owned by `root`, as `results` is. */
+    json_t *settings; /* Owned by `root`, as `results` is. */
     json_t *results;  /* Objects, each with a "name". */
 };
 
 // clang-format off
 #define REPORT_FLAGS(report)                                                                       \
-    {"json", "FILE", "Write every figure and sample as JSON", .text = &(report)->json_path}
+    {"json", "FILE", "Write every figure and sample as JSON", .text = &(report)->json_path},       \
+    {"svg", "FILE", "Write plots as SVG", .text = &(report)->svg_path},                            \
+    {"label", "TEXT", "A note to show with the results", .text = &(report)->label}
 // clang-format on
 
 struct layout {
     const char *title;
     const struct column *const *tables; /* Ends with NULL. */
+    const struct panel *panels;
 };
 
 /* Refuses a path that cannot be written now, before the measuring. Close it either way. */

@@ -10,6 +10,7 @@ subdir('pager')
 
 subdir('harness')
 subdir('e2e')
+subdir('bench')
 subdir('compat')
 subdir('differential')
 subdir('programs')

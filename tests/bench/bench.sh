@@ -1,0 +1,108 @@
+#!/bin/bash
+# farpage-bench runs, pages, and writes what it promises. Nothing here asserts a speed.
+# shellcheck source=../harness/harness.sh
+source "$(dirname "$0")/../harness/harness.sh"
+
+readonly BRIEFLY=(--heap 24M --local 67 --repeats 1 --seconds 50ms --warm-up 50ms)
+readonly FILES=(--json out.json --svg out.svg)
+
+# usage: expect_svg_text TEXT
+# Parses the plot, so markup that got in by way of TEXT would not be found as text.
+expect_svg_text() {
+    need python3
+    python3 - "$1" <<'END' || fail "out.svg is not a plot that shows '$1'"
+import sys
+from xml.etree import ElementTree
+
+texts = ElementTree.parse("out.svg").iter("{http://www.w3.org/2000/svg}text")
+sys.exit(sys.argv[1] not in "".join(text.text for text in texts))
+END
+}
+
+# usage: expect_refusal EXTENDED_REGEX ARGUMENT...
+expect_refusal() {
+    expect_status 125 farpage-bench "${@:2}" 2>refusal
+    expect_text refusal "$1"
+    (($(wc --lines <refusal) == 1)) || fail "more than one line: $(cat refusal)"
+}
+
+test_floor() {
+    farpage-bench floor --pages 64 --repeats 2 "${FILES[@]}" >table
+    expect_text table '^tcp-fault +[0-9]'
+    expect_stats out.json '[.results[] | select(.name | IN("fault", "tcp-fault", "copy-64")) |
+        .cost_us | .min > 0 and .min <= .median and .median <= .max and (.samples | length) == 2]
+        == [true, true, true]'
+    expect_svg_text copy-64
+}
+
+test_access_through_the_proxy() {
+    farpage-bench access "${BRIEFLY[@]}" --seconds 200ms --patterns zipf-scan --modes write \
+        --threads 2 --delay 200us "${FILES[@]}" >table
+    expect_text table '^against exact LRU'
+    expect_stats out.json '.results[0] | .counters.pages_fetched.median > 0 and
+        .lru_misses.median > 0 and .floor == "tcp-fault" and .floor_multiple.median > 0 and
+        .pages_verified.median == 6144 and .servers[0].transport == "tcp"'
+    expect_svg_text 'zipf-scan write x2'
+}
+
+test_variables_reach_the_job() {
+    FARPAGE_PREFETCH=off farpage-bench access "${BRIEFLY[@]}" --seconds 200ms \
+        --patterns sequential --modes read --json out.json >table
+    expect_stats out.json '.settings.FARPAGE_PREFETCH == "off" and (.results[0].counters |
+        .demand_fetches.median > 0 and .pages_prefetched.median == 0)'
+}
+
+test_every_pattern_natively() {
+    farpage-bench access --native --heap 4M --repeats 1 --seconds 10ms --threads 3 --modes write \
+        --patterns sequential,backward,strided,interleaved,uniform,zipf,zipf-scan \
+        --json out.json >table
+    expect_stats out.json '[.results[].pages_verified.median] == [range(7) | 1024]'
+}
+
+test_sweep_shows_the_command_as_text() {
+    local markup='<script>alert("&")</script>'
+    farpage-bench sweep --shares 70,10 --repeats 1 --loopback "${FILES[@]}" -- \
+        sh -c 'ballast 24 write check' "$markup" $'\xff\x01' >table 2>progress
+    expect_text progress 'leaving out 10%'
+    expect_stats out.json '[.results[].name] == ["native", "fits", "70%"] and
+        .results[1].pages_written.median == 0 and .results[2].pages_fetched.median > 0 and
+        .results[2].slowdown.median > 0 and .results[2].pager_cpu_seconds.median > 0'
+    expect_svg_text "$markup"
+}
+
+# shellcheck disable=SC2016 # The measured shell expands these.
+test_sweep_notices_a_difference() {
+    local sweep=(farpage-bench sweep --repeats 1 --shares 100 --)
+    expect_status 125 "${sweep[@]}" sh -c 'echo "$FARPAGE_LOCAL_MEMORY"' 2>progress
+    expect_text progress "at 'fits' the output differed"
+    expect_status 125 "${sweep[@]}" sh -c 'test -z "$FARPAGE_LOCAL_MEMORY"' 2>progress
+    expect_text progress "at 'fits' the status was 1"
+}
+
+test_a_signal_leaves_nothing_running() {
+    # shellcheck disable=SC2016 # The measured shell expands these.
+    farpage-bench sweep --delay 1ms -- sh -c 'sleep 300 & echo $$ $! >pids; wait' &
+    local bench=$! pid
+    await "the command" test -s pids
+    local started
+    read -ra started <<<"$(<pids) $(<"/proc/$bench/task/$bench/children")"
+    ((${#started[@]} == 5)) || fail "not a shell, sleep, server, proxy and keeper: ${started[*]}"
+    kill -TERM $bench
+    expect_status 143 wait $bench
+    for pid in "${started[@]}"; do
+        [[ ! -e /proc/$pid ]] || fail "process $pid is still there"
+    done
+}
+
+test_bad_input() {
+    expect_refusal "unknown command 'flor'" flor
+    expect_refusal "unknown flag '--fast'" floor --fast
+    expect_refusal "cannot write 'missing/out.json'" floor --json missing/out.json
+    expect_refusal "choose from sequential" access --patterns uniform,zipff
+    expect_refusal "--threads '1,0'" access --threads 1,0
+    expect_refusal "raise --heap or --local" access --heap 16M
+    expect_refusal "leave out --servers" access --loopback --servers 127.0.0.1
+    expect_refusal "no command to measure" sweep --repeats 1
+}
+
+run_tests "$@"

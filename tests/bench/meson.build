@@ -1,0 +1,2 @@
+test('bench', find_program('bench.sh'),
+  suite: 'e2e', env: harness_env, depends: [e2e_needs, bench, bench_worker], timeout: 300)
