@@ -1,5 +1,7 @@
 #include "figure.h"
 
+#include "base/units.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -37,8 +39,10 @@ bool figure_get(const json_t *result, const char *key, struct spread *spread)
 
 int figure_decimals(double value)
 {
+    static const double least_for_decimals[] = {99.95, 9.995, 0.9995};
     int decimals = 0;
-    for (double size = fabs(value); size > 0 && size < 99.95 && decimals < 3; size *= 10)
+    while (value != 0 && decimals < (int)COUNT_OF(least_for_decimals) &&
+           fabs(value) < least_for_decimals[decimals])
         decimals++;
     return decimals;
 }

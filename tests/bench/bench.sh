@@ -3,6 +3,7 @@
 # shellcheck source=../harness/harness.sh
 source "$(dirname "$0")/../harness/harness.sh"
 
+PATH=$BUILD_DIR/tests/e2e:$PATH
 readonly BRIEFLY=(--heap 24M --local 67 --repeats 1 --seconds 50ms --warm-up 50ms)
 readonly FILES=(--json out.json --svg out.svg)
 
@@ -57,6 +58,31 @@ test_every_pattern_natively() {
         --patterns sequential,backward,strided,interleaved,uniform,zipf,zipf-scan \
         --json out.json >table
     expect_stats out.json '[.results[].pages_verified.median] == [range(7) | 1024]'
+}
+
+# Sets WORKER, and HEAP to the address of its heap, once it has started its thread.
+find_worker() {
+    local keeper
+    read -r keeper <"/proc/$1/task/$1/children" || [[ $keeper ]] || return
+    read -r WORKER <"/proc/$keeper/task/$keeper/children" || [[ $WORKER ]] || return
+    grep -q '^Threads:.2$' "/proc/$WORKER/status" || return
+    local start end rest
+    while IFS='- ' read -r start end rest; do
+        [[ $rest == rw-p* ]] && ((16#$end - 16#$start == 5 << 20)) && HEAP=$((16#$start)) && return
+    done <"/proc/$WORKER/maps"
+    return 1
+}
+
+test_a_wrong_byte_fails_the_benchmark() {
+    farpage-bench access --native --heap 5M --patterns uniform --modes read --repeats 1 \
+        --seconds 60 2>progress &
+    local bench=$!
+    end_with_test $bench
+    await "the worker" find_worker $bench
+    printf 'spoilt' | dd of="/proc/$WORKER/mem" bs=1 seek=$((HEAP + 7 * 4096)) conv=notrunc \
+        status=none || skip "this user may not write to another process's memory"
+    expect_status 125 wait $bench
+    expect_text progress "page 7 of the worker's heap holds wrong data"
 }
 
 test_sweep_shows_the_command_as_text() {
