@@ -1,8 +1,8 @@
 #include "lru.h"
 
 #include "base/units.h"
+#include "pager/stop.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 #define ABSENT UINT32_MAX
@@ -18,6 +18,15 @@ struct lru {
     uint32_t anchor;
     uint64_t room;
 };
+
+static struct lru empty_lru(uint32_t pages, uint64_t capacity)
+{
+    struct lru lru = {must_have(calloc(pages + UINT64_C(1), sizeof *lru.ring)), pages, capacity};
+    for (uint32_t page = 0; page < pages; page++)
+        lru.ring[page].older = ABSENT;
+    lru.ring[lru.anchor] = (struct neighbours){lru.anchor, lru.anchor};
+    return lru;
+}
 
 static void take_out(struct lru *lru, uint32_t page)
 {
@@ -64,21 +73,14 @@ static uint64_t replay_part(struct lru *lru, struct walk *walks, const uint64_t 
     return misses;
 }
 
-int lru_replay(const struct trial *trial, uint64_t capacity, uint64_t *misses)
+uint64_t lru_replay(const struct trial *trial, uint64_t capacity)
 {
     const struct route *route = &trial->plan.route;
     uint32_t threads = route->threads;
-    struct lru lru = {.ring = calloc(route->pages + 1, sizeof *lru.ring),
-                      .anchor = (uint32_t)route->pages,
-                      .room = capacity};
-    if (!lru.ring)
-        return -ENOMEM;
-    lru.ring[lru.anchor] = (struct neighbours){lru.anchor, lru.anchor};
+    struct lru lru = empty_lru((uint32_t)route->pages, capacity);
     /* The worker fills its heap from the first page to the last. */
-    for (uint32_t page = 0; page < route->pages; page++) {
-        lru.ring[page].older = ABSENT;
+    for (uint32_t page = 0; page < route->pages; page++)
         touch(&lru, page);
-    }
 
     struct walk walks[MAX_WORKER_THREADS];
     uint64_t warm_up[MAX_WORKER_THREADS];
@@ -89,7 +91,17 @@ int lru_replay(const struct trial *trial, uint64_t capacity, uint64_t *misses)
         timed[i] = trial->threads[i].timed_accesses;
     }
     replay_part(&lru, walks, warm_up, threads);
-    *misses = replay_part(&lru, walks, timed, threads);
+    uint64_t misses = replay_part(&lru, walks, timed, threads);
     free(lru.ring);
-    return 0;
+    return misses;
+}
+
+uint64_t lru_count_misses(const struct trace *trace, uint64_t capacity)
+{
+    struct lru lru = empty_lru(trace->pages, capacity);
+    uint64_t misses = 0;
+    for (size_t i = 0; i < trace->count; i++)
+        misses += touch(&lru, trace->touches[i]) && i >= trace->warm_up;
+    free(lru.ring);
+    return misses;
 }

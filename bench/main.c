@@ -15,6 +15,7 @@ static const struct {
 } commands[] = {
     {"floor", "What this kernel charges for each step of paging", floor_command},
     {"access", "The cost of a miss under synthetic access patterns", access_command},
+    {"policy", "The replacement policy, simulated, against LRU and the optimum", policy_command},
     {"sweep", "Any command, from 100% to 10% local memory", sweep_command},
 };
 

@@ -90,15 +90,13 @@ static void add_times(json_t *result, const struct trial *trial)
                    (double)(after->server_cpu_time - before->server_cpu_time) / SECOND);
 }
 
-static int add_lru(json_t *result, const struct trial *trial, uint64_t budget,
-                   const struct misses *misses)
+static void add_lru(json_t *result, const struct trial *trial, uint64_t budget,
+                    const struct misses *misses)
 {
-    uint64_t lru_misses = 0;
-    int status = lru_replay(trial, budget / PAGE_BYTES, &lru_misses);
+    uint64_t lru_misses = lru_replay(trial, budget / PAGE_BYTES);
     figure_add(result, "lru_misses", (double)lru_misses);
     figure_add(result, "fetches_over_lru", misses->pages_fetched / (double)lru_misses);
     figure_add(result, "demand_fetches_over_lru", misses->demand_fetches / (double)lru_misses);
-    return status;
 }
 
 int trial_figures_add(json_t *result, const struct trial *trial, uint64_t budget, double floor_us,
@@ -117,8 +115,7 @@ int trial_figures_add(json_t *result, const struct trial *trial, uint64_t budget
     figure_add(result, "floor_multiple", miss_us / floor_us);
     add_rates(result, trial, &misses);
     add_times(result, trial);
-    if (!trial->plan.native && pattern_is_zipf(trial->plan.route.pattern) &&
-        add_lru(result, trial, budget, &misses) < 0)
-        return error_set(error, -ENOMEM, "out of memory for the LRU replay");
+    if (!trial->plan.native && pattern_is_zipf(trial->plan.route.pattern))
+        add_lru(result, trial, budget, &misses);
     return 0;
 }

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Touches of pages numbered below `pages`, which all start far. Misses count from `warm_up` on. */
+struct trace {
+    uint32_t *touches;
+    size_t count;
+    size_t warm_up;
+    uint32_t pages;
+};
+
+struct simulated {
+    uint64_t fetched;
+    uint64_t demand_fetches;
+    uint64_t rescued;
+};
+
+/* Drives the pager's own policies, which see only faults. A fetch takes no time. */
+struct simulated simulate_pager(const struct trace *trace, uint64_t capacity, uint32_t window);
+
+/* The misses of Belady's policy, which knows the future, and which no other can beat. */
+uint64_t simulate_optimum(const struct trace *trace, uint64_t capacity);
