@@ -93,6 +93,7 @@ struct simulated simulate_pager(const struct trace *trace, uint64_t capacity, ui
 {
     /* The clock starts late, so that every page has been far for long. */
     struct simulation simulation = {.capacity = capacity, .installs = capacity};
+    simulation.prefetcher.table = &simulation.table;
     replacement_init(&simulation.resident, &simulation.table);
     simulation.inactive = (struct page_queue){.table = &simulation.table, .state = PAGE_INACTIVE};
     set_all(&simulation.table, trace->pages, (struct page){.state = PAGE_FAR});

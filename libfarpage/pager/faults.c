@@ -72,7 +72,7 @@ static struct range untouched_run(const struct space *space, uint64_t address,
     struct range run = range_of_pages(address, 1);
     if (!stream || (stream->stride != 1 && stream->stride != -1))
         return run;
-    for (uint32_t count = 1; count < min_u64(stream->reach, LONGEST_FILL); count++) {
+    for (uint32_t count = 1; count < stream_step(stream, LONGEST_FILL); count++) {
         uint64_t next = stream->stride > 0 ? run.end : run.start - PAGE_BYTES;
         if (state_at(space, next) != PAGE_UNTOUCHED ||
             !range_set_overlaps(&space->ranges, range_of_pages(next, 1)))

@@ -2,6 +2,7 @@
 
 enum {
     HOTTEST = 3,
+    OVERSTAY = 2,
     BUDGET_PER_INACTIVE_PAGE = 16,
     MOST_INACTIVE_PAGES = 1 << 16,
     BUDGET_PER_PASSING_PAGE = 16,
@@ -37,7 +38,7 @@ void replacement_note_return(struct page *page, struct pace pace, bool in_stream
     page->passing = in_stream && absence >= pace.capacity * 3 / 4;
     if (absence >= pace.capacity / 2)
         page->heat = 0;
-    else if (page->heat < HOTTEST && !in_stream)
+    else if (page->heat < HOTTEST)
         page->heat++;
     page->credit = page->heat;
 }
@@ -62,13 +63,17 @@ void replacement_restore(struct replacement *replacement, uint64_t address, cons
     page_queue_push_front(queue_of(replacement, page), address, page->mark);
 }
 
+static uint64_t short_stay(struct pace pace)
+{
+    return max_u64(pace.capacity / BUDGET_PER_PASSING_PAGE, FEWEST_PASSING_PAGES);
+}
+
 /* Passing pages go first once they have had their short stay, which is long enough to be used. */
 static const struct page *passing_victim(struct replacement *replacement, struct pace pace)
 {
     uint64_t address;
     const struct page *page = page_queue_peek(&replacement->passing, &address);
-    uint64_t stay = max_u64(pace.capacity / BUDGET_PER_PASSING_PAGE, FEWEST_PASSING_PAGES);
-    return page && (pages_since(page->mark, pace.now) > stay ||
+    return page && (pages_since(page->mark, pace.now) > short_stay(pace) ||
                     !page_queue_peek(&replacement->staying, &address))
                ? page
                : NULL;
@@ -86,10 +91,15 @@ int64_t replacement_coldness(struct replacement *replacement, struct pace pace)
 
 struct page *replacement_pick(struct replacement *replacement, struct pace pace, uint64_t *address)
 {
-    if (passing_victim(replacement, pace))
-        return page_queue_pop(&replacement->passing, address);
-
     struct page *page;
+    while (passing_victim(replacement, pace)) {
+        page = page_queue_pop(&replacement->passing, address);
+        if (pages_since(page->mark, pace.now) <= OVERSTAY * short_stay(pace))
+            return page;
+        /* It came when there was room to spare. Keeping it spares the next pass a fetch. */
+        page->passing = false;
+        page_queue_push(&replacement->staying, *address, page->mark);
+    }
     while ((page = page_queue_pop(&replacement->staying, address)) && page->credit > 0) {
         page->credit--;
         page->mark = pace.now;

@@ -18,6 +18,7 @@ struct space *space_create(struct pager *pager)
     space->process = (struct process){.socket = -1, .uffd = -1, .smaps = -1, .pagemap = -1};
     space->ranges = space->writable = space->unfenced = space->dontfork = range_set_on_heap();
     space->just_unmapped = range_set_on_heap();
+    space->prefetcher.table = &space->table;
     replacement_init(&space->resident, &space->table);
     space->kept = (struct page_queue){.table = &space->table, .state = PAGE_KEPT};
     space->inactive = (struct page_queue){.table = &space->table, .state = PAGE_INACTIVE};

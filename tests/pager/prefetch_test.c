@@ -12,7 +12,7 @@ enum {
 /* All pages start far, and a fetch arrives at once. */
 struct world {
     struct prefetcher prefetcher;
-    bool local[PAGES];
+    struct page_table table;
     uint64_t misses;
     uint64_t fetched_ahead;
     uint64_t used;
@@ -20,22 +20,36 @@ struct world {
 
 static struct world world;
 
+static void start_afresh(void)
+{
+    for (uint64_t number = 0; number < PAGES; number++)
+        *page_table_ensure(&world.table, number * PAGE_BYTES) = (struct page){.state = PAGE_FAR};
+    world = (struct world){.table = world.table, .prefetcher.table = &world.table};
+}
+
+TestSuite(prefetch, .init = start_afresh);
+
+/* True if it was far. */
+static bool bring_in(int64_t number)
+{
+    struct page *page = page_table_find(&world.table, (uint64_t)number * PAGE_BYTES);
+    bool was_far = page && page->state == PAGE_FAR;
+    if (was_far)
+        page->state = PAGE_RESIDENT;
+    return was_far;
+}
+
 static void touch(int64_t number)
 {
-    if (world.local[number])
+    if (!bring_in(number))
         return;
     world.misses++;
-    world.local[number] = true;
     struct stream *stream = prefetch_observe(&world.prefetcher, number, WINDOW, &world.used);
     int64_t next;
     for (uint32_t strides; stream && (strides = stream_due(stream, WINDOW, &next)) > 0;) {
         uint32_t fetched = 0;
-        for (uint32_t i = 0; i < strides; i++, next += stream->stride) {
-            if (next < 0 || next >= PAGES)
-                continue;
-            fetched += !world.local[next];
-            world.local[next] = true;
-        }
+        for (uint32_t i = 0; i < strides; i++, next += stream->stride)
+            fetched += bring_in(next);
         world.fetched_ahead += fetched;
         stream_advance(stream, strides, fetched);
     }
@@ -45,7 +59,7 @@ Test(prefetch, follows_any_stride_in_either_direction)
 {
     static const int64_t strides[] = {1, -1, 2, 7, -13, 30};
     for (size_t i = 0; i < sizeof strides / sizeof strides[0]; i++) {
-        world = (struct world){0};
+        start_afresh();
         for (int64_t step = 0; step < TOUCHES; step++)
             touch(PAGES / 2 + step * strides[i]);
         cr_assert_lt(world.misses, TOUCHES / 50, "stride %ld", strides[i]);
@@ -67,4 +81,25 @@ Test(prefetch, leaves_random_access_alone)
     for (int step = 0; step < 10 * TOUCHES; step++)
         touch((int64_t)(pattern_random(&random) % PAGES));
     cr_assert_lt(world.fetched_ahead, world.misses / 100);
+}
+
+Test(prefetch, finds_a_scan_over_a_partly_present_range)
+{
+    uint64_t random = 7;
+    for (int64_t number = 0; number < TOUCHES; number++)
+        if (pattern_random(&random) % 4 != 0)
+            bring_in(number);
+    for (int64_t number = 0; number < TOUCHES; number++)
+        touch(number);
+    cr_assert_lt(world.misses, TOUCHES / 4 / 10);
+}
+
+Test(prefetch, notices_that_the_stride_has_grown)
+{
+    for (int64_t number = 0; number < 1000; number++)
+        touch(number);
+    world.fetched_ahead = 0;
+    for (int64_t step = 0; step < TOUCHES; step++)
+        touch(1000 + 8 * step);
+    cr_assert_lt(world.fetched_ahead, 2 * TOUCHES);
 }
