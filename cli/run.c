@@ -136,6 +136,11 @@ int run_command(int argc, char **argv)
 
     log_configure("farpage", ticket.quiet ? LOG_ERROR : LOG_WARN, NULL);
     warn_if_out_of_reach(argv[first]);
-    int status = supervise(argv + first);
-    return collect_report(&ticket, status) ? status : EXIT_FARPAGE;
+    bool interrupted = false;
+    int status = supervise(argv + first, &interrupted);
+    if (!collect_report(&ticket, status))
+        return EXIT_FARPAGE;
+    if (interrupted)
+        die_of_interrupt();
+    return status;
 }

@@ -33,7 +33,17 @@ static void forward(pid_t child, const siginfo_t *info)
         kill(child, info->si_signo);
 }
 
-int supervise(char **command)
+void die_of_interrupt(void)
+{
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    signal(SIGINT, SIG_DFL);
+    raise(SIGINT);
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+}
+
+int supervise(char **command, bool *interrupted)
 {
     sigset_t all;
     sigset_t original;
@@ -59,9 +69,13 @@ int supervise(char **command)
     for (;;) {
         siginfo_t info;
         int status;
-        if (sigwaitinfo(&all, &info) > 0)
+        if (sigwaitinfo(&all, &info) > 0) {
             forward(child, &info);
-        if (waitpid(child, &status, WNOHANG) == child)
-            return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
+            *interrupted |= info.si_signo == SIGINT && info.si_code == SI_KERNEL;
+        }
+        if (waitpid(child, &status, WNOHANG) != child)
+            continue;
+        *interrupted &= WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
+        return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
     }
 }

@@ -1,7 +1,12 @@
 #pragma once
 
+#include <stdbool.h>
+
 /*
  * Runs a command as a child, passes signals on to it, and returns its status as a shell would:
  * 128+N for a signal, 126 or 127 if it could not be started.
  */
-int supervise(char **command);
+int supervise(char **command, bool *interrupted);
+
+/* A shell breaks off a script only if its child died of the Ctrl-C, and did not just exit. */
+void die_of_interrupt(void);

@@ -23,6 +23,13 @@ static bool is_pageable(int protection, int flags)
            !(flags & (MAP_STACK | MAP_GROWSDOWN | MAP_HUGETLB | MAP_LOCKED));
 }
 
+static void before_event(void)
+{
+    const struct mailbox *mailbox = attachment_mailbox();
+    if (mailbox && mailbox->starving)
+        attachment_tell(CALL_SETTLE, (struct range){0});
+}
+
 int before_mmap(uintptr_t address, size_t length, int protection, int flags)
 {
     if (flags & MAP_FIXED)
@@ -43,6 +50,7 @@ void after_mmap(uintptr_t address, size_t length, int protection, int flags)
 
 void before_munmap(uintptr_t address, size_t length)
 {
+    before_event();
     if (address % PAGE_BYTES == 0)
         attachment_forget(span(address, length));
 }
@@ -71,6 +79,7 @@ void after_mprotect(uintptr_t address, size_t length, int protection)
 
 void before_madvise(uintptr_t address, size_t length, int advice)
 {
+    before_event();
     /* A guard discards what it covers, without an event. The empty call asks if guards exist. */
     if (advice == MADV_GUARD_INSTALL && attachment_mailbox() &&
         raw_syscall(SYS_madvise, address, 0, advice) == 0)

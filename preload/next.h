@@ -23,6 +23,7 @@
 int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *dso);
 void *__sbrk(intptr_t increment);
 int __open_2(const char *path, int flags);
+int __openat_2(int directory, const char *path, int flags);
 int capset(void *header, const void *data);
 
 /* clang-format off */
@@ -33,7 +34,8 @@ int capset(void *header, const void *data);
     X(__register_atfork) X(_Fork) X(clone) X(pthread_create) X(pthread_mutex_init) \
     X(execve) X(execveat) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) \
     X(setuid) X(setgid) X(seteuid) X(setegid) X(setreuid) X(setregid) X(setresuid) X(setresgid) \
-    X(setgroups) X(initgroups) X(capset) X(prctl) X(open) X(__open_2)
+    X(setgroups) X(initgroups) X(capset) X(prctl) X(open) X(__open_2) X(openat) X(__openat_2) \
+    X(fcntl)
 /* clang-format on */
 
 /* What each hook would be without the shim. */

@@ -3,6 +3,7 @@
 #include "attach/attachment.h"
 #include "attach/fork.h"
 #include "contract/raw.h"
+#include "files.h"
 #include "mappings.h"
 #include "next.h"
 #include "privileges.h"
@@ -96,6 +97,12 @@ static long route(long number, long a[6])
     case SYS_execveat:
         before_exec((int)a[0], (const char *)a[1]);
         return perform(number, a);
+    case SYS_open:
+    case SYS_openat:
+        result = perform(number, a);
+        if (result >= 0)
+            after_file_flags((int)result, (int)a[number == SYS_open ? 1 : 2]);
+        return result;
     case SYS_execve:
         before_exec(AT_FDCWD, (const char *)a[0]);
         return perform(number, a);

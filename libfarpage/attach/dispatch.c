@@ -29,7 +29,7 @@ struct action {
 static uint32_t catching_threads;
 static struct action programs_action;
 
-static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
+static _Thread_local __attribute__((tls_model("initial-exec"))) struct catching {
     dispatch_filter *filter;
     uint64_t mask; /* What the thread believes its signal mask to be. */
 } current;
@@ -60,6 +60,32 @@ static long emulate_sigprocmask(const struct caught_call *call)
     return 0;
 }
 
+static long start_catching(void)
+{
+    return raw_syscall(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, raw_code_start,
+                       (uintptr_t)raw_code_end - (uintptr_t)raw_code_start);
+}
+
+static void stop_catching(void)
+{
+    raw_syscall(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
+}
+
+/* The lock's holder may be parked by a collector that waits for this thread to take its signal. */
+static long wait_with_signals_open(const struct caught_call *call)
+{
+    struct catching saved = current;
+    uint64_t mask_in_handler;
+    current.filter = NULL;
+    stop_catching();
+    raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &saved.mask, &mask_in_handler, sizeof saved.mask);
+    long result = dispatch_perform(call);
+    raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask_in_handler, NULL, sizeof saved.mask);
+    start_catching();
+    current = saved;
+    return result;
+}
+
 /* Another thread's seccomp filter, or a kill(), raised it. */
 static void pass_on(int signal, siginfo_t *info, void *context)
 {
@@ -84,8 +110,9 @@ static void on_sigsys(int signal, siginfo_t *info, void *context)
                       registers[REG_R10], registers[REG_R8], registers[REG_R9]},
         .context = context,
     };
-    registers[REG_RAX] =
-        call.number == SYS_rt_sigprocmask ? emulate_sigprocmask(&call) : current.filter(&call);
+    registers[REG_RAX] = call.number == SYS_rt_sigprocmask ? emulate_sigprocmask(&call)
+                         : call.number == SYS_futex        ? wait_with_signals_open(&call)
+                                                           : current.filter(&call);
 }
 
 int dispatch_begin(dispatch_filter *filter)
@@ -102,8 +129,7 @@ int dispatch_begin(dispatch_filter *filter)
         set_action(&ours, &programs_action);
     attachment_unlock(ALL_BUT_SIGSYS);
 
-    long status = raw_syscall(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
-                              raw_code_start, (uintptr_t)raw_code_end - (uintptr_t)raw_code_start);
+    long status = start_catching();
     if (status < 0)
         dispatch_end(NULL);
     return (int)status;
@@ -113,7 +139,7 @@ void dispatch_end(struct caught_call *call)
 {
     if (!current.filter)
         return;
-    raw_syscall(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
+    stop_catching();
     uint64_t mask_in_handler = attachment_lock();
     current.filter = NULL;
     if (--catching_threads == 0)

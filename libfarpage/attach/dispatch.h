@@ -6,7 +6,7 @@
 
 /*
  * Catches the system calls that libc makes on this thread, out of reach of any hook, by Syscall
- * User Dispatch. Other signals wait meanwhile.
+ * User Dispatch. Other signals wait meanwhile, except while the thread waits for a lock.
  */
 
 struct caught_call {

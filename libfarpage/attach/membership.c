@@ -133,11 +133,25 @@ static bool inherit_job(void)
     return raw_syscall(SYS_access, "/dev/userfaultfd", R_OK | W_OK) != 0;
 }
 
+static void warn_of_other_settings(void)
+{
+    const char *setting = ticket_find_other_setting(&ticket, environ);
+    if (!setting)
+        return;
+    char text[MESSAGE_TEXT_BYTES];
+    text_join(text, sizeof text, "'", setting,
+              "' has no effect inside a job that is running already: set it before the job's first "
+              "process, or start a job of its own with `farpage run`");
+    membership_warn(text);
+}
+
 const struct ticket *membership_join(void)
 {
     if (!joined && environ) {
         raw_syscall(SYS_fstat, STDERR_FILENO, &first_stderr);
-        if (!inherit_job())
+        if (inherit_job())
+            warn_of_other_settings();
+        else
             start_job();
         joined = true;
     }

@@ -112,6 +112,8 @@ static void move_pages(struct window *window, int uffd)
 {
     struct mailbox *mailbox = &window->mailbox;
     struct mover mover = {.window = window, .uffd = uffd};
+    /* After mlockall() both sides would be locked, and a locked page would move. */
+    raw_syscall(SYS_munlock, window->staging, sizeof window->staging);
     if (is_present((uint64_t)window->staging))
         empty_staging(window, uffd);
 

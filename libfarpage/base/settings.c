@@ -202,7 +202,7 @@ static int check_writable(const char path[PATH_MAX])
 
 static int parse_stats(const char *text, struct settings *settings, struct error *error)
 {
-    int status = make_absolute(text, settings->stats);
+    int status = make_absolute(strcmp(text, "-") == 0 ? "/dev/stdout" : text, settings->stats);
     if (status == 0)
         status = check_writable(settings->stats);
     if (status < 0)

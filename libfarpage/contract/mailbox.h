@@ -22,6 +22,7 @@ enum call_kind {
     CALL_DONTFORK,   /* The program itself keeps this range from its children. */
     CALL_DOFORK,     /* It no longer does. */
     CALL_PIN,        /* Never evict these pages. */
+    CALL_SETTLE,     /* Nothing, but like every call it returns once no event is pending. */
     CALL_WAKE_AGENT, /* Send the agent a MIRROR message. */
 };
 
@@ -73,6 +74,9 @@ struct mailbox {
     alignas(64) _Atomic uint32_t gate;
     alignas(64) _Atomic uint32_t armed; /* The process must fence what it adds from now on. */
     _Atomic uint32_t large_unmaps;      /* Counts those that could have been a malloc arena's. */
+    /* No page can be installed while an event is pending, and they have been coming without a
+     * break. Whoever is about to raise another makes a CALL_SETTLE first. */
+    _Atomic uint32_t starving;
     uint64_t space_id;
     alignas(64) struct call call;
     alignas(64) struct order order;

@@ -31,6 +31,44 @@ bool ticket_parse(const char *value, struct ticket *ticket)
     return ticket->version == CONTRACT_VERSION;
 }
 
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* 0 for a variable that is none of a job's settings. */
+static uint16_t digest_of(const char *entry)
+{
+    if (!starts_with(entry, "FARPAGE_") || starts_with(entry, "FARPAGE_INTERNAL_") ||
+        starts_with(entry, "FARPAGE_MEMSERVER_"))
+        return 0;
+    uint32_t digest = 0;
+    for (; *entry; entry++)
+        digest = (digest ^ (uint8_t)*entry) * UINT32_C(16777619);
+    return (uint16_t)(digest % UINT16_MAX + 1);
+}
+
+void ticket_note_settings(struct ticket *ticket, char *const *environment)
+{
+    memset(ticket->settings, 0, sizeof ticket->settings);
+    for (size_t count = 0; *environment && count < TICKET_SETTINGS; environment++)
+        if (digest_of(*environment))
+            ticket->settings[count++] = digest_of(*environment);
+}
+
+const char *ticket_find_other_setting(const struct ticket *ticket, char *const *environment)
+{
+    for (; *environment; environment++) {
+        uint16_t digest = digest_of(*environment);
+        bool known = digest == 0;
+        for (size_t i = 0; i < TICKET_SETTINGS && !known; i++)
+            known = ticket->settings[i] == digest;
+        if (!known)
+            return *environment;
+    }
+    return NULL;
+}
+
 socklen_t ticket_address(const struct ticket *ticket, struct sockaddr_un *address)
 {
     static const char prefix[] = "\0farpage-";

@@ -19,6 +19,10 @@ enum {
     CONTRACT_VERSION = 1
 };
 
+enum {
+    TICKET_SETTINGS = 32
+};
+
 struct secret {
     uint64_t words[2];
 };
@@ -31,6 +35,7 @@ struct ticket {
     uint8_t quiet;
     uint8_t wants_stats;
     uint16_t unused;
+    uint16_t settings[TICKET_SETTINGS]; /* Digests of the job's FARPAGE_* variables. */
     uint64_t socket_name;
     /* Anybody can connect to an abstract socket, or take its name once the pager has gone. */
     struct secret member_secret;
@@ -44,6 +49,11 @@ enum {
 /* Writes "VARIABLE=value". */
 void ticket_format(const struct ticket *ticket, char entry[TICKET_ENTRY_BYTES]);
 bool ticket_parse(const char *value, struct ticket *ticket);
+
+void ticket_note_settings(struct ticket *ticket, char *const *environment);
+
+/* The first "FARPAGE_NAME=value" that the job did not start with, or NULL. */
+const char *ticket_find_other_setting(const struct ticket *ticket, char *const *environment);
 
 socklen_t ticket_address(const struct ticket *ticket, struct sockaddr_un *address);
 bool secret_equal(const struct secret *a, const struct secret *b);

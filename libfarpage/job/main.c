@@ -62,6 +62,7 @@ static int issue_ticket(struct error *error)
     if (getrandom(&job.ticket, sizeof job.ticket, 0) != sizeof job.ticket)
         return error_set(error, -EIO, "the kernel gives no random bytes");
     job.ticket.version = CONTRACT_VERSION;
+    ticket_note_settings(&job.ticket, environ);
     job.ticket.pager_pid = getpid();
     job.ticket.roll_descriptor = roll_create();
     job.ticket.quiet = job.settings.log < LOG_WARN;

@@ -1,5 +1,6 @@
 #include "pager/calls.h"
 
+#include "base/clock.h"
 #include "contract/message.h"
 #include "pager/arming.h"
 #include "pager/layout.h"
@@ -129,6 +130,9 @@ static bool perform(struct space *space, enum call_kind kind, const struct call 
         return pin(space, range);
     case CALL_WAKE_AGENT:
         message_signal(space->process.socket, MESSAGE_MIRROR);
+        break;
+    case CALL_SETTLE:
+        space->process.mailbox->starving = clock_now() < space->starving_until;
         break;
     case CALL_NONE:
         break;

@@ -202,7 +202,9 @@ static bool serve(struct fetcher *fetcher, struct space *space, const struct fau
         return serve_doorbell(space, fault);
 
     if (state_at(space, fault->address) == PAGE_LEAVING && !eviction_collect(space))
-        return false;
+        /* A vfork child can outlive an agent that was killed with the page in its hands. */
+        return space->life == SPACE_ORPHANED && space->process.mailbox->order.kind != ORDER_NONE &&
+               uffd_poison(space->process.uffd, fault->address);
     struct page *page = page_table_find(&space->table, fault->address);
     enum page_state state = page ? page->state : PAGE_UNTOUCHED;
 
@@ -219,6 +221,8 @@ size_t faults_serve(struct fetcher *fetcher, struct space *space)
 {
     if (space->frozen)
         return 0;
+    if (space->fault_count > 0)
+        layout_note_waiting(space, space->faults[0].seen_at);
     if ((space->held || space->just_unmapped.count > 0) && !layout_settle(space))
         return 0;
 

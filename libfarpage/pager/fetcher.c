@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "pager/handler.h"
+#include "pager/layout.h"
 #include "pager/stop.h"
 #include "pager/uffd.h"
 
@@ -176,6 +177,8 @@ static bool land(struct fetcher *fetcher, struct flight *flight)
     uint64_t now = clock_now();
     if (flight->arrived_at == 0)
         flight->arrived_at = now;
+    if (!done)
+        layout_note_waiting(flight->space, flight->arrived_at);
     done |= now - flight->arrived_at > LONGEST_WAIT;
     if (done) {
         abandon_rest(fetcher, flight);

@@ -24,6 +24,8 @@ enum {
  */
 #define DISCARD_GRACE (250 * MILLISECOND)
 
+#define STARVING_AFTER MILLISECOND
+#define STARVING_FOR (100 * MILLISECOND)
 #define OVERTAKEN_GRACE (50 * MILLISECOND)
 
 static void on_remove(struct space *space, struct range range)
@@ -180,6 +182,15 @@ bool layout_settle(struct space *space)
     remap_settle(space);
     space->late = NULL;
     return true;
+}
+
+void layout_note_waiting(struct space *space, uint64_t since)
+{
+    uint64_t now = clock_now();
+    if (now - since < STARVING_AFTER || space->frozen || uffd_is_settled(space->process.uffd))
+        return;
+    space->starving_until = now + STARVING_FOR;
+    space->process.mailbox->starving = true;
 }
 
 bool layout_forget_foreign(struct space *space, struct range range)

@@ -22,6 +22,9 @@ size_t layout_read(struct space *space);
 /* True if no event is pending, in which case the table and the ranges are up to date. */
 bool layout_settle(struct space *space);
 
+/* Something has waited since `since`. If pending events are why, the hooks are told to pause. */
+void layout_note_waiting(struct space *space, uint64_t since);
+
 /*
  * shmat(SHM_REMAP) replaces a mapping without any event. This forgets whatever in `range` is no
  * longer the pager's. False if it cannot tell yet, because events are pending.

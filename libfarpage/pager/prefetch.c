@@ -61,8 +61,9 @@ static int64_t progress_of(const struct prefetcher *prefetcher, const struct str
         return -1;
     int64_t strides = distance / stream->stride;
     int64_t beyond = strides - stream->lead;
-    return beyond <= LOOSE_STRIDES || is_silent(prefetcher, number, stream->stride, beyond) ? strides
-                                                                                            : -1;
+    return beyond <= LOOSE_STRIDES || is_silent(prefetcher, number, stream->stride, beyond)
+               ? strides
+               : -1;
 }
 
 static bool follow(struct prefetcher *prefetcher, struct stream *stream, int64_t number,

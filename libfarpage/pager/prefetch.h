@@ -2,7 +2,10 @@
 
 #include "pager/page_table.h"
 
-enum { PREFETCH_STREAMS = 16, PREFETCH_HISTORY = 16 };
+enum {
+    PREFETCH_STREAMS = 16,
+    PREFETCH_HISTORY = 16
+};
 
 /*
  * Faults at a constant stride, in pages. A page that was brought in ahead raises no fault, so the

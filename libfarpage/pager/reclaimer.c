@@ -135,6 +135,8 @@ static void hear_agents(struct reclaimer *reclaimer)
         } else if (message_receive(space->process.socket, &message, NULL) < 0) {
             epoll_ctl(reclaimer->epoll, EPOLL_CTL_DEL, space->process.socket, NULL);
             space->life = SPACE_ORPHANED;
+            if (space->process.mailbox->gate == GATE_AGENT)
+                gate_leave(space->process.mailbox);
         }
     }
 }

@@ -162,6 +162,9 @@ int snapshot_take(struct snapshot *snapshot, struct space *parent)
 
     int64_t claimed = 0;
     space_lock(parent);
+    /* A child is told to go on just before it counts as attached, and may fork at once. */
+    while (parent->life == SPACE_UNBORN)
+        pause_briefly(parent);
     if (!parent->frozen && arming_is_possible(parent) && !page_map_is_readable(parent)) {
         arming_begin(parent);
         reclaimer_wake(pager->reclaimer);

@@ -94,6 +94,7 @@ struct space {
     bool frozen;                    /* For a fork: nothing is read, installed or evicted. */
     struct late_remaps *late;       /* The fork that wants to hear of remaps. */
 
+    uint64_t starving_until;
     bool unread; /* The descriptor may hold more messages. */
     struct fault *faults;
     size_t fault_count;

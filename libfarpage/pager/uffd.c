@@ -50,6 +50,15 @@ void uffd_wake(int uffd, struct range range)
     ioctl(uffd, UFFDIO_WAKE, &waiters);
 }
 
+bool uffd_poison(int uffd, uint64_t address)
+{
+    struct uffdio_poison poison = {.range = {address, PAGE_BYTES}};
+    if (ioctl(uffd, UFFDIO_POISON, &poison) != 0 && errno == EAGAIN)
+        return false;
+    uffd_wake(uffd, range_of_pages(address, 1));
+    return true;
+}
+
 bool uffd_register(int uffd, struct range range, bool armed)
 {
     struct uffdio_register request = {

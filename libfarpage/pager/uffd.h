@@ -19,6 +19,9 @@ enum install_outcome uffd_install(int uffd, uint64_t address, const uint8_t *byt
                                   uint32_t *installed);
 void uffd_wake(int uffd, struct range range);
 
+/* Makes a touch of a page that is lost raise SIGBUS. False: try again later. */
+bool uffd_poison(int uffd, uint64_t address);
+
 /* Events flow from any registered range. Faults come only from an armed one. */
 bool uffd_register(int uffd, struct range range, bool armed);
 

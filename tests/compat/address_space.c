@@ -182,3 +182,37 @@ SCENARIO(unmapping_in_mid_eviction)
         CHECK(pthread_join(threads[i], NULL) == 0);
     CHECK(holds(memory, PIECE, 1));
 }
+
+static _Atomic bool discarding = true;
+
+static void *discard_without_a_break(void *page)
+{
+    while (discarding)
+        CHECK(madvise(page, PAGE_BYTES, MADV_DONTNEED) == 0);
+    return NULL;
+}
+
+SCENARIO(faults_are_served_between_endless_discards)
+{
+    uint8_t *memory = map_far(16 * PIECE, 1);
+    pthread_t threads[4];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        CHECK(pthread_create(&threads[i], NULL, discard_without_a_break, map_filled(PIECE, 2)) ==
+              0);
+    CHECK(holds(memory, 16 * PIECE, 1));
+    press();
+    discarding = false;
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        CHECK(pthread_join(threads[i], NULL) == 0);
+}
+
+SCENARIO(pages_locked_on_fault_stay)
+{
+    uint8_t *far = map_far(PIECE, 1);
+    uint8_t *locked = map_filled(PIECE, 2);
+    lock_all(MCL_CURRENT | MCL_ONFAULT);
+    size_t before = resident_pages(locked, PIECE);
+    uint8_t *other = map_filled(2 * BUDGET_BYTES, 3);
+    CHECK(holds(far, PIECE, 1) && holds(other, 2 * BUDGET_BYTES, 3));
+    CHECK(before > 0 && resident_pages(locked, PIECE) == before);
+}

@@ -372,3 +372,63 @@ SCENARIO(child_of_an_inline_fork_never_reads_zeros)
     check_inline_fork();
     read_data();
 }
+
+SCENARIO(newborn_children_fork_at_once)
+{
+    data = map_far(PIECE, 1);
+    for (int i = 0; i < 40; i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            pid_t grandchild = fork();
+            _exit(grandchild != 0 && (grandchild < 0 || outcome_of(grandchild) != 0));
+        }
+        CHECK(outcome_of(child) == 0);
+    }
+    read_data();
+}
+
+static _Atomic bool fork_has_begun;
+static _Atomic bool signal_was_taken;
+
+static void note_fork(void)
+{
+    fork_has_begun = true;
+}
+
+static void note_signal(int number)
+{
+    signal_was_taken = number == SIGUSR1;
+}
+
+static void *fork_and_check(void *unused)
+{
+    check_child_of(fork());
+    return unused;
+}
+
+/* Runs inside fflush(NULL), which holds a lock that fork() takes after its last handler. */
+static ssize_t await_the_forking_threads_signal(void *thread, const char *bytes, size_t count)
+{
+    (void)bytes;
+    CHECK(pthread_create(thread, NULL, fork_and_check, NULL) == 0);
+    while (!fork_has_begun)
+        sched_yield();
+    usleep(20000);
+    CHECK(pthread_kill(*(pthread_t *)thread, SIGUSR1) == 0);
+    while (!signal_was_taken)
+        sched_yield();
+    return (ssize_t)count;
+}
+
+/* A collector stops the world by signals, and may park a thread that holds one of libc's locks. */
+SCENARIO(fork_takes_signals_while_it_waits_for_a_lock)
+{
+    data = map_far(PIECE, 1);
+    pthread_t thread;
+    FILE *stream = fopencookie(&thread, "w",
+                               (cookie_io_functions_t){.write = await_the_forking_threads_signal});
+    CHECK(stream && signal(SIGUSR1, note_signal) != SIG_ERR);
+    CHECK(pthread_atfork(note_fork, NULL, NULL) == 0 && fputc('x', stream) == 'x');
+    CHECK(fflush(NULL) == 0 && pthread_join(thread, NULL) == 0);
+    read_data();
+}

@@ -164,10 +164,27 @@ test_the_summary_on_a_terminal() {
         type $'farpage run --log quiet -- echo alone\n' expect '\nalone\s+ready> '
 }
 
+test_settings_inside_a_running_job_get_a_warning() {
+    run_job 0 farpage run -m 16M -- env FARPAGE_LOCAL_MEMORY=32M env true
+    expect_one_line "'FARPAGE_LOCAL_MEMORY=32M' has no effect inside a job"
+}
+
+test_statistics_on_stdout() {
+    run_job 0 farpage run -m 16M --stats - -- true
+    expect_stats job.out '.budget_bytes == 16777216'
+}
+
 test_ctrl_c() {
     on_terminal \
         type $'farpage run -m 16M -- ballast 32 write pause:for_ever\n' expect '\nwrite' \
         type $'\003' expect 'ready> ' type $'echo status $?\n' expect 'status 130'
+}
+
+test_ctrl_c_breaks_off_a_script() {
+    on_terminal \
+        type $'bash -c "farpage run -- ballast 1 write pause:for_ever; touch went_on"\n' \
+        expect '\nwrite' type $'\003' expect 'ready> '
+    [[ ! -e went_on ]] || fail "the script went on"
 }
 
 test_ctrl_z() {

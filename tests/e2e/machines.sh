@@ -22,6 +22,19 @@ test_io_uring_is_refused() {
     expect_far_mib 32
 }
 
+test_direct_io_on_an_unknown_file_system() {
+    local is_direct='import fcntl, os
+file = os.open("data", os.O_RDWR | os.O_CREAT | os.O_DIRECT)
+print(bool(fcntl.fcntl(file, fcntl.F_GETFL) & os.O_DIRECT))
+fcntl.fcntl(file, fcntl.F_SETFL, os.O_DIRECT)
+print(bool(fcntl.fcntl(file, fcntl.F_GETFL) & os.O_DIRECT))'
+    /usr/bin/python3 -c "$is_direct" >native.out || skip "this file system has no O_DIRECT"
+    expect_text native.out True
+    run_job 0 farpage run -- without fstatfs /usr/bin/python3 -c "$is_direct"
+    expect_one_line "O_DIRECT is switched off"
+    expect_output $'False\nFalse'
+}
+
 test_a_kernel_that_is_too_old() {
     run_job 125 without uffd-features farpage run -- echo started
     expect_one_line "this kernel, .*boot Linux 6.8 or later"

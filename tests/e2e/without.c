@@ -1,8 +1,9 @@
 /*
- * usage: without io_uring|uffd-features COMMAND...
+ * usage: without io_uring|uffd-features|fstatfs COMMAND...
  *
  * Runs COMMAND where io_uring is refused, as under Docker's default profile, or where
- * userfaultfd knows none of the features asked for, as on an old kernel.
+ * userfaultfd knows none of the features asked for, as on an old kernel, or where no file system
+ * can be recognised.
  */
 
 #include "base/units.h"
@@ -27,6 +28,13 @@ static struct sock_filter refuse_io_uring[] = {
     BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 };
 
+static struct sock_filter refuse_fstatfs[] = {
+    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fstatfs, 0, 1),
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+};
+
 static struct sock_filter refuse_uffd_features[] = {
     BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 3),
@@ -43,8 +51,10 @@ int main(int argc, char **argv)
         filter = (struct sock_fprog){COUNT_OF(refuse_io_uring), refuse_io_uring};
     } else if (argc > 2 && strcmp(argv[1], "uffd-features") == 0) {
         filter = (struct sock_fprog){COUNT_OF(refuse_uffd_features), refuse_uffd_features};
+    } else if (argc > 2 && strcmp(argv[1], "fstatfs") == 0) {
+        filter = (struct sock_fprog){COUNT_OF(refuse_fstatfs), refuse_fstatfs};
     } else {
-        fputs("usage: without io_uring|uffd-features COMMAND...\n", stderr);
+        fputs("usage: without io_uring|uffd-features|fstatfs COMMAND...\n", stderr);
         return EXIT_FAILURE;
     }
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
