@@ -126,7 +126,8 @@ static void apply(struct space *space, const struct uffd_msg *message, uint64_t 
     case UFFD_EVENT_REMAP:
         range.start = message->arg.remap.from;
         range.end = range.start + message->arg.remap.len;
-        on_remap(space, range, message->arg.remap.to);
+        on_remap(space, remap_true_source(space, range, message->arg.remap.to),
+                 message->arg.remap.to);
         break;
     default:
         stop_job("the kernel sent the unknown userfaultfd event %u", message->event);

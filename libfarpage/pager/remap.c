@@ -1,5 +1,6 @@
 #include "pager/remap.h"
 
+#include "pager/layout.h"
 #include "pager/mappings.h"
 #include "pager/stop.h"
 
@@ -21,7 +22,9 @@ struct held_remap {
     enum standing standing;
     bool intact;         /* All still mapped, after the event in hand was queued. */
     struct range source; /* Until the unmap event that a remap ends with. */
-    bool contested;      /* Both it and the old mapping have changed, in an unknown order. */
+    bool source_stays;   /* It was still mapped then, as after MREMAP_DONTUNMAP. */
+    uint64_t to;
+    bool contested; /* Both it and the old mapping have changed, in an unknown order. */
     struct held_remap *next;
 };
 
@@ -85,6 +88,50 @@ static void place(struct space *space, struct held_remap *held, struct range ran
     range_set_remove(&held->ranges, range);
 }
 
+/* Slow, and for rare cases. Its range is empty if there is none. */
+static struct mapping mapping_at(const struct space *space, uint64_t address)
+{
+    struct mappings mappings;
+    struct mapping found = {0};
+    mappings_read(space->process.smaps, &mappings);
+    for (size_t i = 0; i < mappings.count; i++)
+        if (mappings.items[i].range.start <= address && address < mappings.items[i].range.end)
+            found = mappings.items[i];
+    free(mappings.items);
+    return found;
+}
+
+struct range remap_true_source(const struct space *space, struct range from, uint64_t to)
+{
+    struct range destination = {to, to + range_bytes(from)};
+    bool collides = range_set_overlaps(&space->ranges, destination);
+    for (const struct held_remap *held = space->held; held; held = held->next)
+        collides |= range_set_overlaps(&held->ranges, destination);
+    /* If the source has gone, the thread is blocked on that event, and its mapping stands still. */
+    if (!collides || (mapping_at(space, from.start).traits & MAPPING_REGISTERED))
+        return from;
+    uint64_t end = mapping_at(space, to).range.end;
+    return (struct range){from.start,
+                          end > to ? min_u64(from.end, from.start + end - to) : from.end};
+}
+
+/* The other sign of a length that was reported too long: the source's tail is unmapped first. */
+static bool was_cut_short(struct space *space, struct held_remap *held, struct range unmapped)
+{
+    if (unmapped.start <= held->source.start || unmapped.end != held->source.end)
+        return false;
+    uint64_t end = held->to + (unmapped.start - held->source.start);
+    if (held->source_stays && mapping_at(space, held->to).range.end != end)
+        return false;
+
+    drop_part(space, held, (struct range){end, ADDRESS_LIMIT});
+    for (size_t i = 0; space->late && i < space->late->count; i++)
+        if (space->late->events[i].to == held->to)
+            space->late->events[i].from.end = unmapped.start;
+    held->source.end = unmapped.start;
+    return true;
+}
+
 void remap_probe(struct space *space)
 {
     struct range_set found = range_set_on_heap();
@@ -93,6 +140,11 @@ void remap_probe(struct space *space)
         for (size_t i = 0; space->process.pagemap >= 0 && i < held->ranges.count; i++)
             mappings_scan(space->process.pagemap, held->ranges.items[i], SCAN_REGISTERED, &found);
         held->intact = found.bytes == held->ranges.bytes;
+
+        struct range first = range_of_pages(held->source.start, 1);
+        if (space->process.pagemap >= 0 && !range_is_empty(held->source))
+            mappings_scan(space->process.pagemap, first, SCAN_REGISTERED, &found);
+        held->source_stays = space->process.pagemap < 0 || range_set_overlaps(&found, first);
     }
     range_set_free(&found);
 }
@@ -117,13 +169,7 @@ static bool may_be_neighbours_growth(const struct space *space, const struct hel
     if (range_set_overlaps(&held->ranges, range_of_pages(part.start - PAGE_BYTES, 1)))
         return false;
 
-    struct mappings mappings;
-    bool starts_there = false;
-    if (mappings_read(space->process.smaps, &mappings) == 0)
-        for (size_t i = 0; i < mappings.count; i++)
-            starts_there |= mappings.items[i].range.start == part.start;
-    free(mappings.items);
-    return !starts_there;
+    return mapping_at(space, part.start).range.start != part.start;
 }
 
 static void split_off(struct space *space, struct held_remap *held, struct range range,
@@ -145,6 +191,9 @@ bool remap_ends_with(struct space *space, struct range unmapped)
             return true;
         }
     }
+    for (struct held_remap *held = space->held; held; held = held->next)
+        if (was_cut_short(space, held, unmapped))
+            return true;
     return false;
 }
 
@@ -219,6 +268,7 @@ bool remap_hold(struct space *space, struct range from, uint64_t to)
     remap_transfer(space, &space->table, from, &held->pages, to);
     range_set_remove(&space->ranges, from);
     held->source = from;
+    held->to = to;
 
     yield_destination(space, destination);
     hold(space, held);

@@ -14,6 +14,12 @@
 /* Call before reading each event while remaps are held, when it is known to be queued. */
 void remap_probe(struct space *space);
 
+/*
+ * Linux 6.12, unlike 7.3, reports the old length for a mapping that shrinks as it moves. This
+ * corrects it where the excess would land on other pages.
+ */
+struct range remap_true_source(const struct space *space, struct range from, uint64_t to);
+
 /* True if an event about the destination's old mapping is still to come. */
 bool remap_hold(struct space *space, struct range from, uint64_t to);
 

@@ -13,9 +13,11 @@ BALLAST_BYTES = 20 << 20
 class Verdicts(unittest.TextTestResult):
     """Goes over the ballast now and then, which pushes the interpreter's own heap out."""
 
-    passed = []
     ballast = random.Random(5).randbytes(BALLAST_BYTES)
     checksum = zlib.crc32(ballast)
+
+    def startTestRun(self):
+        self.passed = []
 
     def startTest(self, test):
         super().startTest(test)
