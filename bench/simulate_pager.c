@@ -44,13 +44,13 @@ static void reclaim(struct simulation *simulation)
         struct page *page = replacement_pick(&simulation->resident, pace_of(simulation), &address);
         page->state = PAGE_INACTIVE;
         page->mark = simulation->installs & MARK_MASK;
-        page_queue_push(&simulation->inactive, address, page->mark);
+        (page->passing ? page_queue_push_front : page_queue_push)(&simulation->inactive, address,
+                                                                  page->mark);
     }
     for (; simulation->inactive_count > inactive_limit; simulation->inactive_count--) {
         struct page *page = page_queue_pop(&simulation->inactive, &address);
         page->state = PAGE_FAR;
         page->mark = pace_of(simulation).now;
-        replacement_note_cold(page);
     }
 }
 

@@ -90,6 +90,11 @@ static ssize_t receive_some(struct connection *connection, struct msghdr *messag
 {
     /* The poll runs from here, because sending a large reply may have used up all of its time. */
     idle_note_work(&connection->idle);
+    if (idle_wants_requesters_cpu(&connection->idle)) {
+        int cpu = -1;
+        getsockopt(connection->socket, SOL_SOCKET, SO_INCOMING_CPU, &cpu, &(socklen_t){sizeof cpu});
+        idle_join_cpu(&connection->idle, cpu);
+    }
     for (int flags = MSG_DONTWAIT;;) {
         ssize_t received = recvmsg(connection->socket, message, flags);
         if (received >= 0)
@@ -166,6 +171,7 @@ static int serve_request(struct connection *connection)
 void tcp_data_serve(struct session *session, int socket)
 {
     struct connection connection = {.session = session, .socket = socket};
+    idle_prefer_short_turns();
     while (serve_request(&connection) == 0)
         continue;
     flush_replies(&connection);

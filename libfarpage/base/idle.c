@@ -4,11 +4,31 @@
 #include "base/units.h"
 
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#define SHORTEST_TURN (100 * MICROSECOND)
 #define POLL_TIME (100 * MICROSECOND)
 #define SLOW_YIELD MILLISECOND
-#define SLOW_YIELD_MEMORY (20 * MILLISECOND)
-#define CROWDED_TIME (250 * MILLISECOND)
+#define LONGEST_SLICE (5 * MILLISECOND)
+#define CROWDING_WINDOW (24 * MILLISECOND)
+#define REJOIN_INTERVAL (5 * MILLISECOND)
+#define CROWDED_TIME (500 * MILLISECOND)
+
+void idle_prefer_short_turns(void)
+{
+    /* libc has this struct only since 2.41. Kernels before 6.12 ignore the slice. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attributes = {0};
+    syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0);
+    attributes.slice = SHORTEST_TURN;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
 
 void idle_note_work(struct idle *idle)
 {
@@ -20,14 +40,41 @@ bool idle_keep_polling(struct idle *idle)
     uint64_t before = clock_now();
     if (before < idle->crowded_until || before - idle->last_work > POLL_TIME)
         return false;
+    if (idle->joined_at != 0) {
+        sched_setaffinity(0, sizeof idle->own_cpus, &idle->own_cpus);
+        idle->joined_at = 0;
+    }
 
     sched_yield();
-    uint64_t after = clock_now();
-    if (after - before > SLOW_YIELD) {
-        /* Each yield now costs another program's whole time slice, while a wake-up preempts it. */
-        if (after - idle->last_slow_yield < SLOW_YIELD_MEMORY)
-            idle->crowded_until = after + CROWDED_TIME;
-        idle->last_slow_yield = after;
+    uint64_t lost = clock_now() - before;
+    if (lost < SLOW_YIELD)
+        return true;
+    if (before - idle->losing_since > CROWDING_WINDOW) {
+        idle->losing_since = before;
+        idle->lost = 0;
     }
+    /* One long loss may be the hypervisor's doing. Blocking on an idle machine is far slower. */
+    idle->lost += min_u64(lost, LONGEST_SLICE);
+    if (idle->lost > CROWDING_WINDOW * 2 / 3)
+        idle->crowded_until = before + CROWDED_TIME;
     return true;
+}
+
+bool idle_wants_requesters_cpu(const struct idle *idle)
+{
+    return idle->last_work < idle->crowded_until &&
+           idle->last_work > idle->joined_at + REJOIN_INTERVAL;
+}
+
+void idle_join_cpu(struct idle *idle, int cpu)
+{
+    if (idle->joined_at == 0 && sched_getaffinity(0, sizeof idle->own_cpus, &idle->own_cpus) != 0)
+        return;
+    idle->joined_at = idle->last_work;
+    if (cpu < 0 || cpu >= CPU_SETSIZE || !CPU_ISSET(cpu, &idle->own_cpus))
+        return;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    sched_setaffinity(0, sizeof one, &one);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -10,11 +11,24 @@
  */
 struct idle {
     uint64_t last_work;
-    uint64_t last_slow_yield;
+    uint64_t losing_since;
+    uint64_t lost; /* To other programs, in yields since then. */
     uint64_t crowded_until;
+    uint64_t joined_at; /* 0: the thread may run on all of `own_cpus`. */
+    cpu_set_t own_cpus;
 };
+
+/* Has the scheduler run the calling thread promptly when it wakes, for the same share of CPU. */
+void idle_prefer_short_turns(void);
 
 void idle_note_work(struct idle *idle);
 
 /* Call when there was nothing to do. True: it has yielded, look again. False: go to sleep. */
 bool idle_keep_polling(struct idle *idle);
+
+/*
+ * On a crowded machine a thread does best on its requester's CPU, where the two take turns and
+ * compete with one other program, not two. When this is true, find that CPU and join it.
+ */
+bool idle_wants_requesters_cpu(const struct idle *idle);
+void idle_join_cpu(struct idle *idle, int cpu);

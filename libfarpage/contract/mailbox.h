@@ -9,6 +9,7 @@
 enum {
     ORDER_PAGES = 256,
     DOORBELLS = 512,
+    GATE_SPINS = 128,
     LAST_WORDS_BYTES = 1024
 };
 
@@ -72,6 +73,7 @@ enum gate {
 /* Shared between one process and the pager. */
 struct mailbox {
     alignas(64) _Atomic uint32_t gate;
+    _Atomic uint32_t pager_at_gate;
     alignas(64) _Atomic uint32_t armed; /* The process must fence what it adds from now on. */
     _Atomic uint32_t large_unmaps;      /* Counts those that could have been a malloc arena's. */
     /* No page can be installed while an event is pending, and they have been coming without a
@@ -96,10 +98,23 @@ struct window {
     uint8_t doorbells[DOORBELLS][PAGE_BYTES];
 };
 
+/* Waits a few microseconds at most. The agent, which comes again and again, lets the pager by. */
 static inline bool gate_try_enter(struct mailbox *mailbox, enum gate who)
 {
-    uint32_t open = GATE_OPEN;
-    return atomic_compare_exchange_strong(&mailbox->gate, &open, who);
+    if (who == GATE_PAGER)
+        mailbox->pager_at_gate = true;
+    bool entered = false;
+    for (int spins = 0; !entered && spins < GATE_SPINS; spins++) {
+        uint32_t open = GATE_OPEN;
+        bool gives_way = who == GATE_AGENT && mailbox->pager_at_gate && spins < GATE_SPINS / 2;
+        entered = !gives_way && mailbox->gate == GATE_OPEN &&
+                  atomic_compare_exchange_strong(&mailbox->gate, &open, who);
+        if (!entered)
+            __builtin_ia32_pause();
+    }
+    if (who == GATE_PAGER)
+        mailbox->pager_at_gate = false;
+    return entered;
 }
 
 static inline void gate_leave(struct mailbox *mailbox)

@@ -8,7 +8,9 @@
 
 #define KEPT_RETRY_INTERVAL (250 * MILLISECOND)
 enum {
-    KEPT_RETRY_SHARE = 16
+    KEPT_RETRY_SHARE = 16,
+    /* Each is a system call. A longer order would keep a CPU from the fault handlers. */
+    MOST_RUNS = 64,
 };
 
 bool eviction_can_order(const struct space *space, uint64_t now)
@@ -124,8 +126,10 @@ void eviction_start(struct space *space)
     struct pace pace = space_pace(space);
     uint64_t address;
     struct page *page;
-    while (eviction->count < space->pager->order_pages &&
-           (page = replacement_pick(&space->resident, pace, &address))) {
+    for (uint32_t runs = 0; eviction->count < space->pager->order_pages && runs < MOST_RUNS &&
+                            (page = replacement_pick(&space->resident, pace, &address));) {
+        runs += eviction->count == 0 ||
+                address != eviction->victims[eviction->count - 1].address + PAGE_BYTES;
         eviction->victims[eviction->count++] = (struct victim){address, page->mark};
         space_move(space, page, PAGE_LEAVING);
     }
@@ -153,6 +157,8 @@ static uint32_t sort_out(struct space *space, const uint32_t *frames)
     const struct mailbox *mailbox = space->process.mailbox;
     uint32_t used = 0;
     uint32_t busy = 0;
+    struct victim passing[ORDER_PAGES];
+    uint32_t passing_count = 0;
     for (uint32_t i = 0; i < eviction->count; i++) {
         struct victim victim = eviction->victims[i];
         struct page *page = page_table_find(&space->table, victim.address);
@@ -164,7 +170,10 @@ static uint32_t sort_out(struct space *space, const uint32_t *frames)
             memcpy(frame_bytes(&space->pager->frames, frames[used]), mailbox->pages[i], PAGE_BYTES);
             space_move(space, page, PAGE_INACTIVE);
             page->mark = frames[used++];
-            space_enqueue(space, victim.address, page);
+            if (page->passing)
+                passing[passing_count++] = (struct victim){victim.address, page->mark};
+            else
+                space_enqueue(space, victim.address, page);
         } else if (outcome == MOVE_ABSENT) {
             space_forget(space, page);
         } else if (outcome == MOVE_UNTRIED && !page->pinned) {
@@ -175,6 +184,10 @@ static uint32_t sort_out(struct space *space, const uint32_t *frames)
                 eviction->victims[busy++] = victim;
         }
     }
+    /* A scan's pages are written first, while they are in the cache, and flush no others. */
+    while (passing_count-- > 0)
+        page_queue_push_front(&space->inactive, passing[passing_count].address,
+                              passing[passing_count].mark);
     eviction->count = busy;
     eviction->second_try = false;
     return used;

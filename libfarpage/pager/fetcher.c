@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 enum {
-    FLIGHT_INDEX_BITS = 16
+    FLIGHT_INDEX_BITS = 12
 };
 
 /* A stopped process must not keep the flights that others need. Its threads simply fault again. */
@@ -48,9 +48,13 @@ static uint32_t mark_of(const struct fetcher *fetcher, const struct flight *flig
 
 struct flight *fetcher_begin(struct fetcher *fetcher, struct space *space, bool window)
 {
+    /* They share a connection, so while threads wait for single pages, prefetch holds back. */
+    if (window && fetcher->singles_out > 0 && fetcher->windows_out > 0)
+        return NULL;
     struct fetch *fetch = reader_acquire(fetcher->reader, window);
     if (!fetch)
         return NULL;
+    ++*(window ? &fetcher->windows_out : &fetcher->singles_out);
     struct flight *flight = &fetcher->flights[fetch->index];
     if (!flight->addresses)
         flight->addresses = must_have(calloc(fetch->capacity, sizeof *flight->addresses));
@@ -70,6 +74,7 @@ void fetcher_add(struct fetcher *fetcher, struct flight *flight, uint64_t addres
 
 static void end(struct fetcher *fetcher, struct flight *flight)
 {
+    --*(flight->fetch->capacity > 1 ? &fetcher->windows_out : &fetcher->singles_out);
     reader_release(fetcher->reader, flight->fetch);
     space_release(flight->space);
     flight->space = NULL;

@@ -22,6 +22,8 @@ struct fetcher {
     struct counters *counters;
     struct reader *reader;
     struct flight *flights;
+    uint32_t singles_out;
+    uint32_t windows_out;
     struct fetch *waiting; /* Arrived, but a layout event or a fork is in the way. */
 };
 
@@ -29,7 +31,7 @@ struct fetcher {
 int fetcher_open(struct fetcher *fetcher, struct error *error);
 void fetcher_close(struct fetcher *fetcher);
 
-/* These four need the space's lock. NULL while all flights of that size are in use. */
+/* These four need the space's lock. NULL while no flight of that size can be spared. */
 struct flight *fetcher_begin(struct fetcher *fetcher, struct space *space, bool window);
 void fetcher_add(struct fetcher *fetcher, struct flight *flight, uint64_t address,
                  struct page *page);

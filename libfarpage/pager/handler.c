@@ -6,6 +6,7 @@
 #include "pager/layout.h"
 #include "pager/reclaimer.h"
 #include "pager/stop.h"
+#include "pager/threads.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -16,6 +17,7 @@
 
 enum {
     EVENTS_AT_ONCE = 16,
+    MESSAGES_AT_ONCE = 64,
     BACKLOG_FOR_HELP = 8,
     LONGEST_RETRY_MS = 50
 };
@@ -124,13 +126,13 @@ static void accept_invitation(struct handler *handler)
 }
 
 /* Returns whether it got anything done. `*unfinished` is set if it must be called again. */
-static bool serve(struct handler *handler, struct space *space, bool readable, bool *unfinished)
+static bool serve(struct handler *handler, struct space *space, bool *unfinished)
 {
     size_t done = 0;
     space_lock(space);
     if (space->life != SPACE_GONE) {
-        if (readable || space->unread)
-            done = layout_read(space);
+        if (space->unread)
+            done = layout_read(space, MESSAGES_AT_ONCE);
         if (done >= BACKLOG_FOR_HELP)
             invite_help(handler, space);
         done += faults_serve(&handler->fetcher, space);
@@ -142,6 +144,20 @@ static bool serve(struct handler *handler, struct space *space, bool readable, b
     return done > 0;
 }
 
+/* Mostly there is one fault, so it is sent on its way before asking whether there are more. */
+static bool serve_first(struct handler *handler, struct space *space)
+{
+    size_t done = 0;
+    space_lock(space);
+    if (space->life != SPACE_GONE)
+        done = layout_read(space, 1) + faults_serve(&handler->fetcher, space);
+    pid_t faulter = space->last_faulter;
+    space_unlock(space);
+    if (idle_wants_requesters_cpu(&handler->idle))
+        idle_join_cpu(&handler->idle, thread_cpu(space->process.pid, faulter));
+    return fetcher_advance(&handler->fetcher) || done > 0;
+}
+
 /* Goes over all its spaces, and lets go of those that have gone or no longer need a guest. */
 static bool revisit(struct handler *handler, bool leaving)
 {
@@ -151,7 +167,7 @@ static bool revisit(struct handler *handler, bool leaving)
     for (struct watch *watch = LIST_FIRST(&handler->watches), *next; watch; watch = next) {
         next = LIST_NEXT(watch, link);
         bool unfinished = false;
-        worked |= serve(handler, watch->space, false, &unfinished);
+        worked |= serve(handler, watch->space, &unfinished);
         handler->has_unfinished |= unfinished;
         if (watch->space->life == SPACE_GONE || (leaving && watch->as_guest && !unfinished))
             remove_watch(handler, watch);
@@ -168,7 +184,8 @@ static bool work(struct handler *handler)
     bool worked = false;
     for (int i = 0; i < count; i++) {
         if (events[i].data.ptr) {
-            worked |= serve(handler, events[i].data.ptr, true, &handler->has_unfinished);
+            worked |= serve_first(handler, events[i].data.ptr);
+            worked |= serve(handler, events[i].data.ptr, &handler->has_unfinished);
         } else {
             eventfd_read(handler->bell, &(eventfd_t){0});
             accept_invitation(handler);
@@ -202,6 +219,7 @@ static void rest(struct handler *handler)
 static void *run(void *argument)
 {
     struct handler *handler = argument;
+    idle_prefer_short_turns();
     while (!handler->pager->closing) {
         if (work(handler))
             idle_note_work(&handler->idle);

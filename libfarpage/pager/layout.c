@@ -14,10 +14,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    MESSAGES_AT_ONCE = 64
-};
-
 /*
  * Discarded pages vanish only some time after their event. An armed space forgets them until a
  * fault installs them again, but one that is being armed could adopt them, and so waits this long.
@@ -98,10 +94,11 @@ static void on_remap(struct space *space, struct range from, uint64_t to)
 static void on_fault(struct space *space, const struct uffd_msg *message, uint64_t now)
 {
     if (space->fault_count == space->fault_capacity) {
-        space->fault_capacity = 2 * space->fault_capacity + MESSAGES_AT_ONCE;
+        space->fault_capacity = 2 * space->fault_capacity + 16;
         space->faults =
             must_have(realloc(space->faults, space->fault_capacity * sizeof *space->faults));
     }
+    space->last_faulter = (pid_t)message->arg.pagefault.feat.ptid;
     space->faults[space->fault_count++] = (struct fault){
         .address = page_floor(message->arg.pagefault.address),
         .seen_at = now,
@@ -162,7 +159,7 @@ static bool read_message(struct space *space, uint64_t now)
     return false;
 }
 
-size_t layout_read(struct space *space)
+size_t layout_read(struct space *space, size_t most)
 {
     space->unread = true;
     if (space->frozen || !gate_try_enter(space->process.mailbox, GATE_PAGER))
@@ -170,7 +167,7 @@ size_t layout_read(struct space *space)
 
     uint64_t now = clock_now();
     size_t count = 0;
-    while (count < MESSAGES_AT_ONCE && (space->unread = read_message(space, now)))
+    while (count < most && (space->unread = read_message(space, now)))
         count++;
     gate_leave(space->process.mailbox);
     return count;

@@ -17,7 +17,7 @@ struct late_remaps {
 
 /* Reads the descriptor: applies its events, and adds its faults to the space's. Returns how many
  * messages there were. Sets `unread` if it must be called again. */
-size_t layout_read(struct space *space);
+size_t layout_read(struct space *space, size_t most);
 
 /* True if no event is pending, in which case the table and the ranges are up to date. */
 bool layout_settle(struct space *space);

@@ -17,7 +17,7 @@ enum page_state {
 };
 
 enum {
-    MARK_BITS = 23,
+    MARK_BITS = 21,
     MARK_MASK = (1 << MARK_BITS) - 1
 };
 
@@ -34,7 +34,7 @@ struct page {
     uint32_t pinned : 1;
     uint32_t passing : 1; /* This and the next two are the replacement policy's. */
     uint32_t heat : 2;
-    uint32_t credit : 2;
+    uint32_t credit : 4;
     uint32_t mark : MARK_BITS;
 };
 

@@ -9,6 +9,9 @@ enum {
     FEWEST_PASSING_PAGES = 1024
 };
 
+/* `farpage-bench policy` scores any change to these. */
+static const uint8_t laps_by_heat[HOTTEST + 1] = {0, 4, 10, 15};
+
 static uint64_t pages_since(uint32_t then, uint32_t now)
 {
     return (uint64_t)((now - then) & MARK_MASK) * PAGES_PER_TICK;
@@ -36,16 +39,11 @@ void replacement_note_return(struct page *page, struct pace pace, bool in_stream
     uint64_t absence = page->state == PAGE_INACTIVE ? 0 : pages_since(page->mark, pace.now);
     /* A loop that would fit if it had the budget to itself is no mere scan. */
     page->passing = in_stream && absence >= pace.capacity * 3 / 4;
-    if (absence >= pace.capacity / 2)
+    if (absence >= pace.capacity / 4)
         page->heat = 0;
     else if (page->heat < HOTTEST)
         page->heat++;
-    page->credit = page->heat;
-}
-
-void replacement_note_cold(struct page *page)
-{
-    page->heat /= 2;
+    page->credit = laps_by_heat[page->heat];
 }
 
 static struct page_queue *queue_of(struct replacement *replacement, const struct page *page)

@@ -32,9 +32,6 @@ void replacement_destroy(struct replacement *replacement);
 /* An INACTIVE or FAR page is wanted back. `in_stream`: it is fetched with its neighbours. */
 void replacement_note_return(struct page *page, struct pace pace, bool in_stream);
 
-/* It has crossed the inactive list untouched. */
-void replacement_note_cold(struct page *page);
-
 /* For a RESIDENT page whose mark is the time. */
 void replacement_enqueue(struct replacement *replacement, uint64_t address,
                          const struct page *page);

@@ -95,6 +95,7 @@ struct space {
     struct late_remaps *late;       /* The fork that wants to hear of remaps. */
 
     uint64_t starving_until;
+    pid_t last_faulter;
     bool unread; /* The descriptor may hold more messages. */
     struct fault *faults;
     size_t fault_count;

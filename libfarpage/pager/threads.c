@@ -1,20 +1,45 @@
 #include "pager/threads.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+enum {
+    STAT_BYTES = 1024,
+    STATE_FIELD = 3,
+    CPU_FIELD = 39
+};
+
+/* Reads a stat file, and returns the text from one of its fields on. Empty if that fails. */
+static const char *read_field(const char *path, int field, char stat[STAT_BYTES])
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = file < 0 ? 0 : read(file, stat, STAT_BYTES - 1);
+    if (file >= 0)
+        close(file);
+    stat[length > 0 ? length : 0] = '\0';
+    const char *at = strrchr(stat, ')');
+    for (int passed = STATE_FIELD; at && passed <= field; passed++)
+        at = strchr(at + 1, ' ');
+    return at ? at + 1 : "";
+}
 
 static bool is_running(const char *stat_path, pid_t ignored)
 {
-    char stat[128] = "";
-    FILE *file = fopen(stat_path, "re");
-    if (!file)
-        return false;
-    size_t length = fread(stat, 1, sizeof stat - 1, file);
-    fclose(file);
-    const char *name_end = memrchr(stat, ')', length);
-    return name_end && strncmp(name_end, ") R", 3) == 0 && strtol(stat, NULL, 10) != ignored;
+    char stat[STAT_BYTES];
+    return *read_field(stat_path, STATE_FIELD, stat) == 'R' && strtol(stat, NULL, 10) != ignored;
+}
+
+int thread_cpu(pid_t process, pid_t thread)
+{
+    char path[64];
+    char stat[STAT_BYTES];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/stat", process, thread);
+    const char *cpu = read_field(path, CPU_FIELD, stat);
+    return *cpu ? (int)strtol(cpu, NULL, 10) : -1;
 }
 
 bool threads_are_running(pid_t process, pid_t ignored)

@@ -83,7 +83,6 @@ static void conclude(struct space *space, const struct outgoing *outgoing)
         space_move(space, page, PAGE_FAR);
         page->slot = outgoing->slot;
         page->mark = space_clock(space);
-        replacement_note_cold(page);
     }
     frames_release(&space->pager->frames, outgoing->frame);
 }

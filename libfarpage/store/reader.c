@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 enum {
-    WINDOW_FETCHES = 4
+    WINDOW_FETCHES = 6
 };
 
 /* One page of a fetch. */
@@ -133,7 +133,12 @@ static void arrive(struct reader *reader, struct request *request)
 {
     for (uint32_t i = 0; i < request->fetch.count; i++)
         catalog_unpin(reader->catalog, request->parts[i].location.stripe);
-    push(&reader->arrived, &request->fetch);
+
+    /* A single page has a thread waiting for it. Windows are wanted in the order that they came. */
+    struct fetch **link = &reader->arrived;
+    while (request->fetch.capacity > 1 && *link)
+        link = &(*link)->next;
+    push(link, &request->fetch);
 }
 
 static bool follows(struct location next, struct location previous)
