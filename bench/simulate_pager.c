@@ -41,7 +41,9 @@ static void reclaim(struct simulation *simulation)
     uint64_t address;
     for (; simulation->resident_count > simulation->capacity - inactive_limit;
          simulation->resident_count--, simulation->inactive_count++) {
-        struct page *page = replacement_pick(&simulation->resident, pace_of(simulation), &address);
+        struct page *page = NULL;
+        while (!page)
+            page = replacement_pick(&simulation->resident, pace_of(simulation), &address);
         page->state = PAGE_INACTIVE;
         page->mark = simulation->installs & MARK_MASK;
         (page->passing ? page_queue_push_front : page_queue_push)(&simulation->inactive, address,

@@ -10,6 +10,7 @@
 #include "programs.h"
 
 #include <linux/futex.h>
+#include <linux/openat2.h>
 #include <stdarg.h>
 #include <sys/single_threaded.h>
 
@@ -102,6 +103,14 @@ static long route(long number, long a[6])
         result = perform(number, a);
         if (result >= 0)
             after_file_flags((int)result, (int)a[number == SYS_open ? 1 : 2]);
+        return result;
+    case SYS_openat2:
+    case SYS_fcntl:
+        result = perform(number, a);
+        if (result >= 0 && number == SYS_openat2)
+            after_file_flags((int)result, (int)((const struct open_how *)a[2])->flags);
+        else if (result >= 0 && a[1] == F_SETFL)
+            after_file_flags((int)a[0], (int)a[2]);
         return result;
     case SYS_execve:
         before_exec(AT_FDCWD, (const char *)a[0]);

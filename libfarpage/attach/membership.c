@@ -136,7 +136,7 @@ static bool inherit_job(void)
 static void warn_of_other_settings(void)
 {
     const char *setting = ticket_find_other_setting(&ticket, environ);
-    if (!setting)
+    if (!setting || strcmp(program_invocation_short_name, "farpage") == 0)
         return;
     char text[MESSAGE_TEXT_BYTES];
     text_join(text, sizeof text, "'", setting,

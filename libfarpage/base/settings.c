@@ -309,7 +309,7 @@ const struct setting settings_table[] = {
         .flag = "prefetch-pages",
         .variable = "FARPAGE_PREFETCH_PAGES",
         .argument = "N",
-        .help = "The most pages fetched ahead of one fault",
+        .help = "The pages in one prefetch request",
         .default_value = "32",
         .parse = parse_prefetch_pages,
     },

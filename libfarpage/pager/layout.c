@@ -34,11 +34,12 @@ static void on_remove(struct space *space, struct range range)
 
 static void on_unmap(struct space *space, struct range range)
 {
-    if (!remap_ends_with(space, range)) {
-        remap_apply_unmap(space, range);
-        if (space_discard(space, &space->table, range))
-            range_set_add(&space->just_unmapped, range);
-        range_set_remove(&space->ranges, range);
+    struct range gone = remap_take_own_unmap(space, range);
+    if (!range_is_empty(gone)) {
+        remap_apply_unmap(space, gone);
+        if (space_discard(space, &space->table, gone))
+            range_set_add(&space->just_unmapped, gone);
+        range_set_remove(&space->ranges, gone);
     }
     range_set_remove(&space->dontfork, range);
     range_set_remove(&space->writable, range);
@@ -70,8 +71,9 @@ static void await_overtaken_thread(const struct space *space)
         clock_sleep(100 * MICROSECOND);
 }
 
-static void on_remap(struct space *space, struct range from, uint64_t to)
+static void on_remap(struct space *space, struct range reported, uint64_t to)
 {
+    struct range from = remap_true_source(space, reported, to);
     struct late_remaps *late = space->late;
     if (late) {
         late->events = must_have(realloc(late->events, (late->count + 1) * sizeof *late->events));
@@ -86,7 +88,7 @@ static void on_remap(struct space *space, struct range from, uint64_t to)
         space_discard(space, &space->table, destination);
         remap_transfer(space, &space->table, from, &space->table, to);
         range_set_add(&space->ranges, destination);
-    } else if (remap_hold(space, from, to)) {
+    } else if (remap_hold(space, from, reported.end, to)) {
         await_overtaken_thread(space);
     }
 }
@@ -123,8 +125,7 @@ static void apply(struct space *space, const struct uffd_msg *message, uint64_t 
     case UFFD_EVENT_REMAP:
         range.start = message->arg.remap.from;
         range.end = range.start + message->arg.remap.len;
-        on_remap(space, remap_true_source(space, range, message->arg.remap.to),
-                 message->arg.remap.to);
+        on_remap(space, range, message->arg.remap.to);
         break;
     default:
         stop_job("the kernel sent the unknown userfaultfd event %u", message->event);

@@ -23,6 +23,7 @@ struct held_remap {
     bool intact;         /* All still mapped, after the event in hand was queued. */
     struct range source; /* Until the unmap event that a remap ends with. */
     bool source_stays;   /* It was still mapped then, as after MREMAP_DONTUNMAP. */
+    uint64_t reported_end;
     uint64_t to;
     bool contested; /* Both it and the old mapping have changed, in an unknown order. */
     struct held_remap *next;
@@ -101,12 +102,19 @@ static struct mapping mapping_at(const struct space *space, uint64_t address)
     return found;
 }
 
+static bool overlaps_held(const struct space *space, struct range range)
+{
+    for (const struct held_remap *held = space->held; held; held = held->next)
+        if (range_set_overlaps(&held->ranges, range))
+            return true;
+    return false;
+}
+
 struct range remap_true_source(const struct space *space, struct range from, uint64_t to)
 {
     struct range destination = {to, to + range_bytes(from)};
-    bool collides = range_set_overlaps(&space->ranges, destination);
-    for (const struct held_remap *held = space->held; held; held = held->next)
-        collides |= range_set_overlaps(&held->ranges, destination);
+    bool collides =
+        range_set_overlaps(&space->ranges, destination) || overlaps_held(space, destination);
     /* If the source has gone, the thread is blocked on that event, and its mapping stands still. */
     if (!collides || (mapping_at(space, from.start).traits & MAPPING_REGISTERED))
         return from;
@@ -118,10 +126,12 @@ struct range remap_true_source(const struct space *space, struct range from, uin
 /* The other sign of a length that was reported too long: the source's tail is unmapped first. */
 static bool was_cut_short(struct space *space, struct held_remap *held, struct range unmapped)
 {
-    if (unmapped.start <= held->source.start || unmapped.end != held->source.end)
+    if (unmapped.start <= held->source.start || unmapped.start >= held->source.end ||
+        unmapped.end != held->reported_end)
         return false;
     uint64_t end = held->to + (unmapped.start - held->source.start);
-    if (held->source_stays && mapping_at(space, held->to).range.end != end)
+    bool could_be_another = held->source_stays || overlaps_held(space, unmapped);
+    if (could_be_another && mapping_at(space, held->to).range.end != end)
         return false;
 
     drop_part(space, held, (struct range){end, ADDRESS_LIMIT});
@@ -183,18 +193,20 @@ static void split_off(struct space *space, struct held_remap *held, struct range
     hold(space, doubted);
 }
 
-bool remap_ends_with(struct space *space, struct range unmapped)
+struct range remap_take_own_unmap(struct space *space, struct range unmapped)
 {
     for (struct held_remap *held = space->held; held; held = held->next) {
         if (held->source.start == unmapped.start && held->source.end == unmapped.end) {
             held->source = (struct range){0};
-            return true;
+            return held->source;
         }
     }
-    for (struct held_remap *held = space->held; held; held = held->next)
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        uint64_t taken_end = held->source.end;
         if (was_cut_short(space, held, unmapped))
-            return true;
-    return false;
+            return (struct range){taken_end, unmapped.end};
+    }
+    return unmapped;
 }
 
 void remap_apply_unmap(struct space *space, struct range range)
@@ -254,7 +266,7 @@ static void yield_destination(struct space *space, struct range destination)
     }
 }
 
-bool remap_hold(struct space *space, struct range from, uint64_t to)
+bool remap_hold(struct space *space, struct range from, uint64_t reported_end, uint64_t to)
 {
     struct range destination = {to, to + range_bytes(from)};
     struct held_remap *held = new_held(STANDING_SURE);
@@ -268,6 +280,7 @@ bool remap_hold(struct space *space, struct range from, uint64_t to)
     remap_transfer(space, &space->table, from, &held->pages, to);
     range_set_remove(&space->ranges, from);
     held->source = from;
+    held->reported_end = reported_end;
     held->to = to;
 
     yield_destination(space, destination);

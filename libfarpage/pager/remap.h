@@ -21,10 +21,11 @@ void remap_probe(struct space *space);
 struct range remap_true_source(const struct space *space, struct range from, uint64_t to);
 
 /* True if an event about the destination's old mapping is still to come. */
-bool remap_hold(struct space *space, struct range from, uint64_t to);
+bool remap_hold(struct space *space, struct range from, uint64_t reported_end, uint64_t to);
 
-/* True if this unmap is merely the end of a remap, whose source has been dealt with. */
-bool remap_ends_with(struct space *space, struct range unmapped);
+/* A remap ends by unmapping its source, which has been dealt with. Returns what else is unmapped.
+ */
+struct range remap_take_own_unmap(struct space *space, struct range unmapped);
 
 void remap_apply_unmap(struct space *space, struct range range);
 void remap_apply_remove(struct space *space, struct range range);

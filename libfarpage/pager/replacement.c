@@ -3,6 +3,7 @@
 enum {
     HOTTEST = 3,
     OVERSTAY = 2,
+    MOST_SPARED_AT_ONCE = 16384, /* The caller holds a lock that faults need. */
     BUDGET_PER_INACTIVE_PAGE = 16,
     MOST_INACTIVE_PAGES = 1 << 16,
     BUDGET_PER_PASSING_PAGE = 16,
@@ -99,10 +100,13 @@ struct page *replacement_pick(struct replacement *replacement, struct pace pace,
         page->passing = false;
         page_queue_push(&replacement->staying, *address, page->mark);
     }
-    while ((page = page_queue_pop(&replacement->staying, address)) && page->credit > 0) {
+    for (int spared = 0; spared < MOST_SPARED_AT_ONCE; spared++) {
+        page = page_queue_pop(&replacement->staying, address);
+        if (!page || page->credit == 0)
+            return page;
         page->credit--;
         page->mark = pace.now;
         page_queue_push(&replacement->staying, *address, pace.now);
     }
-    return page;
+    return NULL;
 }

@@ -43,5 +43,5 @@ void replacement_restore(struct replacement *replacement, uint64_t address,
 /* How readily this process gives up its next victim, beside others. -1: it has none. */
 int64_t replacement_coldness(struct replacement *replacement, struct pace pace);
 
-/* Takes the next victim out. NULL if there is none. */
+/* Takes the next victim out. NULL if there is none, or none was found soon: then ask again. */
 struct page *replacement_pick(struct replacement *replacement, struct pace pace, uint64_t *address);

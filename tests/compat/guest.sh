@@ -13,4 +13,8 @@ test_boehm_incremental_collector() {
     expect_text job.log '^farpage: .*soft-dirty'
 }
 
+test_an_older_kernels_remap_events() {
+    expect_quiet_paging "$PROGRAMS/memory_calls" mremap_shrinks_back_beside_its_old_neighbour
+}
+
 run_tests "$@"

@@ -286,6 +286,24 @@ SCENARIO(madvise_that_keeps_contents)
     CHECK(holds(memory, COUNT_OF(advice) * PIECE, 1));
 }
 
+/* Some kernels report the old length, and the mapping merges with its neighbour again. */
+SCENARIO(mremap_shrinks_back_beside_its_old_neighbour)
+{
+    for (size_t pieces = 1; pieces <= 4; pieces++) {
+        uint8_t *home = map_filled(5 * PIECE, 1);
+        uint8_t *neighbour = home + PIECE;
+        CHECK(pieces == 4 || munmap(neighbour + pieces * PIECE, (4 - pieces) * PIECE) == 0);
+        uint8_t *away = mmap(NULL, 4 * PIECE, PROT_NONE, PRIVATE_ANONYMOUS, -1, 0);
+        int flags = MREMAP_MAYMOVE | MREMAP_FIXED;
+        CHECK(CALL(SYS_mremap, home, PIECE, 4 * PIECE, flags, away) == (long)away);
+        fill(away + PIECE, 3 * PIECE, 2);
+        send_far(away, 4 * PIECE);
+        send_far(neighbour, pieces * PIECE);
+        CHECK(CALL(SYS_mremap, away, 4 * PIECE, PIECE, flags, home) == (long)home);
+        CHECK(holds(home, (1 + pieces) * PIECE, 1));
+    }
+}
+
 SCENARIO(guard_regions)
 {
     uint8_t *memory = map_far(3 * PIECE, 1);

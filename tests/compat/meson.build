@@ -59,7 +59,7 @@ own_rdma = executable('own_rdma', 'own_rdma.c', dependencies: [scenario_dep, lib
   kwargs: compat_options)
 test('compat-guest', find_program(meson.project_source_root() / 'scripts/guest'),
   args: ['--', 'env', 'BUILD_DIR=' + meson.project_build_root(), files('guest.sh')],
-  depends: [product, own_rdma, allocator_programs], suite: 'guest', timeout: 360,
+  depends: [product, own_rdma, allocator_programs, scenario_programs], suite: 'guest', timeout: 360,
   is_parallel: false)
 
 test('compat-newer-glibc', find_program('newer_glibc.sh'), env: harness_env,
