@@ -7,8 +7,6 @@ export PROGRAMS=$BUILD_DIR/tests/compat
 export FARPAGE_LOCAL_MEMORY=16M
 
 bounded=(timeout --kill-after 5 "${SCENARIO_SECONDS:-120}")
-# Root can open the device without these. Each of them lets it read another process's page map.
-readonly TRACING=-sys_ptrace,-perfmon,-sys_admin
 ((EUID != 0)) || bounded+=(setpriv --bounding-set "$TRACING" --inh-caps "$TRACING")
 
 has_ended() {

@@ -34,4 +34,4 @@ test_over_tcp() {
     SEED=$((SEED + 1)) run_paged --servers "tcp://$SERVER"
 }
 
-run_tests "$@"
+run_tests_without_tracing "$@"

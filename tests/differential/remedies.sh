@@ -23,7 +23,7 @@ expect_caught() {
     local seed
     meson setup -Dtests=disabled build tree >/dev/null
     ninja -C build farpage farpage-pager libfarpage-preload.so >/dev/null
-    for seed in {1..10}; do
+    for seed in {1..60}; do
         build/farpage run -m 16M -- "$BUILD_DIR/tests/differential/differential-tester" \
             "$seed" 6 200000 "$1" >log 2>&1 && continue
         expect_text log 'WRONG BYTES|holds the only copy'

@@ -25,6 +25,16 @@ need() {
     command -v "$1" >/dev/null || skip "$1 is not installed"
 }
 
+# Root can open the device without these. Each of them lets it read another process's page map.
+readonly TRACING=-sys_ptrace,-perfmon,-sys_admin
+
+# usage: run_tests_without_tracing "$@"
+run_tests_without_tracing() {
+    ((EUID != 0)) || [[ ${TRACING_DROPPED-} ]] ||
+        TRACING_DROPPED=1 exec setpriv --bounding-set "$TRACING" --inh-caps "$TRACING" "$0" "$@"
+    run_tests "$@"
+}
+
 # Sanitizers multiply the pager's own memory.
 is_sanitized() {
     [[ $(ldd "$BUILD_DIR/farpage-pager") == *lib[at]san* ]]

@@ -67,4 +67,4 @@ test_ninja() {
     compare_with_native sh -c 'rm -f ./*.o && ninja -j2 >&2 && cksum ./*.o'
 }
 
-run_tests "$@"
+run_tests_without_tracing "$@"

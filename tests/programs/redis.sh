@@ -56,4 +56,4 @@ test_bgsave_is_a_snapshot() {
     [[ $(redis debug digest) == "$at_fork" ]] || fail "the snapshot is not the data at the fork"
 }
 
-run_tests "$@"
+run_tests_without_tracing "$@"

@@ -50,4 +50,4 @@ test_stress_malloc() { stress --malloc 2 --malloc-pthreads 2 --malloc-max 2000 -
 test_stress_brk() { stress --brk 1 --brk-ops 8000; }
 test_stress_fork() { stress --fork 2 --fork-vm --fork-ops 200; }
 
-run_tests "$@"
+run_tests_without_tracing "$@"
