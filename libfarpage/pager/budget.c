@@ -32,7 +32,7 @@ int64_t budget_strict_room(const struct budget *budget)
 int64_t budget_room(const struct budget *budget)
 {
     int64_t limit = process_limit(budget);
-    return larger(limit, budget->stuck + limit / 4) - budget->charged;
+    return larger(limit, budget->stuck + limit / 5) - budget->charged;
 }
 
 uint64_t budget_margin(struct headroom_sample sample)

@@ -91,10 +91,9 @@ expect_text() {
 
 clean_up() {
     # The shell would report each one as killed.
-    {
-        ((${#started_pids[@]} == 0)) || kill -KILL "${started_pids[@]}" || true
-        wait
-    } 2>/dev/null
+    exec 2>/dev/null
+    ((${#started_pids[@]} == 0)) || kill -KILL "${started_pids[@]}" || true
+    wait
     rm -rf "$scratch"
 }
 

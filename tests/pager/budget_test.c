@@ -22,7 +22,7 @@ Test(budget, overdraws_only_when_stuck_pages_crowd_it)
     struct budget budget = {.granted = 1000, .limit = 1000, .charged = 1000, .stuck = 700};
     cr_assert_eq(budget_room(&budget), 0);
     budget.stuck = 1000;
-    cr_assert_eq(budget_room(&budget), 250);
+    cr_assert_eq(budget_room(&budget), 200);
     cr_assert_eq(budget_strict_room(&budget), 0);
 }
 
