@@ -14,7 +14,6 @@
 #include "throttle.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -257,12 +256,6 @@ struct rdma_calls *rdma_calls_create(struct workers *workers, void (*end)(void *
     return calls;
 }
 
-/* The verbs that return a pointer leave the reason in errno, nearly always. */
-static int last_failure(void)
-{
-    return errno > 0 ? -errno : -EIO;
-}
-
 static int register_area(struct rdma_calls *calls, struct ibv_pd *domain)
 {
     void *area =
@@ -274,15 +267,14 @@ static int register_area(struct rdma_calls *calls, struct ibv_pd *domain)
     calls->region =
         ibv_reg_mr(domain, area, sizeof *calls->area,
                    IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE);
-    return calls->region ? 0 : last_failure();
+    return calls->region ? 0 : verbs_failure();
 }
 
 static int create_queues(struct rdma_calls *calls, struct rdma_cm_id *id, struct ibv_pd *domain)
 {
-    calls->door.notifications = ibv_create_comp_channel(id->verbs);
-    if (!calls->door.notifications ||
-        fcntl(calls->door.notifications->fd, F_SETFL, O_NONBLOCK) != 0)
-        return last_failure();
+    calls->door.notifications = completions_open_channel(id->verbs);
+    if (!calls->door.notifications)
+        return verbs_failure();
     calls->door.completions = completions_create(id->verbs, SEND_QUEUE_LENGTH + BELLS_IN_FLIGHT,
                                                  calls->door.notifications);
     struct ibv_qp_init_attr shape = {
@@ -295,7 +287,7 @@ static int create_queues(struct rdma_calls *calls, struct rdma_cm_id *id, struct
         .qp_type = IBV_QPT_RC,
     };
     if (!calls->door.completions || rdma_create_qp(id, domain, &shape) != 0)
-        return last_failure();
+        return verbs_failure();
     calls->pair = id->qp;
     return -abs(ibv_req_notify_cq(calls->door.completions, 0));
 }

@@ -46,8 +46,13 @@ static struct device_limits prepare_devices(void)
     struct device_limits least = {0, UINT64_MAX};
     for (int i = 0; devices && i < count; i++) {
         struct ibv_device_attr limits;
-        if (ibv_query_device(devices[i], &limits) != 0 || limits.max_qp_rd_atom <= 0 ||
-            completions_prepare(devices[i]) != 0)
+        int failure = ibv_query_device(devices[i], &limits);
+        if (!failure)
+            failure = completions_prepare(devices[i]);
+        if (failure)
+            log_line(LOG_WARN, "cannot use the RDMA device %s: %s",
+                     ibv_get_device_name(devices[i]->device), strerror(failure));
+        if (failure || limits.max_qp_rd_atom <= 0)
             continue;
         least.reads =
             min_u64(least.reads ? least.reads : MOST_READS, (uint64_t)limits.max_qp_rd_atom);

@@ -6,6 +6,7 @@
 #include "net/completions.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <rdma/siw-abi.h>
 #include <stdlib.h>
@@ -24,6 +25,12 @@ struct prepared {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* The connection manager keeps a device open for as long as the machine has it. */
 static struct prepared *devices;
+
+/* They set errno nearly always. */
+int verbs_failure(void)
+{
+    return errno > 0 ? -errno : -EIO;
+}
 
 static int prepare(struct ibv_context *device)
 {
@@ -54,6 +61,16 @@ int completions_prepare(struct ibv_context *device)
     int failure = prepare(device);
     pthread_mutex_unlock(&lock);
     return failure;
+}
+
+struct ibv_comp_channel *completions_open_channel(struct ibv_context *device)
+{
+    struct ibv_comp_channel *channel = ibv_create_comp_channel(device);
+    if (channel && fcntl(channel->fd, F_SETFL, O_NONBLOCK) != 0) {
+        ibv_destroy_comp_channel(channel);
+        return NULL;
+    }
+    return channel;
 }
 
 struct ibv_cq *completions_create(struct ibv_context *device, int entries,

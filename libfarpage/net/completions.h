@@ -2,8 +2,14 @@
 
 #include <infiniband/verbs.h>
 
+/* Why a verb that returns a pointer, or a call of librdmacm, has failed: a negative errno. */
+int verbs_failure(void);
+
 /* Sets up what stays for a device until the process ends, once. Returns 0 or an errno. */
 int completions_prepare(struct ibv_context *device);
+
+/* ibv_create_comp_channel(), with a descriptor that never blocks. */
+struct ibv_comp_channel *completions_open_channel(struct ibv_context *device);
 
 /* ibv_create_cq() for a device of the connection manager, which it prepares if need be. */
 struct ibv_cq *completions_create(struct ibv_context *device, int entries,

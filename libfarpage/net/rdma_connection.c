@@ -21,12 +21,6 @@ enum {
     PORT_ATTEMPTS = 8,
 };
 
-/* librdmacm and the verbs that return a pointer leave the reason in errno, nearly always. */
-static int last_failure(void)
-{
-    return errno > 0 ? -errno : -EIO;
-}
-
 static int refuse(const struct peer *peer, int code, const char *reason, const char *remedy,
                   struct error *error)
 {
@@ -54,7 +48,7 @@ static int await_event(struct rdma_connection *connection, enum rdma_cm_event_ty
         return status;
     struct rdma_cm_event *event;
     if (rdma_get_cm_event(connection->events, &event) != 0)
-        return last_failure();
+        return verbs_failure();
     if (event->event != expected)
         status = event->status < 0 ? event->status : -ECONNREFUSED;
     const struct rdma_conn_param *answer = &event->param.conn;
@@ -76,7 +70,7 @@ static int find_route(struct rdma_connection *connection, const struct peer *pee
     if (fcntl(connection->events->fd, F_SETFL, O_NONBLOCK) != 0 ||
         rdma_create_id(connection->events, &connection->id, NULL, RDMA_PS_TCP) != 0 ||
         rdma_resolve_addr(connection->id, NULL, &target.any, remaining_ms(deadline)) != 0)
-        return last_failure();
+        return verbs_failure();
     int status = await_event(connection, RDMA_CM_EVENT_ADDR_RESOLVED, deadline);
     if (status < 0)
         return status;
@@ -86,7 +80,7 @@ static int find_route(struct rdma_connection *connection, const struct peer *pee
     rdma_set_option(connection->id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &exponent,
                     sizeof exponent);
     if (rdma_resolve_route(connection->id, remaining_ms(deadline)) != 0)
-        return last_failure();
+        return verbs_failure();
     return await_event(connection, RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
 }
 
@@ -103,15 +97,14 @@ static int create_queues(struct rdma_connection *connection, struct arena *arena
     /* Drivers round a queue up, and some then refuse what the device says that it allows. */
     uint64_t most = min_u64((uint64_t)limits->max_qp_wr, (uint64_t)limits->max_cqe) / 2;
     connection->work_requests = (uint32_t)min_u64(connection->work_requests, most);
-    connection->notifications = ibv_create_comp_channel(device);
-    if (!connection->notifications ||
-        fcntl(connection->notifications->fd, F_SETFL, O_NONBLOCK) != 0)
-        return last_failure();
+    connection->notifications = completions_open_channel(device);
+    if (!connection->notifications)
+        return verbs_failure();
     uint32_t receives = connection->purpose == WIRE_CALLS ? CALLS_IN_FLIGHT : 0;
     connection->completions = completions_create(
         device, (int)(connection->work_requests + receives), connection->notifications);
     if (!connection->completions)
-        return last_failure();
+        return verbs_failure();
 
     struct ibv_qp_init_attr shape = {
         .send_cq = connection->completions,
@@ -123,7 +116,7 @@ static int create_queues(struct rdma_connection *connection, struct arena *arena
         .qp_type = IBV_QPT_RC,
     };
     struct ibv_pd *domain = arena ? connection->region->pd : NULL;
-    return rdma_create_qp(connection->id, domain, &shape) == 0 ? 0 : last_failure();
+    return rdma_create_qp(connection->id, domain, &shape) == 0 ? 0 : verbs_failure();
 }
 
 static int join_session(struct rdma_connection *connection, const struct peer *peer,
@@ -139,7 +132,7 @@ static int join_session(struct rdma_connection *connection, const struct peer *p
         .retry_count = RETRY_COUNT,
     };
     if (rdma_connect(connection->id, &parameters) != 0)
-        return last_failure();
+        return verbs_failure();
     return await_event(connection, RDMA_CM_EVENT_ESTABLISHED, deadline);
 }
 
