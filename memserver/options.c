@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include "base/quantity.h"
+#include "base/settings.h"
 #include "metrics.h"
 #include "placement.h"
 #include "stock.h"
@@ -20,7 +21,6 @@
 enum {
     FEWEST_CONNECTIONS = 8,
     MOST_CONNECTIONS = 1 << 20,
-    MAX_NUMA_NODE = 1023,
     MAX_WORKERS = 256,
     FLAG_COLUMNS = 32
 };
@@ -130,13 +130,7 @@ static int find_word(const char *text, const char *const *words, size_t count)
 
 static int parse_log(const char *text, struct options *options, struct error *error)
 {
-    static const char *const levels[] = {
-        [LOG_ERROR] = "quiet", [LOG_WARN] = "warn", [LOG_INFO] = "info", [LOG_DEBUG] = "debug"};
-    int level = find_word(text, levels, COUNT_OF(levels));
-    if (level < 0)
-        return error_set(error, -EINVAL, "expected quiet, warn, info or debug");
-    options->log = (enum log_level)level;
-    return 0;
+    return settings_parse_log_level(text, &options->log, error);
 }
 
 static int parse_queue(const char *text, struct options *options, struct error *error)

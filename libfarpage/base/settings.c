@@ -19,7 +19,6 @@
 
 enum {
     MAX_CPUS = 8192,
-    MAX_NUMA_NODE = 1023,
     FEWEST_DEFAULT_FAULT_THREADS = 2,
     MOST_DEFAULT_FAULT_THREADS = 4,
 };
@@ -262,7 +261,7 @@ static int parse_record(const char *text, struct settings *settings, struct erro
     return parse_output(text, settings->record, error);
 }
 
-static int parse_log(const char *text, struct settings *settings, struct error *error)
+int settings_parse_log_level(const char *text, enum log_level *level, struct error *error)
 {
     static const char *const names[] = {
         [LOG_ERROR] = "quiet",
@@ -270,13 +269,18 @@ static int parse_log(const char *text, struct settings *settings, struct error *
         [LOG_INFO] = "info",
         [LOG_DEBUG] = "debug",
     };
-    for (size_t level = 0; level < COUNT_OF(names); level++) {
-        if (is_word(text, names[level])) {
-            settings->log = (enum log_level)level;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (is_word(text, names[i])) {
+            *level = (enum log_level)i;
             return 0;
         }
     }
     return error_set(error, -EINVAL, "expected quiet, warn, info or debug");
+}
+
+static int parse_log(const char *text, struct settings *settings, struct error *error)
+{
+    return settings_parse_log_level(text, &settings->log, error);
 }
 
 /* Parsed in this order, so a setting may check itself against those above it. */

@@ -13,6 +13,7 @@
 
 enum {
     ANY_NUMA_NODE = -1,
+    MAX_NUMA_NODE = 1023,
     MAX_FAULT_THREADS = 64,
     MAX_PREFETCH_PAGES = 256,
     MAX_QUEUE_DEPTH = 1024,
@@ -84,6 +85,8 @@ int settings_load_with(struct settings *settings, const char *const *assignments
 
 /* The setting that an assignment names, and its value. NULL if there is none. */
 const struct setting *settings_find(const char *assignment, const char **value);
+
+int settings_parse_log_level(const char *text, enum log_level *level, struct error *error);
 
 /* Those that this process may run on. */
 uint32_t settings_count_cpus(void);
