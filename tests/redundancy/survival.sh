@@ -135,8 +135,8 @@ test_a_job_spreads_by_free_room() {
 
 # usage: expect_overhead_at_most PERCENT FAR_MIB
 expect_overhead_at_most() {
-    expect_at_most "percent of the far data on the servers" \
-        $(($(lent_by 0 1 2 3 4 5) * 100 / ($2 * MIB))) "$1"
+    expect_at_most "bytes on the servers for $2 MiB of far data" \
+        "$(lent_by 0 1 2 3 4 5)" $(($2 * MIB * $1 / 100))
 }
 
 # With a budget of 24 MiB, 450 MiB at least are far.
