@@ -46,13 +46,12 @@ static struct device_limits prepare_devices(void)
     struct device_limits least = {0, UINT64_MAX};
     for (int i = 0; devices && i < count; i++) {
         struct ibv_device_attr limits;
-        int failure = ibv_query_device(devices[i], &limits);
-        if (!failure)
-            failure = completions_prepare(devices[i]);
-        if (failure)
-            log_line(LOG_WARN, "cannot use the RDMA device %s: %s",
-                     ibv_get_device_name(devices[i]->device), strerror(failure));
-        if (failure || limits.max_qp_rd_atom <= 0)
+        /* Each connection tries this again, so the device's limits count either way. */
+        int status = completions_prepare(devices[i]);
+        if (status < 0)
+            log_line(LOG_WARN, "cannot prepare the RDMA device %s: %s",
+                     ibv_get_device_name(devices[i]->device), strerror(-status));
+        if (ibv_query_device(devices[i], &limits) != 0 || limits.max_qp_rd_atom <= 0)
             continue;
         least.reads =
             min_u64(least.reads ? least.reads : MOST_READS, (uint64_t)limits.max_qp_rd_atom);
@@ -169,14 +168,14 @@ static int equip_for_data(struct queue_pair *pair, struct ibv_pd *domain)
 {
     pair->completions = completions_create(pair->id->verbs, 1, NULL);
     if (!pair->completions)
-        return -ENOMEM;
+        return verbs_failure();
     struct ibv_qp_init_attr shape = {
         .send_cq = pair->completions,
         .recv_cq = pair->completions,
         .cap = {.max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1},
         .qp_type = IBV_QPT_RC,
     };
-    return rdma_create_qp(pair->id, domain, &shape) == 0 ? 0 : -errno;
+    return rdma_create_qp(pair->id, domain, &shape) == 0 ? 0 : verbs_failure();
 }
 
 static int accept_pair(struct queue_pair *pair, struct ibv_pd *domain, uint8_t reads)
@@ -190,7 +189,7 @@ static int accept_pair(struct queue_pair *pair, struct ibv_pd *domain, uint8_t r
                                          .responder_resources = reads,
                                          .initiator_depth = 1};
     if (status == 0 && rdma_accept(pair->id, &parameters) != 0)
-        status = -errno;
+        status = verbs_failure();
     return status;
 }
 

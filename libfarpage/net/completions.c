@@ -41,15 +41,16 @@ static int prepare(struct ibv_context *device)
     struct ibv_device_attr identity;
     int failure = ibv_query_device(device, &identity);
     if (failure)
-        return failure;
+        return -abs(failure);
     struct prepared *added = malloc(sizeof *added);
     if (!added)
-        return ENOMEM;
+        return -ENOMEM;
     *added = (struct prepared){.device = device, .next = devices};
     if (identity.vendor_id == SOFT_IWARP_VENDOR &&
         !(added->filler = ibv_create_cq(device, FILLER_ENTRIES, NULL, NULL, 0))) {
+        int status = verbs_failure();
         free(added);
-        return ENOMEM;
+        return status;
     }
     devices = added;
     return 0;
@@ -58,9 +59,9 @@ static int prepare(struct ibv_context *device)
 int completions_prepare(struct ibv_context *device)
 {
     pthread_mutex_lock(&lock);
-    int failure = prepare(device);
+    int status = prepare(device);
     pthread_mutex_unlock(&lock);
-    return failure;
+    return status;
 }
 
 struct ibv_comp_channel *completions_open_channel(struct ibv_context *device)
@@ -76,9 +77,9 @@ struct ibv_comp_channel *completions_open_channel(struct ibv_context *device)
 struct ibv_cq *completions_create(struct ibv_context *device, int entries,
                                   struct ibv_comp_channel *notifications)
 {
-    int failure = completions_prepare(device);
-    if (failure) {
-        errno = failure;
+    int status = completions_prepare(device);
+    if (status < 0) {
+        errno = -status;
         return NULL;
     }
     return ibv_create_cq(device, entries, NULL, notifications, 0);

@@ -5,7 +5,7 @@
 /* Why a verb that returns a pointer, or a call of librdmacm, has failed: a negative errno. */
 int verbs_failure(void);
 
-/* Sets up what stays for a device until the process ends, once. Returns 0 or an errno. */
+/* Sets up what stays for a device until the process ends, once. Returns 0 or a negative errno. */
 int completions_prepare(struct ibv_context *device);
 
 /* ibv_create_comp_channel(), with a descriptor that never blocks. */
