@@ -126,8 +126,7 @@ int server_fixture_await_exit(struct server_fixture *server)
 void server_fixture_stop(struct server_fixture *server)
 {
     if (server->pid > 0) {
-        /* In the other order, SIGCONT could cancel the stop that LeakSanitizer needs at exit. */
-        send_signal(server, SIGCONT);
+        server_fixture_thaw(server);
         send_signal(server, SIGTERM);
         send_signal(server, SIGINT);
         if (server_fixture_await_exit(server) != 0)
@@ -147,11 +146,15 @@ void server_fixture_freeze(struct server_fixture *server)
     send_signal(server, SIGSTOP);
     int status = await_change(server, WUNTRACED);
     cr_assert(WIFSTOPPED(status));
+    server->is_frozen = true;
 }
 
+/* To a server that is exiting, SIGCONT could cancel the stop that LeakSanitizer waits for. */
 void server_fixture_thaw(struct server_fixture *server)
 {
-    send_signal(server, SIGCONT);
+    if (server->is_frozen)
+        send_signal(server, SIGCONT);
+    server->is_frozen = false;
 }
 
 void server_fixture_sever(const struct server_fixture *server)

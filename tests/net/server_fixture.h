@@ -11,6 +11,7 @@
 struct server_fixture {
     pid_t pid; /* 0 once it has ended. It also dies with the thread that started it. */
     int log;
+    bool is_frozen;
     struct address address;
 };
 
