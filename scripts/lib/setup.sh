@@ -66,7 +66,11 @@ ask_for_userfaultfd() {
 # usage: configure DIRECTORY [MESON OPTION]...
 configure() {
     local output again=()
-    [[ ! -f $1/build.ninja ]] || again=(--reconfigure)
+    if [[ -f $1/build.ninja ]]; then
+        again=(--reconfigure)
+        # Meson remembers that a header was missing, even once its package is installed.
+        [[ ! /var/lib/dpkg/status -nt $1/build.ninja ]] || again=(--wipe)
+    fi
     output=$(meson setup "${again[@]}" "$@" 2>&1) || {
         echo "$output" >&2
         return 1

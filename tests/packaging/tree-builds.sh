@@ -39,6 +39,10 @@ test_demo_and_meson_install() {
     as alice 'cd farpage; sudo meson install -C build && sudo ldconfig' >/dev/null
     find /etc /usr -path /usr/local -prune -o -print | sort | diff before -
 
+    # As scripts/test does next, with a library that the demo's build went without.
+    as alice 'cd farpage; source scripts/lib/setup.sh
+        install_packages libjerasure-dev; configure build -Djerasure=enabled'
+
     apt_install bash-completion jq man-db
     as alice 'rm -r farpage'
     expect_paged_sort 'farpage run --local-memory 100M --'
