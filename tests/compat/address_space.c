@@ -45,7 +45,9 @@ SCENARIO(own_userfaultfd_leaves_its_neighbours_paged)
 
 static void lock_all(int flags)
 {
-    if (mlockall(flags) != 0)
+    /* A small process fits a low limit, and then cannot grow. Shared memory starts no paging. */
+    void *room = mmap(NULL, 32 * MIB, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+    if (room == MAP_FAILED || munmap(room, 32 * MIB) != 0 || mlockall(flags) != 0)
         scenario_skip("mlockall() needs CAP_IPC_LOCK or a higher RLIMIT_MEMLOCK");
 }
 
