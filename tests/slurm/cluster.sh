@@ -51,6 +51,8 @@ END
             "Port=${ports[number]} CPUs=4 RealMemory=16000"
     done >>"$SLURM_CONF"
     printf '%s\n' "$@" >>"$SLURM_CONF"
+    # No cgroup is used, but slurmd would not start where it finds none mounted, as in a chroot.
+    echo CgroupPlugin=cgroup/v1 >cluster/cgroup.conf
 }
 
 nodes_are_idle() {
