@@ -7,7 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define SHORTEST_TURN (100 * MICROSECOND)
+/* Under any default slice. A much shorter one shares the cores unevenly among many jobs. */
+#define SHORT_TURN (500 * MICROSECOND)
 #define POLL_TIME (100 * MICROSECOND)
 #define SLOW_YIELD MILLISECOND
 #define LONGEST_SLICE (5 * MILLISECOND)
@@ -28,7 +29,7 @@ void idle_prefer_short_turns(void)
         uint64_t slice, deadline, period;
     } attributes = {0};
     syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0);
-    attributes.slice = SHORTEST_TURN;
+    attributes.slice = SHORT_TURN;
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
