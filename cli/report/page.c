@@ -61,7 +61,9 @@ static const char style_sheet[] =
     "rect, circle, path, .area { fill: var(--c) }\n"
     "path { shape-rendering: crispEdges } .area { opacity: .13 }\n"
     ".series { fill: none; stroke: var(--c); stroke-width: 1.6; stroke-linejoin: round;\n"
-    "  vector-effect: non-scaling-stroke }\n";
+    "  vector-effect: non-scaling-stroke }\n"
+    /* Where every fault is a miss, the faults show on both sides of the line drawn over them. */
+    "#faults .series.first { stroke-width: 4.5 }\n";
 
 struct section {
     const char *id;
@@ -117,6 +119,10 @@ static void write_forecast(FILE *out, const struct summary *summary, const struc
 {
     static const char title[] = "Predicted slowdown against local memory";
     begin_section(out, "slowdown", title, account->unknown);
+    if (summary->curve_rises)
+        write_element(out, "p", " class=\"about\"",
+                      "The curve rises in places: when a loop does not fit, the pager can keep "
+                      "less of it local at a larger budget.");
     plot_slowdown(out, title, summary);
     fputs("<details>\n<summary>The same in figures</summary>\n<table>\n", out);
     for (size_t row = 0; row < account->forecast_rows; row++) {
@@ -145,8 +151,9 @@ int page_write(FILE *out, const struct summary *summary)
         fputs("</section>\n", out);
     }
     begin_section(out, "heat", "The address space over time",
-                  "The touches that the pager saw: a page that stays local looks cold. Addresses "
-                  "rise upwards in each region, and gaps are left out.");
+                  "The touches that the pager saw or guessed: a scan is taken to use its "
+                  "prefetched pages and the local ones at its ends. Other pages that stay local "
+                  "look cold. Addresses rise upwards in each region, and gaps are left out.");
     int status = plot_heat(out, summary);
     fputs("</section>\n<footer>farpage " FARPAGE_VERSION "</footer>\n</body>\n</html>\n", out);
     return status;

@@ -49,6 +49,17 @@ static void find_peaks(struct summary *summary)
     }
 }
 
+static bool rises(const struct curve *curve)
+{
+    double least = curve->points[0].slowdown;
+    for (size_t i = 1; i < curve->count; i++) {
+        if (curve->points[i].slowdown > NOTICEABLE_RISE * least)
+            return true;
+        least = fmin(least, curve->points[i].slowdown);
+    }
+    return false;
+}
+
 static enum verdict judge(struct summary *summary)
 {
     const struct sample *totals = recording_totals(summary->recording);
@@ -80,6 +91,7 @@ void summary_make(struct summary *summary, const struct recording *recording,
         .compression_ratio =
             ratio_of((double)totals->tried_pages * PAGE_BYTES, (double)totals->tried_bytes),
         .is_traced_in_part = recording->traced_until < totals->time,
+        .curve_rises = rises(curve),
     };
     find_peaks(summary);
     find_latencies(summary);

@@ -6,6 +6,8 @@
 #define TOLERABLE_SLOWDOWN 1.5
 /* ...and a larger budget is worth naming only if it leaves this share of the job's memory far. */
 #define WORTHWHILE_SAVING 0.25
+/* A slowdown this many times that at a smaller budget needs explaining. */
+#define NOTICEABLE_RISE 1.05
 
 enum verdict {
     VERDICT_FITS,
@@ -29,6 +31,7 @@ struct summary {
     double prefetch_accuracy;
     double compression_ratio;
     bool is_traced_in_part;
+    bool curve_rises;
 };
 
 void summary_make(struct summary *summary, const struct recording *recording,

@@ -155,7 +155,7 @@ static void choose_concurrency(struct tuner *tuner, const struct settings *defau
     if (threads == 1) {
         *handlers = 1;
         suggest(tuner, "FARPAGE_FAULT_THREADS", json_string("1"),
-                "The job has one thread, and a second handler's buffers would take of its budget.");
+                "The job has one thread, and a second handler's buffers would waste local memory.");
     } else {
         *handlers = (uint32_t)fmax(usual, fmin(fmin(waiting, (double)cpus / 2), MAX_FAULT_THREADS));
         uint32_t wanted = *handlers;

@@ -51,6 +51,16 @@ Test(summary, the_verdict_follows_the_curve)
     cr_assert_eq(judge(1, 1, 1), VERDICT_FITS);
 }
 
+Test(summary, only_a_noticeable_rise_counts)
+{
+    judge(3, 2, 2.05);
+    cr_assert_not(summary.curve_rises);
+    judge(3, 2, 2.5);
+    cr_assert(summary.curve_rises);
+    judge(2, 2.08, 2.16);
+    cr_assert(summary.curve_rises, "small steps add up");
+}
+
 static void expect_only_caveat(const char *words)
 {
     judge(2, 1, 1);
