@@ -65,7 +65,7 @@ static void tell_paging(struct account *account, const struct summary *summary)
     const struct sample *totals = recording_totals(summary->recording);
     add_fact(account, "Peak memory", "%s local, %s far", SIZE(summary->peak_local_bytes),
              SIZE(summary->peak_far_bytes));
-    add_fact(account, "Faults", "%s, with %s misses that waited for far memory",
+    add_fact(account, "Faults", "%s, of which %s fetched their page on demand",
              COUNT(totals->faults), COUNT(totals->demand_fetches));
     add_fact(account, "Traffic", "%s fetched, %s written", PAGES(totals->pages_fetched),
              PAGES(totals->pages_written));
@@ -161,7 +161,7 @@ static void tell_caveats(struct account *account, const struct summary *summary)
 static void tell_forecast(struct account *account, const struct summary *summary)
 {
     static const char headings[FORECAST_COLUMNS][QUANTITY_TEXT_BYTES] = {
-        "Budget", "Slowdown", "Run time", "Fetched", "Misses"};
+        "Budget", "Slowdown", "Run time", "Fetched", "On demand"};
     const struct curve *curve = &summary->curve;
     memcpy(account->forecast[account->forecast_rows++], headings, sizeof headings);
     for (size_t i = 0; i < curve->count; i++) {

@@ -62,7 +62,7 @@ static const char style_sheet[] =
     "path { shape-rendering: crispEdges } .area { opacity: .13 }\n"
     ".series { fill: none; stroke: var(--c); stroke-width: 1.6; stroke-linejoin: round;\n"
     "  vector-effect: non-scaling-stroke }\n"
-    /* Where every fault is a miss, the faults show on both sides of the line drawn over them. */
+    /* Where every fault fetches, the faults show on both sides of the line drawn over them. */
     "#faults .series.first { stroke-width: 4.5 }\n";
 
 struct section {
@@ -78,8 +78,8 @@ static const struct section plain_sections[] = {
      "counts for each process.",
      plot_memory},
     {"faults", "Faults over time",
-     "A miss waits for a page from far memory. Other faults, such as first touches, are served "
-     "locally.",
+     "A demand fetch asks far memory for the page that faulted. Other faults are served locally, "
+     "as first touches are, or wait for a prefetch.",
      plot_faults},
     {"traffic", "Traffic over time", "Pages to and from far memory, before compression.",
      plot_traffic},

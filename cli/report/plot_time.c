@@ -127,7 +127,7 @@ void plot_faults(FILE *out, const char *title, const struct summary *summary)
 {
     static const struct measure measures[] = {
         {"Faults a second", offsetof(struct sample, faults), 1},
-        {"Misses a second", offsetof(struct sample, demand_fetches), 1},
+        {"Demand fetches a second", offsetof(struct sample, demand_fetches), 1},
     };
     plot_rates(out, title, summary->recording, measures, SCALE_COUNT);
 }

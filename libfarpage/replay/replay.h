@@ -21,7 +21,7 @@ void replay_close(struct replay *replay);
 
 struct replay_settings replay_recorded_settings(const struct recording *recording);
 
-/* What the pager's own buffers would take of the budget. */
+/* The part of the budget that the pager's own buffers would take. */
 uint64_t replay_buffer_pages(const struct recording *recording, struct replay_settings settings);
 
 /* The most pages that the job had at once. */
