@@ -65,8 +65,12 @@ static void tell_paging(struct account *account, const struct summary *summary)
     const struct sample *totals = recording_totals(summary->recording);
     add_fact(account, "Peak memory", "%s local, %s far", SIZE(summary->peak_local_bytes),
              SIZE(summary->peak_far_bytes));
-    add_fact(account, "Faults", "%s, of which %s fetched their page on demand",
-             COUNT(totals->faults), COUNT(totals->demand_fetches));
+    if (totals->faults == 0)
+        add_fact(account, "Faults", "none");
+    else
+        add_fact(account, "Faults", "%s, of which %s fetched a page on demand",
+                 COUNT(totals->faults),
+                 totals->demand_fetches > 0 ? COUNT(totals->demand_fetches) : "none");
     add_fact(account, "Traffic", "%s fetched, %s written", PAGES(totals->pages_fetched),
              PAGES(totals->pages_written));
     if (summary->timed_faults > 0)
@@ -177,6 +181,10 @@ static void tell_forecast(struct account *account, const struct summary *summary
              "This recording cannot know any budget below its own %s, because a touch of a local "
              "page leaves no trace. To see further, record the job with a smaller one.",
              PAGES(summary->recording->job.budget_pages));
+    if (summary->curve_rises)
+        account->rise =
+            "The slowdown rises in places: when a loop does not fit, the pager can keep "
+            "less of it local at a larger budget.";
 }
 
 void account_make(struct account *account, const struct summary *summary)

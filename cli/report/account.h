@@ -27,6 +27,7 @@ struct account {
     char forecast[1 + CURVE_POINTS][FORECAST_COLUMNS][QUANTITY_TEXT_BYTES];
     size_t forecast_rows;
     char unknown[SENTENCE_BYTES]; /* What the curve leaves out. */
+    const char *rise;             /* Why the curve rises, or NULL if it does not. */
 };
 
 void account_make(struct account *account, const struct summary *summary);

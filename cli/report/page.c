@@ -119,10 +119,8 @@ static void write_forecast(FILE *out, const struct summary *summary, const struc
 {
     static const char title[] = "Predicted slowdown against local memory";
     begin_section(out, "slowdown", title, account->unknown);
-    if (summary->curve_rises)
-        write_element(out, "p", " class=\"about\"",
-                      "The curve rises in places: when a loop does not fit, the pager can keep "
-                      "less of it local at a larger budget.");
+    if (account->rise)
+        write_element(out, "p", " class=\"about\"", account->rise);
     plot_slowdown(out, title, summary);
     fputs("<details>\n<summary>The same in figures</summary>\n<table>\n", out);
     for (size_t row = 0; row < account->forecast_rows; row++) {

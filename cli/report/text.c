@@ -36,6 +36,8 @@ void text_write(FILE *out, const struct summary *summary)
         fputc('\n', out);
     }
     write_paragraph(out, account.unknown);
+    if (account.rise)
+        write_paragraph(out, account.rise);
 
     for (size_t i = 0; i < account.caveat_count; i++) {
         fputc('\n', out);

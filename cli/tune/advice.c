@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 /* A default gives way only to a gain that stands clear of the forecast's own error. */
@@ -18,6 +19,7 @@ enum {
     USUAL_DATA_CHUNKS = 4,
     BUDGET_STEPS = 8,
     BUDGET_HALVINGS = 5,
+    WAITING_TEXT_BYTES = 64,
 };
 
 /* Each choice is made with those before it in force. */
@@ -123,13 +125,14 @@ static void choose_code(struct tuner *tuner, uint32_t losses)
         return;
     if (losses == 0) {
         suggest(tuner, "FARPAGE_REDUNDANCY", json_string("none"),
-                "The job need survive no lost server. --survive 1 asks for a code that does.");
+                "Losing a server would end the job. --survive 1 guards against that.");
         return;
     }
 
     /* A spare lets repair restore the redundancy. A wider code saves room, but decodes slowly. */
     uint32_t widest = (uint32_t)min_u64(cluster->count - losses, MAX_DATA_CHUNKS);
     code->data = (uint32_t)min_u64(widest > 2 ? widest - 1 : widest, USUAL_DATA_CHUNKS);
+    uint32_t usual = code->data;
     while (code->data < widest &&
            room_needed(tuner, *code, packed_share(tuner->totals)) > (double)cluster->free_bytes)
         code->data++;
@@ -137,9 +140,18 @@ static void choose_code(struct tuner *tuner, uint32_t losses)
         tuner, "FARPAGE_REDUNDANCY",
         code->data + losses == 2 ? json_string("mirror")
                                  : json_sprintf("%u+%u", code->data, losses),
-        "It survives the loss of %u of the %zu servers, in %.2f times the room, with %zu spare.",
+        "It survives the loss of %u of the %zu servers, in %.2f times the room, with %zu spare.%s",
         losses, cluster->count, (double)(code->data + losses) / code->data,
-        cluster->count - code->data - losses);
+        cluster->count - code->data - losses,
+        code->data > usual ? " The servers lack room for a narrower code." : "");
+}
+
+static const char *waiting_format(double waiting, char text[WAITING_TEXT_BYTES])
+{
+    if (waiting <= 1)
+        return waiting > 0 ? "At most one thread waited at a time" : "No thread waited";
+    snprintf(text, WAITING_TEXT_BYTES, "Up to %.0f threads waited at once", ceil(waiting));
+    return text;
 }
 
 static void choose_concurrency(struct tuner *tuner, const struct settings *defaults)
@@ -152,6 +164,8 @@ static void choose_concurrency(struct tuner *tuner, const struct settings *defau
     uint32_t *depth = &tuner->chosen.queue_depth;
     *depth = defaults->queue_depth;
     waiting = fmin(waiting, (double)threads);
+    char text[WAITING_TEXT_BYTES];
+    const char *waited = waiting_format(waiting, text);
     if (threads == 1) {
         *handlers = 1;
         suggest(tuner, "FARPAGE_FAULT_THREADS", json_string("1"),
@@ -162,18 +176,18 @@ static void choose_concurrency(struct tuner *tuner, const struct settings *defau
         while (*handlers > usual && !buffers_fit(tuner, tuner->chosen))
             --*handlers;
         suggest(tuner, "FARPAGE_FAULT_THREADS", json_sprintf("%u", *handlers),
-                "Up to %.0f threads waited at once, and a busy handler takes one of %" PRIu64
-                " CPUs.%s",
-                ceil(waiting), cpus,
-                *handlers < wanted ? " The budget has no room for the buffers of more." : "");
+                "%s, and a busy handler takes a CPU, of which the job has %" PRIu64 ".%s", waited,
+                cpus, *handlers < wanted ? " The budget has no room for the buffers of more." : "");
     }
 
     while (*depth < waiting && *depth < MAX_QUEUE_DEPTH)
         *depth *= 2;
+    uint32_t wanted_depth = *depth;
     while (*depth > defaults->queue_depth && !buffers_fit(tuner, tuner->chosen))
         *depth /= 2;
     suggest(tuner, "FARPAGE_QUEUE_DEPTH", json_sprintf("%u", *depth),
-            "A fault takes one place, and up to %.0f were waiting at once.", ceil(waiting));
+            "%s, and each fault takes one place in the queue.%s", waited,
+            *depth < wanted_depth ? " The budget has no room for the buffers of more." : "");
 }
 
 static void choose_compression(struct tuner *tuner)
@@ -183,12 +197,13 @@ static void choose_compression(struct tuner *tuner)
     double share = packed_share(totals);
     if (totals->tried_pages == 0) {
         suggest(tuner, "FARPAGE_COMPRESS", json_string("auto"),
-                "No page was tried, and this compresses only while it pays.");
+                "No page was tried, and auto compresses only while that saves room.");
         return;
     }
     if (cluster->count == 0 || share > 0.9) {
         suggest(tuner, "FARPAGE_COMPRESS", json_string("auto"),
-                "Pages shrink to %.0f%%, and this tries only while it pays.", 100 * share);
+                "Pages shrink to %.0f%%, and auto compresses only while that saves room.",
+                100 * share);
         return;
     }
 

@@ -1,5 +1,6 @@
 #!/bin/bash
-# farpage doctor on a machine that may be broken and mended. It runs only inside scripts/guest.
+# farpage doctor on a machine that may be broken and mended, and farpage tune with RDMA.
+# It runs only inside scripts/guest.
 # shellcheck disable=SC2016 # Other shells expand what is in single quotes.
 # shellcheck source=findings.sh
 source "$(dirname "$0")/findings.sh"
@@ -68,6 +69,26 @@ test_rdma_that_cannot_be_used() {
     mv /dev/rdma_cm.away /dev/infiniband/rdma_cm
     expect_finding rdma warning 'rdma_cm' 'sudo modprobe rdma_ucm'
     expect_finding server failure 'cannot use RDMA' "farpage doctor --servers tcp://$SERVER"
+}
+
+# Either transport may win under emulation.
+test_tune_compares_rdma_with_tcp() {
+    local job=(dd if=numbers of=copy bs=20M status=none)
+    seq 2500000 >numbers
+    start_server --listen "$GUEST_ADDRESS:0" --no-auth --capacity 128M
+    farpage run --local-memory 16M --record job.rec -- "${job[@]}"
+    farpage tune job.rec --servers "$SERVER" --server-timeout 60s >tuned.sh
+    expect_text tuned.sh '(RDMA is faster than TCP|TCP is faster than RDMA) for this job'
+    local winner=tcp
+    ! grep -q 'RDMA is faster' tuned.sh || winner=rdma
+    expect_text tuned.sh "^FARPAGE_SERVERS=$winner://$SERVER$"
+
+    rm copy
+    # shellcheck source=/dev/null
+    source tuned.sh
+    farpage run --server-timeout 60s --stats stats.json -- "${job[@]}"
+    expect_paged stats.json
+    cmp numbers copy
 }
 
 test_linux_6_1() {

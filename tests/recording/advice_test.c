@@ -29,11 +29,13 @@ static struct recording recording = {
     .thinning = 1,
 };
 
+static struct sample *const totals = &samples[1];
+static struct cluster cluster;
+static uint32_t losses;
 static struct advice advice;
 
 static void ask(uint64_t budget, double max_slowdown)
 {
-    static const struct cluster no_servers;
     static const struct settings defaults = {.prefetch_pages = 32, .queue_depth = 64};
     for (size_t i = 0; i < COUNT_OF(events); i++)
         events[i] = (struct event){.page = (1 + i % EVENTS_PER_SCAN) * MOST_PAGES_IN_EVENT,
@@ -42,7 +44,7 @@ static void ask(uint64_t budget, double max_slowdown)
                                    .stride = 1};
     json_decref(advice.settings);
     json_decref(advice.warnings);
-    advice = advise(&recording, &no_servers, &defaults, (struct wishes){budget, max_slowdown, 0});
+    advice = advise(&recording, &cluster, &defaults, (struct wishes){budget, max_slowdown, losses});
 }
 
 static const char *said_of(const char *variable, const char *key)
@@ -97,4 +99,107 @@ Test(advice, no_ratio_is_claimed_for_pages_that_were_never_tried)
     ask(BUDGET, 0);
     cr_expect_str_eq(said_of("FARPAGE_COMPRESS", "value"), "auto");
     cr_expect_null(strchr(said_of("FARPAGE_COMPRESS", "reason"), '%'));
+}
+
+static void expect_advice(const char *variable, const char *value, const char *words)
+{
+    cr_expect_str_eq(said_of(variable, "value"), value, "%s is %s, not %s", variable,
+                     said_of(variable, "value"), value);
+    cr_expect_not_null(strstr(said_of(variable, "reason"), words), "no '%s' in: %s", words,
+                       said_of(variable, "reason"));
+}
+
+static void use_servers(size_t count, double latency, double rate)
+{
+    cluster = (struct cluster){.count = count,
+                               .list = "tcp://node7:1",
+                               .latency = latency,
+                               .read_rate = rate,
+                               .write_rate = rate,
+                               .free_bytes = UINT64_C(1024) * MIB};
+}
+
+Test(advice, compression_goes_off_if_it_loses_time_and_the_servers_have_room)
+{
+    /* Halving 400 MB, out and back, takes 0.3 s. */
+    totals->far_pages = totals->pages_written = totals->pages_fetched = 100000;
+    totals->tried_pages = 100;
+    totals->tried_bytes = totals->tried_pages * PAGE_BYTES / 2;
+    totals->packing_time = totals->tried_pages * 2 * MICROSECOND;
+    totals->unpacking_time = totals->tried_pages * MICROSECOND;
+    use_servers(1, 5.0 * MICROSECOND, 1e10);
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_COMPRESS", "off", "takes 0.30 s and saves 0.04 s");
+
+    cluster.free_bytes = totals->far_pages * PAGE_BYTES;
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_COMPRESS", "auto", "need the room");
+
+    /* A loss of under 3% of the run does not unseat the default. */
+    use_servers(1, 5.0 * MICROSECOND, 1.45e9);
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_COMPRESS", "auto", "saves 0.28 s");
+}
+
+Test(advice, the_queue_deepens_to_hold_the_waiting_faults_if_the_budget_allows)
+{
+    ask(UINT64_C(64) * BUDGET, 0);
+    expect_advice("FARPAGE_QUEUE_DEPTH", "64", "Up to 60 threads");
+
+    totals->threads = 256;
+    totals->stall_time = 200 * SECOND;
+    ask(UINT64_C(64) * BUDGET, 0);
+    expect_advice("FARPAGE_QUEUE_DEPTH", "256", "Up to 200 threads");
+
+    recording.job.buffer_pages = BUDGET / 3;
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_QUEUE_DEPTH", "64", "no room");
+}
+
+Test(advice, the_code_widens_only_as_far_as_the_lack_of_room_demands)
+{
+    /* With the margin, 4+2 takes 750 MiB, 5+2 takes 700 and 6+2 takes 667. */
+    totals->far_pages = UINT64_C(400) * MIB / PAGE_BYTES;
+    losses = 2;
+    use_servers(8, 5.0 * MICROSECOND, 1e10);
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_REDUNDANCY", "4+2", "2 spare");
+
+    cluster.free_bytes = UINT64_C(720) * MIB;
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_REDUNDANCY", "5+2", "lack room");
+
+    cluster.free_bytes = UINT64_C(600) * MIB;
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_REDUNDANCY", "6+2", "0 spare");
+    cr_expect_not_null(
+        strstr(json_string_value(json_array_get(advice.warnings, 0)), "which have 600 MiB"));
+}
+
+Test(advice, a_scan_gets_larger_requests_only_if_round_trips_are_slow)
+{
+    totals->threads = 1;
+    totals->stall_time = SECOND / 2;
+    totals->demand_fetches = 500;
+    totals->pages_written = totals->pages_fetched = 16000;
+    use_servers(1, 1000.0 * MICROSECOND, 1e10);
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_PREFETCH", "on", "");
+    cr_expect_gt(number_for("FARPAGE_PREFETCH_PAGES"), 32, "%s",
+                 said_of("FARPAGE_PREFETCH_PAGES", "value"));
+    cr_expect_not_null(strstr(said_of("FARPAGE_PREFETCH_PAGES", "reason"), "shorter than with 32"));
+
+    use_servers(1, 5.0 * MICROSECOND, 1e10);
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_PREFETCH_PAGES", "32", "No other size");
+}
+
+Test(advice, few_waiting_threads_are_told_in_words)
+{
+    totals->stall_time = SECOND / 2;
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_QUEUE_DEPTH", "64", "At most one thread waited");
+    totals->stall_time = 0;
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_FAULT_THREADS", "4", "No thread waited");
 }

@@ -1,8 +1,10 @@
 #include "account.h"
+#include "formats.h"
 
 #include "base/units.h"
 
 #include <criterion/criterion.h>
+#include <stdlib.h>
 #include <string.h>
 
 static struct sample totals;
@@ -59,6 +61,42 @@ Test(summary, only_a_noticeable_rise_counts)
     cr_assert(summary.curve_rises);
     judge(2, 2.08, 2.16);
     cr_assert(summary.curve_rises, "small steps add up");
+}
+
+static void expect_in_text_and_page(const char *words, bool is_there)
+{
+    for (int is_page = 0; is_page <= 1; is_page++) {
+        char *text;
+        size_t bytes;
+        FILE *out = open_memstream(&text, &bytes);
+        cr_assert_not_null(out);
+        if (is_page)
+            cr_assert_eq(page_write(out, &summary), 0);
+        else
+            text_write(out, &summary);
+        cr_assert_eq(fclose(out), 0);
+        cr_expect_eq(strstr(text, words) != NULL, is_there, "'%s' in the %s", words,
+                     is_page ? "page" : "text");
+        free(text);
+    }
+}
+
+Test(summary, the_text_and_the_page_both_explain_a_rise)
+{
+    judge(3, 2, 2.5);
+    expect_in_text_and_page("rises in places", true);
+    judge(3, 2, 1.5);
+    expect_in_text_and_page("rises in places", false);
+}
+
+Test(summary, no_share_is_given_of_no_faults)
+{
+    judge(1, 1, 1);
+    expect_in_text_and_page("of which", false);
+    totals.faults = 1200;
+    expect_in_text_and_page("1,200, of which none fetched", true);
+    totals.demand_fetches = 7;
+    expect_in_text_and_page("1,200, of which 7 fetched", true);
 }
 
 static void expect_only_caveat(const char *words)
