@@ -31,7 +31,7 @@ struct input files_mount(struct input input)
     return take_until(&mounted, HEADING_START);
 }
 
-static bool find(const char *path, struct input *content)
+bool files_find(const char *path, struct input *content)
 {
     const char *name = basename(path);
     for (struct input rest = mounted; rest.size > 0;) {
@@ -42,6 +42,15 @@ static bool find(const char *path, struct input *content)
     }
     errno = ENOENT;
     return false;
+}
+
+bool files_hold(const char *path, const char *prefix, const char *text)
+{
+    char wanted[PATH_MAX];
+    struct input content;
+    snprintf(wanted, sizeof wanted, "%s%s", prefix, text);
+    return files_find(path, &content) &&
+           memmem(content.bytes, content.size, wanted, strlen(wanted));
 }
 
 static int create(struct input content)
@@ -57,7 +66,7 @@ static int create(struct input content)
 int files_open(const char *path)
 {
     struct input content;
-    return find(path, &content) ? create(content) : -1;
+    return files_find(path, &content) ? create(content) : -1;
 }
 
 /* Meson builds with large files, which gives the product's calls other names than libFuzzer's. */
@@ -86,7 +95,7 @@ int __wrap_access(const char *path, int mode)
 {
     (void)mode;
     struct input content;
-    return find(path, &content) ? 0 : -1;
+    return files_find(path, &content) ? 0 : -1;
 }
 
 int __wrap_stat64(const char *path, struct stat *status);

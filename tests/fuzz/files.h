@@ -11,5 +11,11 @@
 /* Returns what comes before the first heading. */
 struct input files_mount(struct input input);
 
+/* Sets errno if there is no such file. */
+bool files_find(const char *path, struct input *content);
+
+/* Whether `prefix`, and then `text`, stand somewhere in the file. */
+bool files_hold(const char *path, const char *prefix, const char *text);
+
 /* Returns a descriptor, or -1 with errno set. */
 int files_open(const char *path);

@@ -12,6 +12,9 @@ pool_command = static_library('pool_command', '../../cli/pool/main.c',
   dependencies: wire_dep,
   c_args: ['-Dmain=pool_command', '-Wno-missing-prototypes'], build_by_default: false)
 
+command_headers = declare_dependency(dependencies: [gauge_dep, report_dep]).partial_dependency(
+  compile_args: true, includes: true)
+
 fuzz_targets = {
   'client': {
     'sources': own_sockets + files('../../cli/pool/console.c'),
@@ -40,21 +43,26 @@ fuzz_targets = {
       '-Wl,--wrap=registration_begin,--wrap=registration_end'],
   },
   'settings': {
-    'sources': own_files + files('../../bench/options.c', '../../cli/flags.c'),
-    'dependencies': [contract_dep, memserver_dep, declare_dependency(link_with: pool_command)],
+    'sources': own_files + files('../../bench/options.c', '../../cli/flags.c',
+      'report_flags.c', 'top_flags.c', 'tune_flags.c'),
+    'dependencies': [command_headers, contract_dep, memserver_dep,
+      declare_dependency(link_with: pool_command)],
     'link_args': own_files_args + ['-Wl,--wrap=setenv'],
   },
   'system': {
     'sources': own_files + files('../../libfarpage/attach/inspect.c',
       '../../libfarpage/attach/survey.c', '../../libfarpage/attach/text.c',
       '../../libfarpage/pager/mappings.c', '../../libfarpage/pager/stop.c',
-      '../../libfarpage/pager/threads.c'),
+      '../../libfarpage/pager/threads.c', '../../cli/slurm/allocation.c',
+      '../../cli/top/census.c', '../../libfarpage/pager/counters.c', 'slurm_allocation.c',
+      'top_census.c') + top_reading_sources,
     'dependencies': [base_dep, contract_dep],
-    'link_args': own_files_args,
+    'link_args': own_files_args + ['-Wl,--wrap=connect'],
   },
 }
 foreach name, target : fuzz_targets
   executable('fuzz-' + name, name + '_target.c', 'input.c', target.get('sources', []),
     dependencies: target['dependencies'], build_by_default: false,
+    c_args: '-fno-inline', # So that the log gives the coverage of static functions by name.
     link_args: ['-fsanitize=fuzzer'] + target.get('link_args', []))
 endforeach

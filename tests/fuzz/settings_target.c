@@ -2,6 +2,7 @@
  * What people type. Each line of the input is tried as a value of every kind. Those that begin
  * with FARPAGE_ are also the environment, and the others every command's arguments.
  */
+#include "commands.h"
 #include "files.h"
 
 #include "../../bench/options.h"
@@ -95,6 +96,7 @@ static void try_value(const char *text)
     try_quantity(text, size_parse, size_format, "B");
     try_quantity(text, duration_parse, duration_format, "ns");
     try_count(text);
+    try_slowdown(text);
     if (succeeded(address_parse(text, &address, &error), &error))
         check_address(&address);
 }
@@ -238,12 +240,18 @@ void fuzz(struct input input)
             arguments[count++] = line;
     }
     try_server(arguments);
+    try_report(count, arguments);
+    char **before_tune = environ;
+    try_tune(count, arguments);
+    while (environ < before_tune)
+        free(*environ++);
     /* One would print its help, and the other exit. */
     if (!wants_help) {
         try_pool(count, arguments);
         try_bench(count, arguments);
     }
     try_run(count, arguments);
+    try_top(count, arguments);
 
     while (*environ)
         free(*environ++);

@@ -1,4 +1,5 @@
-/* What the machine says: cgroups, /proc and programs' headers. The first line is the PATH. */
+/* What the machine says: cgroups, /proc, programs' headers, Slurm. The first line is the PATH. */
+#include "commands.h"
 #include "files.h"
 
 #include "attach/inspect.h"
@@ -96,5 +97,7 @@ void fuzz(struct input input)
     try_mappings();
     try_survey();
     try_program(list);
+    try_allocation();
+    try_census();
     free(list);
 }

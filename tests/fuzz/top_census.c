@@ -1,0 +1,50 @@
+#include "commands.h"
+#include "files.h"
+
+#include "../../cli/top/census.h"
+#include "base/units.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* Calls nobody. If there is a file "vitals", a pair of sockets answers with it. */
+int __wrap_connect(int call, const struct sockaddr_un *address, socklen_t size);
+int __wrap_connect(int call, const struct sockaddr_un *address, socklen_t size)
+{
+    assert(size < sizeof *address && address->sun_path[0] == '\0');
+    assert(strncmp(address->sun_path + 1, VITALS_PREFIX, strlen(VITALS_PREFIX)) == 0);
+    assert(files_hold("unix", "@", address->sun_path + 1));
+    struct input content;
+    int ends[2];
+    if (!files_find("vitals", &content) || socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) != 0) {
+        errno = ECONNREFUSED;
+        return -1;
+    }
+    struct vitals vitals = {.version = VITALS_VERSION};
+    memcpy(&vitals, content.bytes, min_u64(content.size, sizeof vitals));
+    send(ends[1], &vitals, sizeof vitals, 0);
+    dup2(ends[0], call);
+    close(ends[0]);
+    close(ends[1]);
+    return 0;
+}
+
+void try_census(void)
+{
+    struct census census = {0};
+    struct error error = {""};
+    assert(census_take(&census, 0, &error) == 0 || error.text[0]);
+    for (size_t i = 0; i < census.count; i++) {
+        const struct watched_job *job = census.jobs[i];
+        char *end;
+        assert(job->pid == strtol(job->socket_name + strlen(VITALS_PREFIX), &end, 10));
+        assert(end[0] == '-' && end[1] && !end[1 + strspn(end + 1, "0123456789abcdef")]);
+        assert(i == 0 || census.jobs[i - 1]->pid <= job->pid);
+        for (size_t j = 0; j < i; j++)
+            assert(strcmp(census.jobs[j]->socket_name, job->socket_name) != 0);
+    }
+    census_destroy(&census);
+}
