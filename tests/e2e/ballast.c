@@ -3,6 +3,7 @@
  *
  * Holds MIB of incompressible pages, spread evenly over one allocation of --span. The steps:
  *
+ *   huge         Asks for transparent huge pages, which the kernel need not have.
  *   write        Gives every page new contents.
  *   scatter      The same, in a new random order each time.
  *   check        Verifies every page, in order.
@@ -120,7 +121,9 @@ static void pause_at(const char *name)
 
 static bool take_step(struct ballast *ballast, const char *step)
 {
-    if (strcmp(step, "write") == 0)
+    if (strcmp(step, "huge") == 0)
+        madvise(ballast->memory, ballast->pages * ballast->stride, MADV_HUGEPAGE);
+    else if (strcmp(step, "write") == 0)
         write_pages(ballast);
     else if (strcmp(step, "scatter") == 0)
         scatter_writes(ballast);

@@ -9,7 +9,8 @@ e2e_tools += executable('static-ballast', 'ballast.c',
   dependencies: workload_dep, override_options: unsanitized, link_args: '-static')
 e2e_needs = product + e2e_tools
 
-foreach name : ['failures', 'launcher', 'machines', 'overcommit', 'settings', 'sort', 'threads']
+foreach name : ['failures', 'launcher', 'machines', 'overcommit', 'placement', 'settings', 'sort',
+                'threads']
   test(name, find_program(name + '.sh'),
     suite: 'e2e', env: harness_env, depends: e2e_needs, timeout: 300)
 endforeach
