@@ -28,6 +28,7 @@ extern void *__curbrk;
 /* Smaller requests fail only when memory is really short. */
 #define REFUSABLE_BYTES (64 * MIB)
 #define SMALLEST_ARENA_STEP (256 * KIB)
+#define HUGE_PAGE_BYTES (2 * MIB)
 enum {
     KNOWN_HEAPS = 4096
 };
@@ -81,6 +82,17 @@ static void follow_arena(const struct chunk *chunk)
     *covered = attachment_is_armed() ? heap.end : end;
 }
 
+/* glibc's advice went with the mapping that it was given for. */
+static void cover_replacement(struct range mapping)
+{
+    attachment_cover(mapping, mapping.end);
+    if (!tuning_wants_huge_pages() || range_bytes(mapping) < HUGE_PAGE_BYTES ||
+        attachment_is_armed())
+        return;
+    raw_syscall(SYS_madvise, mapping.start, range_bytes(mapping), MADV_HUGEPAGE);
+    after_madvise(mapping.start, range_bytes(mapping), MADV_HUGEPAGE);
+}
+
 /*
  * Replaces glibc's new mapping with one that is not accounted, or a fork would be refused once
  * neighbouring ones had merged to more than the machine's memory. `used` bytes are carried over.
@@ -93,7 +105,7 @@ static void take_own_mapping(struct chunk *chunk, size_t used)
     if (used == 0) {
         struct chunk header = *chunk;
         raw_syscall(SYS_mmap, mapping.start, bytes, PROT_READ | PROT_WRITE, flags | MAP_FIXED, -1);
-        attachment_cover(mapping, mapping.end);
+        cover_replacement(mapping);
         *chunk = header;
         return;
     }
@@ -103,7 +115,7 @@ static void take_own_mapping(struct chunk *chunk, size_t used)
                min_u64(sizeof *chunk + used, size_of(chunk)));
         raw_syscall(SYS_mremap, spare, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, mapping.start);
     }
-    attachment_cover(mapping, mapping.end);
+    cover_replacement(mapping);
 }
 
 static inline void *follow(void *block, size_t used)

@@ -17,6 +17,19 @@ static _Atomic size_t step = DEFAULT_STEP;
 static _Atomic size_t threshold = DEFAULT_STEP;
 static _Atomic bool has_taken_over;
 static _Atomic bool program_tunes; /* Then glibc's threshold would not slide either. */
+static _Atomic bool wants_huge_pages;
+
+/* As glibc does, before the program can change its environment. */
+__attribute__((constructor)) static void read_huge_page_tunable(void)
+{
+    const char *tunables = text_find_variable(environ, "GLIBC_TUNABLES");
+    wants_huge_pages = tunables && strstr(tunables, "glibc.malloc.hugetlb=1");
+}
+
+bool tuning_wants_huge_pages(void)
+{
+    return wants_huge_pages;
+}
 
 static bool environment_tunes(void)
 {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /*
@@ -9,3 +10,6 @@
  */
 void tuning_note_heap(size_t bytes);
 void tuning_note_freed_mapping(size_t bytes);
+
+/* Whether glibc has been told to ask for transparent huge pages. */
+bool tuning_wants_huge_pages(void);

@@ -30,10 +30,10 @@ test_the_embedded_store_on_a_numa_node() {
     expect_at_most "KiB placed without the flag" "$PLACED_KIB" 0
 }
 
-# usage: measure_huge_pages [LAUNCHER]...
+# usage: measure_huge_pages COMMAND...
 # Sets HUGE_KIB.
 measure_huge_pages() {
-    start_job "$@" ballast 32 huge write pause:written check
+    start_job "$@" write pause:written check
     await_pause written
     HUGE_KIB=$(awk '/^AnonHugePages:/ { print $2 }' "/proc/$PROGRAM_PID/smaps_rollup")
     resume written
@@ -44,18 +44,33 @@ huge_page_shortages() {
     grep '^thp_fault_fallback ' /proc/vmstat
 }
 
-test_a_job_that_fits_keeps_its_huge_pages() {
+# usage: expect_native_huge_pages BALLAST_COMMAND...
+expect_native_huge_pages() {
     local native shortages
-    measure_huge_pages
+    measure_huge_pages "$@"
     native=$HUGE_KIB
     ((native >= 8 << 10)) || skip "a native program gets too few transparent huge pages here"
     shortages=$(huge_page_shortages)
-    measure_huge_pages farpage run -m 256M --stats stats.json --
+    measure_huge_pages farpage run -m 256M --stats stats.json -- "$@"
     expect_stats stats.json '.processes == 1 and .faults == 0 and .pages_evicted == 0'
     # The block's alignment decides about one of them.
     ((HUGE_KIB < native - 2048)) || return 0
     [[ $(huge_page_shortages) == "$shortages" ]] || skip "the kernel ran short of huge pages"
     fail "$HUGE_KIB KiB in huge pages, and $native KiB natively"
+}
+
+test_a_job_that_fits_keeps_its_huge_pages() {
+    expect_native_huge_pages ballast 32 huge
+}
+
+test_a_job_that_fits_keeps_the_huge_pages_that_glibc_asks_for() {
+    GLIBC_TUNABLES=glibc.malloc.hugetlb=1 expect_native_huge_pages ballast 32
+}
+
+test_a_job_whose_malloc_asks_for_huge_pages_is_paged() {
+    GLIBC_TUNABLES=glibc.malloc.hugetlb=1 run_job 0 farpage run -m 16M --stats stats.json -- \
+        ballast 32 write check
+    expect_far_mib 16
 }
 
 test_first_touches_are_filled_ahead() {
