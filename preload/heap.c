@@ -259,6 +259,8 @@ static void *resize_own_mapping(void *block, size_t size)
     struct range after = mapping_of(chunk_of(resized));
     if (was_noted || after.start != before.start || after.end > before.end)
         attachment_cover(after, after.end);
+    else if (after.end < before.end && tuning_wants_huge_pages()) /* glibc has advised it again. */
+        after_madvise(after.start, range_bytes(after), MADV_HUGEPAGE);
     return resized;
 }
 

@@ -22,8 +22,10 @@ static _Atomic bool wants_huge_pages;
 /* As glibc does, before the program can change its environment. */
 __attribute__((constructor)) static void read_huge_page_tunable(void)
 {
+    static const char wanted[] = "glibc.malloc.hugetlb=1";
     const char *tunables = text_find_variable(environ, "GLIBC_TUNABLES");
-    wants_huge_pages = tunables && strstr(tunables, "glibc.malloc.hugetlb=1");
+    const char *found = tunables ? strstr(tunables, wanted) : NULL;
+    wants_huge_pages = found && strcspn(found, ":") == strlen(wanted);
 }
 
 bool tuning_wants_huge_pages(void)

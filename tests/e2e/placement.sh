@@ -3,6 +3,8 @@
 # shellcheck source=job.sh
 source "$(dirname "$0")/job.sh"
 
+ADVISED=$(realpath "$(dirname "$0")/advised.py")
+
 # usage: measure_store_on_node_0 [FLAG]...
 # Sets PLACED_KIB: the pager's pages that a policy keeps on node 0.
 measure_store_on_node_0() {
@@ -67,10 +69,11 @@ test_a_job_that_fits_keeps_the_huge_pages_that_glibc_asks_for() {
     GLIBC_TUNABLES=glibc.malloc.hugetlb=1 expect_native_huge_pages ballast 32
 }
 
-test_a_job_whose_malloc_asks_for_huge_pages_is_paged() {
-    GLIBC_TUNABLES=glibc.malloc.hugetlb=1 run_job 0 farpage run -m 16M --stats stats.json -- \
-        ballast 32 write check
-    expect_far_mib 16
+test_blocks_that_glibc_advised_are_paged_without_huge_pages() {
+    need /usr/bin/python3
+    GLIBC_TUNABLES=glibc.malloc.hugetlb=1 run_job 0 farpage run -m 64M --stats stats.json -- \
+        /usr/bin/python3 "$ADVISED"
+    expect_far_mib 64
 }
 
 test_first_touches_are_filled_ahead() {
