@@ -7,6 +7,7 @@
 #include "contract/raw.h"
 #include "next.h"
 
+#include <errno.h>
 #include <stdarg.h>
 
 _Atomic uintptr_t covered_break;
@@ -100,6 +101,13 @@ void after_madvise(uintptr_t address, size_t length, int advice)
                         span(address, length));
 }
 
+void after_madvise_with_holes(uintptr_t address, size_t length, int advice)
+{
+    /* A second discard could hit what another thread has mapped in a hole since. */
+    if (advice != MADV_FREE)
+        after_madvise(address, length, advice);
+}
+
 /* SHM_REMAP raises no event. */
 void after_shmat(int segment, uintptr_t address, int flags)
 {
@@ -177,6 +185,8 @@ HOOK int madvise(void *address, size_t length, int advice)
     int result = next()->madvise(address, length, advice);
     if (result == 0)
         after_madvise((uintptr_t)address, length, advice);
+    else if (errno == ENOMEM)
+        after_madvise_with_holes((uintptr_t)address, length, advice);
     return result;
 }
 

@@ -19,6 +19,8 @@ void after_mremap(uintptr_t address, size_t length, bool was_noted);
 void after_mprotect(uintptr_t address, size_t length, int protection);
 void before_madvise(uintptr_t address, size_t length, int advice);
 void after_madvise(uintptr_t address, size_t length, int advice);
+/* ENOMEM says that the range has holes. The rest has taken the advice. */
+void after_madvise_with_holes(uintptr_t address, size_t length, int advice);
 void after_shmat(int segment, uintptr_t address, int flags);
 
 /* Pages the brk heap as it stands. */

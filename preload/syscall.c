@@ -55,6 +55,8 @@ static long perform_memory_call(long number, long a[6])
         before_madvise(address, length, (int)a[2]);
 
     long result = raw_syscall_with(number, a);
+    if (number == SYS_madvise && result == -ENOMEM)
+        after_madvise_with_holes(address, length, (int)a[2]);
     if (result < 0)
         return result;
     if (number == SYS_mmap)

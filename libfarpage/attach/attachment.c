@@ -83,12 +83,19 @@ static void call(enum call_kind kind, struct range range, uint64_t writable_end)
     request->kind = kind;
     while (request->kind != CALL_NONE)
         ring();
-    /* Before the first touch, so that the kernel can still merge it with its neighbours. */
-    if (kind == CALL_COVER && request->must_fence)
+    if (!request->must_fence)
+        return;
+    /*
+     * The agent would be too late. By then the program may have forked inline, or touched the
+     * mapping so that it no longer merges, or moved it so that the fence splits another.
+     * Remapped memory may have moved out of the way of the fence that arming ordered.
+     */
+    if (kind == CALL_COVER || kind == CALL_REMAPPED)
         orders_fence(range);
-    /* The pager would renew the fence too late for an inline fork. A followed one lifts it. */
-    if (kind == CALL_DOFORK && request->must_fence)
+    else if (kind == CALL_DOFORK) /* A followed fork lifts it. */
         raw_syscall(SYS_madvise, range.start, range_bytes(range), MADV_DONTFORK);
+    else if (kind == CALL_REFENCE)
+        raw_syscall(SYS_madvise, range.start, range_bytes(range), MADV_NOHUGEPAGE);
 }
 
 static long run_on_agent(agent_task *task, const void *argument)

@@ -19,7 +19,7 @@ enum call_kind {
     CALL_COVER,      /* Page this range. */
     CALL_REMAPPED,   /* mremap() or shmat() has returned this range. It may not be paged. */
     CALL_WRITABLE,   /* Whatever is paged in it has become writable. */
-    CALL_REFENCE,    /* The program's advice has undone the fence: see ORDER_FENCE. */
+    CALL_REFENCE,    /* MADV_HUGEPAGE has undone the fence. The caller renews it if `must_fence`. */
     CALL_DONTFORK,   /* The program itself keeps this range from its children. */
     CALL_DOFORK,     /* It no longer does. */
     CALL_PIN,        /* Never evict these pages. */

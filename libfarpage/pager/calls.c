@@ -93,15 +93,6 @@ static bool pin(struct space *space, struct range range)
     return true;
 }
 
-static void refence(struct space *space, struct range range)
-{
-    if (space->phase == PHASE_UNARMED)
-        return;
-    for (struct range part; range_set_next(&space->ranges, &range, &part);)
-        range_set_add(&space->unfenced, part);
-    reclaimer_wake(space->pager->reclaimer);
-}
-
 static bool perform(struct fetcher *fetcher, struct space *space, enum call_kind kind,
                     const struct call *call)
 {
@@ -124,10 +115,6 @@ static bool perform(struct fetcher *fetcher, struct space *space, enum call_kind
         break;
     case CALL_DOFORK:
         range_set_remove(&space->dontfork, range);
-        refence(space, range);
-        break;
-    case CALL_REFENCE:
-        refence(space, range);
         break;
     case CALL_PIN:
         return pin(space, range);
@@ -142,6 +129,7 @@ static bool perform(struct fetcher *fetcher, struct space *space, enum call_kind
     case CALL_KEEP:
     case CALL_RELEASE:
         return hints_follow(fetcher, space, kind, range);
+    case CALL_REFENCE:
     case CALL_NONE:
         break;
     }
@@ -160,7 +148,10 @@ bool calls_answer(struct fetcher *fetcher, struct space *space)
     if (space->phase == PHASE_ARMING || !layout_settle(space) ||
         !perform(fetcher, space, kind, call) || space->phase == PHASE_ARMING)
         return false;
-    call->must_fence = space->phase == PHASE_ARMED;
+    /* A range with nothing paged keeps its huge pages. */
+    bool if_paged = kind == CALL_REFENCE || kind == CALL_REMAPPED;
+    call->must_fence = space->phase == PHASE_ARMED &&
+                       (!if_paged || range_set_overlaps(&space->ranges, call->range));
     call->kind = CALL_NONE;
     return true;
 }

@@ -257,6 +257,19 @@ SCENARIO(madvise_dontfork_and_wipeonfork)
     CHECK(holds(memory, 3 * PIECE, 1));
 }
 
+SCENARIO(madvise_over_a_hole)
+{
+    uint8_t *memory = map_far(3 * PIECE, 1);
+    CHECK(munmap(memory + PIECE, PIECE) == 0);
+    CHECK(CALL(SYS_madvise, memory, 3 * PIECE, MADV_DONTFORK) == -ENOMEM);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(calls_by("inline") && !is_native() ? !ends_are_intact(memory) : is_mapped(memory));
+    CHECK(outcome_of(child) == 0 && CALL(SYS_madvise, memory, 3 * PIECE, MADV_DOFORK) == -ENOMEM);
+    check_in_child(memory, PIECE, 1);
+    CHECK(ends_are_intact(memory));
+}
+
 SCENARIO(madvise_huge_pages)
 {
     size_t bytes = 6 * MIB;
@@ -271,6 +284,40 @@ SCENARIO(madvise_huge_pages)
     CHECK(holds(memory, bytes, 1));
     send_far(memory, bytes);
     CHECK(holds(memory, bytes, 1));
+}
+
+/* mremap() cannot grow what has been split, as by advice that came late to where it once was. */
+SCENARIO(advised_mapping_stays_whole_as_it_moves)
+{
+    uint8_t *room = mmap(NULL, 8 * PIECE, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    uint8_t *memory = map_far(2 * PIECE, 1);
+    int flags = MREMAP_MAYMOVE | MREMAP_FIXED;
+    for (size_t round = 0; round < 6000; round++) {
+        uint8_t *home = room + round % 2 * PIECE;
+        uint8_t *away = room + 4 * PIECE;
+        /* Not in every round, since it would mend a split. */
+        if (round % 3 == 0 && CALL(SYS_madvise, memory, 2 * PIECE, MADV_HUGEPAGE) == -EINVAL)
+            scenario_skip("the kernel has no transparent huge pages");
+        CHECK(CALL(SYS_mremap, memory, 2 * PIECE, 3 * PIECE, flags, away) == (long)away);
+        CHECK(CALL(SYS_mremap, away, 3 * PIECE, 2 * PIECE, flags, home) == (long)home);
+        memory = home;
+    }
+    CHECK(holds(memory, 2 * PIECE, 1));
+}
+
+SCENARIO(mapping_stays_whole_if_it_moves_as_paging_begins)
+{
+    uint8_t *room = mmap(NULL, 8 * MIB, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    map_over(room, 4 * MIB, PRIVATE_ANONYMOUS);
+    uint8_t *memory = map_filled(5 * MIB, 1);
+    /* A discard delays the first fence, which leaves out the shared half of the room. */
+    CHECK(madvise(memory + 2 * MIB, 3 * MIB, MADV_DONTNEED) == 0);
+    CHECK(mmap(NULL, 2 * BUDGET_BYTES, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0) != MAP_FAILED);
+    uint8_t *astride = room + 3 * MIB;
+    CHECK(mremap(memory, 2 * MIB, 2 * MIB, MREMAP_MAYMOVE | MREMAP_FIXED, astride) == astride);
+    send_far(astride, 2 * MIB);
+    memory = mremap(astride, 2 * MIB, 3 * MIB, MREMAP_MAYMOVE);
+    CHECK(memory != MAP_FAILED && holds(memory, 2 * MIB, 1));
 }
 
 SCENARIO(madvise_that_keeps_contents)
