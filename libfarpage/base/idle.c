@@ -59,6 +59,23 @@ static void stay_put(struct idle *idle, uint64_t now)
     }
 }
 
+void idle_note_yield(struct idle *idle, uint64_t began, uint64_t ended)
+{
+    if (ended - began < SLOW_YIELD)
+        return;
+    if (began - idle->losing_since > CROWDING_WINDOW) {
+        idle->losing_since = began;
+        idle->lost = 0;
+    }
+    /* One long loss may be the hypervisor's doing. Blocking on an idle machine is far slower. */
+    uint64_t counted = min_u64(ended - began, LONGEST_SLICE);
+    idle->lost += counted;
+    /* The rest must not use up the window, or the worst crowding would never be noticed. */
+    idle->losing_since += ended - began - counted;
+    if (idle->lost > CROWDING_WINDOW * 2 / 3)
+        idle->crowded_until = ended + CROWDED_TIME;
+}
+
 bool idle_keep_polling(struct idle *idle)
 {
     uint64_t before = clock_now();
@@ -71,17 +88,7 @@ bool idle_keep_polling(struct idle *idle)
     stay_put(idle, before);
 
     sched_yield();
-    uint64_t lost = clock_now() - before;
-    if (lost < SLOW_YIELD)
-        return true;
-    if (before - idle->losing_since > CROWDING_WINDOW) {
-        idle->losing_since = before;
-        idle->lost = 0;
-    }
-    /* One long loss may be the hypervisor's doing. Blocking on an idle machine is far slower. */
-    idle->lost += min_u64(lost, LONGEST_SLICE);
-    if (idle->lost > CROWDING_WINDOW * 2 / 3)
-        idle->crowded_until = before + CROWDED_TIME;
+    idle_note_yield(idle, before, clock_now());
     return true;
 }
 

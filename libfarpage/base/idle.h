@@ -27,6 +27,9 @@ void idle_note_work(struct idle *idle);
 /* Call when there was nothing to do. True: it has yielded, look again. False: go to sleep. */
 bool idle_keep_polling(struct idle *idle);
 
+/* Its verdict on a yield: enough slow ones close together mean that the machine is crowded. */
+void idle_note_yield(struct idle *idle, uint64_t began, uint64_t ended);
+
 /*
  * On a crowded machine a thread does best on its requester's CPU, where the two take turns and
  * compete with one other program, not two. When this is true, find that CPU and join it.
