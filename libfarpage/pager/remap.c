@@ -16,6 +16,17 @@ enum standing {
     STANDING_UNKNOWN,
 };
 
+/*
+ * Which of two mappings left an address, where only the events still to come can prove it. The
+ * older one leaves each page exactly once, and nothing is served until all events have been read.
+ */
+struct presumption {
+    struct range_set registered; /* The newer mapping's `registered`. */
+    struct range_set unopposed; /* Some of this must have no other event that may be the older's. */
+    struct range_set undisputed; /* None of this may have one. */
+    struct range_set awaited;    /* The newer mapping has changed, so an event must name it. */
+};
+
 struct held_remap {
     struct range_set ranges;
     struct page_table pages; /* By their new addresses. */
@@ -25,7 +36,13 @@ struct held_remap {
     bool source_stays;   /* It was still mapped then, as after MREMAP_DONTUNMAP. */
     uint64_t reported_end;
     uint64_t to;
-    bool contested; /* Both it and the old mapping have changed, in an unknown order. */
+    struct range_set contested; /* Unmapped from it or from the old mapping: both have changed. */
+    /*
+     * All that was registered just after it took an old mapping's place, or empty. A mapping stands
+     * still until its remap is read, so if the old one was moved, it is somewhere in here.
+     */
+    struct range_set registered;
+    struct presumption presumed;
     struct held_remap *next;
 };
 
@@ -61,9 +78,29 @@ void remap_transfer(struct space *space, struct page_table *source, struct range
 static struct held_remap *new_held(enum standing standing)
 {
     struct held_remap *held = must_have(calloc(1, sizeof *held));
-    held->ranges = range_set_on_heap();
+    struct range_set empty = range_set_on_heap();
+    held->ranges = held->contested = held->registered = empty;
+    held->presumed = (struct presumption){empty, empty, empty, empty};
     held->standing = standing;
     return held;
+}
+
+static void free_held(struct held_remap *held)
+{
+    range_set_free(&held->ranges);
+    range_set_free(&held->contested);
+    range_set_free(&held->registered);
+    range_set_free(&held->presumed.registered);
+    range_set_free(&held->presumed.unopposed);
+    range_set_free(&held->presumed.undisputed);
+    range_set_free(&held->presumed.awaited);
+    free(held);
+}
+
+static void add_within(struct range_set *set, const struct range_set *other, struct range range)
+{
+    for (struct range part; range_set_next(other, &range, &part);)
+        range_set_add(set, part);
 }
 
 static void hold(struct space *space, struct held_remap *held)
@@ -186,8 +223,7 @@ static void split_off(struct space *space, struct held_remap *held, struct range
                       enum standing standing)
 {
     struct held_remap *doubted = new_held(standing);
-    for (struct range rest = range, part; range_set_next(&held->ranges, &rest, &part);)
-        range_set_add(&doubted->ranges, part);
+    add_within(&doubted->ranges, &held->ranges, range);
     remap_transfer(space, &held->pages, range, &doubted->pages, range.start);
     range_set_remove(&held->ranges, range);
     hold(space, doubted);
@@ -209,16 +245,36 @@ struct range remap_take_own_unmap(struct space *space, struct range unmapped)
     return unmapped;
 }
 
+/* Something has left `range`, for `landing` unless that is empty. */
+static void test_presumptions(const struct space *space, struct range range, struct range landing)
+{
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        struct presumption *presumed = &held->presumed;
+        if (range_set_overlaps(&presumed->awaited, range))
+            range_set_clear(&presumed->awaited);
+        if (!range_is_empty(landing) && !range_set_overlaps(&presumed->registered, landing))
+            continue;
+        bool opposes = range_set_overlaps(&presumed->unopposed, range);
+        range_set_remove(&presumed->unopposed, range);
+        if ((opposes && presumed->unopposed.count == 0) ||
+            range_set_overlaps(&presumed->undisputed, range))
+            stop_in_doubt(space);
+    }
+}
+
 void remap_apply_unmap(struct space *space, struct range range)
 {
+    test_presumptions(space, range, (struct range){0});
     for (struct held_remap *held = space->held; held; held = held->next) {
         if (!range_set_overlaps(&held->ranges, range))
             continue;
-        if (replaced_old_mapping(space, held, range))
-            held->contested |= !held->intact;
+        bool replaced = replaced_old_mapping(space, held, range);
+        if (replaced && !held->intact)
+            add_within(&held->contested, &held->ranges, range);
         else if (!held->intact)
             drop_part(space, held, range);
-        else /* The end of an old mapping that had grown in place, which raises no event? */
+        else if (!replaced) /* The end of an old mapping that had grown in place, which raises no
+                               event? */
             split_off(space, held, range,
                       may_be_neighbours_growth(space, held, range) ? STANDING_UNKNOWN
                                                                    : STANDING_PROBABLY_ALIVE);
@@ -231,24 +287,76 @@ void remap_apply_remove(struct space *space, struct range range)
         space_discard(space, &held->pages, range);
 }
 
-/* Takes the source's pages from held remaps, where the program has moved them on already. */
-static bool take_from_held(struct space *space, struct range from, struct held_remap *taker,
-                           uint64_t to)
+enum mover {
+    MOVER_NOT_HELD,
+    MOVER_HELD,          /* At least in part. */
+    MOVER_HELD_OVER_OLD, /* What the table has there is the old mapping, whose event is to come. */
+};
+
+static bool has_gap(const struct range_set *set, struct range range)
 {
-    bool took = false;
+    struct range gap;
+    return range_set_next_gap(set, &range, &gap);
+}
+
+static struct presumption *presume(const struct space *space, struct held_remap *taker,
+                                   const struct held_remap *held)
+{
+    if (held->registered.count == 0 || taker->presumed.registered.count > 0)
+        stop_in_doubt(space);
+    range_set_add_all(&taker->presumed.registered, &held->registered);
+    return &taker->presumed;
+}
+
+/* Whether it was `held` that left `from`, or the mapping that it replaced. */
+static enum mover identify(const struct space *space, const struct held_remap *held,
+                           struct range from, struct held_remap *taker, uint64_t to)
+{
+    bool replaced = replaced_old_mapping(space, held, from);
+    bool contested = held->contested.count > 0;
+    bool may_be_old =
+        held->registered.count == 0 || range_set_overlaps(&held->registered, range_of_pages(to, 1));
+    if (replaced && !may_be_old) {
+        /* Beyond its known extent it may have grown over the old mapping, or merged with another.
+         */
+        if (contested || has_gap(&held->ranges, from))
+            stop_in_doubt(space);
+        return MOVER_HELD_OVER_OLD;
+    }
+    if (held->intact && range_set_overlaps(&space->ranges, from))
+        return MOVER_NOT_HELD;
+    if (contested) {
+        if (may_be_old || range_set_overlaps(&space->ranges, from))
+            stop_in_doubt(space);
+        add_within(&presume(space, taker, held)->undisputed, &held->contested, from);
+    } else if (replaced) {
+        struct presumption *presumed = presume(space, taker, held);
+        add_within(&presumed->unopposed, &held->ranges, from);
+        range_set_intersect(&presumed->unopposed, &space->ranges);
+        range_set_add_all(&presumed->awaited, &held->ranges);
+        return MOVER_NOT_HELD;
+    }
+    return MOVER_HELD;
+}
+
+/* Takes the source's pages from held remaps, where the program has moved them on already. */
+static enum mover take_from_held(struct space *space, struct range from, struct held_remap *taker,
+                                 uint64_t to)
+{
+    enum mover taken = MOVER_NOT_HELD;
     for (struct held_remap *held = space->held; held; held = held->next) {
         if (!range_set_overlaps(&held->ranges, from))
             continue;
-        bool replaced = replaced_old_mapping(space, held, from);
-        if (held->intact && (replaced || range_set_overlaps(&space->ranges, from)))
+        enum mover mover = identify(space, held, from, taker, to);
+        if (mover == MOVER_NOT_HELD)
             continue;
-        if (replaced || held->contested)
-            stop_in_doubt(space);
         remap_transfer(space, &held->pages, from, &taker->pages, to);
         range_set_remove(&held->ranges, from);
-        took = true;
+        taken = mover;
     }
-    return took;
+    if (taken != MOVER_NOT_HELD && taker->presumed.unopposed.count > 0)
+        stop_in_doubt(space);
+    return taken;
 }
 
 /* An earlier remap to the same place has been undone since: it is the old mapping now. */
@@ -272,26 +380,35 @@ bool remap_hold(struct space *space, struct range from, uint64_t reported_end, u
     struct held_remap *held = new_held(STANDING_SURE);
     range_set_add(&held->ranges, destination);
 
+    test_presumptions(space, from, range_of_pages(to, 1));
+    enum mover mover = take_from_held(space, from, held, to);
     struct range first = range_of_pages(from.start, 1);
-    bool known = take_from_held(space, from, held, to) || range_set_overlaps(&space->ranges, first);
+    bool known = mover != MOVER_NOT_HELD || range_set_overlaps(&space->ranges, first);
     /* A neighbour may have grown into the place that this left, and been unmapped in turn. */
     if (!known && range_set_overlaps(&space->just_unmapped, first))
         stop_in_doubt(space);
-    remap_transfer(space, &space->table, from, &held->pages, to);
-    range_set_remove(&space->ranges, from);
+    if (mover != MOVER_HELD_OVER_OLD) {
+        remap_transfer(space, &space->table, from, &held->pages, to);
+        range_set_remove(&space->ranges, from);
+    }
     held->source = from;
     held->reported_end = reported_end;
     held->to = to;
 
     yield_destination(space, destination);
     hold(space, held);
-    return range_set_overlaps(&space->ranges, destination);
+    bool overtook = range_set_overlaps(&space->ranges, destination);
+    if (overtook && space->process.pagemap >= 0)
+        mappings_scan(space->process.pagemap, ALL_ADDRESSES, SCAN_REGISTERED, &held->registered);
+    return overtook;
 }
 
 void remap_settle(struct space *space)
 {
     while (space->held) {
         struct held_remap *held = space->held;
+        if (held->presumed.awaited.count > 0 && space->life != SPACE_GONE)
+            stop_in_doubt(space);
         if (held->standing == STANDING_UNKNOWN &&
             space_discard(space, &held->pages, ALL_ADDRESSES) && space->life != SPACE_GONE)
             stop_in_doubt(space);
@@ -300,8 +417,7 @@ void remap_settle(struct space *space)
         if (!range_is_empty(held->source) && space->process.pagemap >= 0)
             mappings_scan(space->process.pagemap, held->source, SCAN_REGISTERED, &space->ranges);
         space->held = held->next;
-        range_set_free(&held->ranges);
-        free(held);
+        free_held(held);
     }
     range_set_clear(&space->just_unmapped);
 }

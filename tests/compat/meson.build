@@ -9,7 +9,7 @@ plugin = shared_module('plugin', 'plugin.c', kwargs: compat_options)
 scenarios = find_program('scenarios.sh')
 scenario_programs = []
 foreach name : ['address_space', 'forks', 'invisibility', 'kernel_access', 'memory_calls',
-                'overcommit', 'privileges']
+                'overcommit', 'privileges', 'remap_races']
   program = executable(name, name + '.c', override_options: unsanitized,
     c_args: compat_args + '-DPLUGIN_PATH="@0@"'.format(plugin.full_path()),
     dependencies: [scenario_dep, name == 'kernel_access' ? liburing : []])

@@ -1,0 +1,162 @@
+/*
+ * Inline remaps of the same addresses by two threads. The pager is stopped while they begin, so
+ * that the first event of the second thread overtakes the remap event of the first.
+ */
+
+#include "scenario.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+enum {
+    ROUNDS = 24,
+    MOVE = MREMAP_MAYMOVE | MREMAP_FIXED,
+    MOST_STEPS = 2
+};
+#define BYTES (4 * PAGE_BYTES)
+#define ROOM_BYTES (16 * BYTES)
+
+struct step {
+    uint8_t *from;
+    size_t bytes;
+    size_t new_bytes;
+    uint8_t *to; /* NULL: munmap() if `new_bytes` is 0, and otherwise growth in place. */
+};
+
+struct racer {
+    struct step steps[MOST_STEPS];
+    bool is_slow;
+    pthread_t thread;
+    _Atomic bool ready, go;
+};
+
+static void take_step(const struct step *step)
+{
+    long result =
+        step->new_bytes == 0
+            ? inline_syscall(SYS_munmap, (long)step->from, (long)step->bytes, 0, 0, 0, 0)
+            : inline_syscall(SYS_mremap, (long)step->from, (long)step->bytes, (long)step->new_bytes,
+                             step->to ? MOVE : 0, (long)step->to, 0);
+    CHECK(result >= 0);
+}
+
+static void *run(void *argument)
+{
+    struct racer *racer = argument;
+    struct racer own = {.steps = {racer->steps[0], racer->steps[1]}};
+    /* Such a thread waits for its turn when it is woken. */
+    if (racer->is_slow)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+    racer->ready = true;
+    while (!racer->go)
+        usleep(100);
+    for (size_t i = 0; i < MOST_STEPS && own.steps[i].from; i++)
+        take_step(&own.steps[i]);
+    return NULL;
+}
+
+static void signal_pager(int signal)
+{
+    if (is_native())
+        return;
+    static pid_t pager;
+    if (pager == 0) {
+        char text[16] = "";
+        FILE *file = fopen("pager.pid", "r");
+        CHECK(file && fgets(text, sizeof text, file) && fclose(file) == 0);
+        pager = (pid_t)strtol(text, NULL, 10);
+    }
+    CHECK(pager > 0 && kill(pager, signal) == 0);
+}
+
+/* Each is let go once the one before it has left its place. */
+static void race(struct racer *racers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        CHECK(pthread_create(&racers[i].thread, NULL, run, &racers[i]) == 0);
+        while (!racers[i].ready)
+            usleep(100);
+    }
+    signal_pager(SIGSTOP);
+    for (size_t i = 0; i < count; i++) {
+        racers[i].go = true;
+        while (is_mapped(racers[i].steps[0].from))
+            usleep(100);
+    }
+    signal_pager(SIGCONT);
+    for (size_t i = 0; i < count; i++)
+        CHECK(pthread_join(racers[i].thread, NULL) == 0);
+}
+
+/* A place in the room is not paged until it is filled, and no other mapping lands there. */
+static uint8_t *map_rooms(size_t count)
+{
+    uint8_t *rooms = mmap(NULL, count * ROOM_BYTES, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(rooms != MAP_FAILED);
+    return rooms;
+}
+
+static void fill_place(uint8_t *place, uint64_t seed)
+{
+    CHECK(mmap(place, BYTES, READ_WRITE, PRIVATE_ANONYMOUS | MAP_FIXED, -1, 0) == place);
+    fill(place, BYTES, seed);
+}
+
+struct places {
+    uint8_t *shared, *first_end, *second_start, *second_end;
+};
+
+static struct places places_in(uint8_t *rooms, size_t round)
+{
+    uint8_t *room = rooms + round * ROOM_BYTES;
+    return (struct places){room + 2 * BYTES, room + 4 * BYTES, room + 6 * BYTES, room + 8 * BYTES};
+}
+
+/* The first thread's remap event waits behind the unmap event of what it lands on. */
+static uint8_t *prepare_rounds(void)
+{
+    uint8_t *rooms = map_rooms(ROUNDS);
+    for (size_t round = 0; round < ROUNDS; round++) {
+        struct places places = places_in(rooms, round);
+        fill_place(places.shared, 1);
+        fill_place(places.second_start, 2);
+        fill_place(places.first_end, 3);
+    }
+    press();
+    return rooms;
+}
+
+SCENARIO(mapping_passes_through_the_place_that_another_left)
+{
+    uint8_t *rooms = prepare_rounds();
+    for (size_t round = 0; round < ROUNDS; round++) {
+        struct places at = places_in(rooms, round);
+        struct racer racers[] = {
+            {.steps = {{at.shared, BYTES, BYTES, at.first_end}}, .is_slow = true},
+            {.steps = {{at.second_start, BYTES, BYTES, at.shared},
+                       {at.shared, BYTES, BYTES, at.second_end}}},
+        };
+        race(racers, COUNT_OF(racers));
+        CHECK(holds(at.first_end, BYTES, 1) && holds(at.second_end, BYTES, 2));
+    }
+}
+
+SCENARIO(mapping_is_trimmed_in_the_place_that_another_left)
+{
+    uint8_t *rooms = prepare_rounds();
+    for (size_t round = 0; round < ROUNDS; round++) {
+        struct places at = places_in(rooms, round);
+        /* The first thread's mapping is the shorter, so the part that goes is the second's alone.
+         */
+        size_t kept = BYTES - PAGE_BYTES;
+        CHECK(munmap(at.shared + kept, PAGE_BYTES) == 0);
+        struct racer racers[] = {
+            {.steps = {{at.shared, kept, kept, at.first_end}}, .is_slow = true},
+            {.steps = {{at.second_start, BYTES, BYTES, at.shared}, {at.shared + kept, PAGE_BYTES}}},
+        };
+        race(racers, COUNT_OF(racers));
+        CHECK(holds(at.first_end, kept, 1) && holds(at.shared, kept, 2));
+    }
+}
