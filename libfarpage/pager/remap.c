@@ -34,6 +34,7 @@ struct held_remap {
     bool intact;         /* All still mapped, after the event in hand was queued. */
     struct range source; /* Until the unmap event that a remap ends with. */
     bool source_stays;   /* It was still mapped then, as after MREMAP_DONTUNMAP. */
+    struct range left;   /* The source past its first page, if pages that are away came from it. */
     uint64_t reported_end;
     uint64_t to;
     struct range_set contested; /* Unmapped from it or from the old mapping: both have changed. */
@@ -374,6 +375,27 @@ static void yield_destination(struct space *space, struct range destination)
     }
 }
 
+static bool has_pages_away(const struct page_table *table, struct range range)
+{
+    uint64_t address;
+    for (const struct page *page; (page = page_table_next(table, &range, &address));)
+        if (page_state_is_away(page->state))
+            return true;
+    return false;
+}
+
+/*
+ * A neighbour may have grown into the place that a mapping left, and been unmapped or moved in
+ * turn. If its event came first, the pages went with it.
+ */
+static bool may_have_lost_pages(const struct space *space, struct range first)
+{
+    for (const struct held_remap *held = space->held; held; held = held->next)
+        if (!range_is_empty(range_overlap(held->left, first)))
+            return true;
+    return range_set_overlaps(&space->just_unmapped, first);
+}
+
 bool remap_hold(struct space *space, struct range from, uint64_t reported_end, uint64_t to)
 {
     struct range destination = {to, to + range_bytes(from)};
@@ -384,13 +406,14 @@ bool remap_hold(struct space *space, struct range from, uint64_t reported_end, u
     enum mover mover = take_from_held(space, from, held, to);
     struct range first = range_of_pages(from.start, 1);
     bool known = mover != MOVER_NOT_HELD || range_set_overlaps(&space->ranges, first);
-    /* A neighbour may have grown into the place that this left, and been unmapped in turn. */
-    if (!known && range_set_overlaps(&space->just_unmapped, first))
+    if (!known && may_have_lost_pages(space, first))
         stop_in_doubt(space);
     if (mover != MOVER_HELD_OVER_OLD) {
         remap_transfer(space, &space->table, from, &held->pages, to);
         range_set_remove(&space->ranges, from);
     }
+    if (has_pages_away(&held->pages, (struct range){to + PAGE_BYTES, destination.end}))
+        held->left = (struct range){first.end, from.end};
     held->source = from;
     held->reported_end = reported_end;
     held->to = to;

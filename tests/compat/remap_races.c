@@ -160,3 +160,19 @@ SCENARIO(mapping_is_trimmed_in_the_place_that_another_left)
         CHECK(holds(at.first_end, kept, 1) && holds(at.shared, kept, 2));
     }
 }
+
+/* The neighbour's event comes first, and names the place with its own. */
+SCENARIO(doubt_over_a_neighbour_that_grows_and_moves)
+{
+    struct places at = places_in(prepare_rounds(), 0);
+    uint8_t *neighbour = at.shared - BYTES;
+    fill_place(neighbour, 4);
+    press();
+    struct racer racers[] = {
+        {.steps = {{at.shared, BYTES, BYTES, at.first_end}}},
+        {.steps = {{neighbour, BYTES, 2 * BYTES},
+                   {neighbour, 2 * BYTES, 2 * BYTES, at.second_end}}},
+    };
+    race(racers, COUNT_OF(racers));
+    CHECK(holds(at.first_end, BYTES, 1) && is_zero(at.second_end + BYTES, BYTES));
+}
