@@ -64,8 +64,12 @@ bool before_mremap(uintptr_t address, size_t length, size_t new_length, int flag
 }
 
 /* The call also waits until the pager has heard of every change before this one. */
-void after_mremap(uintptr_t address, size_t length, bool was_noted)
+void after_mremap(uintptr_t address, size_t old_length, size_t length, bool was_noted)
 {
+    /* Inline calls can have replaced what lay there, and then removed that, with no event. */
+    if (page_ceil(length) > page_ceil(old_length) && attachment_is_armed())
+        attachment_tell(CALL_GROWN,
+                        (struct range){address + page_ceil(old_length), address + length});
     if (was_noted)
         attachment_cover(span(address, length), address + length);
     else if (attachment_mailbox())
@@ -85,6 +89,9 @@ void before_madvise(uintptr_t address, size_t length, int advice)
     if (advice == MADV_GUARD_INSTALL && attachment_mailbox() &&
         raw_syscall(SYS_madvise, address, 0, advice) == 0)
         raw_syscall(SYS_madvise, address, length, MADV_DONTNEED);
+    /* The last chance to see those that an inline call installed. */
+    if (advice == MADV_GUARD_REMOVE && attachment_is_armed())
+        attachment_tell(CALL_UNGUARDING, span(address, length));
 }
 
 void after_madvise(uintptr_t address, size_t length, int advice)
@@ -116,6 +123,13 @@ void after_shmat(int segment, uintptr_t address, int flags)
         return;
     attachment_forget(span(address, status.shm_segsz));
     attachment_tell(CALL_REMAPPED, span(address, status.shm_segsz));
+}
+
+/* The last chance to see an inline SHM_REMAP. The segment's size is not known. */
+void before_shmdt(uintptr_t address)
+{
+    if (attachment_is_armed())
+        attachment_tell(CALL_DETACHING, (struct range){address, ADDRESS_LIMIT});
 }
 
 void after_brk(uintptr_t end)
@@ -159,7 +173,7 @@ HOOK void *mremap(void *address, size_t length, size_t new_length, int flags, ..
     bool was_noted = before_mremap((uintptr_t)address, length, new_length, flags, (uintptr_t)to);
     void *result = next()->mremap(address, length, new_length, flags, to);
     if (result != MAP_FAILED)
-        after_mremap((uintptr_t)result, new_length, was_noted);
+        after_mremap((uintptr_t)result, length, new_length, was_noted);
     return result;
 }
 
@@ -196,6 +210,12 @@ HOOK void *shmat(int segment, const void *address, int flags)
     if (result != MAP_FAILED)
         after_shmat(segment, (uintptr_t)result, flags);
     return result;
+}
+
+HOOK int shmdt(const void *address)
+{
+    before_shmdt((uintptr_t)address);
+    return next()->shmdt(address);
 }
 
 HOOK int brk(void *end)

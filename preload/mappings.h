@@ -14,7 +14,7 @@ void before_munmap(uintptr_t address, size_t length);
 
 /* Returns what after_mremap() needs as `was_noted`. */
 bool before_mremap(uintptr_t address, size_t length, size_t new_length, int flags, uintptr_t to);
-void after_mremap(uintptr_t address, size_t length, bool was_noted);
+void after_mremap(uintptr_t address, size_t old_length, size_t length, bool was_noted);
 
 void after_mprotect(uintptr_t address, size_t length, int protection);
 void before_madvise(uintptr_t address, size_t length, int advice);
@@ -22,6 +22,7 @@ void after_madvise(uintptr_t address, size_t length, int advice);
 /* ENOMEM says that the range has holes. The rest has taken the advice. */
 void after_madvise_with_holes(uintptr_t address, size_t length, int advice);
 void after_shmat(int segment, uintptr_t address, int flags);
+void before_shmdt(uintptr_t address);
 
 /* Pages the brk heap as it stands. */
 void after_brk(uintptr_t end);

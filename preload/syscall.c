@@ -53,6 +53,8 @@ static long perform_memory_call(long number, long a[6])
         was_noted = before_mremap(address, length, (size_t)a[2], flags, (uintptr_t)a[4]);
     else if (number == SYS_madvise)
         before_madvise(address, length, (int)a[2]);
+    else if (number == SYS_shmdt)
+        before_shmdt(address);
 
     long result = raw_syscall_with(number, a);
     if (number == SYS_madvise && result == -ENOMEM)
@@ -62,7 +64,7 @@ static long perform_memory_call(long number, long a[6])
     if (number == SYS_mmap)
         after_mmap((uintptr_t)result, length, (int)a[2], flags);
     else if (number == SYS_mremap)
-        after_mremap((uintptr_t)result, (size_t)a[2], was_noted);
+        after_mremap((uintptr_t)result, length, (size_t)a[2], was_noted);
     else if (number == SYS_mprotect || number == SYS_pkey_mprotect)
         after_mprotect(address, length, (int)a[2]);
     else if (number == SYS_madvise)
@@ -87,6 +89,7 @@ static long route(long number, long a[6])
     case SYS_pkey_mprotect:
     case SYS_madvise:
     case SYS_shmat:
+    case SYS_shmdt:
     case SYS_brk:
         return perform_memory_call(number, a);
     case SYS_exit:

@@ -48,6 +48,7 @@ struct pm_scan_arg {
 
 #ifndef MADV_GUARD_INSTALL
 #define MADV_GUARD_INSTALL 102
+#define MADV_GUARD_REMOVE 103
 #endif
 
 /* Nothing is ever write-protected. WP_ASYNC is what lets PAGEMAP_SCAN list registered ranges. */

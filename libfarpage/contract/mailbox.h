@@ -18,6 +18,9 @@ enum call_kind {
     CALL_NONE,
     CALL_COVER,      /* Page this range. */
     CALL_REMAPPED,   /* mremap() or shmat() has returned this range. It may not be paged. */
+    CALL_GROWN,      /* mremap() has added this range, which is therefore empty. */
+    CALL_DETACHING,  /* shmdt() is about to remove what may have replaced paged memory in it. */
+    CALL_UNGUARDING, /* MADV_GUARD_REMOVE is about to remove the guards in it. */
     CALL_WRITABLE,   /* Whatever is paged in it has become writable. */
     CALL_REFENCE,    /* MADV_HUGEPAGE has undone the fence. The caller renews it if `must_fence`. */
     CALL_DONTFORK,   /* The program itself keeps this range from its children. */

@@ -107,6 +107,13 @@ static bool perform(struct fetcher *fetcher, struct space *space, enum call_kind
             return false;
         note_growth(space, range);
         break;
+    case CALL_GROWN:
+        layout_forget_overgrown(space, range);
+        break;
+    case CALL_DETACHING:
+        return layout_forget_foreign(space, range);
+    case CALL_UNGUARDING:
+        return layout_forget_guarded(space, range);
     case CALL_WRITABLE:
         charge_writable(space, range);
         break;

@@ -207,6 +207,37 @@ bool layout_forget_foreign(struct space *space, struct range range)
     return certain;
 }
 
+void layout_forget_overgrown(struct space *space, struct range range)
+{
+    uint64_t address;
+    for (const struct page *page; (page = page_table_next(&space->table, &range, &address));)
+        if (page_state_is_away(page->state))
+            on_remove(space, range_of_pages(address, 1));
+}
+
+bool layout_forget_guarded(struct space *space, struct range range)
+{
+    struct range_set swapped = range_set_on_heap();
+    if (space->process.pagemap >= 0)
+        mappings_scan(space->process.pagemap, range, SCAN_SWAPPED, &swapped);
+
+    /* A page that has left cannot be in swap. The scan is of the table's layout only if settled. */
+    bool certain = swapped.count == 0 || layout_settle(space);
+    for (size_t i = 0; certain && i < swapped.count; i++) {
+        uint64_t address;
+        const struct page *page;
+        for (struct range rest = swapped.items[i];
+             (page = page_table_next(&space->table, &rest, &address));) {
+            if (page->state == PAGE_LEAVING)
+                certain = false;
+            else if (page_state_is_away(page->state))
+                on_remove(space, range_of_pages(address, 1));
+        }
+    }
+    range_set_free(&swapped);
+    return certain;
+}
+
 void layout_clear(struct space *space)
 {
     trace_add_range(space, EVENT_DISCARD, ALL_ADDRESSES, 0);

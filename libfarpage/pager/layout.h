@@ -31,5 +31,14 @@ void layout_note_waiting(struct space *space, uint64_t since);
  */
 bool layout_forget_foreign(struct space *space, struct range range);
 
+/* The same, where a mapping has grown since over the place of the one that replaced them. */
+void layout_forget_overgrown(struct space *space, struct range range);
+
+/*
+ * MADV_GUARD_INSTALL raises no event either. This forgets the pages in `range` that guards have
+ * taken the place of. False if it cannot tell yet, because one may be with the agent.
+ */
+bool layout_forget_guarded(struct space *space, struct range range);
+
 /* The process has gone: lets go of all its pages. */
 void layout_clear(struct space *space);

@@ -67,7 +67,7 @@ bool mappings_scan(int pagemap, struct range range, enum scan_kind kind, struct 
         .vec = (uint64_t)regions,
         .vec_len = SCAN_REGIONS,
         .category_inverted = kind == SCAN_FOREIGN ? PAGE_IS_WPALLOWED : 0,
-        .category_mask = PAGE_IS_WPALLOWED,
+        .category_mask = PAGE_IS_WPALLOWED | (kind == SCAN_SWAPPED ? PAGE_IS_SWAPPED : 0),
         .category_anyof_mask = kind == SCAN_PRESENT ? PAGE_IS_PRESENT | PAGE_IS_SWAPPED : 0,
         .return_mask = kind == SCAN_PRESENT ? PAGE_IS_HUGE : PAGE_IS_WPALLOWED,
     };

@@ -13,6 +13,7 @@ enum scan_kind {
     SCAN_REGISTERED,
     SCAN_FOREIGN, /* Mapped, but not registered. */
     SCAN_PRESENT, /* Those pages of registered ranges that the process has. */
+    SCAN_SWAPPED, /* Of those, the ones that are in swap, or that a guard stands in for. */
 };
 
 /* Adds what it finds to `found`, and returns whether some of that is in huge pages. */

@@ -32,6 +32,8 @@ static long call_libc(long number, void *address, long b, long c, long d, long e
         return munlock(address, (size_t)b);
     case SYS_shmat:
         return (long)shmat((int)(long)address, (void *)b, (int)c);
+    case SYS_shmdt:
+        return shmdt(address);
     case SYS_brk:
         return brk(address) == 0 ? (long)address : -1;
     default:
@@ -123,6 +125,34 @@ SCENARIO(shm_remap)
     CHECK(shmdt(memory + PIECE) == 0);
     map_over(memory + PIECE, PIECE, PRIVATE_ANONYMOUS);
     check_middle_is_fresh(memory);
+}
+
+/* Two far pieces, the second of them under a segment that no hook or event has told of. */
+static uint8_t *map_with_unseen_segment(void)
+{
+    if (calls_by("inline"))
+        scenario_skip("nothing shows that the segment was there");
+    uint8_t *memory = map_far(2 * PIECE, 1);
+    int segment = shmget(IPC_PRIVATE, PIECE, 0600);
+    long attached = inline_syscall(SYS_shmat, segment, (long)(memory + PIECE), SHM_REMAP, 0, 0, 0);
+    CHECK(shmctl(segment, IPC_RMID, NULL) == 0 && attached == (long)(memory + PIECE));
+    return memory;
+}
+
+SCENARIO(shmdt_between_inline_shm_remap_and_inline_growth)
+{
+    uint8_t *memory = map_with_unseen_segment();
+    CHECK(CALL(SYS_shmdt, memory + PIECE) == 0);
+    CHECK(inline_syscall(SYS_mremap, (long)memory, PIECE, 2 * PIECE, 0, 0, 0) == (long)memory);
+    CHECK(is_zero(memory + PIECE, PIECE) && holds(memory, PIECE, 1));
+}
+
+SCENARIO(growth_after_inline_shm_remap_and_inline_shmdt)
+{
+    uint8_t *memory = map_with_unseen_segment();
+    CHECK(inline_syscall(SYS_shmdt, (long)(memory + PIECE), 0, 0, 0, 0, 0) == 0);
+    CHECK(CALL(SYS_mremap, memory, PIECE - 1, 2 * PIECE - 1, 0) == (long)memory);
+    CHECK(is_zero(memory + PIECE, PIECE) && holds(memory, PIECE, 1));
 }
 
 SCENARIO(mremap_shrinks_and_grows_in_place)
@@ -360,7 +390,20 @@ SCENARIO(guard_regions)
         scenario_skip("the kernel has no guard regions");
     press();
     CHECK(outcome_of_write(memory + PIECE) == -SIGSEGV);
-    CHECK(CALL(SYS_madvise, memory + PIECE, PIECE, MADV_GUARD_INSTALL + 1 /* Remove. */) == 0);
+    CHECK(CALL(SYS_madvise, memory + PIECE, PIECE, MADV_GUARD_REMOVE) == 0);
+    check_middle_is_fresh(memory);
+}
+
+SCENARIO(removal_of_inline_guards)
+{
+    if (calls_by("inline"))
+        scenario_skip("nothing shows that the guards were there");
+    uint8_t *memory = map_far(3 * PIECE, 1);
+    if (inline_syscall(SYS_madvise, (long)(memory + PIECE), PIECE, MADV_GUARD_INSTALL, 0, 0, 0) !=
+        0)
+        scenario_skip("the kernel has no guard regions");
+    /* What has no guard keeps its contents. */
+    CHECK(CALL(SYS_madvise, memory, 3 * PIECE, MADV_GUARD_REMOVE) == 0);
     check_middle_is_fresh(memory);
 }
 
