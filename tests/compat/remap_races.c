@@ -176,3 +176,20 @@ SCENARIO(doubt_over_a_neighbour_that_grows_and_moves)
     race(racers, COUNT_OF(racers));
     CHECK(holds(at.first_end, BYTES, 1) && is_zero(at.second_end + BYTES, BYTES));
 }
+
+/* The tail of a mapping that shrinks as it moves is reported late, as an unmap. */
+SCENARIO(mapping_passes_through_the_place_that_another_unmapped)
+{
+    uint8_t *rooms = prepare_rounds();
+    for (size_t round = 0; round < ROUNDS; round++) {
+        struct places at = places_in(rooms, round);
+        size_t half = BYTES / 2;
+        struct racer racers[] = {
+            {.steps = {{at.shared, BYTES, half, at.first_end}}, .is_slow = true},
+            {.steps = {{at.second_start, half, half, at.shared + half},
+                       {at.shared + half, half, half, at.second_end}}},
+        };
+        race(racers, COUNT_OF(racers));
+        CHECK(holds(at.first_end, half, 1) && holds(at.second_end, half, 2));
+    }
+}
