@@ -154,7 +154,8 @@ SCENARIO(mapping_is_trimmed_in_the_place_that_another_left)
         CHECK(munmap(at.shared + kept, PAGE_BYTES) == 0);
         struct racer racers[] = {
             {.steps = {{at.shared, kept, kept, at.first_end}}, .is_slow = true},
-            {.steps = {{at.second_start, BYTES, BYTES, at.shared}, {at.shared + kept, PAGE_BYTES}}},
+            {.steps = {{at.second_start, BYTES, BYTES, at.shared},
+                       {at.shared + kept, PAGE_BYTES, 0, NULL}}},
         };
         race(racers, COUNT_OF(racers));
         CHECK(holds(at.first_end, kept, 1) && holds(at.shared, kept, 2));
@@ -170,7 +171,7 @@ SCENARIO(doubt_over_a_neighbour_that_grows_and_moves)
     press();
     struct racer racers[] = {
         {.steps = {{at.shared, BYTES, BYTES, at.first_end}}},
-        {.steps = {{neighbour, BYTES, 2 * BYTES},
+        {.steps = {{neighbour, BYTES, 2 * BYTES, NULL},
                    {neighbour, 2 * BYTES, 2 * BYTES, at.second_end}}},
     };
     race(racers, COUNT_OF(racers));
