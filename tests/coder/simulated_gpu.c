@@ -1,6 +1,10 @@
 /*
  * A module that runs the kernel's source on the host, thread by thread. Work is done as late as a
  * GPU may do it, in wait(), so a buffer that is reused or read too soon gives wrong bytes.
+ *
+ * A job's pager is out of a test's reach, so it has two variables. SIMULATED_GPU_JOURNAL names a
+ * file that is made on loading, and grows by a byte with each slice that is coded. After
+ * SIMULATED_GPU_LIFE slices, the next fails on its way back.
  */
 #include "simulated_gpu.h"
 
@@ -8,9 +12,11 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     GARBAGE = 0xa5,
@@ -38,6 +44,19 @@ struct gpu_stream {
 };
 
 __attribute__((visibility("default"))) struct simulation simulation;
+
+static int journal = -1;
+static uint64_t slices_left = UINT64_MAX;
+
+__attribute__((constructor)) static void read_variables(void)
+{
+    const char *path = getenv("SIMULATED_GPU_JOURNAL");
+    const char *life = getenv("SIMULATED_GPU_LIFE");
+    if (path)
+        journal = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+    if (life)
+        slices_left = strtoull(life, NULL, 10);
+}
 
 static int begin_call(struct error *error)
 {
@@ -133,7 +152,11 @@ static void run_grid(const struct kernel_pass *pass, void *planes)
 
 static int wait_for(struct gpu_stream *stream, struct error *error)
 {
+    if (slices_left-- == 0)
+        simulation.failing_call = simulation.calls + 1;
     int status = begin_call(error);
+    if (status == 0 && journal >= 0 && write(journal, ".", 1) != 1)
+        abort();
     for (size_t i = 0; i < stream->step_count; i++) {
         const struct step *step = &stream->steps[i];
         if (status < 0)

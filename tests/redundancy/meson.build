@@ -14,6 +14,8 @@ foreach name : ['chaos', 'drain']
   test(name, find_program(name + '.sh'),
     suite: 'e2e', env: harness_env, depends: redundancy_needs, timeout: 300)
 endforeach
+test('job-coders', find_program('coders.sh'),
+  suite: 'e2e', env: harness_env, depends: redundancy_needs + coder_test_modules, timeout: 300)
 
 test('survival-large', find_program('survival.sh'),
   args: ['test_three_die_ten_seconds_apart', 'test_the_room_that_4_plus_2_takes'],
