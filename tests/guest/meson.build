@@ -10,3 +10,6 @@ foreach suite, driver : {'long': 'rxe', 'guest-siw': 'siw'}
   test('all-jobs-' + driver, guest, suite: suite, depends: redundancy_needs, timeout: 960,
     is_parallel: false, args: ['--driver', driver, '--timeout', '900', '--', rdma_jobs])
 endforeach
+test('failures-rxe', guest, suite: 'long', depends: redundancy_needs, timeout: 1260,
+  is_parallel: false, args: ['--timeout', '1200', '--', 'env',
+    'BUILD_DIR=' + meson.project_build_root(), meson.current_source_dir() / 'failures.sh'])
