@@ -11,13 +11,17 @@
 
 static_assert((int)MAX_TRANSFER_BYTES == (int)WIRE_MAX_TRANSFER_BYTES, "one request per transfer");
 
-/* Outstanding transfers form one list from `oldest`: first those started, then those waiting. */
+/*
+ * Outstanding transfers form one list from `oldest`: first those started, then the urgent ones
+ * that wait, then the rest.
+ */
 struct channel {
     const struct peer *peer;
     struct carrier *carrier;
     struct transfer *oldest;
     struct transfer *newest;
     struct transfer *first_waiting;
+    struct transfer *last_ahead; /* The last that is started or urgent, or NULL. */
     uint32_t outstanding;
     uint32_t started;
     struct patience patience;
@@ -76,17 +80,21 @@ struct transfer *channel_abandon(struct channel *channel)
 void channel_submit(struct channel *channel, struct transfer *transfer)
 {
     assert(transfer->length > 0 && transfer->length <= MAX_TRANSFER_BYTES);
-    transfer->next = NULL;
     transfer->failed = false;
     if (channel->outstanding++ == 0) {
-        channel->oldest = transfer;
+        channel->newest = NULL;
         patience_reset(&channel->patience);
-    } else {
-        channel->newest->next = transfer;
     }
-    channel->newest = transfer;
-    if (!channel->first_waiting)
+    struct transfer *previous = transfer->is_urgent ? channel->last_ahead : channel->newest;
+    struct transfer **link = previous ? &previous->next : &channel->oldest;
+    transfer->next = *link;
+    *link = transfer;
+    if (!transfer->next)
+        channel->newest = transfer;
+    if (channel->first_waiting == transfer->next)
         channel->first_waiting = transfer;
+    if (transfer->is_urgent)
+        channel->last_ahead = transfer;
 }
 
 static bool can_start(const struct channel *channel)
@@ -99,6 +107,8 @@ static int advance(struct channel *channel)
     struct carrier *carrier = channel->carrier;
     for (; can_start(channel); channel->started++) {
         carrier->operations->start(carrier, channel->first_waiting);
+        if (!channel->first_waiting->is_urgent)
+            channel->last_ahead = channel->first_waiting;
         channel->first_waiting = channel->first_waiting->next;
     }
 
@@ -117,6 +127,8 @@ static struct transfer *detach_oldest(struct channel *channel, uint32_t count)
         last = last->next;
     channel->oldest = last->next;
     last->next = NULL;
+    if (channel->last_ahead == last)
+        channel->last_ahead = NULL;
 
     channel->started -= count;
     channel->outstanding -= count;

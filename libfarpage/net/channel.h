@@ -34,7 +34,10 @@ struct transfer {
     uint32_t length; /* 1 to MAX_TRANSFER_BYTES */
     uint8_t *buffer; /* Inside the channel's arena. */
     void *owner;     /* The submitter's. */
-    bool failed;     /* Set by channel_abandon(). A write may still land. */
+    /* Reads in a row with the same group, unless it is NULL, may finish only with the last. */
+    const void *group;
+    bool is_urgent; /* A thread waits for it, so it passes those that have yet to be sent. */
+    bool failed;    /* Set by channel_abandon(). A write may still land. */
     struct transfer *next;
 };
 

@@ -1,6 +1,8 @@
 /*
  * Only READs raise completions. A send queue completes in order, and a READ is answered only once
  * the WRITEs before it are in the server's memory, so each finishes every transfer up to itself.
+ * A group of READs therefore needs only its last signalled. Every batch ends in a signalled READ,
+ * which frees the queue's entries, and a request that fails raises a completion in any case.
  */
 #include "net/carrier.h"
 
@@ -29,6 +31,7 @@ struct rdma_carrier {
     uint64_t checked_at;
     bool ended;
     enum ibv_wc_status failure;
+    const void *last_group;
     uint32_t batch_length;
     struct rdma_work batch[];
 };
@@ -58,6 +61,9 @@ static void add_work(struct rdma_carrier *rdma, enum ibv_wr_opcode opcode, const
 static void start(struct carrier *carrier, const struct transfer *transfer)
 {
     struct rdma_carrier *rdma = rdma_carrier_of(carrier);
+    if (rdma->batch_length > 0 && transfer->group && transfer->group == rdma->last_group)
+        rdma->batch[rdma->batch_length - 1].request.send_flags = 0;
+    rdma->last_group = transfer->group;
     rdma->started++;
     add_work(rdma, transfer->kind == TRANSFER_READ ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
              transfer->buffer, transfer->length, transfer->slab.remote_address + transfer->offset,

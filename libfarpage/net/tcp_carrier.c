@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 
+#include <linux/pkt_sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -46,7 +47,13 @@ int tcp_carrier_open(const struct peer *peer, uint32_t depth, bool roams, struct
 
 void tcp_carrier_start(struct carrier *carrier, const struct transfer *transfer)
 {
-    pipeline_start(&tcp_carrier_of(carrier)->pipeline, transfer);
+    struct tcp_carrier *tcp = tcp_carrier_of(carrier);
+    /* Its requests then pass write-back in the interface's queue, if that has priority bands. */
+    if (transfer->is_urgent && !tcp->has_priority) {
+        setsockopt(tcp->socket, SOL_SOCKET, SO_PRIORITY, &(int){TC_PRIO_INTERACTIVE}, sizeof(int));
+        tcp->has_priority = true;
+    }
+    pipeline_start(&tcp->pipeline, transfer);
 }
 
 void tcp_carrier_free(struct tcp_carrier *tcp)

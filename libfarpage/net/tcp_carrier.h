@@ -9,6 +9,7 @@
 struct tcp_carrier {
     struct carrier carrier;
     int socket;
+    bool has_priority;
     struct pipeline pipeline;
     union {
         struct {

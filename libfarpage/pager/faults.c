@@ -116,6 +116,7 @@ static bool fetch_window(struct fetcher *fetcher, struct space *space, const str
             replacement_note_return(page, space_pace(space), true);
             fetcher_add(fetcher, flight, address, page);
             ahead += address != fault->address;
+            flight->fetch->is_urgent |= address == fault->address;
         } else if (page && page->state == PAGE_INACTIVE && address != fault->address) {
             fetcher_rescue(fetcher, space, address, page);
         }

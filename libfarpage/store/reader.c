@@ -88,8 +88,10 @@ struct fetch *reader_acquire(struct reader *reader, bool window)
 {
     struct fetch **list = window ? &reader->free_windows : &reader->free_singles;
     struct fetch *fetch = *list;
-    if (fetch)
+    if (fetch) {
         *list = fetch->next;
+        fetch->is_urgent = !window;
+    }
     return fetch;
 }
 
@@ -140,6 +142,8 @@ void part_read(struct reader *reader, struct part *first, uint32_t count)
         first->transfer.length += part->location.length;
     }
     const struct fetch *fetch = &first->request->fetch;
+    first->transfer.group = fetch;
+    first->transfer.is_urgent = fetch->is_urgent;
     first->transfer.buffer += fetch->excerpt_offset;
     if (fetch->excerpt_length > 0)
         first->transfer.length = fetch->excerpt_length;

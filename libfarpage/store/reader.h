@@ -14,6 +14,7 @@ struct fetch {
     uint32_t capacity;
     uint32_t count;
     slot_id *slots;
+    bool is_urgent; /* A thread waits for it. A single page starts so, and a window does not. */
     /* Unless the length is 0, only this much is wanted, of a single verbatim page. */
     uint32_t excerpt_offset;
     uint32_t excerpt_length;

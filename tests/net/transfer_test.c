@@ -56,6 +56,8 @@ static void submit_random(struct model *model, struct transfer *transfer)
         .length = length,
         .buffer = model->job.memory + (size_t)lane * MAX_TRANSFER_BYTES,
         .owner = &model->contents[slab][offset],
+        .group = below(model, 2) ? model : NULL,
+        .is_urgent = below(model, 4) == 0,
     };
     uint32_t noise = below(model, INT32_MAX);
     for (uint32_t i = 0; i < length; i++)
