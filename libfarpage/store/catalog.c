@@ -1,5 +1,8 @@
 #include "store/catalog.h"
 
+#include "base/clock.h"
+#include "base/units.h"
+
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +11,6 @@ int catalog_init(struct catalog *catalog, uint32_t width)
 {
     memset(catalog, 0, sizeof *catalog);
     catalog->width = width;
-    for (size_t i = 0; i < LOCAL_LOCKS; i++)
-        pthread_mutex_init(&catalog->local_locks[i], NULL);
     int status = stable_array_init(&catalog->slots, sizeof(struct slot));
     return status < 0 ? status
                       : stable_array_init(&catalog->stripes,
@@ -107,30 +108,30 @@ void catalog_release_slot(struct catalog *catalog, uint32_t id)
 
 bool catalog_is_local(struct catalog *catalog, uint32_t stripe)
 {
-    pthread_mutex_t *lock = &catalog->local_locks[stripe % LOCAL_LOCKS];
-    pthread_mutex_lock(lock);
-    bool is_local = catalog_stripe(catalog, stripe)->local != NULL;
-    pthread_mutex_unlock(lock);
-    return is_local;
+    return atomic_load(&catalog_stripe(catalog, stripe)->local) != NULL;
 }
 
 bool catalog_copy_local(struct catalog *catalog, struct location from, uint8_t *to)
 {
-    pthread_mutex_t *lock = &catalog->local_locks[from.stripe % LOCAL_LOCKS];
-    pthread_mutex_lock(lock);
-    const uint8_t *local = catalog_stripe(catalog, from.stripe)->local;
+    /* Readers that come after a drop must not keep it waiting. */
+    if (!catalog_is_local(catalog, from.stripe))
+        return false;
+    struct stripe *stripe = catalog_stripe(catalog, from.stripe);
+    /* Either catalog_drop_local() sees this count, or the load sees its NULL. */
+    atomic_fetch_add(&stripe->copiers, 1);
+    const uint8_t *local = atomic_load(&stripe->local);
     if (local)
         memcpy(to, local + from.offset, from.length);
-    pthread_mutex_unlock(lock);
+    atomic_fetch_sub(&stripe->copiers, 1);
     return local != NULL;
 }
 
-void catalog_drop_local(struct catalog *catalog, uint32_t stripe)
+void catalog_drop_local(struct catalog *catalog, uint32_t id)
 {
-    pthread_mutex_t *lock = &catalog->local_locks[stripe % LOCAL_LOCKS];
-    pthread_mutex_lock(lock);
-    catalog_stripe(catalog, stripe)->local = NULL;
-    pthread_mutex_unlock(lock);
+    struct stripe *stripe = catalog_stripe(catalog, id);
+    atomic_store(&stripe->local, NULL);
+    while (atomic_load(&stripe->copiers) > 0)
+        clock_sleep(MICROSECOND);
 }
 
 uint32_t catalog_new_stripe(struct catalog *catalog, const struct place *places,

@@ -4,7 +4,6 @@
 #include "store/pool.h"
 #include "store/stable_array.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdint.h>
 
@@ -42,15 +41,15 @@ struct stripe {
     _Atomic uint32_t pins;
     _Atomic uint32_t live_bytes;
     _Atomic bool is_damaged;
-    const uint8_t *local; /* Its bytes, while they are in this process. Under its local lock. */
-    uint32_t *members;    /* Every slot that was put in it. Set once it is sealed. */
+    _Atomic uint32_t copiers;     /* The readers that may be copying from `local`. */
+    const uint8_t *_Atomic local; /* Its bytes, while they are in this process. */
+    uint32_t *members;            /* Every slot that was put in it. Set once it is sealed. */
     uint32_t member_count;
     uint32_t next_free;
     struct place places[];
 };
 
 enum {
-    LOCAL_LOCKS = 64,
     /* A slot counts for this much at least, which bounds the members of a stripe. */
     LEAST_SLOT_BYTES = 64,
 };
@@ -66,7 +65,6 @@ struct catalog {
     uint32_t free_stripes;
     _Atomic uint64_t live_slots;
     _Atomic uint64_t live_bytes;
-    pthread_mutex_t local_locks[LOCAL_LOCKS];
 };
 
 int catalog_init(struct catalog *catalog, uint32_t width);
@@ -107,7 +105,9 @@ uint32_t catalog_new_stripe(struct catalog *catalog, const struct place *places,
 
 /* Takes a reference, unless the slot has been released. */
 bool catalog_try_retain(struct catalog *catalog, uint32_t id);
-void catalog_drop_local(struct catalog *catalog, uint32_t stripe);
+
+/* Once it returns, nobody reads those bytes. */
+void catalog_drop_local(struct catalog *catalog, uint32_t id);
 
 /* The caller sets its tag before it lets anybody know of it. */
 uint32_t catalog_new_slot(struct catalog *catalog, struct location location);
