@@ -220,7 +220,8 @@ size_t faults_serve(struct fetcher *fetcher, struct space *space)
     for (size_t i = 0; i < count; i++) {
         if (!serve(fetcher, space, &space->faults[i]))
             space->faults[space->fault_count++] = space->faults[i];
-        space_provision(space);
+        else if (state_at(space, space->faults[i].address) != PAGE_FETCHING)
+            space_provision(space); /* A fetch has yet to be sent, and does this when it lands. */
     }
     return count - space->fault_count;
 }

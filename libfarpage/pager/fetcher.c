@@ -202,8 +202,8 @@ static bool land(struct fetcher *fetcher, struct flight *flight, const uint8_t *
             counters_note_faults(fetcher->counters, flight->waiters,
                                  (now * flight->waiters - flight->waiting_since_sum) /
                                      flight->waiters);
+        space_provision(flight->space);
     }
-    space_provision(flight->space);
     space_unlock(flight->space);
     return done;
 }

@@ -33,6 +33,7 @@ struct handler {
     struct bell bell;
     pthread_mutex_t lock;
     LIST_HEAD(, watch) watches; /* Others may add to it. */
+    struct watch *spare_watch;  /* So that answering a call for help allocates nothing. */
     uint32_t guest_count;
     _Atomic uint64_t invited_to;      /* The id of the space that last asked for help. */
     struct space *_Atomic invitation; /* That space, with a reference, until it is accepted. */
@@ -54,6 +55,7 @@ int handler_open(struct pager *pager, uint32_t index, struct handler **opened, s
     handler->pager = pager;
     handler->fetcher =
         (struct fetcher){.pager = pager, .index = index, .counters = &handler->counters};
+    handler->spare_watch = must_have(malloc(sizeof *handler->spare_watch));
     pthread_mutex_init(&handler->lock, NULL);
 
     int status = bell_open(&handler->bell, error);
@@ -72,7 +74,11 @@ static void add_watch(struct handler *handler, struct space *space, bool as_gues
     struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.ptr = space};
     pthread_mutex_lock(&handler->lock);
     if (epoll_ctl(handler->bell.epoll, EPOLL_CTL_ADD, space->process.uffd, &event) == 0) {
-        struct watch *watch = must_have(malloc(sizeof *watch));
+        struct watch *watch = as_guest ? handler->spare_watch : NULL;
+        if (watch)
+            handler->spare_watch = NULL;
+        else
+            watch = must_have(malloc(sizeof *watch));
         *watch = (struct watch){.space = space, .as_guest = as_guest};
         space_retain(space);
         LIST_INSERT_HEAD(&handler->watches, watch, link);
@@ -90,7 +96,10 @@ static void remove_watch(struct handler *handler, struct watch *watch)
     LIST_REMOVE(watch, link);
     handler->guest_count -= watch->as_guest;
     space_release(watch->space);
-    free(watch);
+    if (handler->spare_watch)
+        free(watch);
+    else
+        handler->spare_watch = watch;
 }
 
 void handler_watch(struct handler *handler, struct space *space)
@@ -253,6 +262,7 @@ void handler_close(struct handler *handler)
         space_release(handler->invitation);
     fetcher_close(&handler->fetcher);
     bell_close(&handler->bell);
+    free(handler->spare_watch);
     free(handler);
 }
 

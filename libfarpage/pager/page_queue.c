@@ -1,5 +1,6 @@
 #include "pager/page_queue.h"
 
+#include "pager/proportions.h"
 #include "pager/stop.h"
 
 #include <stdlib.h>
@@ -7,6 +8,8 @@
 enum {
     BLOCK_ITEMS = 128,
     SPARE_BLOCKS = QUEUE_PROVISION / BLOCK_ITEMS + 1,
+    /* What one round of eviction empties is kept for the misses that follow. */
+    MOST_SPARE_BLOCKS = (LARGEST_HEADWAY + ORDER_PAGES) / BLOCK_ITEMS + SPARE_BLOCKS,
     BLOCKS_SWEPT_PER_NEW_ONE = 8,
 };
 
@@ -36,7 +39,7 @@ static void add_spare(struct page_queue *queue, struct queue_block *block)
 }
 
 /* Takes out the block that follows `previous`, or the oldest. */
-static void drop_block(struct page_queue *queue, struct queue_block *previous)
+static void drop_block(struct page_queue *queue, struct queue_block *previous, size_t most_spares)
 {
     struct queue_block **link = previous ? &previous->next : &queue->oldest;
     struct queue_block *block = *link;
@@ -45,7 +48,7 @@ static void drop_block(struct page_queue *queue, struct queue_block *previous)
         queue->newest = previous;
     if (queue->swept == block)
         queue->swept = NULL;
-    if (queue->spare_count < SPARE_BLOCKS)
+    if (queue->spare_count < most_spares)
         add_spare(queue, block);
     else
         free(block);
@@ -75,7 +78,7 @@ static void sweep_block(struct page_queue *queue)
     if (kept > 0)
         queue->swept = block;
     else
-        drop_block(queue, swept);
+        drop_block(queue, swept, SPARE_BLOCKS); /* More would put off the next sweep. */
 }
 
 void page_queue_provision(struct page_queue *queue)
@@ -130,7 +133,7 @@ static void advance(struct page_queue *queue)
 {
     queue->count--;
     if (++queue->oldest->first == queue->oldest->end)
-        drop_block(queue, NULL);
+        drop_block(queue, NULL, MOST_SPARE_BLOCKS);
 }
 
 struct page *page_queue_peek(struct page_queue *queue, uint64_t *address)

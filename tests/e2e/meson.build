@@ -25,3 +25,18 @@ test('bookkeeping-4-gib', find_program('bookkeeping.sh'), args: 'test_growth_to_
 # Short lines make millions of misses in no order.
 test('sort-short-lines', find_program('sort.sh'), args: 'test_launcher_over_tcp',
   suite: 'long', env: harness_env + {'LINE_BYTES': '40'}, depends: e2e_needs, timeout: 1200)
+
+# The probe stands in for malloc and the locks, as the sanitizers do.
+if get_option('b_sanitize') == 'none'
+  probe_args = []
+  foreach name : ['calls_answer', 'faults_serve', 'fetcher_advance', 'layout_read', 'layout_settle',
+                  'read', 'reader_decode', 'reader_release', 'reader_start', 'space_lock',
+                  'uffd_install', 'uffd_wake']
+    probe_args += '-Wl,--wrap=' + name
+  endforeach
+  probed_pager = executable('probed-pager', 'fault_probe.c',
+    objects: pager.extract_all_objects(recursive: false),
+    link_args: probe_args, dependencies: [pager_dep, jansson, libdl])
+  test('fault-path', find_program('fault_path.sh'),
+    suite: 'e2e', env: harness_env, depends: e2e_needs + [probed_pager], timeout: 300)
+endif
