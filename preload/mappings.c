@@ -58,18 +58,21 @@ void before_munmap(uintptr_t address, size_t length)
 
 bool before_mremap(uintptr_t address, size_t length, size_t new_length, int flags, uintptr_t to)
 {
+    /*
+     * Inline calls can have replaced what lay there, and then removed that, with no event.
+     * Afterwards is too late to ask: another thread may have written to the new part.
+     */
+    if (new_length > length && attachment_is_armed())
+        attachment_tell(CALL_GROWING,
+                        span((flags & MREMAP_FIXED ? to : address) + length, new_length - length));
     if (flags & MREMAP_FIXED)
         attachment_forget(span(to, new_length));
     return attachment_forget(span(address, length));
 }
 
 /* The call also waits until the pager has heard of every change before this one. */
-void after_mremap(uintptr_t address, size_t old_length, size_t length, bool was_noted)
+void after_mremap(uintptr_t address, size_t length, bool was_noted)
 {
-    /* Inline calls can have replaced what lay there, and then removed that, with no event. */
-    if (page_ceil(length) > page_ceil(old_length) && attachment_is_armed())
-        attachment_tell(CALL_GROWN,
-                        (struct range){address + page_ceil(old_length), address + length});
     if (was_noted)
         attachment_cover(span(address, length), address + length);
     else if (attachment_mailbox())
@@ -173,7 +176,7 @@ HOOK void *mremap(void *address, size_t length, size_t new_length, int flags, ..
     bool was_noted = before_mremap((uintptr_t)address, length, new_length, flags, (uintptr_t)to);
     void *result = next()->mremap(address, length, new_length, flags, to);
     if (result != MAP_FAILED)
-        after_mremap((uintptr_t)result, length, new_length, was_noted);
+        after_mremap((uintptr_t)result, new_length, was_noted);
     return result;
 }
 

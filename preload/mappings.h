@@ -14,7 +14,7 @@ void before_munmap(uintptr_t address, size_t length);
 
 /* Returns what after_mremap() needs as `was_noted`. */
 bool before_mremap(uintptr_t address, size_t length, size_t new_length, int flags, uintptr_t to);
-void after_mremap(uintptr_t address, size_t old_length, size_t length, bool was_noted);
+void after_mremap(uintptr_t address, size_t length, bool was_noted);
 
 void after_mprotect(uintptr_t address, size_t length, int protection);
 void before_madvise(uintptr_t address, size_t length, int advice);

@@ -64,7 +64,7 @@ static long perform_memory_call(long number, long a[6])
     if (number == SYS_mmap)
         after_mmap((uintptr_t)result, length, (int)a[2], flags);
     else if (number == SYS_mremap)
-        after_mremap((uintptr_t)result, length, (size_t)a[2], was_noted);
+        after_mremap((uintptr_t)result, (size_t)a[2], was_noted);
     else if (number == SYS_mprotect || number == SYS_pkey_mprotect)
         after_mprotect(address, length, (int)a[2]);
     else if (number == SYS_madvise)

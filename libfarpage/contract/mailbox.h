@@ -18,7 +18,7 @@ enum call_kind {
     CALL_NONE,
     CALL_COVER,      /* Page this range. */
     CALL_REMAPPED,   /* mremap() or shmat() has returned this range. It may not be paged. */
-    CALL_GROWN,      /* mremap() has added this range, which is therefore empty. */
+    CALL_GROWING,    /* mremap() is about to grow a mapping over it, if it is free. */
     CALL_DETACHING,  /* shmdt() is about to remove what may have replaced paged memory in it. */
     CALL_UNGUARDING, /* MADV_GUARD_REMOVE is about to remove the guards in it. */
     CALL_WRITABLE,   /* Whatever is paged in it has become writable. */

@@ -107,9 +107,8 @@ static bool perform(struct fetcher *fetcher, struct space *space, enum call_kind
             return false;
         note_growth(space, range);
         break;
-    case CALL_GROWN:
-        layout_forget_overgrown(space, range);
-        break;
+    case CALL_GROWING:
+        return layout_forget_vanished(space, range);
     case CALL_DETACHING:
         return layout_forget_foreign(space, range);
     case CALL_UNGUARDING:

@@ -193,26 +193,37 @@ void layout_note_waiting(struct space *space, uint64_t since)
     space->process.mailbox->starving = true;
 }
 
+/* A pending event may yet say where those ranges went. Frees `gone`. */
+static bool forget_if_settled(struct space *space, struct range_set *gone)
+{
+    bool certain = gone->count == 0 || layout_settle(space);
+    for (size_t i = 0; certain && i < gone->count; i++)
+        on_unmap(space, gone->items[i]);
+    range_set_free(gone);
+    return certain;
+}
+
 bool layout_forget_foreign(struct space *space, struct range range)
 {
     struct range_set foreign = range_set_on_heap();
     for (struct range part;
          space->process.pagemap >= 0 && range_set_next(&space->ranges, &range, &part);)
         mappings_scan(space->process.pagemap, part, SCAN_FOREIGN, &foreign);
-
-    bool certain = foreign.count == 0 || layout_settle(space);
-    for (size_t i = 0; certain && i < foreign.count; i++)
-        on_unmap(space, foreign.items[i]);
-    range_set_free(&foreign);
-    return certain;
+    return forget_if_settled(space, &foreign);
 }
 
-void layout_forget_overgrown(struct space *space, struct range range)
+bool layout_forget_vanished(struct space *space, struct range range)
 {
-    uint64_t address;
-    for (const struct page *page; (page = page_table_next(&space->table, &range, &address));)
-        if (page_state_is_away(page->state))
-            on_remove(space, range_of_pages(address, 1));
+    struct range_set registered = range_set_on_heap();
+    struct range_set vanished = range_set_on_heap();
+    for (struct range part;
+         space->process.pagemap >= 0 && range_set_next(&space->ranges, &range, &part);) {
+        mappings_scan(space->process.pagemap, part, SCAN_REGISTERED, &registered);
+        for (struct range gap; range_set_next_gap(&registered, &part, &gap);)
+            range_set_add(&vanished, gap);
+    }
+    range_set_free(&registered);
+    return forget_if_settled(space, &vanished);
 }
 
 bool layout_forget_guarded(struct space *space, struct range range)

@@ -31,8 +31,8 @@ void layout_note_waiting(struct space *space, uint64_t since);
  */
 bool layout_forget_foreign(struct space *space, struct range range);
 
-/* The same, where a mapping has grown since over the place of the one that replaced them. */
-void layout_forget_overgrown(struct space *space, struct range range);
+/* The same, and also where the mapping that replaced them has gone in turn. Slower. */
+bool layout_forget_vanished(struct space *space, struct range range);
 
 /*
  * MADV_GUARD_INSTALL raises no event either. This forgets the pages in `range` that guards have

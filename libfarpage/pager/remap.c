@@ -274,8 +274,7 @@ void remap_apply_unmap(struct space *space, struct range range)
             add_within(&held->contested, &held->ranges, range);
         else if (!held->intact)
             drop_part(space, held, range);
-        else if (!replaced) /* The end of an old mapping that had grown in place, which raises no
-                               event? */
+        else if (!replaced) /* The end of an old mapping that had grown in place, unseen? */
             split_off(space, held, range,
                       may_be_neighbours_growth(space, held, range) ? STANDING_UNKNOWN
                                                                    : STANDING_PROBABLY_ALIVE);
@@ -386,12 +385,14 @@ static bool has_pages_away(const struct page_table *table, struct range range)
 
 /*
  * A neighbour may have grown into the place that a mapping left, and been unmapped or moved in
- * turn. If its event came first, the pages went with it.
+ * turn. If its event came first, the pages went with it. A source that stays, as after
+ * MREMAP_DONTUNMAP, is empty and can be moved again.
  */
 static bool may_have_lost_pages(const struct space *space, struct range first)
 {
     for (const struct held_remap *held = space->held; held; held = held->next)
-        if (!range_is_empty(range_overlap(held->left, first)))
+        if (!range_is_empty(range_overlap(held->left, first)) &&
+            (!held->source_stays || space->process.pagemap < 0))
             return true;
     return range_set_overlaps(&space->just_unmapped, first);
 }

@@ -5,10 +5,14 @@
 
 #include "scenario.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stddef.h>
+#include <sys/prctl.h>
 
 enum {
     ROUNDS = 24,
@@ -193,4 +197,53 @@ SCENARIO(mapping_passes_through_the_place_that_another_unmapped)
         race(racers, COUNT_OF(racers));
         CHECK(holds(at.first_end, half, 1) && holds(at.second_end, half, 2));
     }
+}
+
+/* One thread, whose second event can be read before the first has settled. */
+SCENARIO(piece_of_a_source_that_stays_is_moved_at_once)
+{
+    uint8_t *rooms = prepare_rounds();
+    for (size_t round = 0; round < ROUNDS; round++) {
+        struct places at = places_in(rooms, round);
+        long moved = inline_syscall(SYS_mremap, (long)at.shared, BYTES, BYTES,
+                                    MOVE | MREMAP_DONTUNMAP, (long)at.first_end, 0);
+        take_step(&(struct step){at.shared + PAGE_BYTES, PAGE_BYTES, PAGE_BYTES, at.second_end});
+        CHECK(moved == (long)at.first_end);
+        CHECK(holds(at.first_end, BYTES, 1) && is_zero(at.second_end, PAGE_BYTES));
+    }
+}
+
+static uint8_t *growing;
+
+/* Stands in for the kernel, and for a thread that uses the new part before the hook goes on. */
+static void grow_and_fill(int signal, siginfo_t *info, void *context)
+{
+    (void)signal;
+    (void)info;
+    take_step(&(struct step){growing, BYTES, 2 * BYTES, NULL});
+    fill(growing + BYTES, BYTES, 2);
+    press();
+    ((ucontext_t *)context)->uc_mcontext.gregs[REG_RAX] = (greg_t)growing;
+}
+
+SCENARIO(grown_part_is_written_before_mremap_returns)
+{
+    growing = map_rooms(1);
+    fill_place(growing, 1);
+    press();
+    struct sock_filter trap_odd_length[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mremap, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, BYTES - 1, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {COUNT_OF(trap_odd_length), trap_odd_length};
+    struct sigaction action = {.sa_sigaction = grow_and_fill, .sa_flags = SA_SIGINFO};
+    CHECK(sigaction(SIGSYS, &action, NULL) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(inline_syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, (long)&filter, 0, 0, 0) == 0);
+    CHECK(munmap(growing + BYTES, BYTES) == 0);
+    CHECK(mremap(growing, BYTES - 1, 2 * BYTES, 0) == growing);
+    CHECK(holds(growing, BYTES, 1) && holds(growing + BYTES, BYTES, 2));
 }
