@@ -55,7 +55,10 @@ void channel_close(struct channel *channel);
 /* Closes it, and returns the outstanding transfers, chained, as failed. */
 struct transfer *channel_abandon(struct channel *channel);
 
-/* Only queues, so that the next channel_reap() sends everything in one batch. */
+/*
+ * Only queues, so that the next channel_reap() sends everything in one batch. Transfers finish in
+ * the order of submission, except that an urgent one passes others, even a write to its own bytes.
+ */
 void channel_submit(struct channel *channel, struct transfer *transfer);
 
 /*
