@@ -217,6 +217,7 @@ static bool tend(struct reclaimer *reclaimer, struct space *space, struct survey
         survey->progressed |= eviction_collect(space, COPY_UNLOCKED);
         if (reclaimer->reclaiming || budget_strict_room(&space->pager->budget) < 0)
             eviction_retry_kept(space, survey->now);
+        space_provision(space); /* Or a fault would have to replace what those used. */
     }
     find_candidates(space, survey);
     judge_agent(space, survey);
