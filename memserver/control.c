@@ -54,7 +54,10 @@ static enum wire_status lend(struct desk *desk)
         may_find_more = roster_make_room(&desk->server->roster);
         status = delegate(desk);
     }
-    if (status != WIRE_OK)
+    /* On a busy machine the few workers get too little CPU time to do this for every job. */
+    if (status == WIRE_OK)
+        session_populate(tenant_session(desk->tenant), desk->answer.slab);
+    else
         tally.refused_borrows++;
     return status;
 }

@@ -3,9 +3,7 @@
 
 #include "base/log.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/mman.h>
 
 void stock_init(struct stock *stock, uint64_t capacity)
@@ -22,12 +20,14 @@ static uint8_t *map_slab(void)
         return NULL;
     madvise(memory, SLAB_BYTES, MADV_HUGEPAGE);
     madvise(memory, SLAB_BYTES, MADV_DONTDUMP);
-    if (madvise(memory, SLAB_BYTES, MADV_POPULATE_WRITE) == 0)
-        return memory;
-    if (errno == EINVAL) /* Before Linux 5.14. */
-        return memset(memory, 0, SLAB_BYTES);
-    munmap(memory, SLAB_BYTES);
-    return NULL;
+    return memory;
+}
+
+/* MADV_POPULATE_WRITE would hold the lock that every other job's mmap() waits for. */
+void stock_populate(uint8_t *memory)
+{
+    for (size_t offset = 0; offset < SLAB_BYTES; offset += PAGE_BYTES)
+        ((volatile uint8_t *)memory)[offset] = 0;
 }
 
 /* The total is logged under the lock, so that the last line always tells the present. */
