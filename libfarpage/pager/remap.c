@@ -386,13 +386,12 @@ static bool has_pages_away(const struct page_table *table, struct range range)
 /*
  * A neighbour may have grown into the place that a mapping left, and been unmapped or moved in
  * turn. If its event came first, the pages went with it. A source that stays, as after
- * MREMAP_DONTUNMAP, is empty and can be moved again.
+ * MREMAP_DONTUNMAP, proves nothing: the neighbour may have been moved that way.
  */
 static bool may_have_lost_pages(const struct space *space, struct range first)
 {
     for (const struct held_remap *held = space->held; held; held = held->next)
-        if (!range_is_empty(range_overlap(held->left, first)) &&
-            (!held->source_stays || space->process.pagemap < 0))
+        if (!range_is_empty(range_overlap(held->left, first)))
             return true;
     return range_set_overlaps(&space->just_unmapped, first);
 }

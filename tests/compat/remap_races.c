@@ -32,24 +32,26 @@ struct step {
 struct racer {
     struct step steps[MOST_STEPS];
     bool is_slow;
+    int move_flags;
     pthread_t thread;
     _Atomic bool ready, go;
 };
 
-static void take_step(const struct step *step)
+static void take_step(const struct step *step, int move_flags)
 {
     long result =
         step->new_bytes == 0
             ? inline_syscall(SYS_munmap, (long)step->from, (long)step->bytes, 0, 0, 0, 0)
             : inline_syscall(SYS_mremap, (long)step->from, (long)step->bytes, (long)step->new_bytes,
-                             step->to ? MOVE : 0, (long)step->to, 0);
+                             step->to ? MOVE | move_flags : 0, (long)step->to, 0);
     CHECK(result >= 0);
 }
 
 static void *run(void *argument)
 {
     struct racer *racer = argument;
-    struct racer own = {.steps = {racer->steps[0], racer->steps[1]}};
+    struct racer own = {.steps = {racer->steps[0], racer->steps[1]},
+                        .move_flags = racer->move_flags};
     /* Such a thread waits for its turn when it is woken. */
     if (racer->is_slow)
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
@@ -57,7 +59,7 @@ static void *run(void *argument)
     while (!racer->go)
         usleep(100);
     for (size_t i = 0; i < MOST_STEPS && own.steps[i].from; i++)
-        take_step(&own.steps[i]);
+        take_step(&own.steps[i], own.move_flags);
     return NULL;
 }
 
@@ -75,6 +77,12 @@ static void signal_pager(int signal)
     CHECK(pager > 0 && kill(pager, signal) == 0);
 }
 
+static bool has_left(const struct racer *racer)
+{
+    return racer->move_flags & MREMAP_DONTUNMAP ? is_mapped(racer->steps[MOST_STEPS - 1].to)
+                                                : !is_mapped(racer->steps[0].from);
+}
+
 /* Each is let go once the one before it has left its place. */
 static void race(struct racer *racers, size_t count)
 {
@@ -86,7 +94,7 @@ static void race(struct racer *racers, size_t count)
     signal_pager(SIGSTOP);
     for (size_t i = 0; i < count; i++) {
         racers[i].go = true;
-        while (is_mapped(racers[i].steps[0].from))
+        while (!has_left(&racers[i]))
             usleep(100);
     }
     signal_pager(SIGCONT);
@@ -167,19 +175,31 @@ SCENARIO(mapping_is_trimmed_in_the_place_that_another_left)
 }
 
 /* The neighbour's event comes first, and names the place with its own. */
-SCENARIO(doubt_over_a_neighbour_that_grows_and_moves)
+static void grow_a_neighbour_and_move_it(int move_flags)
 {
     struct places at = places_in(prepare_rounds(), 0);
     uint8_t *neighbour = at.shared - BYTES;
     fill_place(neighbour, 4);
     press();
+    CHECK(munmap(at.second_end, 2 * BYTES) == 0);
     struct racer racers[] = {
         {.steps = {{at.shared, BYTES, BYTES, at.first_end}}},
         {.steps = {{neighbour, BYTES, 2 * BYTES, NULL},
-                   {neighbour, 2 * BYTES, 2 * BYTES, at.second_end}}},
+                   {neighbour, 2 * BYTES, 2 * BYTES, at.second_end}},
+         .move_flags = move_flags},
     };
     race(racers, COUNT_OF(racers));
     CHECK(holds(at.first_end, BYTES, 1) && is_zero(at.second_end + BYTES, BYTES));
+}
+
+SCENARIO(doubt_over_a_neighbour_that_grows_and_moves)
+{
+    grow_a_neighbour_and_move_it(0);
+}
+
+SCENARIO(doubt_over_a_neighbour_whose_source_stays)
+{
+    grow_a_neighbour_and_move_it(MREMAP_DONTUNMAP);
 }
 
 /* The tail of a mapping that shrinks as it moves is reported late, as an unmap. */
@@ -199,15 +219,15 @@ SCENARIO(mapping_passes_through_the_place_that_another_unmapped)
     }
 }
 
-/* One thread, whose second event can be read before the first has settled. */
-SCENARIO(piece_of_a_source_that_stays_is_moved_at_once)
+/* One thread, but its events look like those of a neighbour whose source stays. */
+SCENARIO(doubt_over_a_piece_of_a_source_that_stays)
 {
     uint8_t *rooms = prepare_rounds();
     for (size_t round = 0; round < ROUNDS; round++) {
         struct places at = places_in(rooms, round);
         long moved = inline_syscall(SYS_mremap, (long)at.shared, BYTES, BYTES,
                                     MOVE | MREMAP_DONTUNMAP, (long)at.first_end, 0);
-        take_step(&(struct step){at.shared + PAGE_BYTES, PAGE_BYTES, PAGE_BYTES, at.second_end});
+        take_step(&(struct step){at.shared + PAGE_BYTES, PAGE_BYTES, PAGE_BYTES, at.second_end}, 0);
         CHECK(moved == (long)at.first_end);
         CHECK(holds(at.first_end, BYTES, 1) && is_zero(at.second_end, PAGE_BYTES));
     }
@@ -220,7 +240,7 @@ static void grow_and_fill(int signal, siginfo_t *info, void *context)
 {
     (void)signal;
     (void)info;
-    take_step(&(struct step){growing, BYTES, 2 * BYTES, NULL});
+    take_step(&(struct step){growing, BYTES, 2 * BYTES, NULL}, 0);
     fill(growing + BYTES, BYTES, 2);
     press();
     ((ucontext_t *)context)->uc_mcontext.gregs[REG_RAX] = (greg_t)growing;
