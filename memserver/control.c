@@ -8,7 +8,7 @@
 #include <semaphore.h>
 #include <sys/socket.h>
 
-/* A job's control connection, and the borrow or return that it has handed to the workers. */
+/* A job's control connection, and the return that it has handed to the workers. */
 struct desk {
     struct task task;
     struct server *server;
@@ -19,21 +19,16 @@ struct desk {
     sem_t done;
 };
 
-static void lend_or_take_back(struct task *task)
+static void take_back(struct task *task)
 {
     struct desk *desk = (struct desk *)task;
-    struct session *session = tenant_session(desk->tenant);
-    if (desk->call.operation == WIRE_BORROW)
-        desk->answer.status =
-            session_lend(session, desk->call.argument & WIRE_BORROW_FOR_RDMA, &desk->answer);
-    else
-        desk->answer.status = session_take_back(session, desk->call.argument);
+    desk->answer.status = session_take_back(tenant_session(desk->tenant), desk->call.argument);
     sem_post(&desk->done);
 }
 
-static enum wire_status delegate(struct desk *desk)
+static enum wire_status delegate_return(struct desk *desk)
 {
-    desk->task.run = lend_or_take_back;
+    desk->task.run = take_back;
     workers_submit(desk->server->workers, &desk->task);
     while (sem_wait(&desk->done) != 0)
         continue;
@@ -45,19 +40,18 @@ static bool lacks_room(enum wire_status status)
     return status == WIRE_FULL || status == WIRE_NO_MEMORY || status == WIRE_CANNOT_REGISTER;
 }
 
-/* The wait for room is on this thread, where it holds up no worker. */
+/* On the job's own thread: on a busy machine the few workers could not fill slabs for all. */
 static enum wire_status lend(struct desk *desk)
 {
-    enum wire_status status = delegate(desk);
+    struct session *session = tenant_session(desk->tenant);
+    bool for_rdma = desk->call.argument & WIRE_BORROW_FOR_RDMA;
+    enum wire_status status = session_lend(session, for_rdma, &desk->answer);
     /* One more try follows the last search, since another thread may have made the room. */
     for (bool may_find_more = true; lacks_room(status) && may_find_more;) {
         may_find_more = roster_make_room(&desk->server->roster);
-        status = delegate(desk);
+        status = session_lend(session, for_rdma, &desk->answer);
     }
-    /* On a busy machine the few workers get too little CPU time to do this for every job. */
-    if (status == WIRE_OK)
-        session_populate(tenant_session(desk->tenant), desk->answer.slab);
-    else
+    if (status != WIRE_OK)
         tally.refused_borrows++;
     return status;
 }
@@ -69,7 +63,7 @@ static enum wire_status perform(struct desk *desk)
     if (call.operation == WIRE_BORROW && (call.argument & ~(uint32_t)WIRE_BORROW_FOR_RDMA) == 0)
         return lend(desk);
     if (call.operation == WIRE_RETURN)
-        return delegate(desk);
+        return delegate_return(desk);
     if (call.operation != WIRE_POLL || call.argument > WIRE_NO_ROOM)
         return WIRE_BAD_REQUEST;
     roster_note_stance(&desk->server->roster, desk->tenant, call.argument);

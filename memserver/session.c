@@ -223,11 +223,6 @@ enum wire_status session_lend(struct session *session, bool for_rdma, struct wir
     return WIRE_OK;
 }
 
-void session_populate(struct session *session, uint32_t id)
-{
-    stock_populate(session->table[id]->memory);
-}
-
 void session_recount(const struct session *session, struct wire_answer *answer)
 {
     answer->loans = session->loans;

@@ -29,8 +29,6 @@ struct member {
 struct session *session_begin(struct stock *stock, const char *name);
 void session_end(struct session *session);
 enum wire_status session_lend(struct session *session, bool for_rdma, struct wire_answer *answer);
-/* For a slab that has just been lent, before the job hears of it. */
-void session_populate(struct session *session, uint32_t id);
 enum wire_status session_take_back(struct session *session, uint32_t id);
 
 /* For the same thread: how many loans there have been, and the slab of the last. */

@@ -20,14 +20,10 @@ static uint8_t *map_slab(void)
         return NULL;
     madvise(memory, SLAB_BYTES, MADV_HUGEPAGE);
     madvise(memory, SLAB_BYTES, MADV_DONTDUMP);
-    return memory;
-}
-
-/* MADV_POPULATE_WRITE would hold the lock that every other job's mmap() waits for. */
-void stock_populate(uint8_t *memory)
-{
+    /* MADV_POPULATE_WRITE would hold the lock that every other job's mmap() waits for. */
     for (size_t offset = 0; offset < SLAB_BYTES; offset += PAGE_BYTES)
         ((volatile uint8_t *)memory)[offset] = 0;
+    return memory;
 }
 
 /* The total is logged under the lock, so that the last line always tells the present. */

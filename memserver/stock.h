@@ -22,9 +22,8 @@ struct stock {
 
 void stock_init(struct stock *stock, uint64_t capacity);
 
-/* A slab of zeros. stock_populate() makes every page of it present, which is the slow part. */
+/* A slab of zeros, every page of it present. */
 enum wire_status stock_lend(struct stock *stock, const char *borrower, uint8_t **memory);
-void stock_populate(uint8_t *memory);
 void stock_take_back(struct stock *stock, const char *borrower, uint8_t *memory);
 
 /* A draining stock lends until it is first empty, and then no more. False: it already was. */
