@@ -92,6 +92,13 @@ static bool is_due(const struct repair *repair, const struct stripe *stripe)
 
 void repair_check(struct repair *repair, const struct stripe *stripe)
 {
+    const struct shape *shape = &repair->store->shape;
+    if (shape->parity && chunks_outside(repair, stripe, repair->view.gone) < shape->width) {
+        if (!repair->has_noted_shortfall)
+            log_line(LOG_INFO, "some pages were written short of redundancy");
+        /* The round in hand may be past it. */
+        repair->has_noted_shortfall = repair->has_skipped = true;
+    }
     if (is_due(repair, stripe))
         repair_start_over(repair);
 }
@@ -109,7 +116,7 @@ static void conclude(struct repair *repair)
                  size_format((store->pages_repaired - repair->pages_before) * PAGE_BYTES, size),
                  (double)(clock_now() - repair->began_at) / SECOND);
     repair->began_at = 0;
-    repair->has_warned_of_no_spare = false;
+    repair->has_warned_of_no_spare = repair->has_noted_shortfall = false;
 }
 
 uint32_t repair_next(struct repair *repair)

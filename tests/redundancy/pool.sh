@@ -89,7 +89,7 @@ await_return() {
 }
 
 has_full_redundancy() {
-    local lines='is away|is back|full redundancy'
+    local lines='is away|is back|short of redundancy|full redundancy'
     ! grep -Eq "$lines" job.log || last_news_is "$lines" "full redundancy"
 }
 

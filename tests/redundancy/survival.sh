@@ -32,6 +32,7 @@ test_4_plus_2_survives_one_frozen() {
     freeze "${PIDS[2]}"
     await_absence 2
     await_progress 20
+    await "news of the shortfall" holds_while_running grep -q "short of redundancy" job.log
     kill -CONT "${PIDS[2]}"
     await_return 2
     await_full_redundancy
