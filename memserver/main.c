@@ -232,7 +232,13 @@ static int serve(struct options *options, struct error *error)
     options_warn_of_unknown_variables();
     raise_to_hard_limit(RLIMIT_NOFILE);
     raise_to_hard_limit(RLIMIT_MEMLOCK);
-    stock_init(&server.stock, options->capacity);
+    char size[QUANTITY_TEXT_BYTES];
+    status = stock_init(&server.stock, options->capacity);
+    if (status < 0)
+        return error_set(error, status,
+                         "cannot reserve addresses for %s (%s); lower --capacity, or check "
+                         "`ulimit -v` and vm.overcommit_memory",
+                         size_format(options->capacity, size), strerror(-status));
     server.stock.quota = options->quota - options->quota % SLAB_BYTES;
     server.stock.registered_memory = options->registered_memory;
     roster_init(&server.roster, &server.stock, options->grace);
@@ -249,7 +255,6 @@ static int serve(struct options *options, struct error *error)
     if (status < 0)
         return status;
 
-    char size[QUANTITY_TEXT_BYTES];
     char name[ADDRESS_TEXT_BYTES];
     log_line(LOG_INFO, "lending up to %s", size_format(server.stock.capacity, size));
     printf("listening on %s\n", endpoint_format(&endpoint, name));

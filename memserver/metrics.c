@@ -111,7 +111,7 @@ int metrics_start(struct server *server, const struct address *address, struct e
     if (!MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD, 0, NULL, NULL, answer, server,
                           MHD_OPTION_ARRAY, options, MHD_OPTION_END))
         return error_set(error, -EAGAIN,
-                         "cannot start a thread for the metrics; raise `ulimit -u`");
+                         "cannot start a thread for the metrics; raise `ulimit -u` or `ulimit -v`");
     printf("metrics on %s\n", endpoint_format(&endpoint, name));
     return 0;
 }

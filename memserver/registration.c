@@ -37,12 +37,15 @@ void registration_end(struct ibv_mr *region)
         tally.registered_bytes -= SLAB_BYTES;
 }
 
-/* Asks the kernel, which knows of capabilities as well as of the limit. No page is touched. */
+/*
+ * Asks the kernel, which knows of capabilities as well as of the limit. No page is touched.
+ * False also if there are no addresses to ask about.
+ */
 static bool may_lock(uint64_t bytes)
 {
     void *range = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (range == MAP_FAILED)
-        return true;
+        return false;
     bool refused = mlock2(range, bytes, MLOCK_ONFAULT) != 0 && (errno == ENOMEM || errno == EPERM);
     munmap(range, bytes);
     return !refused;

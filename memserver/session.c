@@ -260,7 +260,7 @@ void session_release(struct session *session, struct lent_slab *slab)
     if (!was_last)
         return;
 
-    /* Unmapping is slow, and the job's other transfers need the lock. */
+    /* Wiping is slow, and the job's other transfers need the lock. */
     free_slab(session, slab);
     pthread_mutex_lock(&session->lock);
     session->slab_count--;

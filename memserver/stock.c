@@ -1,29 +1,14 @@
-/* Each slab is a fresh mapping, so the kernel wipes it, and an idle server holds no memory. */
 #include "stock.h"
 
 #include "base/log.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
 
-void stock_init(struct stock *stock, uint64_t capacity)
+int stock_init(struct stock *stock, uint64_t capacity)
 {
     *stock = (struct stock){.capacity = capacity - capacity % SLAB_BYTES};
     pthread_mutex_init(&stock->lock, NULL);
-}
-
-static uint8_t *map_slab(void)
-{
-    uint8_t *memory =
-        mmap(NULL, SLAB_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
-        return NULL;
-    madvise(memory, SLAB_BYTES, MADV_HUGEPAGE);
-    madvise(memory, SLAB_BYTES, MADV_DONTDUMP);
-    /* MADV_POPULATE_WRITE would hold the lock that every other job's mmap() waits for. */
-    for (size_t offset = 0; offset < SLAB_BYTES; offset += PAGE_BYTES)
-        ((volatile uint8_t *)memory)[offset] = 0;
-    return memory;
+    return shelf_init(&stock->shelf, capacity / SLAB_BYTES);
 }
 
 /* The total is logged under the lock, so that the last line always tells the present. */
@@ -38,14 +23,9 @@ enum wire_status stock_lend(struct stock *stock, const char *borrower, uint8_t *
         log_line(LOG_DEBUG, "lent a slab to %s; %" PRIu64 " bytes now lent", borrower, stock->lent);
     }
     pthread_mutex_unlock(&stock->lock);
-    if (status != WIRE_OK)
-        return status;
-
-    *memory = map_slab();
-    if (*memory)
-        return WIRE_OK;
-    stock_take_back(stock, borrower, NULL);
-    return WIRE_NO_MEMORY;
+    if (status == WIRE_OK)
+        *memory = shelf_take(&stock->shelf);
+    return status;
 }
 
 static void close_if_drained(struct stock *stock)
@@ -58,8 +38,8 @@ static void close_if_drained(struct stock *stock)
 
 void stock_take_back(struct stock *stock, const char *borrower, uint8_t *memory)
 {
-    if (memory)
-        munmap(memory, SLAB_BYTES);
+    /* It counts as lent until it is on the shelf, so a borrower always finds one there. */
+    shelf_put_back(&stock->shelf, memory);
     pthread_mutex_lock(&stock->lock);
     stock->lent -= SLAB_BYTES;
     log_line(LOG_DEBUG, "took back a slab from %s; %" PRIu64 " bytes now lent", borrower,

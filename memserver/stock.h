@@ -1,12 +1,10 @@
 #pragma once
 
-#include "base/units.h"
 #include "handle_cache.h"
 #include "net/wire.h"
+#include "shelf.h"
 
 #include <pthread.h>
-
-#define SLAB_BYTES (4 * MIB)
 
 /* The memory that the server may lend. `borrower` is a name for the log. */
 struct stock {
@@ -14,13 +12,14 @@ struct stock {
     uint64_t quota;              /* For each job. 0: none. */
     uint64_t registered_memory;  /* As asked for, or 0. */
     struct handle_cache handles; /* With a limit of 0, slabs are registered while they are lent. */
+    struct shelf shelf;
     pthread_mutex_t lock;
     uint64_t lent;
     enum wire_health health;
     bool stopping;
 };
 
-void stock_init(struct stock *stock, uint64_t capacity);
+int stock_init(struct stock *stock, uint64_t capacity);
 
 /* A slab of zeros, every page of it present. */
 enum wire_status stock_lend(struct stock *stock, const char *borrower, uint8_t **memory);

@@ -65,7 +65,8 @@ void tcp_listener_accept(struct server *server, int listener)
         tally.refused_connections++;
         close(socket);
     }
-    throttle_warn(&overloads, "cannot take a connection (%s); raise `ulimit -n` and `ulimit -u`",
+    throttle_warn(&overloads,
+                  "cannot take a connection (%s); raise `ulimit -n`, `ulimit -u` or `ulimit -v`",
                   strerror(-status));
     /* The listener stays readable until a descriptor is free. */
     clock_sleep(OVERLOAD_PAUSE);

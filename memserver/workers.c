@@ -92,7 +92,8 @@ int workers_start(uint32_t count, enum queueing queueing, struct workers **worke
         int failure = pthread_create(&thread, NULL, work, worker);
         if (failure)
             return error_set(error, -failure,
-                             "cannot start %u workers (%s); lower --workers, or raise `ulimit -u`",
+                             "cannot start %u workers (%s); lower --workers, or raise `ulimit -u` "
+                             "or `ulimit -v`",
                              count, strerror(failure));
     }
     return 0;

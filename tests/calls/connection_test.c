@@ -26,7 +26,7 @@ struct pair {
 static void begin(void)
 {
     struct error error;
-    stock_init(&server.stock, SLAB_BYTES);
+    cr_assert_eq(stock_init(&server.stock, SLAB_BYTES), 0);
     session = session_begin(&server.stock, "test");
     cr_assert_not_null(session);
     cr_assert_eq(workers_start(1, QUEUE_SHARED, &server.workers, &error), 0);

@@ -20,7 +20,7 @@ enum {
     VICTIM_BYTE = 2000,
 };
 
-/* Only a sanitizer's shadow is larger. */
+/* Leaves out a sanitizer's shadow. A server's --capacity must be no larger. */
 #define LARGEST_MAPPING GIB
 
 static uint8_t needle[NEEDLE_BYTES];

@@ -97,7 +97,8 @@ corrupt_page_in() {
 }
 
 test_a_corrupt_page_on_a_server() {
-    start_job_on_server "${PAUSING_BALLAST[@]}"
+    # corrupt-page skips a much larger mapping.
+    CAPACITY=256M start_job_on_server "${PAUSING_BALLAST[@]}"
     corrupt_page_in "$SERVER_PID"
     resume written
     finish_job 125

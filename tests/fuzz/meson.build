@@ -36,7 +36,8 @@ fuzz_targets = {
   'server': {
     'sources': own_sockets,
     'dependencies': memserver_dep,
-    'link_args': own_sockets_args + ['-Wl,--wrap=mmap64,--wrap=madvise,--wrap=munmap',
+    'link_args': own_sockets_args + [
+      '-Wl,--wrap=shelf_init,--wrap=shelf_take,--wrap=shelf_put_back',
       '-Wl,--wrap=pthread_create,--wrap=pthread_detach',
       '-Wl,--wrap=workers_new_origin,--wrap=workers_submit',
       '-Wl,--wrap=ibv_alloc_pd,--wrap=ibv_dealloc_pd',

@@ -10,7 +10,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #define INSTANCE UINT64_C(0x8e1f3c5a7b9d2e4f)
 
@@ -40,35 +39,32 @@ void fuzz_prepare(void)
         slabs[i].memory = aligned_alloc(PAGE_BYTES, SLAB_BYTES);
 }
 
-void *__wrap_mmap64(void *address, size_t bytes);
-void *__wrap_mmap64(void *address, size_t bytes)
-{
-    size_t i = 0;
-    while (i < SLABS && slabs[i].is_lent)
-        i++;
-    assert(!address && bytes == SLAB_BYTES && i < SLABS);
-    slabs[i].is_lent = true;
-    return slabs[i].memory;
-}
-
-int __wrap_madvise(void);
-int __wrap_madvise(void)
+int __wrap_shelf_init(void);
+int __wrap_shelf_init(void)
 {
     return 0;
 }
 
-int __real_munmap(void *memory, size_t bytes);
-int __wrap_munmap(void *memory, size_t bytes);
-int __wrap_munmap(void *memory, size_t bytes)
+uint8_t *__wrap_shelf_take(void);
+uint8_t *__wrap_shelf_take(void)
 {
-    for (size_t i = 0; i < SLABS; i++) {
-        if (slabs[i].memory == memory) {
-            assert(slabs[i].is_lent);
-            slabs[i].is_lent = false;
-            return 0;
-        }
-    }
-    return __real_munmap(memory, bytes);
+    size_t i = 0;
+    while (i < SLABS && slabs[i].is_lent)
+        i++;
+    assert(i < SLABS);
+    slabs[i].is_lent = true;
+    return slabs[i].memory;
+}
+
+void __wrap_shelf_put_back(struct shelf *shelf, const uint8_t *slab);
+void __wrap_shelf_put_back(struct shelf *shelf, const uint8_t *slab)
+{
+    (void)shelf;
+    size_t i = 0;
+    while (i < SLABS && slabs[i].memory != slab)
+        i++;
+    assert(i < SLABS && slabs[i].is_lent);
+    slabs[i].is_lent = false;
 }
 
 /* The connection's thread and the workers all run on libFuzzer's, so that a run can be repeated. */

@@ -27,7 +27,7 @@ static enum wire_status relay(struct session *session, enum procedure procedure,
 Test(procedures, a_relayed_transfer_reaches_only_the_jobs_own_slabs)
 {
     const uint32_t last = SLAB_BYTES - 4;
-    stock_init(&stock, 3 * SLAB_BYTES);
+    cr_assert_eq(stock_init(&stock, 3 * SLAB_BYTES), 0);
     struct session *owner = session_with_slabs(2);
     struct session *other = session_with_slabs(1);
     cr_assert_eq(relay(owner, PROCEDURE_WRITE, (struct relay_request){0, last, 4, 1}, "page"),

@@ -65,7 +65,7 @@ SERVER_HOST=()
 start_server() {
     local output
     output=$(mktemp server.XXXXXX)
-    "${SERVER_HOST[@]}" farpage-memserver --listen 127.0.0.1:0 --capacity 8G "$@" \
+    "${SERVER_HOST[@]}" farpage-memserver --listen 127.0.0.1:0 --capacity "${CAPACITY:-8G}" "$@" \
         >"$output" 2>>server.log &
     SERVER_PID=$!
     end_with_test $SERVER_PID

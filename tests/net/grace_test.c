@@ -86,7 +86,7 @@ Test(grace, a_job_that_vanished_keeps_its_slabs_from_others)
 {
     int sockets[2];
     cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets), 0);
-    stock_init(&stock, SLAB_BYTES);
+    cr_assert_eq(stock_init(&stock, SLAB_BYTES), 0);
     roster_init(&roster, &stock, LONG_TIMEOUT);
     struct tenant *tenant = roster_admit(&roster, "vanishing", "", sockets[0]);
     struct wire_hello hello =

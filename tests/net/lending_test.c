@@ -94,6 +94,18 @@ Test(lending, slabs_are_resident_while_lent_and_no_longer)
     end();
 }
 
+/* Changes to the server's address space queue behind other jobs' page faults. */
+Test(lending, a_borrow_maps_no_memory)
+{
+    begin("32M");
+    job_borrow(&job);
+    uint64_t mapped = process_status(server.pid, "VmData:") * KIB;
+    for (int i = 0; i < 7; i++)
+        job_borrow(&job);
+    cr_assert_lt(process_status(server.pid, "VmData:") * KIB, mapped + 4 * SLAB_BYTES);
+    end();
+}
+
 Test(lending, a_job_that_ends_without_a_goodbye_is_taken_back_after_its_grace)
 {
     setenv("FARPAGE_MEMSERVER_GRACE", "200ms", 1);

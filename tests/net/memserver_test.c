@@ -37,6 +37,8 @@ Test(memserver, each_bad_option_is_one_line_and_status_125)
 {
     assert_refused(ARGUMENTS("--capacity", "lots"), "'lots'", "--capacity");
     assert_refused(ARGUMENTS("--capacity=1M"), "'1M'", "4M");
+    assert_refused(ARGUMENTS("--listen=127.0.0.1:0", "--capacity=1000000T", "--log=quiet"),
+                   "cannot reserve", "lower --capacity");
     assert_refused(ARGUMENTS("--capacity"), "--capacity", "SIZE");
     assert_refused(ARGUMENTS("--listen", "127.0.0.1:70000"), "70000", "65535");
     assert_refused(ARGUMENTS("--listen", "rdma://127.0.0.1:0"), "rdma://", "leave out the scheme");

@@ -70,7 +70,7 @@ test_three_die_ten_seconds_apart() {
 
 test_wrong_bytes_are_rebuilt_and_their_server_is_left() {
     local index wrong=()
-    start_pool 4
+    CAPACITY=256M start_pool 4
     start_job farpage run -m 16M --servers "$(pool_list)" --redundancy 2+1 --stats stats.json -- \
         ballast 48 write pause:written check pause:checked check
     await_pause written

@@ -26,7 +26,7 @@ enum {
 };
 
 #define SMALLEST_SLAB MIB
-/* Only a sanitizer's shadow is larger. */
+/* Leaves out a sanitizer's shadow. A server's --capacity must be no larger. */
 #define LARGEST_MAPPING (256 * MIB)
 
 struct page {

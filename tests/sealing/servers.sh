@@ -10,7 +10,8 @@ PATH=$BUILD_DIR/tests/sealing:$PATH
 launch() {
     [[ -e pool.key ]] || farpage keygen pool.key
     export FARPAGE_KEY_FILE=pool.key
-    start_server --listen "$2" --key-file pool.key --capacity 1G
+    # server-memory skips a larger mapping.
+    start_server --listen "$2" --key-file pool.key --capacity 256M
 }
 
 # usage: in_memory_of INDEX ACTION
