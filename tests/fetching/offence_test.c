@@ -201,6 +201,18 @@ Test(rdma_offences, a_client_that_breaks_a_rule_loses_only_that_connection)
     end_session();
 }
 
+/* That is a race, which Soft-RoCE on a busy machine loses about one time in ten. */
+Test(rdma_offences, a_client_notices_an_expulsion_that_overtakes_the_handshake)
+{
+    begin_session();
+    for (int i = 0; i < 100; i++) {
+        connect_by_hand();
+        write_past_the_area();
+        await_expulsion("write past the area");
+    }
+    end_session();
+}
+
 /* If the worker wins the race, the second bell finds a reply where a request should be. */
 Test(rdma_offences, a_second_bell_does_not_start_a_second_task)
 {
