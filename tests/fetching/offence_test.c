@@ -159,12 +159,22 @@ static size_t times_logged(const char *text)
     return count;
 }
 
+/* Soft-iWARP overlooks what arrives while it is still accepting, until more follows. */
+static void nudge(void)
+{
+    post(IBV_WR_RDMA_WRITE, area->slots[REQUEST_SLOT], 1, CALL_SLOT_BYTES);
+}
+
 static void await_expulsion(const char *offence)
 {
-    for (uint64_t start = clock_now(); !rdma_connection_has_ended(&connection);
-         clock_sleep(MILLISECOND)) {
+    uint64_t start = clock_now(), nudged_at = start;
+    for (; !rdma_connection_has_ended(&connection); clock_sleep(MILLISECOND)) {
         if (clock_now() - start > NEVER / 4)
             cr_assert_fail("it may %s: %s", offence, server_fixture_log(&server));
+        if (clock_now() - nudged_at > 2 * SECOND) {
+            nudge();
+            nudged_at = clock_now();
+        }
     }
     disconnect();
 }
@@ -201,7 +211,7 @@ Test(rdma_offences, a_client_that_breaks_a_rule_loses_only_that_connection)
     end_session();
 }
 
-/* That is a race, which Soft-RoCE on a busy machine loses about one time in ten. */
+/* On Soft-RoCE and a busy machine, about one round in ten ends that way. */
 Test(rdma_offences, a_client_notices_an_expulsion_that_overtakes_the_handshake)
 {
     begin_session();
