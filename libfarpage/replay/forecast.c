@@ -71,27 +71,8 @@ static double judge_trip(const struct recording *recording)
 
 static double paging_time(const struct prediction *work, struct costs costs)
 {
-    return work->faults * costs.fault + work->demand_fetches * costs.trip +
+    return work->faults * costs.fault + work->round_trips * costs.trip +
            (work->pages_fetched + work->pages_written) * costs.page;
-}
-
-static struct prediction recorded_work(const struct recording *recording)
-{
-    const struct sample *totals = recording_totals(recording);
-    return (struct prediction){.faults = (double)totals->faults,
-                               .demand_fetches = (double)totals->demand_fetches,
-                               .pages_fetched = (double)totals->pages_fetched,
-                               .pages_written = (double)totals->pages_written};
-}
-
-struct costs forecast_costs(const struct forecast *forecast, double trip)
-{
-    struct prediction work = recorded_work(forecast->recording);
-    trip = trip > 0 ? trip : judge_trip(forecast->recording);
-    struct costs costs = {.fault = UNTIMED_FAULT_COST, .trip = trip, .recorded_trip = trip};
-    double pages = fmax(work.pages_fetched + work.pages_written, 1);
-    costs.page = fmax((forecast->paging_time - paging_time(&work, costs)) / pages, LEAST_PAGE_COST);
-    return costs;
 }
 
 /* The replay's own errors largely cancel, when only its change from the recorded run is used. */
@@ -100,12 +81,44 @@ static double scaled(double recorded, uint64_t as_recorded, uint64_t replayed)
     return as_recorded > 0 ? recorded * (double)replayed / (double)as_recorded : (double)replayed;
 }
 
+/*
+ * A replay's scan makes a demand fetch at the end of each lead. A real one may catch up with pages
+ * on their way instead, and wait as long, so the recorded demand fetches are no scale for this.
+ */
+static double replayed_trips(const struct forecast *forecast, const struct model_counts *counts)
+{
+    return scaled((double)recording_totals(forecast->recording)->pages_fetched,
+                  forecast->as_recorded.fetched, counts->demand_fetches);
+}
+
+static struct prediction recorded_work(const struct forecast *forecast)
+{
+    const struct sample *totals = recording_totals(forecast->recording);
+    return (struct prediction){
+        .faults = (double)totals->faults,
+        .demand_fetches = (double)totals->demand_fetches,
+        .round_trips =
+            fmax((double)totals->demand_fetches, replayed_trips(forecast, &forecast->as_recorded)),
+        .pages_fetched = (double)totals->pages_fetched,
+        .pages_written = (double)totals->pages_written};
+}
+
+struct costs forecast_costs(const struct forecast *forecast, double trip)
+{
+    struct prediction work = recorded_work(forecast);
+    trip = trip > 0 ? trip : judge_trip(forecast->recording);
+    struct costs costs = {.fault = UNTIMED_FAULT_COST, .trip = trip, .recorded_trip = trip};
+    double pages = fmax(work.pages_fetched + work.pages_written, 1);
+    costs.page = fmax((forecast->paging_time - paging_time(&work, costs)) / pages, LEAST_PAGE_COST);
+    return costs;
+}
+
 struct prediction forecast_predict(const struct forecast *forecast, struct replay_settings settings,
                                    struct costs costs)
 {
     const struct model_counts *base = &forecast->as_recorded;
     struct model_counts counts = replay_run(forecast->replay, settings);
-    struct prediction recorded = recorded_work(forecast->recording);
+    struct prediction recorded = recorded_work(forecast);
     struct prediction work = {
         .budget_pages = settings.budget,
         .faults = scaled(recorded.faults, base->faults, counts.faults),
@@ -114,6 +127,10 @@ struct prediction forecast_predict(const struct forecast *forecast, struct repla
         .pages_fetched = scaled(recorded.pages_fetched, base->fetched, counts.fetched),
         .pages_written = scaled(recorded.pages_written, base->gone_far, counts.gone_far),
     };
+    /* How often scans catch up depends on the window. */
+    if (settings.window != forecast->recording->job.window_pages)
+        work.demand_fetches = replayed_trips(forecast, &counts);
+    work.round_trips = fmax(work.demand_fetches, replayed_trips(forecast, &counts));
     /* A job that comes to fit takes its first touches in the kernel, as it does natively. */
     if (counts.gone_far == 0 && base->gone_far > 0)
         work.faults = 0;

@@ -25,6 +25,7 @@ struct prediction {
     uint64_t budget_pages;
     double faults;
     double demand_fetches;
+    double round_trips; /* That were waited for: those, and pages that were already on their way. */
     double pages_fetched;
     double pages_written;
     double slowdown; /* The run time, over that with all memory local. */

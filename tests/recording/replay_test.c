@@ -118,6 +118,31 @@ Test(replay, the_time_that_threads_wait_side_by_side_counts_once)
     cr_expect_float_eq(curve.native_seconds, 9, 1e-6);
 }
 
+Test(replay, a_scan_that_caught_up_with_prefetch_still_waited_for_each_lead)
+{
+    for (int i = 0; i < 4; i++)
+        scan(1, BASE);
+    struct model_counts replayed = run(BUDGET, 32);
+    samples[1] = (struct sample){.time = SECOND,
+                                 .stall_time = replayed.demand_fetches * MILLISECOND,
+                                 .demand_fetches = replayed.demand_fetches / 4,
+                                 .pages_fetched = replayed.fetched};
+    struct forecast forecast;
+    forecast_open(&forecast, &recording);
+    struct costs costs = forecast_costs(&forecast, MILLISECOND);
+    struct replay_settings settings = replay_recorded_settings(&recording);
+    struct prediction same = forecast_predict(&forecast, settings, costs);
+    settings.window = 128;
+    struct prediction wider = forecast_predict(&forecast, settings, costs);
+    settings.window = 1;
+    struct prediction none = forecast_predict(&forecast, settings, costs);
+    forecast_close(&forecast);
+
+    cr_expect_float_eq(same.demand_fetches, (double)samples[1].demand_fetches, 0.5);
+    cr_expect_float_eq(none.demand_fetches, none.pages_fetched, 0.5);
+    cr_expect_lt(wider.slowdown - 1, (same.slowdown - 1) / 2);
+}
+
 Test(replay, any_events_give_a_finite_curve)
 {
     struct seeded seeded = {{11}};
