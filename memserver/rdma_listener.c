@@ -280,13 +280,9 @@ static void answer_request(struct server *server, struct rdma_cm_event *event)
 
 static bool ends_connection(const struct rdma_cm_event *event)
 {
-    enum rdma_cm_event_type type = event->event;
     /* One that was cut in mid-handshake could not be disconnected then. */
-    if (type == RDMA_CM_EVENT_ESTABLISHED)
-        return !event->id->qp;
-    return type == RDMA_CM_EVENT_DISCONNECTED || type == RDMA_CM_EVENT_REJECTED ||
-           type == RDMA_CM_EVENT_CONNECT_ERROR || type == RDMA_CM_EVENT_UNREACHABLE ||
-           type == RDMA_CM_EVENT_DEVICE_REMOVAL;
+    return event->event == RDMA_CM_EVENT_ESTABLISHED ? !event->id->qp
+                                                     : verbs_event_is_final(event->event);
 }
 
 void rdma_listener_handle_event(struct server *server, struct rdma_cm_id *listener)

@@ -32,6 +32,14 @@ int verbs_failure(void)
     return errno > 0 ? -errno : -EIO;
 }
 
+/* A peer that hangs up before it has seen the handshake's end can only reject. */
+bool verbs_event_is_final(enum rdma_cm_event_type event)
+{
+    return event == RDMA_CM_EVENT_DISCONNECTED || event == RDMA_CM_EVENT_REJECTED ||
+           event == RDMA_CM_EVENT_CONNECT_ERROR || event == RDMA_CM_EVENT_UNREACHABLE ||
+           event == RDMA_CM_EVENT_DEVICE_REMOVAL;
+}
+
 static int prepare(struct ibv_context *device)
 {
     for (const struct prepared *known = devices; known; known = known->next)

@@ -1,9 +1,13 @@
 #pragma once
 
-#include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
+#include <stdbool.h>
 
 /* Why a verb that returns a pointer, or a call of librdmacm, has failed: a negative errno. */
 int verbs_failure(void);
+
+/* Whether the connection manager means by this that a connection is over. */
+bool verbs_event_is_final(enum rdma_cm_event_type event);
 
 /* Sets up what stays for a device until the process ends, once. Returns 0 or a negative errno. */
 int completions_prepare(struct ibv_context *device);

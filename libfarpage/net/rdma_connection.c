@@ -248,10 +248,7 @@ bool rdma_connection_has_ended(struct rdma_connection *connection)
     bool ended = false;
     struct rdma_cm_event *event;
     while (rdma_get_cm_event(connection->events, &event) == 0) {
-        /* A server that hangs up before it has seen the handshake's end can only reject. */
-        ended |= event->event == RDMA_CM_EVENT_DISCONNECTED ||
-                 event->event == RDMA_CM_EVENT_REJECTED ||
-                 event->event == RDMA_CM_EVENT_DEVICE_REMOVAL;
+        ended |= verbs_event_is_final(event->event);
         rdma_ack_cm_event(event);
     }
     return ended;
