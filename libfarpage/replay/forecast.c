@@ -127,10 +127,11 @@ struct prediction forecast_predict(const struct forecast *forecast, struct repla
         .pages_fetched = scaled(recorded.pages_fetched, base->fetched, counts.fetched),
         .pages_written = scaled(recorded.pages_written, base->gone_far, counts.gone_far),
     };
-    /* How often scans catch up depends on the window. */
+    work.round_trips =
+        fmin(fmax(work.demand_fetches, replayed_trips(forecast, &counts)), work.pages_fetched);
+    /* How often scans catch up is known only for the recorded window. */
     if (settings.window != forecast->recording->job.window_pages)
-        work.demand_fetches = replayed_trips(forecast, &counts);
-    work.round_trips = fmax(work.demand_fetches, replayed_trips(forecast, &counts));
+        work.demand_fetches = work.round_trips;
     /* A job that comes to fit takes its first touches in the kernel, as it does natively. */
     if (counts.gone_far == 0 && base->gone_far > 0)
         work.faults = 0;

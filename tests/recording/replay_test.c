@@ -143,6 +143,34 @@ Test(replay, a_scan_that_caught_up_with_prefetch_still_waited_for_each_lead)
     cr_expect_lt(wider.slowdown - 1, (same.slowdown - 1) / 2);
 }
 
+Test(replay, demand_fetches_that_a_replay_lacks_do_not_vanish_at_another_window)
+{
+    struct seeded seeded = {{3}};
+    scan(1, BASE);
+    scan(1, BASE);
+    for (int i = 0; i < 2000; i++)
+        add(EVENT_TOUCH, 1, BASE + seeded_below(&seeded, HEAP), 1, 0);
+    struct model_counts replayed = run(BUDGET, 32);
+    samples[1] = (struct sample){.time = SECOND,
+                                 .stall_time = SECOND / 2,
+                                 .demand_fetches = replayed.demand_fetches * 5 / 4,
+                                 .pages_fetched = replayed.fetched};
+    struct forecast forecast;
+    forecast_open(&forecast, &recording);
+    struct costs costs = forecast_costs(&forecast, 100 * MICROSECOND);
+    struct replay_settings settings = replay_recorded_settings(&recording);
+    struct prediction same = forecast_predict(&forecast, settings, costs);
+    settings.window = 16;
+    struct prediction narrower = forecast_predict(&forecast, settings, costs);
+    settings.window = 1;
+    struct prediction none = forecast_predict(&forecast, settings, costs);
+    forecast_close(&forecast);
+
+    cr_expect_geq(narrower.demand_fetches, 0.99 * same.demand_fetches);
+    cr_expect_geq(narrower.slowdown, 0.99 * same.slowdown);
+    cr_expect_leq(none.demand_fetches, none.pages_fetched);
+}
+
 Test(replay, any_events_give_a_finite_curve)
 {
     struct seeded seeded = {{11}};
