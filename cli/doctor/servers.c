@@ -119,7 +119,8 @@ static void judge_pool(const struct visit *visits, size_t count, struct code cod
             width);
     } else {
         findings_add(findings, "pool", VERDICT_OK,
-                     "%u of %zu servers can take pages, and a job needs %u", sound, count, width);
+                     "%u of %zu servers can take pages, and a job %s needs %u", sound, count,
+                     width > 1 ? "with this --redundancy" : "without redundancy", width);
     }
 }
 

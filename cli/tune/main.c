@@ -25,6 +25,7 @@ enum flag {
 
 struct request {
     const char *path;
+    const char *budget; /* As typed. */
     bool json;
     bool has_losses;
     struct wishes wishes;
@@ -78,6 +79,7 @@ static int parse_own(int flag, const char *text, struct request *request, struct
         return parse_slowdown(text, &request->wishes.max_slowdown, error);
     if (flag == FLAG_BUDGET) {
         status = size_parse(text, &number, error);
+        request->budget = text;
         request->wishes.budget_pages = max_u64(number / PAGE_BYTES, 1);
     } else {
         status = count_parse(text, 0, MAX_PARITY_CHUNKS, &number, error);
@@ -145,7 +147,7 @@ static int read_arguments(int argc, char **argv, struct request *request, struct
     return status;
 }
 
-/* What an earlier run of this command left in the environment must not sway the next. */
+/* What an earlier run of this command chose must not sway the next, but it needs the servers. */
 static int load_settings(struct settings *settings, struct error *error)
 {
     static const char *const heeded[] = {"servers", "key-file", "encrypt", "server-timeout"};
@@ -164,16 +166,14 @@ static int settle_wishes(struct request *request, const struct recorded_job *job
                          struct error *error)
 {
     struct wishes *wishes = &request->wishes;
-    char asked[QUANTITY_TEXT_BYTES];
     char recorded[QUANTITY_TEXT_BYTES];
     if (wishes->budget_pages == 0)
         wishes->budget_pages = job->budget_pages;
     if (wishes->budget_pages < job->budget_pages)
         return error_set(error, -ERANGE,
-                         "--local-memory %s is below the recorded %s, where a recording cannot "
-                         "see: record the job again with that much",
-                         size_format(wishes->budget_pages * PAGE_BYTES, asked),
-                         size_format(job->budget_pages * PAGE_BYTES, recorded));
+                         "--local-memory '%.200s' is below the recorded %s, where a recording "
+                         "cannot see: record the job again with that much",
+                         request->budget, size_format(job->budget_pages * PAGE_BYTES, recorded));
     if (!request->has_losses)
         wishes->losses = servers > 0 ? (uint32_t)job->parity_chunks : 0;
     if (wishes->losses > 0 && servers <= wishes->losses)

@@ -192,12 +192,14 @@ static struct recorded_job describe(const struct job *job)
     return recorded;
 }
 
-static bool are_one_file(const char *first, const char *second)
+static int check_apart_from_stats(const struct settings *settings, struct error *error)
 {
     struct stat a;
     struct stat b;
-    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+    if (stat(settings->record, &a) == 0 && stat(settings->stats, &b) == 0 && a.st_dev == b.st_dev &&
+        a.st_ino == b.st_ino)
+        return error_set(error, -EINVAL, "--stats would overwrite it; name two files");
+    return 0;
 }
 
 int recorder_open(struct job *job, struct error *error)
@@ -205,15 +207,18 @@ int recorder_open(struct job *job, struct error *error)
     if (!job->settings.record[0])
         return 0;
     struct recorded_job recorded = describe(job);
-    int status = scribe_open(job->settings.record, &recorded, &recorder.scribe, error);
+    /* Once before an old file is lost, and once when a new one exists. */
+    int status = check_apart_from_stats(&job->settings, error);
+    if (status == 0)
+        status = scribe_open(job->settings.record, &recorded, &recorder.scribe, error);
     /* A job inside a recorded one inherits the setting, and must run all the same. */
     if (status == -EBUSY) {
         log_line(LOG_WARN, "'%s': %s, so this one is not; give it a --record file of its own",
                  job->settings.record, error->text);
         return 0;
     }
-    if (status == 0 && are_one_file(job->settings.record, job->settings.stats))
-        status = error_set(error, -EINVAL, "--stats would overwrite it; name two files");
+    if (status == 0)
+        status = check_apart_from_stats(&job->settings, error);
     if (status < 0)
         return error_set(error, status, "--record (FARPAGE_RECORD) '%.300s': %s",
                          job->settings.record, error->text);

@@ -66,6 +66,9 @@ test_a_job_that_fitted_keeps_its_default_budget() {
 test_the_statistics_cannot_go_to_the_recording() {
     run_job 125 farpage run --record job.rec --stats ./job.rec -- true
     expect_one_line '--record .*--stats would overwrite it'
+    cp "$TESTS_DIR/recording/version-1.rec" job.rec
+    run_job 125 farpage run --record job.rec --stats ./job.rec -- true
+    cmp "$TESTS_DIR/recording/version-1.rec" job.rec
 }
 
 test_a_job_outlives_a_recording_that_cannot_be_written() {
@@ -149,7 +152,7 @@ test_tune_names_what_is_wrong() {
     expect_refusal 125 "unknown flag '--fast'" job.rec --fast
     expect_refusal 125 "--max-slowdown '0.5'.*at least 1" job.rec --max-slowdown 0.5
     expect_refusal 125 "--max-slowdown '1,5'" job.rec --max-slowdown 1,5
-    expect_refusal 125 'below the recorded 16 MiB' job.rec -m 8M
+    expect_refusal 125 "--local-memory '100' is below the recorded 16 MiB" job.rec -m 100
     expect_refusal 125 'needs 3 servers' job.rec --servers "$SERVER" --survive 2
     stop_server
     expect_refusal 1 "$SERVER" job.rec --servers "$SERVER"
