@@ -159,7 +159,7 @@ static void choose_concurrency(struct tuner *tuner, const struct settings *defau
     double waiting;
     uint64_t threads = find_peaks(tuner->recording, &waiting).threads;
     uint64_t cpus = tuner->recording->job.cpus;
-    uint32_t usual = (uint32_t)min_u64(settings_default_fault_threads(cpus), max_u64(cpus / 2, 1));
+    uint32_t usual = settings_default_fault_threads(cpus);
     uint32_t *handlers = &tuner->chosen.fault_threads;
     uint32_t *depth = &tuner->chosen.queue_depth;
     *depth = defaults->queue_depth;

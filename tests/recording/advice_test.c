@@ -75,6 +75,15 @@ Test(advice, handlers_are_added_only_while_the_pager_would_accept_their_buffers)
     cr_expect_eq(number_for("FARPAGE_FAULT_THREADS"), 60);
 }
 
+Test(advice, a_job_with_several_threads_gets_no_fewer_handlers_than_the_default)
+{
+    for (uint64_t cpus = 1; cpus <= 8; cpus++) {
+        recording.job.cpus = cpus;
+        ask(BUDGET, 0);
+        cr_expect_eq(number_for("FARPAGE_FAULT_THREADS"), settings_default_fault_threads(cpus));
+    }
+}
+
 Test(advice, a_slowdown_is_said_to_be_met_only_if_the_prediction_meets_it)
 {
     ask(BUDGET, 1);
