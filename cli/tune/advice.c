@@ -227,6 +227,22 @@ static void choose_compression(struct tuner *tuner)
              tuner->costs.page + change * (spent - saved) * SECOND / fmax(written + fetched, 1));
 }
 
+/*
+ * Smaller requests get no credit for the buffers that they free. A trace holds only misses, so a
+ * replay overrates the first bit of room beyond what the job had.
+ */
+static struct prediction predict_window(struct tuner *tuner, struct replay_settings settings,
+                                        uint32_t usual_window)
+{
+    struct replay_settings usual = settings;
+    usual.window = usual_window;
+    if (settings.window < usual_window)
+        settings.budget -= min_u64(replay_buffer_pages(tuner->recording, usual) -
+                                       replay_buffer_pages(tuner->recording, settings),
+                                   settings.budget / 2);
+    return predict(tuner, settings);
+}
+
 static void choose_prefetch(struct tuner *tuner, const struct settings *defaults)
 {
     static const uint32_t windows[] = {1, 8, 16, 32, 64, 128, 256};
@@ -237,7 +253,7 @@ static void choose_prefetch(struct tuner *tuner, const struct settings *defaults
         struct replay_settings settings = tuner->chosen;
         settings.window = windows[i];
         usual = windows[i] <= defaults->prefetch_pages ? i : usual;
-        predictions[i] = predict(tuner, settings);
+        predictions[i] = predict_window(tuner, settings, defaults->prefetch_pages);
         if (predictions[i].slowdown < predictions[best].slowdown && buffers_fit(tuner, settings))
             best = i;
     }

@@ -203,6 +203,29 @@ Test(advice, a_scan_gets_larger_requests_only_if_round_trips_are_slow)
     expect_advice("FARPAGE_PREFETCH_PAGES", "32", "No other size");
 }
 
+Test(advice, requests_do_not_shrink_for_the_room_that_their_buffers_would_free)
+{
+    /* A loop in an order with no stride, which misses always or never by a few pages of room. */
+    enum {
+        LAPS = 8
+    };
+    static struct event scattered[LAPS * BUDGET];
+    struct replay_settings settings = replay_recorded_settings(&recording);
+    uint64_t length = BUDGET - replay_buffer_pages(&recording, settings) + 256;
+    for (uint64_t i = 0; i < LAPS * length; i++)
+        scattered[i] = (struct event){.page = (1 + i % length) * 2 * LONGEST_EVENT_STRIDE,
+                                      .count = 1,
+                                      .process = 1,
+                                      .stride = 1};
+    recording.events = scattered;
+    recording.event_count = LAPS * length;
+    totals->pages_fetched = totals->demand_fetches = totals->faults = (LAPS - 1) * length;
+    totals->stall_time = 2 * SECOND;
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_PREFETCH", "on", "");
+    expect_advice("FARPAGE_PREFETCH_PAGES", "32", "No other size");
+}
+
 Test(advice, few_waiting_threads_are_told_in_words)
 {
     totals->stall_time = SECOND / 2;
