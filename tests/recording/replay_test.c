@@ -48,6 +48,18 @@ static struct model_counts run(uint64_t budget, uint32_t window)
     return counts;
 }
 
+static struct prediction predict(uint32_t window, double trip)
+{
+    struct forecast forecast;
+    forecast_open(&forecast, &recording);
+    struct replay_settings settings = replay_recorded_settings(&recording);
+    settings.window = window;
+    struct prediction prediction =
+        forecast_predict(&forecast, settings, forecast_costs(&forecast, trip));
+    forecast_close(&forecast);
+    return prediction;
+}
+
 Test(replay, a_loop_misses_every_page_until_it_fits)
 {
     scan(1, BASE);
@@ -127,16 +139,9 @@ Test(replay, a_scan_that_caught_up_with_prefetch_still_waited_for_each_lead)
                                  .stall_time = replayed.demand_fetches * MILLISECOND,
                                  .demand_fetches = replayed.demand_fetches / 4,
                                  .pages_fetched = replayed.fetched};
-    struct forecast forecast;
-    forecast_open(&forecast, &recording);
-    struct costs costs = forecast_costs(&forecast, MILLISECOND);
-    struct replay_settings settings = replay_recorded_settings(&recording);
-    struct prediction same = forecast_predict(&forecast, settings, costs);
-    settings.window = 128;
-    struct prediction wider = forecast_predict(&forecast, settings, costs);
-    settings.window = 1;
-    struct prediction none = forecast_predict(&forecast, settings, costs);
-    forecast_close(&forecast);
+    struct prediction same = predict(32, MILLISECOND);
+    struct prediction wider = predict(128, MILLISECOND);
+    struct prediction none = predict(1, MILLISECOND);
 
     cr_expect_float_eq(same.demand_fetches, (double)samples[1].demand_fetches, 0.5);
     cr_expect_float_eq(none.demand_fetches, none.pages_fetched, 0.5);
@@ -155,16 +160,9 @@ Test(replay, demand_fetches_that_a_replay_lacks_do_not_vanish_at_another_window)
                                  .stall_time = SECOND / 2,
                                  .demand_fetches = replayed.demand_fetches * 5 / 4,
                                  .pages_fetched = replayed.fetched};
-    struct forecast forecast;
-    forecast_open(&forecast, &recording);
-    struct costs costs = forecast_costs(&forecast, 100 * MICROSECOND);
-    struct replay_settings settings = replay_recorded_settings(&recording);
-    struct prediction same = forecast_predict(&forecast, settings, costs);
-    settings.window = 16;
-    struct prediction narrower = forecast_predict(&forecast, settings, costs);
-    settings.window = 1;
-    struct prediction none = forecast_predict(&forecast, settings, costs);
-    forecast_close(&forecast);
+    struct prediction same = predict(32, 100 * MICROSECOND);
+    struct prediction narrower = predict(16, 100 * MICROSECOND);
+    struct prediction none = predict(1, 100 * MICROSECOND);
 
     cr_expect_geq(narrower.demand_fetches, 0.99 * same.demand_fetches);
     cr_expect_geq(narrower.slowdown, 0.99 * same.slowdown);
