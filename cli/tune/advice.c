@@ -154,6 +154,7 @@ static const char *waiting_format(double waiting, char text[WAITING_TEXT_BYTES])
     return text;
 }
 
+/* Even a job with one thread keeps the default handlers: it can be slower with one. */
 static void choose_concurrency(struct tuner *tuner, const struct settings *defaults)
 {
     double waiting;
@@ -166,19 +167,14 @@ static void choose_concurrency(struct tuner *tuner, const struct settings *defau
     waiting = fmin(waiting, (double)threads);
     char text[WAITING_TEXT_BYTES];
     const char *waited = waiting_format(waiting, text);
-    if (threads == 1) {
-        *handlers = 1;
-        suggest(tuner, "FARPAGE_FAULT_THREADS", json_string("1"),
-                "The job has one thread, and a second handler's buffers would waste local memory.");
-    } else {
-        *handlers = (uint32_t)fmax(usual, fmin(fmin(waiting, (double)cpus / 2), MAX_FAULT_THREADS));
-        uint32_t wanted = *handlers;
-        while (*handlers > usual && !buffers_fit(tuner, tuner->chosen))
-            --*handlers;
-        suggest(tuner, "FARPAGE_FAULT_THREADS", json_sprintf("%u", *handlers),
-                "%s, and a busy handler takes a CPU, of which the job has %" PRIu64 ".%s", waited,
-                cpus, *handlers < wanted ? " The budget has no room for the buffers of more." : "");
-    }
+
+    *handlers = (uint32_t)fmax(usual, fmin(fmin(waiting, (double)cpus / 2), MAX_FAULT_THREADS));
+    uint32_t wanted = *handlers;
+    while (*handlers > usual && !buffers_fit(tuner, tuner->chosen))
+        --*handlers;
+    suggest(tuner, "FARPAGE_FAULT_THREADS", json_sprintf("%u", *handlers),
+            "%s, and a busy handler takes a CPU, of which the job has %" PRIu64 ".%s", waited, cpus,
+            *handlers < wanted ? " The budget has no room for the buffers of more." : "");
 
     while (*depth < waiting && *depth < MAX_QUEUE_DEPTH)
         *depth *= 2;

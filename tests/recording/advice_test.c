@@ -75,12 +75,14 @@ Test(advice, handlers_are_added_only_while_the_pager_would_accept_their_buffers)
     cr_expect_eq(number_for("FARPAGE_FAULT_THREADS"), 60);
 }
 
-Test(advice, a_job_with_several_threads_gets_no_fewer_handlers_than_the_default)
+Test(advice, no_job_gets_fewer_handlers_than_the_default)
 {
-    for (uint64_t cpus = 1; cpus <= 8; cpus++) {
-        recording.job.cpus = cpus;
-        ask(BUDGET, 0);
-        cr_expect_eq(number_for("FARPAGE_FAULT_THREADS"), settings_default_fault_threads(cpus));
+    for (totals->threads = 1; totals->threads <= 64; totals->threads *= 8) {
+        for (uint64_t cpus = 1; cpus <= 8; cpus++) {
+            recording.job.cpus = cpus;
+            ask(BUDGET, 0);
+            cr_expect_eq(number_for("FARPAGE_FAULT_THREADS"), settings_default_fault_threads(cpus));
+        }
     }
 }
 
@@ -187,6 +189,8 @@ Test(advice, the_code_widens_only_as_far_as_the_lack_of_room_demands)
 
 Test(advice, a_scan_gets_larger_requests_only_if_round_trips_are_slow)
 {
+    /* Two handlers leave room for larger buffers. */
+    recording.job.cpus = 2;
     totals->threads = 1;
     totals->stall_time = SECOND / 2;
     totals->demand_fetches = 500;
