@@ -78,6 +78,11 @@ bool account_has_room(const struct account *account, uint32_t spare)
     return account->holdings.free_bytes > (uint64_t)spare * account->holdings.chunk_bytes;
 }
 
+bool account_can_give_room(const struct account *account)
+{
+    return account_has_room(account, COMPACTION_SPARE) || !account->is_full;
+}
+
 bool account_is_overdue(const struct account *account)
 {
     uint64_t least = account->pool->shape.parity ? OVERDUE_WITH_REDUNDANCY_AFTER : OVERDUE_AFTER;
@@ -123,7 +128,7 @@ enum stance account_stance(const struct account *account, enum standing standing
         if (other == account || account_is_gone(other) || standing_of(other) >= standing)
             continue;
         up++;
-        with_room += account_has_room(other, COMPACTION_SPARE) || !other->is_full;
+        with_room += account_can_give_room(other);
         room += account_as_candidate(other).room;
     }
     if (up < pool->shape.width)

@@ -75,6 +75,10 @@ void account_describe_silence(const struct account *account, struct error *error
 void account_prompt_keeper(struct account *account);
 
 bool account_has_room(const struct account *account, uint32_t spare);
+
+/* It has room, or has not refused to lend more. */
+bool account_can_give_room(const struct account *account);
+
 bool account_is_overdue(const struct account *account);
 
 /* It is up, and has room or can be expected to lend some. */

@@ -24,6 +24,7 @@ uint64_t pool_longest_silence(const struct pool *pool)
 struct pool_view pool_look(struct pool *pool)
 {
     struct pool_view view = {0};
+    uint32_t lasting = 0;
     pthread_mutex_lock(&pool->lock);
     uint64_t now = clock_now();
     for (uint32_t i = 0; i < pool->account_count; i++) {
@@ -36,7 +37,9 @@ struct pool_view pool_look(struct pool *pool)
         view.leaving |= account_is_leaving(account) ? bit(i) : 0;
         view.width +=
             view.width < pool->shape.width && account_is_eligible(account, COMPACTION_SPARE);
+        lasting += !(view.gone & bit(i)) && account_can_give_room(account);
     }
+    view.lacks_spare = lasting < pool->shape.width;
     view.changes = pool->changes;
     pthread_mutex_unlock(&pool->lock);
     return view;

@@ -55,6 +55,7 @@ struct pool_view {
     uint64_t leaving; /* Chunks should move off these, and can. */
     uint32_t width;   /* The chunks that a new stripe would have. */
     uint32_t changes;
+    bool lacks_spare; /* Stripes stay short even when the servers that are only late answer. */
 };
 
 /* Call it a few times a second: it also gives up on servers that leave their keeper waiting. */

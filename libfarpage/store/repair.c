@@ -35,11 +35,11 @@ static void report_losses(struct repair *repair)
         return;
 
     char names[NAMES_BYTES];
-    if (view->width == shape->width && news) {
+    if (!view->lacks_spare && news) {
         pool_name(repair->store->pool, news, names, sizeof names);
         log_line(LOG_WARN, "lost %s: the pages there are being rebuilt on the other servers",
                  names);
-    } else if (view->width < shape->width && !repair->has_warned_of_no_spare) {
+    } else if (view->lacks_spare && !repair->has_warned_of_no_spare) {
         repair->has_warned_of_no_spare = true;
         pool_name(repair->store->pool, view->gone, names, sizeof names);
         log_line(
@@ -55,7 +55,8 @@ void repair_look(struct repair *repair)
     struct pool_view old = repair->view;
     struct pool_view view = repair->view = pool_look(repair->store->pool);
     bool changed = view.changes != old.changes || view.gone != old.gone ||
-                   view.leaving != old.leaving || view.width != old.width;
+                   view.leaving != old.leaving || view.width != old.width ||
+                   view.lacks_spare != old.lacks_spare;
     if (changed)
         report_losses(repair);
     if (atomic_exchange(&repair->store->has_new_damage, false) || changed)

@@ -3,6 +3,7 @@
 #include "../base/seeded.h"
 #include "base/clock.h"
 #include "rig.h"
+#include "store/repair.h"
 #include "store/request.h"
 
 #include <errno.h>
@@ -238,6 +239,31 @@ Test(redundancy, a_server_that_keeps_failing_is_left)
     while (server_fixture_lent(rig->servers) > 0);
     server_fixture_kill(&rig->servers[1]);
     finish(rig);
+}
+
+static void await_loss(struct rig *rig, struct repair *repair, uint32_t server)
+{
+    struct lane *lane = &rig->reader->lane;
+    lane_refresh(lane);
+    pool_report(rig->store->pool, &lane->docks[server], &(struct error){"an injected failure"});
+    for (; !(repair->view.gone & bit(server)); clock_sleep(MILLISECOND)) {
+        repair_look(repair);
+        cr_assert_eq(repair->has_warned_of_no_spare, bit_count(repair->view.gone) > 1);
+    }
+}
+
+Test(redundancy, a_server_that_is_only_late_still_counts_as_the_spare)
+{
+    struct rig *rig = rig_open_pool((struct code){1, 1}, 3, 256);
+    struct repair repair;
+    repair_init(&repair, rig->store);
+    server_fixture_kill(&rig->servers[0]);
+    await_loss(rig, &repair, 0);
+    server_fixture_freeze(&rig->servers[1]);
+    await_loss(rig, &repair, 1);
+    cr_assert(repair.has_warned_of_no_spare);
+    server_fixture_thaw(&rig->servers[1]);
+    rig_close(rig);
 }
 
 Test(redundancy, a_full_server_is_not_taken_for_a_dead_one)
