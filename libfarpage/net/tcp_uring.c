@@ -5,6 +5,7 @@
 #include "net/tcp_carrier.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 
 enum {
     RING_ENTRIES = 2
@@ -13,6 +14,18 @@ enum {
     SEND_TAG = 1,
     RECEIVE_TAG = 2
 };
+
+/*
+ * liburing maps rings without libc, so ThreadSanitizer takes a new ring for the closed one whose
+ * address it got. Counting here shows it the order that the kernel keeps between the two.
+ */
+static atomic_uint ring_changes;
+
+static void close_ring(struct io_uring *ring)
+{
+    ring_changes++;
+    io_uring_queue_exit(ring);
+}
 
 static void queue_operations(struct tcp_carrier *tcp)
 {
@@ -90,7 +103,7 @@ static void close_carrier(struct carrier *carrier)
         if (status < 0 && status != -EINTR)
             break;
     }
-    io_uring_queue_exit(ring);
+    close_ring(ring);
     tcp_carrier_free(tcp);
 }
 
@@ -108,11 +121,12 @@ int tcp_drive_by_uring(struct tcp_carrier *tcp)
                                      IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG);
     if (status < 0)
         return status;
+    ring_changes++;
 
     /* A seccomp filter may let a ring be made and yet not be entered. */
     status = io_uring_get_events(ring);
     if (status < 0) {
-        io_uring_queue_exit(ring);
+        close_ring(ring);
         return status;
     }
     tcp->carrier.operations = &operations;
