@@ -27,11 +27,17 @@ static void explain_no_device(struct findings *findings)
 {
     if (!exists("/sys/class/infiniband/*")) {
         findings_add(findings, "rdma", VERDICT_NOTE, "no device, so jobs use TCP");
+    } else if (!exists("/sys/class/infiniband_verbs/uverbs*")) {
+        findings_add(findings, "rdma", VERDICT_WARNING,
+                     "the kernel has a device, but does not offer it to programs");
+        findings_fix(findings, NULL, "sudo modprobe ib_uverbs");
     } else if (!exists("/dev/infiniband/uverbs*")) {
         findings_add(findings, "rdma", VERDICT_WARNING,
-                     "the kernel has a device, but /dev/infiniband does not; a container needs "
-                     "`--device /dev/infiniband`");
-        findings_fix(findings, NULL, "sudo modprobe ib_uverbs");
+                     "the kernel offers a device that /dev/infiniband lacks, as in a container "
+                     "that was not given it");
+        findings_fix(
+            findings, NULL,
+            "docker run --network host --device /dev/infiniband --ulimit memlock=-1 IMAGE");
     } else {
         findings_add(findings, "rdma", VERDICT_WARNING,
                      "the kernel has a device, but libibverbs has no driver for it");

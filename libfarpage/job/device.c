@@ -142,7 +142,8 @@ static int explain_absence(struct error *error)
         return explain_old_kernel(DEVICE_PATH, error);
     return error_set(error, -ENOENT,
                      "there is no " DEVICE_PATH ": it needs Linux 6.8 or later, and a container "
-                     "needs `--device " DEVICE_PATH "`");
+                     "needs `--device " DEVICE_PATH "`, or `--bind " DEVICE_PATH
+                     "` under Apptainer");
 }
 
 int device_reach(struct device_remedy *remedy, struct error *error)

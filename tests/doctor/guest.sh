@@ -71,6 +71,20 @@ test_rdma_that_cannot_be_used() {
     expect_finding server failure 'cannot use RDMA' "farpage doctor --servers tcp://$SERVER"
 }
 
+# usage: examine_without DIRECTORY...
+examine_without() {
+    run_job 0 unshare --mount sh -c \
+        'for hidden; do mount -t tmpfs none "$hidden" || exit; done; exec farpage doctor --json' - "$@"
+}
+
+test_a_container_is_told_apart_from_a_missing_module() {
+    examine_without /dev/infiniband
+    expect_finding rdma warning 'container' \
+        'docker run --network host --device /dev/infiniband --ulimit memlock=-1 IMAGE'
+    examine_without /dev/infiniband /sys/class/infiniband_verbs
+    expect_finding rdma warning 'does not offer it' 'sudo modprobe ib_uverbs'
+}
+
 # Either transport may win under emulation.
 test_tune_compares_rdma_with_tcp() {
     local job=(dd if=numbers of=copy bs=20M status=none)
