@@ -29,7 +29,8 @@ static void report_losses(struct repair *repair)
     const struct shape *shape = &repair->store->shape;
     const struct pool_view *view = &repair->view;
     /* Nothing is lost with a server that has been drained. */
-    uint64_t news = view->gone & view->holding & ~repair->reported_gone;
+    uint64_t lost = view->gone & view->holding;
+    uint64_t news = lost & ~repair->reported_gone;
     repair->reported_gone = view->gone;
     if (!shape->parity || !view->gone)
         return;
@@ -41,11 +42,11 @@ static void report_losses(struct repair *repair)
                  names);
     } else if (view->lacks_spare && !repair->has_warned_of_no_spare) {
         repair->has_warned_of_no_spare = true;
-        pool_name(repair->store->pool, view->gone, names, sizeof names);
+        pool_name(repair->store->pool, lost ? lost : view->gone, names, sizeof names);
         log_line(
             LOG_WARN,
-            "lost %s, and there is no spare: until a server is back, the job goes on with less "
-            "redundancy than it asked for",
+            "lost %s, and there is no spare with room: until a server is back, the job goes on "
+            "with less redundancy than it asked for",
             names);
     }
 }

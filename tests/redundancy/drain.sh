@@ -25,6 +25,19 @@ test_with_parities() {
     drain_and_switch_off 2+1 4
 }
 
+test_a_later_loss_is_not_blamed_on_it() {
+    start_pool 4
+    start_churn 2+1 64
+    farpage pool drain "${ADDRESSES[0]}"
+    kill_members 0
+    await_absence 0
+    await_full_redundancy
+    kill_members 1
+    await "a warning" holds_while_running grep -q "there is no spare" job.log
+    finish_churn
+    expect_said 1 "^farpage: lost ${ADDRESSES[1]}, and there is no spare"
+}
+
 test_by_sigterm_under_an_idle_job() {
     start_pool 2
     start_job farpage run -m 16M --servers "$(pool_list)" --stats stats.json -- \
