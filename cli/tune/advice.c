@@ -154,33 +154,51 @@ static const char *waiting_format(double waiting, char text[WAITING_TEXT_BYTES])
     return text;
 }
 
-/* Even a job with one thread keeps the default handlers: it can be slower with one. */
-static void choose_concurrency(struct tuner *tuner, const struct settings *defaults)
+/* The defaults, unless their buffers might be refused where the recorded ones were not. */
+static void choose_start(struct tuner *tuner, const struct settings *defaults, uint64_t budget)
 {
+    const struct recording *recording = tuner->recording;
+    struct replay_settings recorded = replay_recorded_settings(recording);
+    recorded.budget = budget;
+    tuner->chosen =
+        (struct replay_settings){budget, defaults->prefetch_pages, defaults->queue_depth,
+                                 settings_default_fault_threads(recording->job.cpus)};
+    if (buffers_fit(tuner, tuner->chosen) ||
+        replay_buffer_pages(recording, tuner->chosen) <= replay_buffer_pages(recording, recorded))
+        return;
+    tuner->chosen = recorded;
+    warn(tuner, json_string("The budget has little room for the default buffers, so the recorded "
+                            "threads, queue depth and prefetch stand in for the defaults."));
+}
+
+/* Even a job with one thread gets no fewer handlers: it can be slower with one. */
+static void choose_concurrency(struct tuner *tuner)
+{
+    const struct replay_settings usual = tuner->chosen;
     double waiting;
     uint64_t threads = find_peaks(tuner->recording, &waiting).threads;
     uint64_t cpus = tuner->recording->job.cpus;
-    uint32_t usual = settings_default_fault_threads(cpus);
     uint32_t *handlers = &tuner->chosen.fault_threads;
     uint32_t *depth = &tuner->chosen.queue_depth;
-    *depth = defaults->queue_depth;
     waiting = fmin(waiting, (double)threads);
     char text[WAITING_TEXT_BYTES];
     const char *waited = waiting_format(waiting, text);
 
-    *handlers = (uint32_t)fmax(usual, fmin(fmin(waiting, (double)cpus / 2), MAX_FAULT_THREADS));
+    *handlers = (uint32_t)fmax(*handlers, fmin(fmin(waiting, (double)cpus / 2), MAX_FAULT_THREADS));
     uint32_t wanted = *handlers;
-    while (*handlers > usual && !buffers_fit(tuner, tuner->chosen))
+    while (*handlers > usual.fault_threads && !buffers_fit(tuner, tuner->chosen))
         --*handlers;
     suggest(tuner, "FARPAGE_FAULT_THREADS", json_sprintf("%u", *handlers),
             "%s, and a busy handler takes a CPU, of which the job has %" PRIu64 ".%s", waited, cpus,
-            *handlers < wanted ? " The budget has no room for the buffers of more." : "");
+            *handlers < wanted              ? " The budget has no room for the buffers of more."
+            : wanted == usual.fault_threads ? " So there is no call for more than the default."
+                                            : "");
 
     while (*depth < waiting && *depth < MAX_QUEUE_DEPTH)
-        *depth *= 2;
+        *depth = (uint32_t)min_u64(UINT64_C(2) * *depth, MAX_QUEUE_DEPTH);
     uint32_t wanted_depth = *depth;
-    while (*depth > defaults->queue_depth && !buffers_fit(tuner, tuner->chosen))
-        *depth /= 2;
+    while (*depth > usual.queue_depth && !buffers_fit(tuner, tuner->chosen))
+        *depth = (uint32_t)max_u64(*depth / 2, usual.queue_depth);
     suggest(tuner, "FARPAGE_QUEUE_DEPTH", json_sprintf("%u", *depth),
             "%s, and each fault takes one place in the queue.%s", waited,
             *depth < wanted_depth ? " The budget has no room for the buffers of more." : "");
@@ -223,33 +241,48 @@ static void choose_compression(struct tuner *tuner)
              tuner->costs.page + change * (spent - saved) * SECOND / fmax(written + fetched, 1));
 }
 
-/*
- * Smaller requests get no credit for the buffers that they free. A trace holds only misses, so a
- * replay overrates the first bit of room beyond what the job had.
- */
-static struct prediction predict_window(struct tuner *tuner, struct replay_settings settings,
-                                        uint32_t usual_window)
+static double prefetched_share(const struct prediction *prediction)
 {
-    struct replay_settings usual = settings;
-    usual.window = usual_window;
-    if (settings.window < usual_window)
-        settings.budget -= min_u64(replay_buffer_pages(tuner->recording, usual) -
-                                       replay_buffer_pages(tuner->recording, settings),
+    return 1 - fmax(prediction->demand_fetches, 1) / fmax(prediction->pages_fetched, 1);
+}
+
+/*
+ * A trace holds only misses, so a replay that strays from the job's course loses some by chance,
+ * and overrates the first bit of added room. So smaller requests get no credit for the buffers that
+ * they free, and no size saves more than the prefetched pages and as many that those displace.
+ */
+static struct prediction predict_window(const struct tuner *tuner, struct replay_settings settings,
+                                        const struct prediction *with_recorded_window)
+{
+    const struct recording *recording = tuner->recording;
+    struct replay_settings recorded = settings;
+    recorded.window = (uint32_t)recording->job.window_pages;
+    if (settings.window < recorded.window)
+        settings.budget -= min_u64(replay_buffer_pages(recording, recorded) -
+                                       replay_buffer_pages(recording, settings),
                                    settings.budget / 2);
-    return predict(tuner, settings);
+    struct prediction work = predict(tuner, settings);
+    double least = 1 - 2 * fmax(prefetched_share(&work), prefetched_share(with_recorded_window));
+    work.slowdown = fmax(work.slowdown, 1 + least * (with_recorded_window->slowdown - 1));
+    work.demand_fetches = fmax(work.demand_fetches, least * with_recorded_window->demand_fetches);
+    return work;
 }
 
 static void choose_prefetch(struct tuner *tuner, const struct settings *defaults)
 {
     static const uint32_t windows[] = {1, 8, 16, 32, 64, 128, 256};
+    struct replay_settings settings = tuner->chosen;
+    settings.window = (uint32_t)tuner->recording->job.window_pages;
+    const struct prediction with_recorded_window = predict(tuner, settings);
     struct prediction predictions[COUNT_OF(windows)];
+    size_t by_default = 0;
     size_t usual = 0;
     size_t best = 0;
     for (size_t i = 0; i < COUNT_OF(windows); i++) {
-        struct replay_settings settings = tuner->chosen;
         settings.window = windows[i];
-        usual = windows[i] <= defaults->prefetch_pages ? i : usual;
-        predictions[i] = predict_window(tuner, settings, defaults->prefetch_pages);
+        by_default = windows[i] <= defaults->prefetch_pages ? i : by_default;
+        usual = windows[i] <= tuner->chosen.window ? i : usual;
+        predictions[i] = predict_window(tuner, settings, &with_recorded_window);
         if (predictions[i].slowdown < predictions[best].slowdown && buffers_fit(tuner, settings))
             best = i;
     }
@@ -257,11 +290,14 @@ static void choose_prefetch(struct tuner *tuner, const struct settings *defaults
         best = usual;
 
     tuner->chosen.window = windows[best];
-    size_t with = best > 0 ? best : usual;
+    size_t with = best > 0 ? best : by_default;
     suggest(tuner, "FARPAGE_PREFETCH", json_string(best > 0 ? "on" : "off"),
             "The job would wait for %.0f fetches with it, and for %.0f without.",
             predictions[with].demand_fetches, predictions[0].demand_fetches);
-    if (with == usual)
+    if (best == 0)
+        suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", windows[with]),
+                "The default, which has no effect without prefetch.");
+    else if (best == usual)
         suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", windows[usual]),
                 "No other size of request is predicted to gain %.0f%%.", 100 * LEAST_GAIN);
     else
@@ -358,13 +394,13 @@ struct advice advise(const struct recording *recording, const struct cluster *cl
         .recording = recording,
         .totals = recording_totals(recording),
         .cluster = cluster,
-        .chosen = {.budget = wishes.budget_pages, .window = defaults->prefetch_pages},
         .advice = {.settings = json_array(), .warnings = json_array()},
     };
     forecast_open(&tuner.forecast, recording);
     choose_transport(&tuner);
     choose_code(&tuner, wishes.losses);
-    choose_concurrency(&tuner, defaults);
+    choose_start(&tuner, defaults, wishes.budget_pages);
+    choose_concurrency(&tuner);
     choose_compression(&tuner);
     choose_prefetch(&tuner, defaults);
     choose_budget(&tuner, wishes.max_slowdown);

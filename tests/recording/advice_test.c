@@ -1,4 +1,6 @@
+#include "../base/seeded.h"
 #include "advice.h"
+#include "pager/proportions.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
@@ -228,6 +230,77 @@ Test(advice, requests_do_not_shrink_for_the_room_that_their_buffers_would_free)
     ask(BUDGET, 0);
     expect_advice("FARPAGE_PREFETCH", "on", "");
     expect_advice("FARPAGE_PREFETCH_PAGES", "32", "No other size");
+}
+
+/* The misses of a job that reads at random from a heap a little larger than its budget. */
+static void record_random_reads(uint32_t window)
+{
+    enum {
+        HEAP = BUDGET * 5 / 4,
+        READS = 8 * HEAP
+    };
+    static struct event misses[READS];
+    struct seeded seeded = {{1}};
+    struct model model = {
+        .shape = {.budget = BUDGET,
+                  .resident = BUDGET * 3 / 4 - headway_for(BUDGET),
+                  .inactive = replacement_inactive_pages(BUDGET) - order_pages_for(BUDGET) / 2,
+                  .order = order_pages_for(BUDGET),
+                  .window = window}};
+    struct model_process *process = model_find(&model, 1, true);
+    recording.job.window_pages = window;
+    recording.events = misses;
+    recording.event_count = 0;
+    for (uint64_t i = 0; i < READS; i++) {
+        uint64_t page = 1 + (i < HEAP ? i : seeded_below(&seeded, HEAP));
+        uint64_t faults = model.counts.faults;
+        model_touch(&model, process, page, false);
+        if (i < HEAP || model.counts.faults > faults)
+            misses[recording.event_count++] =
+                (struct event){.page = page, .count = 1, .process = 1, .stride = 1};
+    }
+    totals->faults = model.counts.faults;
+    totals->demand_fetches = model.counts.demand_fetches;
+    totals->pages_fetched = model.counts.fetched;
+    totals->threads = 1;
+    totals->stall_time = 2 * SECOND;
+    model_destroy(&model);
+}
+
+static double fetches_without_prefetch(void)
+{
+    return strtod(strrchr(said_of("FARPAGE_PREFETCH", "reason"), 'r') + 1, NULL);
+}
+
+Test(advice, a_job_that_hardly_prefetches_gains_nothing_from_another_size)
+{
+    record_random_reads(32);
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_PREFETCH_PAGES", "32", "No other size");
+    uint64_t prefetched = totals->pages_fetched - totals->demand_fetches;
+    cr_expect_geq(fetches_without_prefetch(), (double)(totals->demand_fetches - 2 * prefetched));
+}
+
+Test(advice, a_job_that_was_recorded_without_prefetch_is_told_its_own_fetches)
+{
+    record_random_reads(1);
+    ask(BUDGET, 0);
+    cr_expect_eq(fetches_without_prefetch(), (double)totals->demand_fetches);
+}
+
+Test(advice, a_tight_budget_gets_no_more_buffers_than_it_was_recorded_with)
+{
+    recording.job.buffer_pages = BUDGET / 2 - 1;
+    recording.job.fault_threads = 1;
+    recording.job.window_pages = 8;
+    recording.job.queue_depth = 24;
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_FAULT_THREADS", "1", "no room");
+    expect_advice("FARPAGE_QUEUE_DEPTH", "24", "no room");
+    expect_advice("FARPAGE_PREFETCH_PAGES", "8", "");
+
+    ask(UINT64_C(64) * BUDGET, 0);
+    cr_expect_geq(number_for("FARPAGE_FAULT_THREADS"), 4);
 }
 
 Test(advice, few_waiting_threads_are_told_in_words)
