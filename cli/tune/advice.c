@@ -191,7 +191,7 @@ static void choose_concurrency(struct tuner *tuner)
     suggest(tuner, "FARPAGE_FAULT_THREADS", json_sprintf("%u", *handlers),
             "%s, and a busy handler takes a CPU, of which the job has %" PRIu64 ".%s", waited, cpus,
             *handlers < wanted              ? " The budget has no room for the buffers of more."
-            : wanted == usual.fault_threads ? " So there is no call for more than the default."
+            : wanted == usual.fault_threads ? " So there is no call to add any."
                                             : "");
 
     while (*depth < waiting && *depth < MAX_QUEUE_DEPTH)
@@ -246,65 +246,83 @@ static double prefetched_share(const struct prediction *prediction)
     return 1 - fmax(prediction->demand_fetches, 1) / fmax(prediction->pages_fetched, 1);
 }
 
+/* What other sizes of request are held against. */
+struct yardstick {
+    struct replay_settings settings;
+    struct prediction work;
+};
+
 /*
  * A trace holds only misses, so a replay that strays from the job's course loses some by chance,
  * and overrates the first bit of added room. So smaller requests get no credit for the buffers that
  * they free, and no size saves more than the prefetched pages and as many that those displace.
  */
-static struct prediction predict_window(const struct tuner *tuner, struct replay_settings settings,
-                                        const struct prediction *with_recorded_window)
+static struct prediction predict_window(const struct tuner *tuner, const struct yardstick *base,
+                                        uint32_t window)
 {
-    const struct recording *recording = tuner->recording;
-    struct replay_settings recorded = settings;
-    recorded.window = (uint32_t)recording->job.window_pages;
-    if (settings.window < recorded.window)
-        settings.budget -= min_u64(replay_buffer_pages(recording, recorded) -
-                                       replay_buffer_pages(recording, settings),
+    struct replay_settings settings = base->settings;
+    if (window == settings.window)
+        return base->work;
+    settings.window = window;
+    if (window < base->settings.window)
+        settings.budget -= min_u64(replay_buffer_pages(tuner->recording, base->settings) -
+                                       replay_buffer_pages(tuner->recording, settings),
                                    settings.budget / 2);
     struct prediction work = predict(tuner, settings);
-    double least = 1 - 2 * fmax(prefetched_share(&work), prefetched_share(with_recorded_window));
-    work.slowdown = fmax(work.slowdown, 1 + least * (with_recorded_window->slowdown - 1));
-    work.demand_fetches = fmax(work.demand_fetches, least * with_recorded_window->demand_fetches);
+    double least = 1 - 2 * fmax(prefetched_share(&work), prefetched_share(&base->work));
+    work.slowdown = fmax(work.slowdown, 1 + least * (base->work.slowdown - 1));
+    work.demand_fetches = fmax(work.demand_fetches, least * base->work.demand_fetches);
     return work;
 }
 
 static void choose_prefetch(struct tuner *tuner, const struct settings *defaults)
 {
     static const uint32_t windows[] = {1, 8, 16, 32, 64, 128, 256};
-    struct replay_settings settings = tuner->chosen;
-    settings.window = (uint32_t)tuner->recording->job.window_pages;
-    const struct prediction with_recorded_window = predict(tuner, settings);
-    struct prediction predictions[COUNT_OF(windows)];
-    size_t by_default = 0;
-    size_t usual = 0;
-    size_t best = 0;
+    const uint32_t usual = tuner->chosen.window;
+    struct yardstick base = {.settings = tuner->chosen};
+    base.settings.window = (uint32_t)min_u64(usual, tuner->recording->job.window_pages);
+    base.work = predict(tuner, base.settings);
+    const struct prediction with_usual = predict_window(tuner, &base, usual);
+    struct prediction with_best = with_usual;
+    uint32_t best = usual;
     for (size_t i = 0; i < COUNT_OF(windows); i++) {
+        struct replay_settings settings = tuner->chosen;
         settings.window = windows[i];
-        by_default = windows[i] <= defaults->prefetch_pages ? i : by_default;
-        usual = windows[i] <= tuner->chosen.window ? i : usual;
-        predictions[i] = predict_window(tuner, settings, &with_recorded_window);
-        if (predictions[i].slowdown < predictions[best].slowdown && buffers_fit(tuner, settings))
-            best = i;
+        if (windows[i] == usual || !buffers_fit(tuner, settings))
+            continue;
+        struct prediction work = predict_window(tuner, &base, windows[i]);
+        if (work.slowdown < fmin(with_best.slowdown, (1 - LEAST_GAIN) * with_usual.slowdown)) {
+            with_best = work;
+            best = windows[i];
+        }
     }
-    if (predictions[best].slowdown > (1 - LEAST_GAIN) * predictions[usual].slowdown)
-        best = usual;
 
-    tuner->chosen.window = windows[best];
-    size_t with = best > 0 ? best : by_default;
-    suggest(tuner, "FARPAGE_PREFETCH", json_string(best > 0 ? "on" : "off"),
-            "The job would wait for %.0f fetches with it, and for %.0f without.",
-            predictions[with].demand_fetches, predictions[0].demand_fetches);
-    if (best == 0)
-        suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", windows[with]),
+    double gain = 100 * (1 - with_best.slowdown / with_usual.slowdown);
+    if (best == 1) {
+        suggest(tuner, "FARPAGE_PREFETCH", json_string("off"),
+                "No size of request that fits the budget is predicted to be faster, and the job "
+                "would wait for %.0f fetches.",
+                with_best.demand_fetches);
+        suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", defaults->prefetch_pages),
                 "The default, which has no effect without prefetch.");
-    else if (best == usual)
-        suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", windows[usual]),
-                "No other size of request is predicted to gain %.0f%%.", 100 * LEAST_GAIN);
-    else
-        suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", windows[best]),
-                "The run is predicted to be %.0f%% shorter than with %u.",
-                100 * (1 - predictions[best].slowdown / predictions[usual].slowdown),
-                windows[usual]);
+    } else {
+        double without = predict_window(tuner, &base, 1).demand_fetches;
+        suggest(tuner, "FARPAGE_PREFETCH", json_string("on"),
+                "The job would wait for %.0f fetches with it, and for %.0f without.%s",
+                with_best.demand_fetches, without,
+                without < with_best.demand_fetches ? " Going without would gain too little time."
+                                                   : "");
+        if (best == usual)
+            suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", best),
+                    "No other size of request is predicted to gain %.0f%%.", 100 * LEAST_GAIN);
+        else if (usual == 1)
+            suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", best),
+                    "The run is predicted to be %.0f%% shorter than without prefetch.", gain);
+        else
+            suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", best),
+                    "The run is predicted to be %.0f%% shorter than with %u.", gain, usual);
+    }
+    tuner->chosen.window = best;
 }
 
 static uint64_t whole_mebibytes(uint64_t pages)

@@ -267,9 +267,11 @@ static void record_random_reads(uint32_t window)
     model_destroy(&model);
 }
 
-static double fetches_without_prefetch(void)
+static double number_in_prefetch_reason(const char *preceding)
 {
-    return strtod(strrchr(said_of("FARPAGE_PREFETCH", "reason"), 'r') + 1, NULL);
+    const char *words = strstr(said_of("FARPAGE_PREFETCH", "reason"), preceding);
+    cr_assert_not_null(words);
+    return strtod(words + strlen(preceding), NULL);
 }
 
 Test(advice, a_job_that_hardly_prefetches_gains_nothing_from_another_size)
@@ -278,26 +280,29 @@ Test(advice, a_job_that_hardly_prefetches_gains_nothing_from_another_size)
     ask(BUDGET, 0);
     expect_advice("FARPAGE_PREFETCH_PAGES", "32", "No other size");
     uint64_t prefetched = totals->pages_fetched - totals->demand_fetches;
-    cr_expect_geq(fetches_without_prefetch(), (double)(totals->demand_fetches - 2 * prefetched));
+    cr_expect_geq(number_in_prefetch_reason("and for"),
+                  (double)(totals->demand_fetches - 2 * prefetched));
 }
 
 Test(advice, a_job_that_was_recorded_without_prefetch_is_told_its_own_fetches)
 {
     record_random_reads(1);
     ask(BUDGET, 0);
-    cr_expect_eq(fetches_without_prefetch(), (double)totals->demand_fetches);
+    expect_advice("FARPAGE_PREFETCH", "off", "");
+    cr_expect_eq(number_in_prefetch_reason("wait for"), (double)totals->demand_fetches);
 }
 
 Test(advice, a_tight_budget_gets_no_more_buffers_than_it_was_recorded_with)
 {
     recording.job.buffer_pages = BUDGET / 2 - 1;
     recording.job.fault_threads = 1;
-    recording.job.window_pages = 8;
+    recording.job.window_pages = 4;
     recording.job.queue_depth = 24;
     ask(BUDGET, 0);
     expect_advice("FARPAGE_FAULT_THREADS", "1", "no room");
     expect_advice("FARPAGE_QUEUE_DEPTH", "24", "no room");
-    expect_advice("FARPAGE_PREFETCH_PAGES", "8", "");
+    expect_advice("FARPAGE_PREFETCH", "on", "");
+    expect_advice("FARPAGE_PREFETCH_PAGES", "4", "");
 
     ask(UINT64_C(64) * BUDGET, 0);
     cr_expect_geq(number_for("FARPAGE_FAULT_THREADS"), 4);
