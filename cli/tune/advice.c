@@ -285,15 +285,19 @@ static void choose_prefetch(struct tuner *tuner, const struct settings *defaults
     const struct prediction with_usual = predict_window(tuner, &base, usual);
     struct prediction with_best = with_usual;
     uint32_t best = usual;
-    for (size_t i = 0; i < COUNT_OF(windows); i++) {
+    char untried[96] = "";
+    for (size_t i = 0; i < COUNT_OF(windows) && !*untried; i++) {
         struct replay_settings settings = tuner->chosen;
         settings.window = windows[i];
-        if (windows[i] == usual || !buffers_fit(tuner, settings))
-            continue;
-        struct prediction work = predict_window(tuner, &base, windows[i]);
-        if (work.slowdown < fmin(with_best.slowdown, (1 - LEAST_GAIN) * with_usual.slowdown)) {
-            with_best = work;
-            best = windows[i];
+        if (windows[i] != usual && buffers_fit(tuner, settings)) {
+            struct prediction work = predict_window(tuner, &base, windows[i]);
+            if (work.slowdown < fmin(with_best.slowdown, (1 - LEAST_GAIN) * with_usual.slowdown)) {
+                with_best = work;
+                best = windows[i];
+            }
+        } else if (windows[i] > usual) {
+            snprintf(untried, sizeof untried,
+                     " Requests of %u pages or more were not tried, for lack of room.", windows[i]);
         }
     }
 
@@ -301,8 +305,8 @@ static void choose_prefetch(struct tuner *tuner, const struct settings *defaults
     if (best == 1) {
         suggest(tuner, "FARPAGE_PREFETCH", json_string("off"),
                 "No size of request that fits the budget is predicted to be faster, and the job "
-                "would wait for %.0f fetches.",
-                with_best.demand_fetches);
+                "would wait for %.0f fetches.%s",
+                with_best.demand_fetches, untried);
         suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", defaults->prefetch_pages),
                 "The default, which has no effect without prefetch.");
     } else {
@@ -314,13 +318,16 @@ static void choose_prefetch(struct tuner *tuner, const struct settings *defaults
                                                    : "");
         if (best == usual)
             suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", best),
-                    "No other size of request is predicted to gain %.0f%%.", 100 * LEAST_GAIN);
+                    "No other size of request is predicted to gain %.0f%%.%s", 100 * LEAST_GAIN,
+                    untried);
         else if (usual == 1)
             suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", best),
-                    "The run is predicted to be %.0f%% shorter than without prefetch.", gain);
+                    "The run is predicted to be %.0f%% shorter than without prefetch.%s", gain,
+                    untried);
         else
             suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", best),
-                    "The run is predicted to be %.0f%% shorter than with %u.", gain, usual);
+                    "The run is predicted to be %.0f%% shorter than with %u.%s", gain, usual,
+                    untried);
     }
     tuner->chosen.window = best;
 }

@@ -288,7 +288,7 @@ Test(advice, a_job_that_was_recorded_without_prefetch_is_told_its_own_fetches)
 {
     record_random_reads(1);
     ask(BUDGET, 0);
-    expect_advice("FARPAGE_PREFETCH", "off", "");
+    expect_advice("FARPAGE_PREFETCH", "off", "No size of request");
     cr_expect_eq(number_in_prefetch_reason("wait for"), (double)totals->demand_fetches);
 }
 
@@ -302,10 +302,34 @@ Test(advice, a_tight_budget_gets_no_more_buffers_than_it_was_recorded_with)
     expect_advice("FARPAGE_FAULT_THREADS", "1", "no room");
     expect_advice("FARPAGE_QUEUE_DEPTH", "24", "no room");
     expect_advice("FARPAGE_PREFETCH", "on", "");
-    expect_advice("FARPAGE_PREFETCH_PAGES", "4", "");
+    expect_advice("FARPAGE_PREFETCH_PAGES", "4", "8 pages or more were not tried");
 
     ask(UINT64_C(64) * BUDGET, 0);
     cr_expect_geq(number_for("FARPAGE_FAULT_THREADS"), 4);
+    cr_expect_null(strstr(said_of("FARPAGE_PREFETCH_PAGES", "reason"), "not tried"));
+}
+
+Test(advice, a_scan_is_left_without_prefetch_only_for_lack_of_room_and_is_told_so)
+{
+    recording.job.window_pages = 1;
+    recording.job.buffer_pages = BUDGET / 2 - 1;
+    totals->threads = 1;
+    totals->stall_time = SECOND / 2;
+    totals->faults = totals->demand_fetches = totals->pages_fetched = 16000;
+    use_servers(1, 20.0 * MICROSECOND, 1e10);
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_PREFETCH", "off", "8 pages or more were not tried");
+
+    /* Room for small requests, but not for the default. */
+    struct replay_settings recorded = replay_recorded_settings(&recording);
+    struct replay_settings small = recorded;
+    small.window = 8;
+    recording.job.buffer_pages = BUDGET / 3 - (replay_buffer_pages(&recording, small) -
+                                               replay_buffer_pages(&recording, recorded));
+    ask(BUDGET, 0);
+    expect_advice("FARPAGE_PREFETCH", "on", "");
+    expect_advice("FARPAGE_PREFETCH_PAGES", "8",
+                  "shorter than without prefetch. Requests of 16 pages or more were not tried");
 }
 
 Test(advice, few_waiting_threads_are_told_in_words)
