@@ -37,6 +37,15 @@ COMMANDS
     rdma link add rdma0 type "$driver" netdev net0
 }
 
+# The kernel patches its own code while it boots. Under QEMU another CPU can then meet a breakpoint
+# that is already gone, and panic, so the others start only now.
+start_other_cpus() {
+    local switch
+    for switch in /sys/devices/system/cpu/cpu[1-9]*/online; do
+        [[ ! -e $switch ]] || echo 1 >"$switch"
+    done
+}
+
 # What the command left running would keep the pipes open.
 end_leftovers() {
     local process
@@ -49,6 +58,7 @@ end_leftovers() {
 
 load_modules
 make_rdma_device
+start_other_cpus
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 ulimit -l unlimited
 cd "$directory"
