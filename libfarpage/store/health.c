@@ -82,7 +82,7 @@ struct store_health store_health(const struct store *store)
 {
     struct store_health health = {0};
     uint32_t within_reach = 0;
-    bool lacks_chunks = false;
+    bool lacks_chunks = store->has_short_stripes;
     pthread_mutex_lock(&store->pool->lock);
     for (uint32_t i = 0; i < store_server_count(store); i++) {
         const struct account *account = &store->pool->accounts[i];
@@ -122,9 +122,17 @@ int pool_explain(struct pool *pool, uint64_t lenders, int code, struct error *er
         return error_set(error, code, "server %s has lost this job's pages: %s", names, cause.text);
     if (!pool->shape.parity)
         return error_set(error, code, "%s", cause.text);
-    return error_set(
-        error, code, "more servers are lost than the %u that --redundancy survives: %s%s%s",
-        pool->shape.parity, names, code == -ESTALE ? "" : "; ", code == -ESTALE ? "" : cause.text);
+    const char *separator = code == -ESTALE ? "" : "; ";
+    const char *reason = code == -ESTALE ? "" : cause.text;
+    /* A whole stripe would have survived so few. */
+    if (lenders && bit_count(lenders) <= pool->shape.parity)
+        return error_set(error, code,
+                         "lost %s before repair reached pages that were written short of "
+                         "redundancy, while a server was slow or away%s%s",
+                         names, separator, reason);
+    return error_set(error, code,
+                     "more servers are lost than the %u that --redundancy survives: %s%s%s",
+                     pool->shape.parity, names, separator, reason);
 }
 
 void pool_distrust(struct pool *pool, uint32_t lender)

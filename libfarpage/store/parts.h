@@ -16,7 +16,8 @@ struct store {
     _Atomic uint64_t pages_rebuilt;
     /* Only the writer changes these. */
     _Atomic bool has_been_full;
-    _Atomic bool is_starved; /* Out of slabs, until a silent server answers. */
+    _Atomic bool is_starved;        /* Out of slabs, until a silent server answers. */
+    _Atomic bool has_short_stripes; /* Written without all their chunks, and not yet repaired. */
     _Atomic uint64_t peak_slots;
     _Atomic uint64_t peak_held_bytes;
     _Atomic uint64_t pages_written;

@@ -96,10 +96,10 @@ void repair_check(struct repair *repair, const struct stripe *stripe)
 {
     const struct shape *shape = &repair->store->shape;
     if (shape->parity && chunks_outside(repair, stripe, repair->view.gone) < shape->width) {
-        if (!repair->has_noted_shortfall)
+        if (!atomic_exchange(&repair->store->has_short_stripes, true))
             log_line(LOG_INFO, "some pages were written short of redundancy");
         /* The round in hand may be past it. */
-        repair->has_noted_shortfall = repair->has_skipped = true;
+        repair->has_skipped = true;
     }
     if (is_due(repair, stripe))
         repair_start_over(repair);
@@ -118,7 +118,8 @@ static void conclude(struct repair *repair)
                  size_format((store->pages_repaired - repair->pages_before) * PAGE_BYTES, size),
                  (double)(clock_now() - repair->began_at) / SECOND);
     repair->began_at = 0;
-    repair->has_warned_of_no_spare = repair->has_noted_shortfall = false;
+    repair->has_warned_of_no_spare = false;
+    repair->store->has_short_stripes = false;
 }
 
 uint32_t repair_next(struct repair *repair)

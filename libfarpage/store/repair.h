@@ -18,7 +18,6 @@ struct repair {
     uint64_t pages_before;
     uint64_t reported_gone;
     bool has_warned_of_no_spare;
-    bool has_noted_shortfall;
 };
 
 void repair_init(struct repair *repair, struct store *store);

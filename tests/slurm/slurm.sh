@@ -74,9 +74,15 @@ test_a_program_that_outstays_its_notice() {
     expect_nothing_left
 }
 
+is_fully_redundant() {
+    farpage top --json --interval 100ms --pid "$(pgrep --delimiter , --parent "$LAUNCHER")" |
+        jq --exit-status '.jobs[0].degraded == false' >/dev/null
+}
+
 test_a_mirror_survives_a_dead_server() {
     start_cluster KillOnBadExit=1 WaitTime=1
     submit_saver 3 --redundancy mirror
+    await "full redundancy" is_fully_redundant
     local victim
     victim=$(servers | tail -1)
     kill -KILL "$victim"

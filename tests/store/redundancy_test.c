@@ -152,6 +152,40 @@ Test(redundancy, frozen_servers_are_read_and_written_around)
     finish(rig);
 }
 
+/* Both servers are then up, and only server 1 has the pages. */
+static struct rig *open_with_a_mirror_that_was_slow(void)
+{
+    struct rig *rig = rig_open_pool((struct code){1, 1}, 2, 256);
+    server_fixture_freeze(&rig->servers[0]);
+    write_all(rig);
+    server_fixture_thaw(&rig->servers[0]);
+    while (pool_look(rig->store->pool).away)
+        clock_sleep(MILLISECOND);
+    return rig;
+}
+
+Test(redundancy, pages_written_short_count_as_degraded_until_they_are_repaired)
+{
+    struct rig *rig = open_with_a_mirror_that_was_slow();
+    cr_assert(store_health(rig->store).is_degraded);
+    do
+        await_repair(rig);
+    while (store_health(rig->store).is_degraded);
+    server_fixture_kill(&rig->servers[1]);
+    finish(rig);
+}
+
+Test(redundancy, a_death_before_their_repair_is_not_called_one_too_many)
+{
+    struct rig *rig = open_with_a_mirror_that_was_slow();
+    rig->settings.server_timeout = 200 * MILLISECOND;
+    server_fixture_kill(&rig->servers[1]);
+    cr_assert_eq(read_until_failure(rig), -ETIMEDOUT, "%s", rig->error.text);
+    cr_assert_not_null(strstr(rig->error.text, "written short"), "%s", rig->error.text);
+    expect_named(rig, 1);
+    rig_abandon(rig);
+}
+
 /* Pages 0 to 31 are then on server 0, and their mirror on server 1. */
 static struct rig *open_with_one_stripe_written(size_t server_count)
 {

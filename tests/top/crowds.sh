@@ -48,7 +48,7 @@ test_a_drained_server_and_a_spare() {
     start_paging_job --servers "$POOL" --redundancy mirror
     await_sample '.pages_written > 0'
     farpage pool drain "${ADDRESSES[0]}"
-    kill -KILL "${SERVER_PIDS[1]}"
+    kill_server_of_paging_job 1
     await_sample '[.servers[].health] == ["draining", "lost", "up", "up"] and .degraded == false'
     finish_paging_job
 }

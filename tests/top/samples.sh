@@ -15,7 +15,7 @@ test_a_paging_job_and_its_servers() {
         ([.servers[] | .transport + \"://\" + .address] | join(\",\")) == env.POOL)"
     await_sample '.degraded == false and [.servers[].health] == ["up", "up"]'
 
-    kill -KILL "${SERVER_PIDS[1]}"
+    kill_server_of_paging_job 1
     await_sample '.degraded and [.servers[].health] == ["up", "lost"]'
     farpage top --interval 100ms --pid "1,$JOB_PID" >table
     expect_text table '^ *PID +LOCAL +BUDGET +FAR +FAULTS/S +P50 +P99 +STALL +PREFETCH +SERVERS +COMMAND$'

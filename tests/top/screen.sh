@@ -56,7 +56,7 @@ test_a_paging_job_loses_a_server() {
     await_screen -Fx "  mirror   up tcp://${ADDRESSES[0]}   up tcp://${ADDRESSES[1]}"
     [[ $(terminal display-message -p '#{pane_title}') != *owned* ]] || fail "an escape has worked"
 
-    kill -KILL "${SERVER_PIDS[1]}"
+    kill_server_of_paging_job 1
     await_screen -Fx "  degraded mirror   lost tcp://${ADDRESSES[1]}   up tcp://${ADDRESSES[0]}"
     cat screen
 

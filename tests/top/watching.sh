@@ -23,7 +23,11 @@ start_pool() {
 # usage: start_paging_job FLAG...
 # It pages, and checks what it reads, until finish_paging_job.
 start_paging_job() {
-    echo 'until [ -e enough ]; do ballast 48 write check sample || exit; done' >pages
+    cat >pages <<'SCRIPT'
+until [ -e enough ]; do
+    ballast 48 write $([ -e hold ] && echo pause:held) check sample || exit
+done
+SCRIPT
     start_job farpage run -m 32M --stats stats.json "$@" -- sh pages "$HOSTILE"
 }
 
@@ -45,6 +49,17 @@ await_sample() {
     until sample_is "$1"; do
         ((SECONDS < deadline)) || fail "$1 never held: $(cat sample.json job.log)"
     done
+}
+
+# usage: kill_server_of_paging_job INDEX
+# On a busy machine, a job that is writing can be short of redundancy at any moment.
+kill_server_of_paging_job() {
+    : >hold
+    await_pause held
+    rm hold
+    await_sample '.degraded == false and .far_bytes >= 16 * 1048576'
+    kill -KILL "${SERVER_PIDS[$1]}"
+    resume held
 }
 
 socket_of() {
