@@ -15,6 +15,26 @@ static int refuse_corrupt(const struct reader *reader, const struct part *part, 
                      store->shape.parity && !from_buffer ? ", and cannot be rebuilt" : "");
 }
 
+/* The part's stripe is pinned. Wrong bytes are named first, since no other message would. */
+static int refuse_lost(const struct reader *reader, const struct part *part, int code,
+                       struct error *error)
+{
+    const struct stripe *stripe = catalog_stripe(reader->catalog, part->location.stripe);
+    if (part->is_corrupt)
+        return refuse_corrupt(reader, part, error);
+    if (!part->spoilt_sources)
+        return lane_explain(&reader->lane, stripe, code, error);
+
+    uint64_t lenders = 0;
+    for (uint32_t rest = part->spoilt_sources; rest; rest &= rest - 1)
+        lenders |= bit(stripe->places[__builtin_ctz(rest)].lender);
+    char names[sizeof error->text / 2];
+    pool_name(reader->lane.store->pool, lenders, names, sizeof names);
+    return error_set(error, -EBADMSG,
+                     "a page is out of reach, and comes out corrupt when it is rebuilt from %s",
+                     names);
+}
+
 int detour_note_corruption(struct reader *reader, struct part *part, struct error *error)
 {
     struct store *store = reader->lane.store;
@@ -85,8 +105,7 @@ static int seek_on_servers(struct reader *reader, struct part *part, struct erro
     if (sources || (sources = sources_for(reader, part, REACH_SLOW)))
         rebuild_from(reader, part, sources);
     else if (reach == REACH_LOST && !sources_for(reader, part, REACH_AWAY))
-        return part->is_corrupt ? refuse_corrupt(reader, part, error)
-                                : lane_explain(&reader->lane, stripe, -ESTALE, error);
+        return refuse_lost(reader, part, -ESTALE, error);
     return 0;
 }
 
@@ -123,8 +142,7 @@ static int give_up(struct reader *reader, const struct part *part, struct error 
         pinned ? part->location : catalog_pin_slot(reader->catalog, part->slot);
     int status = 0;
     if (location.stripe == part->location.stripe)
-        status = lane_explain(&reader->lane, catalog_stripe(reader->catalog, location.stripe),
-                              -ETIMEDOUT, error);
+        status = refuse_lost(reader, part, -ETIMEDOUT, error);
     if (!pinned)
         catalog_unpin(reader->catalog, location.stripe);
     return status;

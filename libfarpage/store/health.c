@@ -104,7 +104,7 @@ void pool_name(const struct pool *pool, uint64_t lenders, char *text, size_t siz
                  lender_name(pool_lender(pool, (uint32_t)__builtin_ctzll(lenders))));
 }
 
-int pool_explain(struct pool *pool, uint64_t lenders, int code, struct error *error)
+int pool_explain(struct pool *pool, uint64_t lenders, bool is_short, int code, struct error *error)
 {
     pthread_mutex_lock(&pool->lock);
     /* A stripe that was written while servers were down does not know which. */
@@ -125,7 +125,7 @@ int pool_explain(struct pool *pool, uint64_t lenders, int code, struct error *er
     const char *separator = code == -ESTALE ? "" : "; ";
     const char *reason = code == -ESTALE ? "" : cause.text;
     /* A whole stripe would have survived so few. */
-    if (lenders && bit_count(lenders) <= pool->shape.parity)
+    if (is_short && lenders && bit_count(lenders) <= pool->shape.parity)
         return error_set(error, code,
                          "lost %s before repair reached pages that were written short of "
                          "redundancy, while a server was slow or away%s%s",

@@ -89,11 +89,15 @@ int lane_explain(const struct lane *lane, const struct stripe *stripe, int code,
                  struct error *error)
 {
     uint64_t lenders = 0;
+    bool is_short = false;
     for (const struct place *place = stripe->places;
-         place < stripe->places + lane->store->shape.width; place++)
-        if (place->lease && (!lane->store->shape.parity || lane_reach(lane, place) != REACH_PROMPT))
+         place < stripe->places + lane->store->shape.width; place++) {
+        if (!place->lease)
+            is_short = true;
+        else if (!lane->store->shape.parity || lane_reach(lane, place) != REACH_PROMPT)
             lenders |= bit(place->lender);
-    return pool_explain(lane->store->pool, lenders, code, error);
+    }
+    return pool_explain(lane->store->pool, lenders, is_short, code, error);
 }
 
 void lane_submit(struct lane *lane, struct transfer *transfer, const struct place *place,

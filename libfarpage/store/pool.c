@@ -230,7 +230,7 @@ int pool_take(struct pool *pool, uint32_t spare, struct place *places, struct er
     }
     pool->awaited = 0;
     pthread_mutex_unlock(&pool->lock);
-    return status == -EAGAIN ? pool_explain(pool, field.down, status, error) : status;
+    return status == -EAGAIN ? pool_explain(pool, field.down, false, status, error) : status;
 }
 
 void pool_replace(struct pool *pool, struct place *places, uint32_t chunk)

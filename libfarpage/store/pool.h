@@ -64,8 +64,11 @@ struct pool_view pool_look(struct pool *pool);
 /* Whether slabs are short only until some server answers. */
 bool pool_is_starving(struct pool *pool);
 
-/* Says why these servers keep the job from going on, and returns `code`. -ESTALE: for good. */
-int pool_explain(struct pool *pool, uint64_t lenders, int code, struct error *error);
+/*
+ * Says why these servers keep the job from going on, and returns `code`. -ESTALE: for good.
+ * `is_short`: the stripe in question never had all its chunks.
+ */
+int pool_explain(struct pool *pool, uint64_t lenders, bool is_short, int code, struct error *error);
 
 /* Writes their names, with commas. */
 void pool_name(const struct pool *pool, uint64_t lenders, char *text, size_t size);

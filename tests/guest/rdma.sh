@@ -79,8 +79,7 @@ test_4_plus_2_survives_two_killed() {
     start_job farpage run -m 16M --servers "$(pool_list)" --redundancy 4+2 --log info \
         --stats stats.json -- churn 16 1
     await_progress 2
-    await_full_redundancy
-    kill_members 1 4
+    kill_under_load 1 4
     await_progress 4
     finish_churn
     expect_stats stats.json 'all(.servers[]; .transport == "rdma") and .pages_rebuilt > 0'

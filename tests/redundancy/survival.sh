@@ -9,8 +9,7 @@ readonly PAUSING_BALLAST=(ballast 48 write pause:written check)
 lose_under_load() {
     start_pool "$2"
     start_churn "$1" 64
-    await_full_redundancy
-    kill_members "${@:3}"
+    kill_under_load "${@:3}"
     await "a warning" holds_while_running grep -q "there is no spare" job.log
     await_progress 20
     finish_churn
@@ -36,7 +35,7 @@ test_4_plus_2_survives_one_frozen() {
     kill -CONT "${PIDS[2]}"
     await_return 2
     await_full_redundancy
-    kill_members 0 5
+    kill_under_load 0 5
     finish_churn
     expect_stats stats.json '.pages_rebuilt > 0 and .pages_repaired > 0'
 }
@@ -44,13 +43,12 @@ test_4_plus_2_survives_one_frozen() {
 test_a_second_death_during_repair() {
     start_pool 8
     start_churn 4+2 64
-    await_full_redundancy
-    kill_members 0
+    kill_under_load 0
     await "repair to begin" holds_while_running grep -q "being rebuilt" job.log
     kill_members 1
     await_absence 1
     await_full_redundancy
-    kill_members 2 3
+    kill_under_load 2 3
     finish_churn
 }
 

@@ -82,8 +82,10 @@ is_fully_redundant() {
 test_a_mirror_survives_a_dead_server() {
     start_cluster KillOnBadExit=1 WaitTime=1
     submit_saver 3 --redundancy mirror
-    await "full redundancy" is_fully_redundant
-    local victim
+    local victim deadline=$((SECONDS + 60))
+    until is_fully_redundant; do
+        ((SECONDS < deadline)) || fail "the job stays degraded"
+    done
     victim=$(servers | tail -1)
     kill -KILL "$victim"
     await "the server's end" has_ended "$victim"

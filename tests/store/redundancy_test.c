@@ -196,6 +196,20 @@ static struct rig *open_with_one_stripe_written(size_t server_count)
     return rig;
 }
 
+Test(redundancy, a_wrong_last_copy_is_called_corrupt)
+{
+    for (size_t dead = 0; dead < 2; dead++) {
+        struct rig *rig = open_with_one_stripe_written(2);
+        rig->settings.server_timeout = 2 * SECOND;
+        catalog_slot(&rig->store->catalog, model->slot)->tag.bytes[0] ^= 1;
+        server_fixture_kill(&rig->servers[dead]);
+        cr_assert_eq(read_until_failure(rig), -EBADMSG, "%s", rig->error.text);
+        expect_named(rig, 1 - dead);
+        rig_abandon(rig);
+        memset(model, 0, sizeof model);
+    }
+}
+
 Test(redundancy, a_read_that_lost_its_race_does_not_hold_up_a_drain)
 {
     struct rig *rig = open_with_one_stripe_written(3);
