@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "job/device.h"
 #include "job/door.h"
+#include "job/footprint/footprint.h"
 #include "job/recorder.h"
 #include "job/report.h"
 #include "job/roll.h"
@@ -157,12 +158,14 @@ int main(int argc, char **argv)
     log_line(LOG_INFO, "pager %d serves the job, with a budget of %s", getpid(),
              size_format((uint64_t)job.pager->budget.granted * PAGE_BYTES, budget));
 
+    footprint_open(&job);
     window_open(&job);
     hand_over_ticket();
     await_end_of_job();
     report_write_statistics(job.pager, job.first_process);
     recorder_close();
     window_close();
+    footprint_close();
     pager_close(job.pager);
     return EXIT_SUCCESS;
 }

@@ -1,0 +1,10 @@
+#include "job/footprint/footprint.h"
+
+void footprint_open(struct job *job)
+{
+    (void)job;
+}
+
+void footprint_close(void)
+{
+}
