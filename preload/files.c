@@ -1,46 +1,21 @@
-/* Hooks on opening files, for the two uses of them that would lose writes to paged memory. */
+/* Hooks on opening files, for those in /proc that would mislead a paged program. */
 
 #include "files.h"
 
+#include "attach/attachment.h"
 #include "attach/membership.h"
 #include "attach/text.h"
-#include "base/units.h"
 #include "contract/raw.h"
 #include "next.h"
+#include "proc_mem.h"
 
-#include <linux/magic.h>
+#include <dlfcn.h>
 #include <stdarg.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/statfs.h>
 
-static bool pins_its_buffers(int file)
-{
-    static const long safe[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC,
-                                F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC, TMPFS_MAGIC};
-    struct statfs system = {0};
-    raw_syscall(SYS_fstatfs, file, &system);
-    for (size_t i = 0; i < COUNT_OF(safe); i++)
-        if (system.f_type == safe[i])
-            return true;
-    return false;
-}
-
-/*
- * UFFDIO_MOVE refuses a pinned page, but takes one that the kernel merely holds a reference to, as
- * NFS does with a direct read's buffer. The data would then land in a page that has left.
- */
-void after_file_flags(int file, int flags)
-{
-    struct stat status = {0};
-    if (!(flags & O_DIRECT) || raw_syscall(SYS_fstat, file, &status) != 0 ||
-        !S_ISREG(status.st_mode) || pins_its_buffers(file))
-        return;
-    raw_syscall(SYS_fcntl, file, F_SETFL, raw_syscall(SYS_fcntl, file, F_GETFL) & ~O_DIRECT);
-    if (membership_join())
-        membership_warn("O_DIRECT is switched off for a file whose file system may not pin its "
-                        "buffers, so that no read lands in a page that has left");
-}
+enum {
+    STAT_BYTES = 1024
+};
 
 /*
  * A far page looks clean in /proc/self/pagemap, so a collector that trusts soft-dirty bits would
@@ -57,18 +32,73 @@ static bool resets_own_dirty_bits(const char *path)
     return strcmp(path, by_number) == 0 || strcmp(path, "/proc/self/clear_refs") == 0;
 }
 
-static int screen(int file, const char *path, int flags)
+static bool is_refused(const char *path, bool writes)
 {
-    if (file >= 0)
-        after_file_flags(file, flags);
-    if (file < 0 || (flags & O_ACCMODE) == O_RDONLY || !resets_own_dirty_bits(path))
-        return file;
-    raw_syscall(SYS_close, file);
+    proc_mem_note_path(path);
+    if (!writes || !resets_own_dirty_bits(path))
+        return false;
     if (membership_join())
         membership_warn("a program was refused its /proc/self/clear_refs, because soft-dirty bits "
                         "would miss writes to far pages");
-    errno = EACCES;
-    return -1;
+    return true;
+}
+
+long after_open(long file, const char *path, int flags)
+{
+    if (file < 0 || !is_refused(path, (flags & O_ACCMODE) != O_RDONLY))
+        return file;
+    raw_syscall(SYS_close, file);
+    return -EACCES;
+}
+
+static int screen(int file, const char *path, int flags)
+{
+    return file < 0 ? file : (int)hook_result(after_open(file, path, flags));
+}
+
+static bool is_in_cpython(const void *code)
+{
+    Dl_info caller;
+    Dl_info python;
+    return dladdr(code, &caller) && dladdr(dlsym(RTLD_DEFAULT, "PyOS_AfterFork_Parent"), &python) &&
+           caller.dli_fbase == python.dli_fbase;
+}
+
+/* Closes `file`, which is /proc/self/stat. */
+static FILE *leave_out_agent(FILE *file)
+{
+    char stat[STAT_BYTES] = "";
+    size_t length = fread(stat, 1, sizeof stat - 1, file);
+    FILE *copy = fmemopen(NULL, sizeof stat, "w+");
+    const char *threads = text_stat_field(stat, STAT_THREADS);
+    if (!copy) {
+        rewind(file);
+        return file;
+    }
+    fclose(file);
+    const char *rest = threads + strcspn(threads, " ");
+    fprintf(copy, "%.*s%llu%.*s", (int)(threads - stat), stat,
+            (unsigned long long)text_to_number(threads) - 1, (int)(stat + length - rest), rest);
+    rewind(copy);
+    return copy;
+}
+
+HOOK FILE *fopen(const char *path, const char *mode)
+{
+    FILE *file = next()->fopen(path, mode);
+    if (!file)
+        return NULL;
+    if (is_refused(path, mode[0] != 'r' || strchr(mode, '+'))) {
+        fclose(file);
+        errno = EACCES;
+        return NULL;
+    }
+    /* CPython counts threads there, to warn that a fork may leave locks held. The agent has none.
+     */
+    return strcmp(path, "/proc/self/stat") == 0 && attachment_mailbox() &&
+                   is_in_cpython(__builtin_return_address(0))
+               ? leave_out_agent(file)
+               : file;
 }
 
 HOOK int open(const char *path, int flags, ...)
@@ -100,19 +130,7 @@ HOOK int __openat_2(int directory, const char *path, int flags)
     return screen(next()->__openat_2(directory, path, flags), path, flags);
 }
 
-HOOK int fcntl(int file, int command, ...)
-{
-    va_list rest;
-    va_start(rest, command);
-    long argument = va_arg(rest, long);
-    va_end(rest);
-    int result = next()->fcntl(file, command, argument);
-    if (result == 0 && command == F_SETFL)
-        after_file_flags(file, (int)argument);
-    return result;
-}
-
-HOOK int fcntl64(int file, int command, ...) __attribute__((alias("fcntl")));
+HOOK FILE *fopen64(const char *path, const char *mode) __attribute__((alias("fopen")));
 HOOK int openat64(int directory, const char *path, int flags, ...) __attribute__((alias("openat")));
 HOOK int __openat64_2(int directory, const char *path, int flags)
     __attribute__((alias("__openat_2")));

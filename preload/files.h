@@ -1,4 +1,4 @@
 #pragma once
 
-/* Call when a file has been opened with these flags, or given them. */
-void after_file_flags(int file, int flags);
+/* Call when `path` has been opened. Returns `file`, or -errno if it had to be closed again. */
+long after_open(long file, const char *path, int flags);

@@ -3,8 +3,11 @@
  * kernel by calls that no hook sees, so each block's header is read to learn where it lies.
  */
 
+#include "heap.h"
+
 #include "attach/attachment.h"
 #include "attach/dispatch.h"
+#include "attach/membership.h"
 #include "contract/raw.h"
 #include "mappings.h"
 #include "next.h"
@@ -28,7 +31,6 @@ extern void *__curbrk;
 /* Smaller requests fail only when memory is really short. */
 #define REFUSABLE_BYTES (64 * MIB)
 #define SMALLEST_ARENA_STEP (256 * KIB)
-#define HUGE_PAGE_BYTES (2 * MIB)
 enum {
     KNOWN_HEAPS = 4096
 };
@@ -59,6 +61,14 @@ static void follow_break(void)
         return;
     after_brk(end);
     tuning_note_heap(end - next()->first_break);
+}
+
+void heap_forget_arenas(struct range range)
+{
+    uint64_t first = range.start / ARENA_HEAP_BYTES;
+    for (uint64_t i = first; i < first + KNOWN_HEAPS && i * ARENA_HEAP_BYTES < range.end; i++)
+        if (covered_ends[i % KNOWN_HEAPS])
+            covered_ends[i % KNOWN_HEAPS] = 0;
 }
 
 static void follow_arena(const struct chunk *chunk)
@@ -93,9 +103,19 @@ static void cover_replacement(struct range mapping)
     after_madvise(mapping.start, range_bytes(mapping), MADV_HUGEPAGE);
 }
 
+/* A call that fails at a limit leaves the old mapping alone. One that fails later has removed it.
+ */
+static void check_replacement(struct range mapping, long result)
+{
+    if (result < 0 && raw_syscall(SYS_msync, mapping.start, range_bytes(mapping), MS_ASYNC) < 0)
+        membership_stop("the kernel ran out of memory or mappings, and lost a block that malloc "
+                        "had just returned: check vm.max_map_count");
+}
+
 /*
  * Replaces glibc's new mapping with one that is not accounted, or a fork would be refused once
  * neighbouring ones had merged to more than the machine's memory. `used` bytes are carried over.
+ * Where a limit forbids that, glibc's own is paged.
  */
 static void take_own_mapping(struct chunk *chunk, size_t used)
 {
@@ -104,7 +124,8 @@ static void take_own_mapping(struct chunk *chunk, size_t used)
     size_t bytes = range_bytes(mapping);
     if (used == 0) {
         struct chunk header = *chunk;
-        raw_syscall(SYS_mmap, mapping.start, bytes, PROT_READ | PROT_WRITE, flags | MAP_FIXED, -1);
+        check_replacement(mapping, raw_syscall(SYS_mmap, mapping.start, bytes,
+                                               PROT_READ | PROT_WRITE, flags | MAP_FIXED, -1));
         cover_replacement(mapping);
         *chunk = header;
         return;
@@ -113,7 +134,11 @@ static void take_own_mapping(struct chunk *chunk, size_t used)
     if (spare > 0) {
         memcpy((uint8_t *)spare + chunk->offset, chunk,
                min_u64(sizeof *chunk + used, size_of(chunk)));
-        raw_syscall(SYS_mremap, spare, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, mapping.start);
+        long result = raw_syscall(SYS_mremap, spare, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
+                                  mapping.start);
+        check_replacement(mapping, result);
+        if (result < 0)
+            raw_syscall(SYS_munmap, spare, bytes);
     }
     cover_replacement(mapping);
 }
@@ -215,7 +240,7 @@ static void release(void *block)
     }
     const struct chunk *chunk = chunk_of(block);
     if (chunk->size_and_flags & HAS_OWN_MAPPING) {
-        attachment_forget(mapping_of(chunk));
+        before_unmap(mapping_of(chunk));
         tuning_note_freed_mapping(size_of(chunk));
     }
     real->free(block);
@@ -242,7 +267,7 @@ static void *resize_own_mapping(void *block, size_t size)
 {
     struct range before = mapping_of(chunk_of(block));
     size_t used = size_of(chunk_of(block)) - sizeof(struct chunk);
-    bool was_noted = attachment_forget(before);
+    bool was_noted = before_unmap(before);
     int saved_errno = errno;
     void *resized = next()->realloc(block, size);
     if (!resized) {

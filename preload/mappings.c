@@ -5,6 +5,7 @@
 #include "attach/attachment.h"
 #include "contract/kernel_abi.h"
 #include "contract/raw.h"
+#include "heap.h"
 #include "next.h"
 
 #include <errno.h>
@@ -31,10 +32,16 @@ static void before_event(void)
         attachment_tell(CALL_SETTLE, (struct range){0});
 }
 
+bool before_unmap(struct range range)
+{
+    heap_forget_arenas(range);
+    return attachment_forget(range);
+}
+
 int before_mmap(uintptr_t address, size_t length, int protection, int flags)
 {
     if (flags & MAP_FIXED)
-        attachment_forget(span(address, length));
+        before_unmap(span(address, length));
     /* Without MAP_NORESERVE the kernel refuses whatever looks larger than its own memory. */
     return is_pageable(protection, flags) ? (flags | MAP_NORESERVE) & ~MAP_POPULATE : flags;
 }
@@ -53,21 +60,14 @@ void before_munmap(uintptr_t address, size_t length)
 {
     before_event();
     if (address % PAGE_BYTES == 0)
-        attachment_forget(span(address, length));
+        before_unmap(span(address, length));
 }
 
 bool before_mremap(uintptr_t address, size_t length, size_t new_length, int flags, uintptr_t to)
 {
-    /*
-     * Inline calls can have replaced what lay there, and then removed that, with no event.
-     * Afterwards is too late to ask: another thread may have written to the new part.
-     */
-    if (new_length > length && attachment_is_armed())
-        attachment_tell(CALL_GROWING,
-                        span((flags & MREMAP_FIXED ? to : address) + length, new_length - length));
     if (flags & MREMAP_FIXED)
-        attachment_forget(span(to, new_length));
-    return attachment_forget(span(address, length));
+        before_unmap(span(to, new_length));
+    return before_unmap(span(address, length));
 }
 
 /* The call also waits until the pager has heard of every change before this one. */
@@ -75,26 +75,23 @@ void after_mremap(uintptr_t address, size_t length, bool was_noted)
 {
     if (was_noted)
         attachment_cover(span(address, length), address + length);
-    else if (attachment_mailbox())
+    else if (attachment_is_armed())
         attachment_tell(CALL_REMAPPED, span(address, length));
 }
 
 void after_mprotect(uintptr_t address, size_t length, int protection)
 {
     if ((protection & PROT_WRITE) && !attachment_is_armed())
-        attachment_tell(CALL_WRITABLE, span(address, length));
+        attachment_note_writable(span(address, length));
 }
 
 void before_madvise(uintptr_t address, size_t length, int advice)
 {
     before_event();
     /* A guard discards what it covers, without an event. The empty call asks if guards exist. */
-    if (advice == MADV_GUARD_INSTALL && attachment_mailbox() &&
+    if (advice == MADV_GUARD_INSTALL && attachment_is_armed() &&
         raw_syscall(SYS_madvise, address, 0, advice) == 0)
         raw_syscall(SYS_madvise, address, length, MADV_DONTNEED);
-    /* The last chance to see those that an inline call installed. */
-    if (advice == MADV_GUARD_REMOVE && attachment_is_armed())
-        attachment_tell(CALL_UNGUARDING, span(address, length));
 }
 
 void after_madvise(uintptr_t address, size_t length, int advice)
@@ -124,15 +121,8 @@ void after_shmat(int segment, uintptr_t address, int flags)
     struct shmid_ds status = {0};
     if (!(flags & SHM_REMAP) || raw_syscall(SYS_shmctl, segment, IPC_STAT, &status) != 0)
         return;
-    attachment_forget(span(address, status.shm_segsz));
+    before_unmap(span(address, status.shm_segsz));
     attachment_tell(CALL_REMAPPED, span(address, status.shm_segsz));
-}
-
-/* The last chance to see an inline SHM_REMAP. The segment's size is not known. */
-void before_shmdt(uintptr_t address)
-{
-    if (attachment_is_armed())
-        attachment_tell(CALL_DETACHING, (struct range){address, ADDRESS_LIMIT});
 }
 
 void after_brk(uintptr_t end)
@@ -140,7 +130,7 @@ void after_brk(uintptr_t end)
     uintptr_t start = page_ceil(next()->first_break);
     uintptr_t before = covered_break;
     if (page_ceil(end) < page_ceil(before))
-        attachment_forget((struct range){page_ceil(end), before});
+        before_unmap((struct range){page_ceil(end), before});
     /* From the start, since another thread may have shrunk and regrown it unseen. */
     else if (page_ceil(end) > page_ceil(before))
         attachment_cover((struct range){start, end}, end);
@@ -213,12 +203,6 @@ HOOK void *shmat(int segment, const void *address, int flags)
     if (result != MAP_FAILED)
         after_shmat(segment, (uintptr_t)result, flags);
     return result;
-}
-
-HOOK int shmdt(const void *address)
-{
-    before_shmdt((uintptr_t)address);
-    return next()->shmdt(address);
 }
 
 HOOK int brk(void *end)

@@ -1,10 +1,15 @@
 #pragma once
 
+#include "contract/range_set.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 /* What goes around each memory call, whether it comes by libc's function or by syscall(). */
+
+/* However a range is about to go. True if its start was noted. */
+bool before_unmap(struct range range);
 
 /* Returns the flags to use. */
 int before_mmap(uintptr_t address, size_t length, int protection, int flags);
@@ -22,7 +27,6 @@ void after_madvise(uintptr_t address, size_t length, int advice);
 /* ENOMEM says that the range has holes. The rest has taken the advice. */
 void after_madvise_with_holes(uintptr_t address, size_t length, int advice);
 void after_shmat(int segment, uintptr_t address, int flags);
-void before_shmdt(uintptr_t address);
 
 /* Pages the brk heap as it stands. */
 void after_brk(uintptr_t end);

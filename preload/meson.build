@@ -1,7 +1,8 @@
 preload_sources = attach_sources + contract_sources + files('files.c', 'heap.c', 'mappings.c', 'next.c',
-  'privileges.c', 'processes.c', 'programs.c', 'service.c', 'syscall.c', 'tuning.c')
+  'privileges.c', 'processes.c', 'programs.c', 'service.c', 'syscall.c', 'tuning.c',
+  'namespaces.c', 'proc_mem.c')
 # The hooks define libc's own names, and a child of clone() may change its TLS in mid-call.
-preload_c_args = ['-U_FILE_OFFSET_BITS', '-U_FORTIFY_SOURCE', '-fno-builtin-malloc',
+preload_c_args = agent_c_args + ['-U_FILE_OFFSET_BITS', '-U_FORTIFY_SOURCE', '-fno-builtin-malloc',
   '-fno-builtin-free', '-fno-stack-protector', '-fno-delete-null-pointer-checks',
   '-DPAGER_FROM_LIBDIR="@0@"'.format(pager_from_libdir)]
 # The agent has no TLS for the loader to bind a symbol with.

@@ -10,32 +10,47 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* A function that the shim puts in front of libc's. */
 #define HOOK __attribute__((visibility("default")))
+
+/* A raw system call's result, as libc returns it. */
+static inline long hook_result(long result)
+{
+    const long last_errno = 4095;
+    if (result >= 0 || result < -last_errno)
+        return result;
+    errno = (int)-result;
+    return -1;
+}
 
 /* libc exports these and declares them nowhere. */
 int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *dso);
 void *__sbrk(intptr_t increment);
 int __open_2(const char *path, int flags);
 int __openat_2(int directory, const char *path, int flags);
+ssize_t __read_chk(int file, void *buffer, size_t bytes, size_t room);
+ssize_t __pread_chk(int file, void *buffer, size_t bytes, off_t offset, size_t room);
 int capset(void *header, const void *data);
 
 /* clang-format off */
 #define NEXT_FUNCTIONS(X) \
     X(malloc) X(calloc) X(realloc) X(free) X(memalign) X(aligned_alloc) X(posix_memalign) \
     X(valloc) X(pvalloc) X(mallopt) X(brk) X(sbrk) X(__sbrk) \
-    X(mmap) X(munmap) X(mremap) X(mprotect) X(pkey_mprotect) X(madvise) X(shmat) X(shmdt) \
+    X(mmap) X(munmap) X(mremap) X(mprotect) X(pkey_mprotect) X(madvise) X(shmat) \
     X(__register_atfork) X(_Fork) X(clone) X(pthread_create) X(pthread_mutex_init) \
     X(execve) X(execveat) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) \
     X(setuid) X(setgid) X(seteuid) X(setegid) X(setreuid) X(setregid) X(setresuid) X(setresgid) \
     X(setgroups) X(initgroups) X(capset) X(prctl) X(open) X(__open_2) X(openat) X(__openat_2) \
-    X(fcntl)
+    X(fopen) X(read) X(__read_chk) X(write) X(pread) X(__pread_chk) X(pwrite) X(readv) X(writev) \
+    X(preadv) X(pwritev) X(preadv2) X(pwritev2)
 /* clang-format on */
 
 /* What each hook would be without the shim. */

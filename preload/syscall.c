@@ -5,8 +5,10 @@
 #include "contract/raw.h"
 #include "files.h"
 #include "mappings.h"
+#include "namespaces.h"
 #include "next.h"
 #include "privileges.h"
+#include "proc_mem.h"
 #include "programs.h"
 
 #include <linux/futex.h>
@@ -15,7 +17,6 @@
 #include <sys/single_threaded.h>
 
 enum {
-    LAST_ERRNO = 4095,
     FUTEX_TRIES = 64
 };
 
@@ -53,8 +54,6 @@ static long perform_memory_call(long number, long a[6])
         was_noted = before_mremap(address, length, (size_t)a[2], flags, (uintptr_t)a[4]);
     else if (number == SYS_madvise)
         before_madvise(address, length, (int)a[2]);
-    else if (number == SYS_shmdt)
-        before_shmdt(address);
 
     long result = raw_syscall_with(number, a);
     if (number == SYS_madvise && result == -ENOMEM)
@@ -76,6 +75,24 @@ static long perform_memory_call(long number, long a[6])
     return result;
 }
 
+static long perform_transfer(long number, const long a[6])
+{
+    bool is_one_part = number == SYS_read || number == SYS_write || number == SYS_pread64 ||
+                       number == SYS_pwrite64;
+    bool has_offset =
+        number != SYS_read && number != SYS_write && number != SYS_readv && number != SYS_writev;
+    struct iovec part = {(void *)a[1], (size_t)a[2]};
+    struct transfer transfer = {
+        .file = (int)a[0],
+        .writes = number == SYS_write || number == SYS_pwrite64 || number == SYS_writev ||
+                  number == SYS_pwritev || number == SYS_pwritev2,
+        .parts = is_one_part ? &part : (const struct iovec *)a[1],
+        .count = is_one_part ? 1 : (int)a[2],
+        .offset = has_offset ? a[3] : -1,
+    };
+    return proc_mem_finish(transfer, raw_syscall_with(number, a));
+}
+
 static long route(long number, long a[6])
 {
     long result;
@@ -89,7 +106,6 @@ static long route(long number, long a[6])
     case SYS_pkey_mprotect:
     case SYS_madvise:
     case SYS_shmat:
-    case SYS_shmdt:
     case SYS_brk:
         return perform_memory_call(number, a);
     case SYS_exit:
@@ -99,19 +115,27 @@ static long route(long number, long a[6])
         before_exec((int)a[0], (const char *)a[1]);
         return raw_syscall_with(number, a);
     case SYS_open:
+        return after_open(raw_syscall_with(number, a), (const char *)a[0], (int)a[1]);
     case SYS_openat:
-        result = raw_syscall_with(number, a);
-        if (result >= 0)
-            after_file_flags((int)result, (int)a[number == SYS_open ? 1 : 2]);
-        return result;
+        return after_open(raw_syscall_with(number, a), (const char *)a[1], (int)a[2]);
     case SYS_openat2:
-    case SYS_fcntl:
         result = raw_syscall_with(number, a);
-        if (result >= 0 && number == SYS_openat2)
-            after_file_flags((int)result, (int)((const struct open_how *)a[2])->flags);
-        else if (result >= 0 && a[1] == F_SETFL)
-            after_file_flags((int)a[0], (int)a[2]);
-        return result;
+        return after_open(result, (const char *)a[1],
+                          result < 0 ? 0 : (int)((const struct open_how *)a[2])->flags);
+    case SYS_read:
+    case SYS_write:
+    case SYS_pread64:
+    case SYS_pwrite64:
+    case SYS_readv:
+    case SYS_writev:
+    case SYS_preadv:
+    case SYS_pwritev:
+    case SYS_preadv2:
+    case SYS_pwritev2:
+        return perform_transfer(number, a);
+    case SYS_unshare:
+    case SYS_setns:
+        return namespaces_enter(number, a[0], a[1]);
     case SYS_execve:
         before_exec(AT_FDCWD, (const char *)a[0]);
         return raw_syscall_with(number, a);
@@ -138,10 +162,5 @@ HOOK long syscall(long number, ...)
         arguments[i] = va_arg(rest, long);
     va_end(rest);
 
-    long result = route(number, arguments);
-    if (result < 0 && result >= -LAST_ERRNO) {
-        errno = (int)-result;
-        return -1;
-    }
-    return result;
+    return hook_result(route(number, arguments));
 }

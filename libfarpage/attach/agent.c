@@ -1,14 +1,17 @@
 #include "attach/agent.h"
 
+#include "attach/lock.h"
 #include "attach/membership.h"
 #include "attach/orders.h"
 #include "attach/survey.h"
 #include "attach/text.h"
+#include "attach/throttle.h"
 #include "contract/kernel_abi.h"
 #include "contract/message.h"
 #include "contract/raw.h"
 
 #include <asm/prctl.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
 #include <linux/close_range.h>
@@ -34,7 +37,11 @@ static struct {
     struct window *window; /* A forked child maps it afresh at the same address. */
     int socket;
     int uffd;
+    int pagemap;
+    cpu_set_t cpus; /* The process's first. Runtimes pin the thread that starts the agent. */
     struct errand errand;
+    long thread;
+    bool leaving;
     struct error *error;
     agent_task *task;
     const void *task_argument;
@@ -65,11 +72,25 @@ static int keep_only_socket(void)
     return (int)status;
 }
 
+/* Returns its address, or -errno. */
+static long reserve_window(void)
+{
+    uint64_t bytes = sizeof(struct window);
+    uint64_t spare = agent.window ? 0 : HUGE_PAGE_BYTES;
+    long address = raw_syscall(
+        SYS_mmap, agent.window, bytes + spare, PROT_READ | PROT_WRITE,
+        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (agent.window ? MAP_FIXED : 0), -1, 0);
+    if (address < 0 || spare == 0)
+        return address;
+    uint64_t before = -((uint64_t)address + offsetof(struct window, staging)) % HUGE_PAGE_BYTES;
+    raw_syscall(SYS_munmap, address, before);
+    raw_syscall(SYS_munmap, (uint64_t)address + before + bytes, spare - before);
+    return address + (long)before;
+}
+
 static int map_window(int mailbox, int segment)
 {
-    long address = raw_syscall(
-        SYS_mmap, agent.window, sizeof *agent.window, PROT_READ | PROT_WRITE,
-        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (agent.window ? MAP_FIXED : 0), -1, 0);
+    long address = reserve_window();
     if (address < 0)
         return (int)address;
     agent.window = (struct window *)address;
@@ -77,7 +98,10 @@ static int map_window(int mailbox, int segment)
                       ? raw_syscall(SYS_mmap, address, sizeof(struct mailbox),
                                     PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, mailbox)
                       : raw_syscall(SYS_shmat, segment, address, SHM_REMAP);
-    orders_fence((struct range){(uint64_t)address, (uint64_t)address + sizeof *agent.window});
+    raw_syscall(SYS_madvise, address, sizeof *agent.window, MADV_DONTFORK);
+    /* Not staging, whose test for references needs huge pages to be allowed. */
+    raw_syscall(SYS_madvise, agent.window->doorbells, sizeof agent.window->doorbells,
+                MADV_NOHUGEPAGE);
     raw_syscall(SYS_madvise, address, sizeof *agent.window, MADV_DONTDUMP);
     return status < 0 ? (int)status : 0;
 }
@@ -114,7 +138,8 @@ static int introduce(struct message *message)
     enclosures.descriptors[INTRODUCE_UFFD] = -1;
     enclosures_close(&enclosures);
     if (status == 0)
-        status = message_receive(agent.socket, message, NULL);
+        status = message_receive(agent.socket, message, &enclosures);
+    agent.pagemap = enclosures.descriptors[0];
     return status < 0 ? status : message->status;
 }
 
@@ -176,42 +201,68 @@ static void serve(void)
 {
     struct pollfd incoming = {.fd = agent.socket, .events = POLLIN};
     struct message message;
-    for (;;) {
+    survey_open();
+    throttle_open();
+    finish_errand(0);
+    for (agent.leaving = false; !agent.leaving;) {
         if (raw_syscall(SYS_poll, &incoming, 1, LONELINESS_CHECK_MS) == 0) {
             exit_if_alone();
         } else if (message_receive(agent.socket, &message, NULL) < 0) {
             stop_without_pager();
         } else if (message.kind == MESSAGE_ORDER) {
-            orders_carry_out(agent.window, agent.uffd);
+            orders_carry_out(&(struct agent_handles){agent.window, agent.uffd, agent.pagemap});
             message_signal(agent.socket, MESSAGE_DONE);
         } else if (message.kind == MESSAGE_MIRROR) {
             finish_errand(agent.task(agent.task_argument));
+        } else if (message.kind == MESSAGE_THROTTLE) {
+            throttle_callers(&agent.window->mailbox);
         }
     }
+}
+
+static void set_up_thread(void)
+{
+    raw_syscall(SYS_arch_prctl, ARCH_SET_FS, agent.thread_pointer);
+    raw_syscall(SYS_prctl, PR_SET_NAME, "farpage-agent");
+    raw_syscall(SYS_sched_setaffinity, 0, sizeof agent.cpus, &agent.cpus);
 }
 
 static void run(void *unused)
 {
     (void)unused;
-    raw_syscall(SYS_prctl, PR_SET_NAME, "farpage-agent");
+    set_up_thread();
     struct message message = {.kind = MESSAGE_ATTACH};
     int status = shake_hands(&message);
-    if (status < 0) {
-        message.text[MESSAGE_TEXT_BYTES - 1] = '\0';
-        text_join(agent.error->text, sizeof agent.error->text,
-                  message.text[0] ? message.text : text_of_error(status));
-        finish_errand(status);
+    if (status == 0) {
+        serve();
         return;
     }
-    survey_open();
-    finish_errand(0);
-    serve();
+    message.text[MESSAGE_TEXT_BYTES - 1] = '\0';
+    text_join(agent.error->text, sizeof agent.error->text,
+              message.text[0] ? message.text : text_of_shortage(status));
+    finish_errand(status);
 }
 
-static void enter(void *unused)
+static long start_thread(void (*entry)(void *), void *argument, void *stack_end)
 {
-    raw_syscall(SYS_arch_prctl, ARCH_SET_FS, agent.thread_pointer);
-    run(unused);
+    return raw_clone(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD, stack_end,
+                     entry, argument);
+}
+
+static void await_end_of(long thread)
+{
+    while (thread > 0 && raw_syscall(SYS_tgkill, raw_syscall(SYS_getpid), thread, 0) == 0)
+        raw_syscall(SYS_sched_yield);
+}
+
+static long start(void (*entry)(void *))
+{
+    agent.thread = start_thread(entry, NULL, agent.stack + STACK_BYTES);
+    long status = agent.thread < 0 ? agent.thread : await_errand();
+    /* Another try would use the same stack. */
+    if (status < 0)
+        await_end_of(agent.thread);
+    return status;
 }
 
 int agent_start(const struct ticket *ticket, int connection, struct window **window,
@@ -220,20 +271,93 @@ int agent_start(const struct ticket *ticket, int connection, struct window **win
     agent.ticket = ticket;
     agent.socket = connection;
     agent.error = error;
-    long status = raw_clone(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD,
-                            agent.stack + STACK_BYTES, enter, NULL);
-    if (status < 0) {
+    long status = start(run);
+    if (agent.thread < 0)
         text_join(error->text, sizeof error->text,
-                  "cannot start a thread: ", text_of_error(status));
-        return (int)status;
-    }
-    long thread = status;
-    status = await_errand();
-    /* Another try would use the same stack. */
-    while (status < 0 && raw_syscall(SYS_tgkill, raw_syscall(SYS_getpid), thread, 0) == 0)
-        raw_syscall(SYS_sched_yield);
+                  "cannot start a thread: ", text_of_shortage(status));
     *window = agent.window;
     return (int)status;
+}
+
+static void wait_at(void *lock)
+{
+    lock_acquire(lock);
+    lock_release(lock);
+}
+
+bool agent_has_room(uint32_t threads)
+{
+    static alignas(16) uint8_t stacks[AGENT_MOST_PROBES][512];
+    static _Atomic uint32_t lock;
+    long started[AGENT_MOST_PROBES];
+    bool has_room = true;
+    lock_acquire(&lock);
+    for (uint32_t i = 0; i < threads; i++) {
+        started[i] = start_thread(wait_at, &lock, stacks[i] + sizeof stacks[i]);
+        has_room &= started[i] > 0;
+    }
+    lock_release(&lock);
+    for (uint32_t i = 0; i < threads; i++)
+        await_end_of(started[i]);
+    return has_room;
+}
+
+/* The descriptors wait in a socket's queue, where they stay open, until the next agent comes. */
+long agent_leave(const void *successor)
+{
+    if (survey_threads().live_threads != 2)
+        return -EINVAL;
+    int socket = message_connect(successor);
+    if (socket < 0)
+        return socket;
+    int status = message_send(
+        socket, &(struct message){.secret = agent.ticket->member_secret},
+        &(struct enclosures){.descriptors = {agent.socket, agent.uffd, agent.pagemap}});
+    raw_syscall(SYS_close, socket);
+    agent.leaving = status == 0;
+    return status;
+}
+
+void agent_await_leaving(void)
+{
+    await_end_of(agent.thread);
+}
+
+static void take_over(void *unused)
+{
+    (void)unused;
+    set_up_thread();
+    long status = keep_only_socket();
+    struct message message = {0};
+    struct enclosures received = {.descriptors = {-1, -1, -1}};
+    /* Anybody can connect to the socket. */
+    while (status >= 0 && !secret_equal(&message.secret, &agent.ticket->member_secret)) {
+        enclosures_close(&received);
+        status = raw_syscall(SYS_accept4, agent.socket, NULL, NULL, SOCK_NONBLOCK);
+        message_receive((int)status, &message, &received);
+        raw_syscall(SYS_close, status);
+    }
+    if (status < 0 || received.descriptors[1] < 0) {
+        finish_errand(status < 0 ? status : -EMFILE);
+        return;
+    }
+    raw_syscall(SYS_close, agent.socket);
+    agent.socket = received.descriptors[0];
+    agent.uffd = received.descriptors[1];
+    agent.pagemap = received.descriptors[2];
+    serve();
+}
+
+long agent_restart(int listener)
+{
+    agent.socket = listener;
+    long status = start(take_over);
+    return status < 0 ? status : agent.thread;
+}
+
+void agent_note_cpus(void)
+{
+    raw_syscall(SYS_sched_getaffinity, 0, sizeof agent.cpus, &agent.cpus);
 }
 
 void agent_disown(void)

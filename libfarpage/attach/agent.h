@@ -15,8 +15,18 @@
 int agent_start(const struct ticket *ticket, int connection, struct window **window,
                 struct error *error);
 
+/* Call it as the process starts. The agent will run on any CPU that the caller may use now. */
+void agent_note_cpus(void);
+
 /* In a child that was not followed, where the window's address may come to hold something else. */
 void agent_disown(void);
+
+enum {
+    AGENT_MOST_PROBES = 2
+};
+
+/* Whether so many more threads or processes could be started just now. */
+bool agent_has_room(uint32_t threads);
 
 /* Runs on the agent's thread, which has no TLS. */
 typedef long agent_task(const void *argument);
@@ -24,3 +34,12 @@ typedef long agent_task(const void *argument);
 /* Leaves a task for the agent to run once woken, and waits for its result. */
 void agent_post_task(agent_task *task, const void *argument);
 long agent_await_task(void);
+
+/*
+ * Leaves the process with one thread for a while. The task fails unless the caller is the only
+ * other one. `successor` is a ticket that names the listening socket for agent_restart(), which
+ * returns the new thread's id.
+ */
+agent_task agent_leave;
+void agent_await_leaving(void);
+long agent_restart(int listener);

@@ -1,56 +1,43 @@
 #include "attach/attachment.h"
 
+#include "attach/lock.h"
 #include "attach/membership.h"
+#include "attach/notes.h"
 #include "attach/orders.h"
 #include "attach/survey.h"
 #include "attach/text.h"
 #include "contract/message.h"
 #include "contract/raw.h"
 
-#include <linux/futex.h>
+#include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define ATTACH_AT_BYTES (8 * MIB)
-enum {
-    NOTED_RANGES = 128
-};
-enum {
-    UNLOCKED,
-    LOCKED,
-    CONTENDED
-};
 
 static _Atomic uint32_t lock;
 static struct window *_Atomic window;
 static bool refused;
+static bool given_up;
 static bool hurried;
 static pid_t own_pid; /* Another pid is a vfork child, whose thread would die at its exec. */
 static uint32_t next_doorbell;
 static uint32_t plain_forks;
-
-/* Until the process is attached. These may hold too little. */
-static struct range storage[3][NOTED_RANGES];
-static struct range_set noted = {.items = storage[0], .capacity = NOTED_RANGES};
-static struct range_set noted_writable = {.items = storage[1], .capacity = NOTED_RANGES};
-static struct range_set noted_pinned = {.items = storage[2], .capacity = NOTED_RANGES};
 
 uint64_t attachment_lock(void)
 {
     uint64_t all = UINT64_MAX;
     uint64_t previous = 0;
     raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &previous, sizeof all);
-    uint32_t seen = UNLOCKED;
-    if (!atomic_compare_exchange_strong(&lock, &seen, LOCKED))
-        while (atomic_exchange(&lock, CONTENDED) != UNLOCKED)
-            raw_syscall(SYS_futex, &lock, FUTEX_WAIT_PRIVATE, CONTENDED, NULL);
+    lock_acquire(&lock);
     return previous;
 }
 
 void attachment_unlock(uint64_t signal_mask)
 {
-    if (atomic_exchange(&lock, UNLOCKED) == CONTENDED)
-        raw_syscall(SYS_futex, &lock, FUTEX_WAKE_PRIVATE, 1);
+    lock_release(&lock);
     raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &signal_mask, NULL, sizeof signal_mask);
 }
 
@@ -75,11 +62,10 @@ static void ring(void)
     (void)*(volatile uint8_t *)window->doorbells[next_doorbell++];
 }
 
-static void call(enum call_kind kind, struct range range, uint64_t writable_end)
+static void call(enum call_kind kind, struct range range)
 {
     struct call *request = &window->mailbox.call;
     request->range = range;
-    request->writable_end = writable_end;
     request->kind = kind;
     while (request->kind != CALL_NONE)
         ring();
@@ -101,29 +87,23 @@ static void call(enum call_kind kind, struct range range, uint64_t writable_end)
 static long run_on_agent(agent_task *task, const void *argument)
 {
     agent_post_task(task, argument);
-    call(CALL_WAKE_AGENT, (struct range){0}, 0);
+    call(CALL_WAKE_AGENT, (struct range){0});
     return agent_await_task();
 }
 
-static void strike_out(struct range range)
+/* A process that fits says nothing to the pager while its size stays within bounds. */
+static void report_writable(void)
 {
-    range_set_remove(&noted, range);
-    range_set_remove(&noted_writable, range);
-    range_set_remove(&noted_pinned, range);
-}
-
-/* Calls that no hook saw may have put something else in the place of a noted range. */
-static long strike_out_unpageable(const void *unused)
-{
-    (void)unused;
-    survey_unpageable(strike_out);
-    return 0;
-}
-
-static void replay(enum call_kind kind, const struct range_set *set)
-{
-    for (size_t i = 0; i < set->count; i++)
-        call(kind, set->items[i], 0);
+    struct mailbox *mailbox = &window->mailbox;
+    struct notes_extent extent = notes_extent();
+    if (extent.handed_over)
+        return;
+    uint64_t pages = extent.writable_bytes / PAGE_BYTES;
+    mailbox->writable = pages;
+    if (extent.is_full)
+        call(CALL_ARM, (struct range){0});
+    else if (pages > mailbox->allowance || pages < mailbox->floor)
+        call(CALL_CHARGE, (struct range){0});
 }
 
 static void warn_of_refusal(const char *cause)
@@ -134,25 +114,33 @@ static void warn_of_refusal(const char *cause)
     membership_warn(text);
 }
 
+/* Valgrind runs one thread at a time, so one that waits for a page would hold up the agent. */
+static bool is_under_valgrind(void)
+{
+    const char *preloaded = text_find_variable(environ, "LD_PRELOAD");
+    return preloaded && strstr(preloaded, "/vgpreload_core-");
+}
+
 static int attach(const struct ticket *ticket, struct error *error)
 {
+    if (is_under_valgrind()) {
+        text_join(error->text, sizeof error->text, "it runs under valgrind");
+        return -ENOTSUP;
+    }
     struct window *mapped;
     int status = agent_start(ticket, -1, &mapped, error);
     if (status < 0)
         return status;
     window = mapped;
-    run_on_agent(strike_out_unpageable, NULL);
-    replay(CALL_COVER, &noted);
-    replay(CALL_PIN, &noted_pinned);
-    replay(CALL_WRITABLE, &noted_writable);
+    report_writable();
     return 0;
 }
 
 static void attach_if_due(void)
 {
-    bool large = noted_writable.bytes >= ATTACH_AT_BYTES || noted.count == NOTED_RANGES ||
-                 noted_writable.count == NOTED_RANGES || noted_pinned.count == NOTED_RANGES;
-    if (!(large || hurried) || window || refused || plain_forks > 0 ||
+    struct notes_extent extent = notes_extent();
+    bool due = extent.writable_bytes >= ATTACH_AT_BYTES || extent.is_full || hurried;
+    if (!due || window || refused || plain_forks > 0 ||
         (own_pid != 0 && own_pid != raw_syscall(SYS_getpid)))
         return;
     const struct ticket *ticket = membership_join();
@@ -185,7 +173,8 @@ void attachment_go_unhooked(void)
 
 void attachment_disown(void)
 {
-    lock = UNLOCKED;
+    lock_reset(&lock);
+    notes_clear();
     window = NULL;
     next_doorbell = 0;
     agent_disown();
@@ -195,6 +184,7 @@ void attachment_begin(void)
 {
     uint64_t mask = attachment_lock();
     own_pid = (pid_t)raw_syscall(SYS_getpid);
+    agent_note_cpus();
     attachment_unlock(mask);
     /* Not under the lock, so that Ctrl-C works while a slow server is being reached. */
     membership_join();
@@ -211,56 +201,58 @@ void attachment_hurry(void)
     attachment_unlock(mask);
 }
 
-static struct range whole_pages(struct range range)
+static void after_note(void)
 {
-    return range_overlap((struct range){page_floor(range.start), page_ceil(range.end)},
-                         ALL_ADDRESSES);
-}
-
-static void note_within(struct range_set *set, struct range range)
-{
-    for (struct range part; range_set_next(&noted, &range, &part);)
-        range_set_add(set, part);
+    if (window)
+        report_writable();
+    else
+        attach_if_due();
 }
 
 void attachment_cover(struct range range, uint64_t writable_end)
 {
-    range = whole_pages(range);
+    range = whole_pages_of(range);
     if (range_is_empty(range))
         return;
     uint64_t mask = attachment_lock();
-    if (window) {
-        call(CALL_COVER, range, writable_end);
-    } else {
-        range_set_add(&noted, range);
-        note_within(&noted_writable, (struct range){range.start, page_ceil(writable_end)});
-        attach_if_due();
-    }
+    if (notes_add(range, page_ceil(writable_end)))
+        after_note();
+    else
+        call(CALL_COVER, range);
     attachment_unlock(mask);
 }
 
 bool attachment_forget(struct range range)
 {
-    if (window)
+    if (window && window->mailbox.registered)
         return false;
-    range = whole_pages(range);
+    bool was_noted = false;
     uint64_t mask = attachment_lock();
-    bool was_noted = !window && range_set_overlaps(&noted, range_of_pages(range.start, 1));
-    strike_out(range);
+    /* Between the notes and the registration nobody would see the range go. */
+    if (!notes_remove(whole_pages_of(range), &was_noted))
+        call(CALL_SETTLE, range);
+    else if (window)
+        report_writable();
     attachment_unlock(mask);
     return was_noted;
 }
 
+void attachment_note_writable(struct range range)
+{
+    uint64_t mask = attachment_lock();
+    if (notes_make_writable(whole_pages_of(range)))
+        after_note();
+    attachment_unlock(mask);
+}
+
 void attachment_tell(enum call_kind kind, struct range range)
 {
-    range = whole_pages(range);
+    range = whole_pages_of(range);
     uint64_t mask = attachment_lock();
-    if (window) {
-        call(kind, range, 0);
-    } else if (kind == CALL_WRITABLE || kind == CALL_PIN) {
-        note_within(kind == CALL_PIN ? &noted_pinned : &noted_writable, range);
-        attach_if_due();
-    }
+    if (kind == CALL_PIN && notes_pin(range))
+        after_note();
+    else if (attachment_is_armed())
+        call(kind, range);
     attachment_unlock(mask);
 }
 
@@ -272,7 +264,7 @@ struct keep_answer attachment_hint(enum call_kind kind, struct range range)
         return answer;
     uint64_t mask = attachment_lock();
     window->mailbox.call.keep = answer;
-    call(kind, range, 0);
+    call(kind, range);
     answer = window->mailbox.call.keep;
     attachment_unlock(mask);
     return answer;
@@ -282,6 +274,38 @@ long attachment_delegate(agent_task *task, const void *argument)
 {
     uint64_t mask = attachment_lock();
     long result = window && own_pid == raw_syscall(SYS_getpid) ? run_on_agent(task, argument) : 0;
+    attachment_unlock(mask);
+    return result;
+}
+
+static int listen_for_agent(struct ticket *name)
+{
+    *name = (struct ticket){0};
+    raw_syscall(SYS_getrandom, &name->socket_name, sizeof name->socket_name);
+    struct sockaddr_un address;
+    socklen_t length = ticket_address(name, &address);
+    long listener = raw_syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK);
+    raw_syscall(SYS_bind, listener, &address, length);
+    raw_syscall(SYS_listen, listener, SOMAXCONN);
+    return (int)listener;
+}
+
+long attachment_call_alone(long number, const long arguments[6], long refusal)
+{
+    uint64_t mask = attachment_lock();
+    struct ticket name;
+    int listener = listen_for_agent(&name);
+    long result = refusal;
+    if (own_pid == raw_syscall(SYS_getpid) && agent_has_room(1) &&
+        run_on_agent(agent_leave, &name) == 0) {
+        agent_await_leaving();
+        result = raw_syscall_with(number, arguments);
+        long thread = agent_restart(listener);
+        if (thread < 0)
+            membership_stop("farpage's thread cannot be started again in a new namespace");
+        call(CALL_NEW_AGENT, (struct range){(uint64_t)thread, 0});
+    }
+    raw_syscall(SYS_close, listener);
     attachment_unlock(mask);
     return result;
 }
@@ -308,24 +332,44 @@ void attachment_before_thread_exit(int status, bool presumed_last)
 bool attachment_begin_plain_fork(void)
 {
     uint64_t mask = attachment_lock();
-    bool plain = !window;
+    bool plain = !window || given_up;
     plain_forks += plain;
     attachment_unlock(mask);
     return plain;
+}
+
+void attachment_give_up(const char *cause)
+{
+    if (given_up)
+        return;
+    warn_of_refusal(cause);
+    call(CALL_GIVE_UP, ALL_ADDRESSES);
+    given_up = true;
+}
+
+bool attachment_has_given_up(void)
+{
+    return given_up;
+}
+
+void attachment_inherit_nothing(void)
+{
+    own_pid = (pid_t)raw_syscall(SYS_getpid);
+    plain_forks = 0;
+    refused |= window != NULL;
+    if (window)
+        notes_clear();
+    window = NULL;
+    agent_disown(); /* Even a failed attempt to attach leaves a window, which is not inherited. */
 }
 
 void attachment_end_plain_fork(bool in_child)
 {
     if (in_child) {
         /* A thread that does not exist here was in the middle of changing the notes. */
-        if (atomic_exchange(&lock, UNLOCKED) != UNLOCKED) {
-            range_set_clear(&noted);
-            range_set_clear(&noted_writable);
-            range_set_clear(&noted_pinned);
-        }
-        own_pid = (pid_t)raw_syscall(SYS_getpid);
-        plain_forks = 0;
-        agent_disown(); /* A failed attempt to attach leaves a window, which is not inherited. */
+        if (lock_reset(&lock))
+            notes_clear();
+        attachment_inherit_nothing();
         return;
     }
     uint64_t mask = attachment_lock();
@@ -342,6 +386,11 @@ void attachment_inherit(int connection)
     struct error error;
     if (agent_start(membership_join(), connection, &mapped, &error) == 0)
         return;
+    if (!notes_extent().handed_over) {
+        attachment_inherit_nothing();
+        warn_of_refusal(error.text);
+        return;
+    }
     char text[MESSAGE_TEXT_BYTES];
     text_join(text, sizeof text, "a forked child cannot be given its memory: ", error.text);
     membership_stop(text);

@@ -4,9 +4,9 @@
 #include "contract/mailbox.h"
 
 /*
- * What the hooks tell the pager. A small process is not attached: its ranges are only noted, until
- * a few MiB of them are writable. Nothing here allocates, changes errno or passes through a hook,
- * and a signal handler may call it.
+ * What the hooks tell the pager. Ranges are only noted until the process is armed, and it is not
+ * even attached until a few MiB of them are writable. Nothing here allocates, changes errno or
+ * passes through a hook, and a signal handler may call it.
  */
 
 /* Joins the job. Ranges that were noted before the environment existed are looked at again. */
@@ -31,11 +31,14 @@ bool attachment_is_armed(void);
 /* Pages a private anonymous range, which is writable up to `writable_end`. */
 void attachment_cover(struct range range, uint64_t writable_end);
 
-/* Call before a range is unmapped. Only a process that is not attached needs it. True if the
+/* Call before a range is unmapped. Only a process that is not armed needs it. True if the
  * range's start was to be paged. */
 bool attachment_forget(struct range range);
 
-/* Any call but CALL_COVER, CALL_WAKE_AGENT and the hints. */
+/* Whatever is to be paged in the range has become writable. */
+void attachment_note_writable(struct range range);
+
+/* Tells an armed process's pager. A pin is noted until then. */
 void attachment_tell(enum call_kind kind, struct range range);
 
 /* Does nothing unless the process is attached. */
@@ -43,6 +46,9 @@ struct keep_answer attachment_hint(enum call_kind kind, struct range range);
 
 /* The result of a task that the agent runs, or 0 if this process has no agent. */
 long attachment_delegate(agent_task *task, const void *argument);
+
+/* Makes a system call while the agent is gone. Returns `refusal` if other threads remain. */
+long attachment_call_alone(long number, const long arguments[6], long refusal);
 
 /*
  * Ends the process if the agent would be its only thread once the caller has exited. Where there
@@ -61,5 +67,12 @@ void attachment_unlock(uint64_t signal_mask);
 bool attachment_begin_plain_fork(void);
 void attachment_end_plain_fork(bool in_child);
 
-/* In the child of an attached process, under the lock. It ends the process if it fails. */
+/* Under the lock: has every page brought back for good, so that forks need not be followed. */
+void attachment_give_up(const char *cause);
+bool attachment_has_given_up(void);
+
+/* In a child that has all its pages, and no agent. */
+void attachment_inherit_nothing(void);
+
+/* In the child of an attached process, under the lock. It ends the process if pages are lost. */
 void attachment_inherit(int connection);

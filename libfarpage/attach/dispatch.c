@@ -1,6 +1,7 @@
 #include "attach/dispatch.h"
 
 #include "attach/attachment.h"
+#include "attach/signal_action.h"
 #include "contract/raw.h"
 
 #include <signal.h>
@@ -8,36 +9,19 @@
 #include <sys/prctl.h>
 
 enum {
-    RESTORER_FLAG = 0x04000000,
     CODE_USER_DISPATCH = 2
 };
 
 #define ALL_BUT_SIGSYS (~(UINT64_C(1) << (SIGSYS - 1)))
 
-/* As the kernel has it, which is not as libc does. */
-struct action {
-    union {
-        void (*plain)(int);
-        void (*informed)(int, siginfo_t *, void *);
-    };
-    unsigned long flags;
-    void (*restorer)(void);
-    uint64_t mask;
-};
-
 /* Under the attachment's lock. */
 static uint32_t catching_threads;
-static struct action programs_action;
+static struct signal_action programs_action;
 
 static _Thread_local __attribute__((tls_model("initial-exec"))) struct catching {
     dispatch_filter *filter;
     uint64_t mask; /* What the thread believes its signal mask to be. */
 } current;
-
-static void set_action(const struct action *action, struct action *previous)
-{
-    raw_syscall(SYS_rt_sigaction, SIGSYS, action, previous, sizeof action->mask);
-}
 
 long dispatch_perform(const struct caught_call *call)
 {
@@ -89,7 +73,7 @@ static long wait_with_signals_open(const struct caught_call *call)
 static void pass_on(int signal, siginfo_t *info, void *context)
 {
     if (programs_action.plain == SIG_DFL) {
-        set_action(&programs_action, NULL);
+        signal_action_swap(SIGSYS, &programs_action, NULL);
         raw_syscall(SYS_tkill, raw_syscall(SYS_gettid), SIGSYS);
     } else if (programs_action.plain != SIG_IGN) {
         programs_action.informed(signal, info, context);
@@ -116,16 +100,11 @@ static void on_sigsys(int signal, siginfo_t *info, void *context)
 
 int dispatch_begin(dispatch_filter *filter)
 {
-    static const struct action ours = {
-        .informed = on_sigsys,
-        .flags = SA_SIGINFO | RESTORER_FLAG,
-        .restorer = raw_sigreturn,
-        .mask = UINT64_MAX,
-    };
+    struct signal_action ours = signal_action_for(on_sigsys, 0);
     current.mask = attachment_lock();
     current.filter = filter;
     if (catching_threads++ == 0)
-        set_action(&ours, &programs_action);
+        signal_action_swap(SIGSYS, &ours, &programs_action);
     attachment_unlock(ALL_BUT_SIGSYS);
 
     long status = start_catching();
@@ -142,7 +121,7 @@ void dispatch_end(struct caught_call *call)
     uint64_t mask_in_handler = attachment_lock();
     current.filter = NULL;
     if (--catching_threads == 0)
-        set_action(&programs_action, NULL);
+        signal_action_swap(SIGSYS, &programs_action, NULL);
     if (call)
         memcpy(&call->context->uc_sigmask, &current.mask, sizeof current.mask);
     attachment_unlock(call ? mask_in_handler : current.mask);
@@ -151,6 +130,6 @@ void dispatch_end(struct caught_call *call)
 void dispatch_forget_other_threads(void)
 {
     if (catching_threads > 0)
-        set_action(&programs_action, NULL);
+        signal_action_swap(SIGSYS, &programs_action, NULL);
     catching_threads = 0;
 }

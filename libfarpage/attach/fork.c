@@ -3,6 +3,7 @@
 #include "attach/attachment.h"
 #include "attach/dispatch.h"
 #include "attach/membership.h"
+#include "attach/orders.h"
 #include "attach/text.h"
 #include "contract/message.h"
 #include "contract/raw.h"
@@ -123,7 +124,6 @@ static int connect_to_pager(const struct ticket *ticket)
 static int ask_for_snapshot(void)
 {
     const struct ticket *ticket = membership_join();
-    forking.fenced = NULL;
     forking.connection = connect_to_pager(ticket);
     if (forking.connection < 0)
         return forking.connection;
@@ -133,44 +133,47 @@ static int ask_for_snapshot(void)
     return status < 0 ? status : receive_fenced();
 }
 
-/* Holes give ENOMEM and do no harm. A device that was mapped just now would end the call early. */
-/* NOLINTNEXTLINE(misc-no-recursion): it halves a range of less than 35 bits. */
-static void advise(struct range range, int advice)
-{
-    long status = raw_syscall(SYS_madvise, range.start, range_bytes(range), advice);
-    if ((status != -EINVAL && status != -EPERM) || range_bytes(range) <= PAGE_BYTES)
-        return;
-    uint64_t middle = page_floor(range.start + range_bytes(range) / 2);
-    advise((struct range){range.start, middle}, advice);
-    advise((struct range){middle, range.end}, advice);
-}
-
 static void advise_fenced(int advice)
 {
     for (uint64_t i = 0; i < forking.fenced_count; i++)
-        advise(forking.fenced[i], advice);
+        orders_advise(forking.fenced[i], advice);
 }
 
-static void refuse(int status)
+/* With every page back, the kernel's own fork is right. The child is not attached. */
+static void fork_without_pager(int status)
 {
-    char text[MESSAGE_TEXT_BYTES];
-    text_join(text, sizeof text, "a fork fails, because the pager cannot be asked for a snapshot: ",
-              text_of_error(status));
-    membership_say(text);
-    forking.result = -ENOMEM;
+    if (forking.connection >= 0)
+        raw_syscall(SYS_close, forking.connection);
+    forking.message.text[MESSAGE_TEXT_BYTES - 1] = '\0';
+    char cause[MESSAGE_TEXT_BYTES];
+    if (forking.message.text[0])
+        text_join(cause, sizeof cause, forking.message.text);
+    else
+        text_join(cause, sizeof cause, "its fork cannot be followed: ", text_of_shortage(status));
+    attachment_give_up(cause);
+    forking.result = clone_here();
+    if (forking.result == 0) {
+        dispatch_forget_other_threads();
+        attachment_inherit_nothing();
+    }
 }
 
 static void follow(void *unused)
 {
     (void)unused;
-    int status = ask_for_snapshot();
+    forking.connection = -1;
+    forking.message.text[0] = '\0';
+    /* A child without an agent could not be given its far pages. */
+    int status = attachment_has_given_up()                     ? -ECANCELED
+                 : attachment_is_armed() && !agent_has_room(2) ? -EAGAIN
+                                                               : ask_for_snapshot();
     if (status < 0) {
-        refuse(status);
-    } else {
-        advise_fenced(MADV_DOFORK);
-        forking.result = clone_here();
-        advise_fenced(MADV_DONTFORK);
+        fork_without_pager(status);
+        return;
     }
+    advise_fenced(MADV_DOFORK);
+    forking.result = clone_here();
+    advise_fenced(MADV_DONTFORK);
 
     /* A child that shares the descriptor table speaks, and closes, for both. */
     bool left_to_child = forking.result > 0 && (forking.request.flags & CLONE_FILES);
@@ -182,8 +185,7 @@ static void follow(void *unused)
     }
     if (!left_to_child)
         raw_syscall(SYS_close, forking.connection);
-    if (forking.fenced)
-        raw_syscall(SYS_munmap, forking.fenced, (forking.fenced_count + 1) * sizeof(struct range));
+    raw_syscall(SYS_munmap, forking.fenced, (forking.fenced_count + 1) * sizeof(struct range));
 }
 
 static void finish(struct caught_call *call)

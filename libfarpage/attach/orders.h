@@ -2,10 +2,20 @@
 
 #include "contract/mailbox.h"
 
+/* What the agent works with. `pagemap` is negative if the process may not open its own. */
+struct agent_handles {
+    struct window *window;
+    int uffd;
+    int pagemap;
+};
+
 /* Carries out the order in the mailbox, on the agent's thread. */
-void orders_carry_out(struct window *window, int uffd);
+void orders_carry_out(const struct agent_handles *handles);
 
 /* See ORDER_FENCE. Any thread may call it. */
 void orders_fence(struct range range);
+
+/* Advises every mapping in `range` that will take it. Any thread may call it. */
+void orders_advise(struct range range, int advice);
 
 int orders_register(int uffd, const void *memory, uint64_t bytes, uint64_t mode);

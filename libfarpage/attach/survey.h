@@ -1,6 +1,6 @@
 #pragma once
 
-#include "contract/range_set.h"
+#include <stdint.h>
 
 /* What /proc says of this process. Only the agent may ask, since its descriptors are its own. */
 
@@ -12,6 +12,3 @@ struct census {
 /* Call it as the agent starts. A later chroot then takes nothing away. */
 void survey_open(void);
 struct census survey_threads(void);
-
-/* Reports each mapping that is shared, executable, of a file or registered with a userfaultfd. */
-void survey_unpageable(void (*found)(struct range mapping));

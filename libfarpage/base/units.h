@@ -6,6 +6,7 @@
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
+#define HUGE_PAGE_BYTES (2 * MIB)
 #define PAGE_BYTES UINT64_C(4096)
 
 #define MICROSECOND UINT64_C(1000)

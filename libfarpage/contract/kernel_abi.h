@@ -40,10 +40,16 @@ struct pm_scan_arg {
     uint64_t category_inverted, category_mask, category_anyof_mask, return_mask;
 };
 #define PAGE_IS_WPALLOWED (1 << 0)
+#define PAGE_IS_WRITTEN (1 << 1)
 #define PAGE_IS_PRESENT (1 << 3)
 #define PAGE_IS_SWAPPED (1 << 4)
 #define PAGE_IS_HUGE (1 << 6)
+#define PM_SCAN_WP_MATCHING (1 << 0)
 #define PAGEMAP_SCAN _IOWR('f', 16, struct pm_scan_arg)
+#endif
+
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
 #endif
 
 #ifndef MADV_GUARD_INSTALL
@@ -51,7 +57,7 @@ struct pm_scan_arg {
 #define MADV_GUARD_REMOVE 103
 #endif
 
-/* Nothing is ever write-protected. WP_ASYNC is what lets PAGEMAP_SCAN list registered ranges. */
+/* WP_ASYNC lets PAGEMAP_SCAN list registered ranges, and markers be set where no page is. */
 #define NEEDED_UFFD_FEATURES                                                           \
     (UFFD_FEATURE_EVENT_REMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_UNMAP | \
      UFFD_FEATURE_THREAD_ID | UFFD_FEATURE_WP_ASYNC | UFFD_FEATURE_MOVE)

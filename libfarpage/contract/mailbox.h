@@ -8,6 +8,7 @@
 
 enum {
     ORDER_PAGES = 256,
+    STAGING_PAGES = HUGE_PAGE_BYTES / PAGE_BYTES,
     DOORBELLS = 512,
     GATE_SPINS = 128,
     LAST_WORDS_BYTES = 1024
@@ -16,18 +17,19 @@ enum {
 /* What a thread of the program asks of the pager. */
 enum call_kind {
     CALL_NONE,
+    CALL_CHARGE,     /* `writable` has left the bounds that the pager set. */
+    CALL_ARM,        /* Its notes are full. */
     CALL_COVER,      /* Page this range. */
     CALL_REMAPPED,   /* mremap() or shmat() has returned this range. It may not be paged. */
-    CALL_GROWING,    /* mremap() is about to grow a mapping over it, if it is free. */
-    CALL_DETACHING,  /* shmdt() is about to remove what may have replaced paged memory in it. */
-    CALL_UNGUARDING, /* MADV_GUARD_REMOVE is about to remove the guards in it. */
-    CALL_WRITABLE,   /* Whatever is paged in it has become writable. */
     CALL_REFENCE,    /* MADV_HUGEPAGE has undone the fence. The caller renews it if `must_fence`. */
     CALL_DONTFORK,   /* The program itself keeps this range from its children. */
     CALL_DOFORK,     /* It no longer does. */
     CALL_PIN,        /* Never evict these pages. */
     CALL_SETTLE,     /* Nothing, but like every call it returns once no event is pending. */
     CALL_WAKE_AGENT, /* Send the agent a MIRROR message. */
+    CALL_NEW_AGENT,  /* The start of the range is its thread's id. */
+    CALL_TOUCH,      /* Bring these pages in, whatever their protection. */
+    CALL_GIVE_UP,    /* Bring every page back, and take none from now on. */
     CALL_PREFETCH,   /* This and the rest are the hints of farpage.h. */
     CALL_EVICT,
     CALL_KEEP,
@@ -37,7 +39,6 @@ enum call_kind {
 struct call {
     _Atomic uint32_t kind; /* The pager answers by setting it to CALL_NONE. */
     struct range range;
-    uint64_t writable_end; /* CALL_COVER: the range is writable up to here. */
     /* Part of the answer. `armed` will not do: it is set before the pager looks for the program's
      * own MADV_DONTFORK, and a fence that came in between would be taken for that. */
     uint32_t must_fence;
@@ -50,28 +51,45 @@ struct call {
 /* What the pager asks of the agent. */
 enum order_kind {
     ORDER_NONE,
-    ORDER_MOVE,    /* Take the pages out, into `pages`, in the order of the ranges. */
+    ORDER_LIST,    /* Give up some of the ranges that the hooks have noted, and note no more. */
+    ORDER_MOVE,    /* Take the pages at `homes` out, into `pages`. */
+    ORDER_FINISH,  /* Go on with those that are still staged. A home of 0 has been discarded. */
     ORDER_UNSHARE, /* Give the process its own copy of pages that a fork shared. */
     /* MADV_DONTFORK, so that a child which farpage did not follow cannot read zeros, and
      * MADV_NOHUGEPAGE. */
     ORDER_FENCE,
+    ORDER_UNFENCE, /* MADV_DOFORK. */
 };
 
 enum move_outcome {
     MOVE_UNTRIED,
     MOVE_DONE,
     MOVE_ABSENT,
-    MOVE_BUSY,    /* Shared by a fork, or pinned. */
-    MOVE_REFUSED, /* Not writable, or locked. */
+    MOVE_BUSY,     /* Shared by a fork, or pinned. */
+    MOVE_REFUSED,  /* Not writable, or locked. */
+    MOVE_HELD,     /* The kernel refers to it, so it has gone back. */
+    MOVE_STAGED,   /* It should go back, but a layout event is in the way. */
+    MOVE_STRANDED, /* It should go back, but its home is no longer writable. */
 };
+
+static inline bool move_outcome_is_staged(enum move_outcome outcome)
+{
+    return outcome == MOVE_STAGED || outcome == MOVE_STRANDED;
+}
 
 struct order {
     _Atomic uint32_t kind;      /* The agent answers by setting it to ORDER_NONE. */
     _Atomic uint32_t cancelled; /* Set and read under the gate. */
-    uint32_t may_be_huge;
+    uint32_t huge_bytes;        /* The least size of the process's huge pages. 0: it has none. */
+    uint32_t are_pins;          /* ORDER_LIST: the ranges must stay local. */
     uint32_t range_count;
+    uint32_t page_count;
     struct range ranges[ORDER_PAGES];
+    uint64_t homes[ORDER_PAGES];
     uint8_t outcomes[ORDER_PAGES];
+    /* Its marker was set while an event was pending, so a remap may have left it behind. Set under
+     * the gate. */
+    uint8_t unsure[ORDER_PAGES];
 };
 
 /*
@@ -89,10 +107,17 @@ struct mailbox {
     alignas(64) _Atomic uint32_t gate;
     _Atomic uint32_t pager_at_gate;
     alignas(64) _Atomic uint32_t armed; /* The process must report its advice from now on. */
-    _Atomic uint32_t large_unmaps;      /* Counts those that could have been a malloc arena's. */
+    _Atomic uint32_t registered;        /* Its noted ranges are, so events tell of them. */
+    /*
+     * Until it is armed, the process counts its writable pages, and calls only when they are fewer
+     * than `floor` or more than `allowance`. Each side writes its own before it reads the other's.
+     */
+    _Atomic uint64_t writable, floor, allowance;
+    _Atomic uint32_t large_unmaps; /* Counts those that could have been a malloc arena's. */
     /* No page can be installed while an event is pending, and they have been coming without a
      * break. Whoever is about to raise another makes a CALL_SETTLE first. */
     _Atomic uint32_t starving;
+    _Atomic uint32_t throttle_asked; /* The agent has yet to deal with a THROTTLE message. */
     /* No hook follows its forks, so they must get all but its regions, which it fences itself. */
     _Atomic uint32_t unhooked;
     uint64_t space_id;
@@ -109,7 +134,7 @@ struct mailbox {
 /* All that farpage maps into an attached process. */
 struct window {
     struct mailbox mailbox;
-    uint8_t staging[ORDER_PAGES][PAGE_BYTES];
+    uint8_t staging[STAGING_PAGES][PAGE_BYTES]; /* Aligned as a huge page is. */
     /* The program's threads own no descriptor of ours. They call the pager by faulting here. */
     uint8_t doorbells[DOORBELLS][PAGE_BYTES];
 };

@@ -10,8 +10,9 @@
 /*
  * What is said on a connection to the pager, a SOCK_SEQPACKET socket. ">" is towards the pager.
  *
- *   An agent:  > ATTACH   < WELCOME (the device, the mailbox)   > INTRODUCE   < WELCOME
- *              and from then on  < ORDER  > DONE,  and  < MIRROR
+ *   An agent:  > ATTACH   < WELCOME (the device, the mailbox)   > INTRODUCE
+ *              < WELCOME (the page map)
+ *              and from then on  < ORDER  > DONE,  < MIRROR  and  < THROTTLE
  *   A fork:    > FORK   < WELCOME   < RANGES...   > THAW from the parent,
  *              while the child's agent goes on with ATTACH on the same connection
  *   Others:    > NOTE   < WELCOME;      > REPORT   < WELCOME (a summary as its text)
@@ -28,6 +29,7 @@ enum message_kind {
     MESSAGE_ORDER,
     MESSAGE_DONE,
     MESSAGE_MIRROR,
+    MESSAGE_THROTTLE,
 };
 
 enum {

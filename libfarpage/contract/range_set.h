@@ -36,6 +36,12 @@ static inline struct range range_of_pages(uint64_t address, uint64_t count)
     return (struct range){address, address + count * PAGE_BYTES};
 }
 
+static inline struct range whole_pages_of(struct range range)
+{
+    return range_overlap((struct range){page_floor(range.start), page_ceil(range.end)},
+                         ALL_ADDRESSES);
+}
+
 /* Sorted ranges that neither overlap nor touch. It never allocates: its owner gives it room. */
 struct range_set {
     struct range *items;

@@ -20,7 +20,7 @@ enum {
 
 /* Changes whenever anything in this folder does, so that parts of two releases do not meet. */
 enum {
-    CONTRACT_VERSION = 1
+    CONTRACT_VERSION = 2
 };
 
 enum {

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "contract/kernel_abi.h"
+#include "contract/references.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +13,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -22,6 +24,7 @@
 enum {
     LONGEST_PLAIN_NAME = 64,
     MOST_GROUPS = 1024,
+    MOST_TRIES = 16, /* The kernel itself holds any page now and then. */
 };
 
 static const struct {
@@ -43,7 +46,7 @@ static int explain_old_kernel(const char *lacking, struct error *error)
                      system.release, lacking);
 }
 
-/* A userfaultfd answers only once. One for user mode alone takes no privilege. */
+/* Returns a userfaultfd, which answers only once. One for user mode alone takes no privilege. */
 static int ask_for(int device, uint64_t wanted)
 {
     int probe = device >= 0 ? ioctl(device, USERFAULTFD_IOC_NEW, O_CLOEXEC)
@@ -51,16 +54,54 @@ static int ask_for(int device, uint64_t wanted)
     if (probe < 0)
         return -errno;
     struct uffdio_api api = {.api = UFFD_API, .features = wanted};
-    int status = ioctl(probe, UFFDIO_API, &api) == 0 ? 0 : -ENOTSUP;
+    if (ioctl(probe, UFFDIO_API, &api) == 0)
+        return probe;
     close(probe);
+    return -ENOTSUP;
+}
+
+/* Two small pages, of which a pipe then holds the last. */
+static bool test_finds_holder(int uffd, uint8_t *area, int pipe)
+{
+    struct uffdio_register request = {.range = {(uintptr_t)area, HUGE_PAGE_BYTES},
+                                      .mode = UFFDIO_REGISTER_MODE_WP};
+    madvise(area, HUGE_PAGE_BYTES, MADV_NOHUGEPAGE);
+    area[0] = 1;
+    madvise(area, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    ioctl(uffd, UFFDIO_REGISTER, &request);
+
+    bool clears = false;
+    for (int tries = 0; !clears && tries < MOST_TRIES; tries++)
+        clears = references_are_absent(area, 2);
+    return clears && vmsplice(pipe, &(struct iovec){area + PAGE_BYTES, 1}, 1, 0) == 1 &&
+           !references_are_absent(area, 2);
+}
+
+/* Eviction rests on that test. Closes `uffd`. */
+static int try_test_for_references(int uffd, struct error *error)
+{
+    uint8_t *memory =
+        mmap(NULL, 2 * HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int ends[2] = {-1, -1};
+    int status = 0;
+    if (memory == MAP_FAILED || pipe2(ends, O_CLOEXEC) != 0)
+        status = error_set(error, -errno, "cannot try the kernel: %s", strerror(errno));
+    else if (!test_finds_holder(uffd, memory + -(uintptr_t)memory % HUGE_PAGE_BYTES, ends[1]))
+        status = error_set(error, -ENOSYS,
+                           "this kernel cannot tell which pages it still uses: farpage needs "
+                           "MADV_COLLAPSE (CONFIG_TRANSPARENT_HUGEPAGE) and vmsplice");
+    close(ends[0]);
+    close(ends[1]);
+    close(uffd); /* First, or the unmap would wait for its event to be read. */
+    munmap(memory, 2 * HUGE_PAGE_BYTES);
     return status;
 }
 
 int device_probe_kernel(int device, struct error *error)
 {
     int status = ask_for(device, NEEDED_UFFD_FEATURES);
-    if (status == 0)
-        return 0;
+    if (status >= 0)
+        return try_test_for_references(status, error);
     /* Kernels before 5.11 do not know the flag. */
     if (status == -EINVAL)
         return explain_old_kernel("userfaultfd for users", error);
@@ -71,7 +112,8 @@ int device_probe_kernel(int device, struct error *error)
     size_t length = strlen(lacking);
     const char *separator = ", namely ";
     for (size_t i = 0; i < COUNT_OF(features); i++) {
-        if (ask_for(device, features[i].bit) == 0)
+        int uffd = ask_for(device, features[i].bit);
+        if (uffd >= 0 && close(uffd) == 0)
             continue;
         length += (size_t)sprintf(lacking + length, "%s%s", separator, features[i].name);
         separator = ", ";

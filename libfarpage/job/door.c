@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "contract/message.h"
+#include "job/capacity.h"
 #include "job/enrol.h"
 #include "job/recorder.h"
 #include "job/report.h"
@@ -15,6 +16,7 @@
 
 enum {
     STRANGER_PATIENCE_SECONDS = 30,
+    MOST_WAITS = 100,
     MOST_NOTES = 256
 };
 
@@ -115,9 +117,9 @@ static int start_detached(void *(*routine)(void *), int descriptor)
 static void *keep_door(void *unused)
 {
     for (;;) {
+        for (int waits = 0; waits < MOST_WAITS && !capacity_allows_connection(); waits++)
+            clock_sleep(MILLISECOND);
         int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-        if (socket < 0 && errno == EMFILE)
-            stop_job("the job has more processes than the pager has descriptors: raise ulimit -Hn");
         if (socket < 0)
             clock_sleep(MILLISECOND);
         else if (start_detached(serve, socket) != 0)

@@ -1,6 +1,7 @@
 #include "job/enrol.h"
 
 #include "contract/message.h"
+#include "job/capacity.h"
 #include "pager/mappings.h"
 #include "pager/snapshot.h"
 
@@ -88,7 +89,8 @@ static void conclude(struct job *job, struct space *space, int socket, struct me
 {
     space->process.socket = socket;
     /* The answer goes first, so that no order can overtake it. Faults wait in the kernel. */
-    message_send(socket, answer, NULL);
+    message_send(socket, answer,
+                 &(struct enclosures){.descriptors = {space->process.pagemap, -1, -1}});
     if (answer->status == 0) {
         log_line(LOG_DEBUG, "process %d is attached", space->process.pid);
         pager_attach(job->pager, space);
@@ -98,9 +100,28 @@ static void conclude(struct job *job, struct space *space, int socket, struct me
     space_release(space);
 }
 
+/* A space for one more process. NULL if a limit leaves no room, which the process has been told. */
+static struct space *admit(struct job *job, int socket)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct error error;
+    pthread_mutex_lock(&lock);
+    struct message refusal = welcome(job, capacity_check(job->pager, &error));
+    struct space *space = refusal.status == 0 ? pager_add_space(job->pager) : NULL;
+    pthread_mutex_unlock(&lock);
+    if (!space) {
+        snprintf(refusal.text, sizeof refusal.text, "%s", error.text);
+        message_send(socket, &refusal, NULL);
+        close(socket);
+    }
+    return space;
+}
+
 void enrol_process(struct job *job, int socket)
 {
-    struct space *space = pager_add_space(job->pager);
+    struct space *space = admit(job, socket);
+    if (!space)
+        return;
     struct message answer = welcome(job, meet_agent(job, space, socket));
     if (answer.status == 0 && (space->process.smaps < 0 || space->process.pagemap < 0)) {
         answer.status = -EACCES;
@@ -142,9 +163,14 @@ void enrol_child(struct job *job, int socket, uint64_t parent_id)
         close(socket);
         return;
     }
+    struct space *child = admit(job, socket);
+    if (!child) {
+        space_release(parent);
+        return;
+    }
     struct snapshot snapshot;
     struct error error = {""};
-    int status = snapshot_take(&snapshot, parent);
+    int status = snapshot_take(&snapshot, parent, child);
     if (status == 0)
         status = send_ranges(job, socket, &snapshot.fenced);
     if (status == 0)

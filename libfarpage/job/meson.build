@@ -1,4 +1,4 @@
 subdir('core')
 subdir('footprint')
-pager_process_sources = core_sources + footprint_sources + files('command.c', 'device.c', 'door.c',
+pager_process_sources = core_sources + footprint_sources + files('capacity.c', 'command.c', 'device.c', 'door.c',
   'enrol.c', 'main.c', 'recorder.c', 'report.c', 'roll.c', 'voice.c', 'window.c')

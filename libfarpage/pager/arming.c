@@ -1,49 +1,199 @@
 #include "pager/arming.h"
 
+#include "pager/eviction.h"
 #include "pager/layout.h"
 #include "pager/mappings.h"
+#include "pager/reclaimer.h"
 #include "pager/stop.h"
 #include "pager/trace.h"
 #include "pager/uffd.h"
 
 #include <stdlib.h>
 
+enum {
+    LEAST_ADVANCE_PAGES = 256,
+    WRITABLE_PER_ADVANCE = 32,
+    ROOM_PER_MARGIN = 8,
+};
+
 bool arming_is_possible(const struct space *space)
 {
-    return space->phase == PHASE_UNARMED && space->process.pagemap >= 0 &&
-           space->process.smaps >= 0;
+    return space->phase == PHASE_UNARMED && !space->eviction.given_up &&
+           space->process.pagemap >= 0 && space->process.smaps >= 0;
 }
 
-void arming_begin(struct space *space)
+bool arming_is_under_way(const struct space *space)
+{
+    return space->phase == PHASE_LISTING || space->phase == PHASE_ARMING;
+}
+
+static uint64_t writable_pages(const struct space *space)
+{
+    return min_u64(space->process.mailbox->writable, ADDRESS_LIMIT / PAGE_BYTES);
+}
+
+/* What the budget would have left, if the space were charged for just `pages`. */
+static int64_t room_beside(const struct space *space, uint64_t pages)
+{
+    return budget_strict_room(&space->pager->budget) + space->reserved - (int64_t)pages;
+}
+
+/* The bounds close in as the room runs out, so that they cost no other process its room. */
+static void set_bounds(struct space *space, uint64_t pages, uint64_t most)
+{
+    struct mailbox *mailbox = space->process.mailbox;
+    int64_t room = room_beside(space, pages);
+    uint64_t margin = room > 0 ? (uint64_t)room / ROOM_PER_MARGIN : 0;
+    uint64_t advance = min_u64(margin, max_u64(pages / WRITABLE_PER_ADVANCE, LEAST_ADVANCE_PAGES));
+    uint64_t allowance = min_u64(pages + advance, most);
+    mailbox->floor = allowance - min_u64(allowance, margin);
+    mailbox->allowance = allowance;
+    /* A hook may have grown the process under the old allowance just now. */
+    space_reserve(space, (int64_t)max_u64(allowance, min_u64(writable_pages(space), most)));
+}
+
+void arming_charge(struct space *space)
+{
+    uint64_t pages = writable_pages(space);
+    if (space->phase != PHASE_UNARMED)
+        return;
+    if (room_beside(space, pages) >= 0 || !arming_is_possible(space))
+        set_bounds(space, pages, UINT64_MAX);
+    else
+        arming_begin(space, ARMED_FOR_BUDGET);
+}
+
+void arming_trim(struct space *space)
+{
+    if (space->phase == PHASE_UNARMED)
+        set_bounds(space, writable_pages(space), (uint64_t)space->reserved);
+}
+
+void arming_begin(struct space *space, const char *why)
 {
     /* First, so that a hook which finds it unset has given its advice before smaps is read. */
     space->process.mailbox->armed = true;
-    struct mappings mappings;
-    range_set_add(&space->unfenced, ALL_ADDRESSES);
-    if (mappings_read(space->process.smaps, &mappings) == 0) {
-        /* Until now every MADV_DONTFORK was the program's own. */
-        range_set_free(&space->dontfork);
-        space->dontfork = mappings_select(&mappings, MAPPING_DONTFORK, 0);
-        /* Holes too: a fence that ended inside a mapping which has just grown would split it. */
-        mappings_exclude(&mappings, 0, MAPPING_ANONYMOUS, &space->unfenced);
-        mappings_exclude(&mappings, MAPPING_SPECIAL, 0, &space->unfenced);
-    }
-    free(mappings.items);
-    if (space->process.mailbox->unhooked)
-        range_set_free(&space->unfenced);
+    space->process.mailbox->allowance = 0;
+    log_line(LOG_INFO, "%s: process %d is paged from here on", why, space->process.pid);
+    space->phase = PHASE_LISTING;
+    space->pager->budget.paging = true;
+    eviction_send_order(space, ORDER_LIST);
+    reclaimer_wake(space->pager->reclaimer);
+}
 
-    log_line(LOG_INFO, "%s: process %d is paged from here on",
-             space->hint.evicting ? "a hint asks for eviction" : "the job nears its budget",
-             space->process.pid);
+/* Holes too: a fence that ended inside a mapping which has just grown would split it. */
+static void plan_fence(struct space *space, const struct mappings *mappings)
+{
+    range_set_add(&space->unfenced, ALL_ADDRESSES);
+    mappings_exclude(mappings, 0, MAPPING_ANONYMOUS, &space->unfenced);
+    mappings_exclude(mappings, MAPPING_SPECIAL, 0, &space->unfenced);
+    range_set_remove(&space->unfenced, space_window(space));
+}
+
+void arming_give_up(struct space *space)
+{
+    space->eviction.given_up = true;
+    if (space->phase != PHASE_ARMED)
+        return;
+    struct mappings mappings;
+    mappings_read(space->process.smaps, &mappings);
+    plan_fence(space, &mappings);
+    range_set_remove_all(&space->unfenced, &space->dontfork);
+    free(mappings.items);
+    reclaimer_wake(space->pager->reclaimer);
+}
+
+bool arming_pin(struct space *space, struct range range)
+{
+    for (struct range part; range_set_next(&space->ranges, &range, &part);) {
+        for (uint64_t address = part.start; address < part.end; address += PAGE_BYTES) {
+            struct page *page = page_table_ensure(&space->table, address);
+            page->pinned |= PIN_NEEDED;
+            if (page->state == PAGE_LEAVING)
+                return false;
+            if (page->state == PAGE_RESIDENT)
+                space_move(space, page, PAGE_KEPT);
+        }
+    }
+    return true;
+}
+
+/* glibc may have put a thread's stack where it had unmapped a heap. Hooks map with no reserve. */
+static bool is_pageable(uint32_t traits)
+{
+    bool is_stack = (traits & MAPPING_NOHUGEPAGE) && !(traits & (MAPPING_NORESERVE | MAPPING_BRK));
+    return (traits & MAPPING_ANONYMOUS) && !(traits & (MAPPING_EXECUTABLE | MAPPING_SPECIAL)) &&
+           !is_stack;
+}
+
+/*
+ * Calls that no hook saw may have replaced what is listed. The mappings are read once it is
+ * registered, because from then on an event tells of every change.
+ */
+static void register_listed(struct space *space, struct mappings *mappings)
+{
+    int uffd = space->process.uffd;
+    struct range_set refused = range_set_on_heap();
+    range_set_remove(&space->listed, space_window(space));
+    for (size_t i = 0; i < space->listed.count; i++)
+        if (!uffd_register(uffd, space->listed.items[i], false))
+            range_set_add(&refused, space->listed.items[i]);
+
+    mappings_read(space->process.smaps, mappings);
+    for (size_t i = 0; i < mappings->count; i++) {
+        struct mapping mapping = mappings->items[i];
+        for (struct range part; range_set_next(&space->listed, &mapping.range, &part);) {
+            bool was_refused = range_set_overlaps(&refused, part);
+            if (is_pageable(mapping.traits) && (!was_refused || uffd_register(uffd, part, false)))
+                range_set_add(&space->ranges, part);
+            else if (!was_refused)
+                uffd_unregister(uffd, part);
+        }
+    }
+    range_set_free(&refused);
+}
+
+static void end_listing(struct space *space)
+{
+    struct mailbox *mailbox = space->process.mailbox;
+    struct mappings mappings;
+    register_listed(space, &mappings);
+    /* Until now every MADV_DONTFORK was the program's own. */
+    space->dontfork = mappings_select(&mappings, MAPPING_DONTFORK, 0);
+    if (!mailbox->unhooked)
+        plan_fence(space, &mappings);
+    free(mappings.items);
+
+    for (size_t i = 0; i < space->listed_pins.count; i++)
+        arming_pin(space, space->listed_pins.items[i]);
+    range_set_free(&space->listed);
+    range_set_free(&space->listed_pins);
+    mailbox->large_unmaps++;
+    mailbox->registered = true;
     space->phase = PHASE_ARMING;
     space->arming_pass_holds = false;
-    space->pager->budget.paging = true;
+}
+
+static void take_list(struct space *space)
+{
+    const struct order *order = &space->process.mailbox->order;
+    uint64_t count = min_u64(order->range_count, ORDER_PAGES);
+    for (uint64_t i = 0; i < count; i++)
+        range_set_add(order->are_pins ? &space->listed_pins : &space->listed,
+                      whole_pages_of(order->ranges[i]));
+    eviction_end_order(space);
+    if (count > 0 && (!order->are_pins || count == ORDER_PAGES))
+        eviction_send_order(space, ORDER_LIST);
+    else
+        end_listing(space);
 }
 
 void arming_adopt(struct space *space, struct range range)
 {
     struct range_set present = range_set_on_heap();
     space->may_be_huge |= mappings_scan(space->process.pagemap, range, SCAN_PRESENT, &present);
+    /* No scan shows the smaller ones. */
+    space->may_be_huge |= present.count > 0 && space->pager->least_huge_bytes < HUGE_PAGE_BYTES;
     for (size_t i = 0; i < present.count; i++) {
         trace_add_range(space, EVENT_PRESENT, present.items[i], 0);
         for (uint64_t at = present.items[i].start; at < present.items[i].end; at += PAGE_BYTES) {
@@ -85,7 +235,6 @@ static bool make_pass(struct space *space)
     struct range_set known = space->ranges;
     space->ranges = range_set_on_heap();
     space_reserve(space, 0);
-    range_set_free(&space->writable);
     for (size_t i = 0; i < before.count; i++)
         arm_range(space, before.items[i], &known);
     space_discard_unranged(space);
@@ -101,6 +250,8 @@ static bool make_pass(struct space *space)
 
 void arming_advance(struct space *space)
 {
+    if (space->phase == PHASE_LISTING && space->process.mailbox->order.kind == ORDER_NONE)
+        take_list(space);
     /* A mapping that moves or grows during a pass can slip through it. Then it is made again. */
     while (space->phase == PHASE_ARMING && layout_settle(space)) {
         if (space->arming_pass_holds)

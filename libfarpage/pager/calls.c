@@ -15,29 +15,9 @@ bool calls_is_doorbell(const struct space *space, uint64_t address)
            DOORBELLS * PAGE_BYTES;
 }
 
-/* Counts what is paged in `range` as writable, and arms the space if that no longer fits. */
-static void charge_writable(struct space *space, struct range range)
-{
-    if (space->phase != PHASE_UNARMED)
-        return;
-    for (struct range part; range_set_next(&space->ranges, &range, &part);)
-        range_set_add(&space->writable, part);
-
-    int64_t pages = (int64_t)(space->writable.bytes / PAGE_BYTES);
-    if (pages - space->reserved <= budget_strict_room(&space->pager->budget) ||
-        !arming_is_possible(space)) {
-        space_reserve(space, pages);
-        return;
-    }
-    arming_begin(space);
-    arming_advance(space);
-    reclaimer_wake(space->pager->reclaimer);
-}
-
 static void cover_gap(struct space *space, struct range gap)
 {
-    bool armed = space->phase != PHASE_UNARMED;
-    if (!uffd_register(space->process.uffd, gap, armed)) {
+    if (!uffd_register(space->process.uffd, gap, true)) {
         log_line(LOG_INFO, "process %d keeps %llu bytes local that the kernel would not register",
                  space->process.pid, (unsigned long long)range_bytes(gap));
         return;
@@ -49,17 +29,15 @@ static void cover_gap(struct space *space, struct range gap)
     }
     /* Another thread may have unmapped some of it before the registration, with no event. */
     mappings_scan(space->process.pagemap, gap, SCAN_REGISTERED, &space->ranges);
-    if (armed)
-        arming_adopt(space, gap);
+    arming_adopt(space, gap);
 }
 
-static bool cover(struct space *space, struct range range, uint64_t writable_end)
+static bool cover(struct space *space, struct range range)
 {
     if (!layout_forget_foreign(space, range))
         return false;
     for (struct range rest = range, gap; range_set_next_gap(&space->ranges, &rest, &gap);)
         cover_gap(space, gap);
-    charge_writable(space, (struct range){range.start, min_u64(writable_end, range.end)});
     return true;
 }
 
@@ -73,48 +51,27 @@ static void note_growth(struct space *space, struct range range)
         cover_gap(space, gap);
     if (range_set_overlaps(&space->dontfork, first))
         range_set_add(&space->dontfork, range);
-    if (range_set_overlaps(&space->writable, first))
-        charge_writable(space, range);
-}
-
-/* The caller touches the pages afterwards, which brings back those that are away. */
-static bool pin(struct space *space, struct range range)
-{
-    for (struct range part; range_set_next(&space->ranges, &range, &part);) {
-        for (uint64_t address = part.start; address < part.end; address += PAGE_BYTES) {
-            struct page *page = page_table_ensure(&space->table, address);
-            page->pinned |= PIN_NEEDED;
-            if (page->state == PAGE_LEAVING)
-                return false;
-            if (page->state == PAGE_RESIDENT)
-                space_move(space, page, PAGE_KEPT);
-        }
-    }
-    return true;
 }
 
 static bool perform(struct fetcher *fetcher, struct space *space, enum call_kind kind,
                     const struct call *call)
 {
     /* The program can scribble on its mailbox, and the page table must survive that. */
-    struct range range = {page_floor(call->range.start), page_ceil(call->range.end)};
-    range = range_overlap(range, ALL_ADDRESSES);
+    struct range range = whole_pages_of(call->range);
     switch (kind) {
+    case CALL_CHARGE:
+        arming_charge(space);
+        break;
+    case CALL_ARM:
+        if (arming_is_possible(space))
+            arming_begin(space, "it has too many mappings to note");
+        break;
     case CALL_COVER:
-        return cover(space, range, page_ceil(call->writable_end));
+        return cover(space, range);
     case CALL_REMAPPED:
         if (!layout_forget_foreign(space, range))
             return false;
         note_growth(space, range);
-        break;
-    case CALL_GROWING:
-        return layout_forget_vanished(space, range);
-    case CALL_DETACHING:
-        return layout_forget_foreign(space, range);
-    case CALL_UNGUARDING:
-        return layout_forget_guarded(space, range);
-    case CALL_WRITABLE:
-        charge_writable(space, range);
         break;
     case CALL_DONTFORK:
         range_set_add(&space->dontfork, range);
@@ -123,13 +80,19 @@ static bool perform(struct fetcher *fetcher, struct space *space, enum call_kind
         range_set_remove(&space->dontfork, range);
         break;
     case CALL_PIN:
-        return pin(space, range);
+        /* The caller touches the pages afterwards, which brings back those that are away. */
+        return arming_pin(space, range);
     case CALL_WAKE_AGENT:
-        message_signal(space->process.socket, MESSAGE_MIRROR);
+        return message_signal(space->process.socket, MESSAGE_MIRROR) == 0 ||
+               space->life != SPACE_ATTACHED;
+    case CALL_NEW_AGENT:
+        space->process.agent_tid = (pid_t)call->range.start;
         break;
     case CALL_SETTLE:
         space->process.mailbox->starving = clock_now() < space->starving_until;
         break;
+    case CALL_TOUCH:
+    case CALL_GIVE_UP:
     case CALL_PREFETCH:
     case CALL_EVICT:
     case CALL_KEEP:
@@ -151,12 +114,12 @@ bool calls_answer(struct fetcher *fetcher, struct space *space)
 
     /* An older event about the same addresses must not undo what this call records. */
     arming_advance(space);
-    if (space->phase == PHASE_ARMING || !layout_settle(space) ||
-        !perform(fetcher, space, kind, call) || space->phase == PHASE_ARMING)
+    if (arming_is_under_way(space) || !layout_settle(space) ||
+        !perform(fetcher, space, kind, call) || arming_is_under_way(space))
         return false;
     /* A range with nothing paged keeps its huge pages. */
     bool if_paged = kind == CALL_REFENCE || kind == CALL_REMAPPED;
-    call->must_fence = space->phase == PHASE_ARMED &&
+    call->must_fence = space->phase == PHASE_ARMED && !space->eviction.given_up &&
                        (!if_paged || range_set_overlaps(&space->ranges, call->range));
     call->kind = CALL_NONE;
     return true;

@@ -1,15 +1,21 @@
 #include "pager/eviction.h"
 
+#include "base/clock.h"
+#include "contract/markers.h"
 #include "contract/message.h"
 #include "pager/hints.h"
 #include "pager/layout.h"
+#include "pager/stop.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define KEPT_RETRY_INTERVAL (250 * MILLISECOND)
+#define STRANDED_RETRY_INTERVAL (2 * MILLISECOND)
 enum {
     KEPT_RETRY_SHARE = 16,
+    MOST_STRANDED_ORDERS = 5000,
     /* Each is a system call. A longer order would keep a CPU from the fault handlers. */
     MOST_RUNS = 64,
 };
@@ -20,13 +26,34 @@ bool eviction_can_order(const struct space *space, uint64_t now)
            !space->held && space->eviction.kind == ORDER_NONE && now >= space->eviction.not_before;
 }
 
-static void send_order(struct space *space, enum order_kind kind)
+void eviction_remind(struct space *space)
+{
+    if (space->eviction.unsent)
+        space->eviction.unsent = message_signal(space->process.socket, MESSAGE_ORDER) < 0;
+}
+
+void eviction_send_order(struct space *space, enum order_kind kind)
 {
     struct order *order = &space->process.mailbox->order;
     space->eviction.kind = kind;
-    order->may_be_huge = space->may_be_huge;
+    order->huge_bytes = space->may_be_huge ? space->pager->least_huge_bytes : 0;
     order->kind = kind; /* Publishes the rest to the agent. */
-    message_signal(space->process.socket, MESSAGE_ORDER);
+    space->eviction.unsent = true;
+    eviction_remind(space);
+}
+
+void eviction_end_order(struct space *space)
+{
+    space->eviction.kind = ORDER_NONE;
+    space->eviction.blocked_since = 0;
+    space->eviction.stalled = false;
+}
+
+/* NULL if the victim has been discarded, or is back in the process. */
+static struct page *leaving_page(const struct space *space, uint32_t index)
+{
+    struct page *page = page_table_find(&space->table, space->eviction.victims[index].address);
+    return page && page->state == PAGE_LEAVING && page->mark == index ? page : NULL;
 }
 
 static int by_address(const void *a, const void *b)
@@ -62,21 +89,34 @@ static void order_victims(struct space *space, enum order_kind kind)
     struct order *order = &space->process.mailbox->order;
     qsort(eviction->victims, eviction->count, sizeof eviction->victims[0], by_address);
 
-    uint32_t ranges = 0;
     for (uint32_t i = 0; i < eviction->count; i++) {
-        uint64_t address = eviction->victims[i].address;
-        if (i == 0 || address != eviction->victims[i - 1].address + PAGE_BYTES)
-            order->ranges[ranges++].start = address;
-        order->ranges[ranges - 1].end = address + PAGE_BYTES;
+        order->homes[i] = eviction->victims[i].address;
         order->outcomes[i] = MOVE_UNTRIED;
+        order->unsure[i] = false;
         if (kind == ORDER_MOVE)
-            page_table_find(&space->table, address)->mark = i;
+            page_table_find(&space->table, order->homes[i])->mark = i;
     }
-    order->range_count = ranges;
+    order->page_count = eviction->count;
     order->cancelled = false;
     if (kind == ORDER_MOVE && !victims_are_ours(space))
         order->cancelled = true;
-    send_order(space, kind);
+    eviction_send_order(space, kind);
+}
+
+/* Staged pages keep their places in the order, and may have new homes. */
+static void order_finish(struct space *space)
+{
+    struct eviction *eviction = &space->eviction;
+    struct order *order = &space->process.mailbox->order;
+    bool certain = true;
+    for (uint32_t i = 0; i < eviction->count; i++)
+        if (leaving_page(space, i))
+            certain &=
+                layout_forget_foreign(space, range_of_pages(eviction->victims[i].address, 1));
+    for (uint32_t i = 0; i < eviction->count; i++)
+        order->homes[i] = leaving_page(space, i) ? eviction->victims[i].address : 0;
+    order->cancelled = !certain;
+    eviction_send_order(space, ORDER_FINISH);
 }
 
 static void order_fence(struct space *space)
@@ -88,7 +128,7 @@ static void order_fence(struct space *space)
     memcpy(order->ranges, first, count * sizeof *first);
     order->range_count = (uint32_t)count;
     range_set_remove(unfenced, (struct range){first->start, ADDRESS_LIMIT});
-    send_order(space, ORDER_FENCE);
+    eviction_send_order(space, space->eviction.given_up ? ORDER_UNFENCE : ORDER_FENCE);
 }
 
 static void order_second_try(struct space *space)
@@ -108,9 +148,11 @@ static void order_second_try(struct space *space)
 
 bool eviction_prepare(struct space *space)
 {
-    if (space->unfenced.count > 0)
+    if (space->eviction.staged)
+        order_finish(space);
+    else if (space->unfenced.count > 0)
         order_fence(space);
-    else if (space->eviction.forking)
+    else if (space->eviction.forking || space->eviction.given_up)
         return true;
     else if (space->eviction.count == 0)
         return false;
@@ -121,18 +163,54 @@ bool eviction_prepare(struct space *space)
     return true;
 }
 
+static void add_victim(struct space *space, uint64_t address, struct page *page)
+{
+    struct eviction *eviction = &space->eviction;
+    eviction->victims[eviction->count++] = (struct victim){.address = address, .mark = page->mark};
+    space_move(space, page, PAGE_LEAVING);
+}
+
+static struct page *pick_kept(struct space *space, uint64_t *address)
+{
+    struct eviction *eviction = &space->eviction;
+    struct page *page = NULL;
+    while (eviction->retries_due > 0 && (page = page_queue_pop(&space->kept, address)) &&
+           page->pinned)
+        ;
+    eviction->retries_due = page ? eviction->retries_due - 1 : 0;
+    return page;
+}
+
+bool eviction_has_retries(struct space *space, uint64_t now)
+{
+    struct eviction *eviction = &space->eviction;
+    uint64_t address;
+    if (!page_queue_peek(&space->kept, &address)) {
+        eviction->retries_due = 0;
+    } else if (now - eviction->kept_retried_at >= KEPT_RETRY_INTERVAL) {
+        eviction->kept_retried_at = now;
+        uint64_t share = max_u64(space->counts[PAGE_KEPT] / KEPT_RETRY_SHARE, ORDER_PAGES);
+        eviction->retries_due = max_u64(eviction->retries_due, share);
+    }
+    return eviction->retries_due > 0;
+}
+
 void eviction_start(struct space *space)
 {
     struct eviction *eviction = &space->eviction;
     struct pace pace = space_pace(space);
+    /* They take turns with other pages, which make room for sure. */
+    eviction->retrying = eviction->retries_due > 0 &&
+                         (!eviction->retrying || replacement_coldness(&space->resident, pace) < 0);
     uint64_t address;
     struct page *page;
-    for (uint32_t runs = 0; eviction->count < space->pager->order_pages && runs < MOST_RUNS &&
-                            (page = replacement_pick(&space->resident, pace, &address));) {
+    for (uint32_t runs = 0;
+         eviction->count < space->pager->order_pages && runs < MOST_RUNS &&
+         (page = eviction->retrying ? pick_kept(space, &address)
+                                    : replacement_pick(&space->resident, pace, &address));) {
         runs += eviction->count == 0 ||
                 address != eviction->victims[eviction->count - 1].address + PAGE_BYTES;
-        eviction->victims[eviction->count++] = (struct victim){address, page->mark};
-        space_move(space, page, PAGE_LEAVING);
+        add_victim(space, address, page);
     }
     order_victims(space, ORDER_MOVE);
 }
@@ -140,6 +218,7 @@ void eviction_start(struct space *space)
 bool eviction_start_within(struct space *space, struct range *rest)
 {
     struct eviction *eviction = &space->eviction;
+    eviction->retrying = false;
     uint64_t address;
     struct page *page;
     while (eviction->count < space->pager->order_pages &&
@@ -149,8 +228,7 @@ bool eviction_start_within(struct space *space, struct range *rest)
             continue;
         page->passing = true;
         page->heat = page->credit = 0;
-        eviction->victims[eviction->count++] = (struct victim){address, page->mark};
-        space_move(space, page, PAGE_LEAVING);
+        add_victim(space, address, page);
     }
     if (eviction->count == 0)
         return false;
@@ -165,30 +243,47 @@ static void keep(struct space *space, uint64_t address, struct page *page)
     space_enqueue(space, address, page);
 }
 
-static void put_back(struct space *space, struct victim victim, struct page *page)
+static void restore(struct space *space, struct victim victim, struct page *page)
 {
     space_move(space, page, PAGE_RESIDENT);
     page->mark = victim.mark;
     replacement_restore(&space->resident, victim.address, page);
 }
 
-/* `frames` has one for each victim. Pages that were busy stay as the victims. */
+static void note_staged(struct space *space, bool stranded)
+{
+    struct eviction *eviction = &space->eviction;
+    eviction->stranded_orders = stranded ? eviction->stranded_orders + 1 : 0;
+    if (stranded)
+        eviction->not_before = clock_now() + STRANDED_RETRY_INTERVAL;
+    if (eviction->stranded_orders > MOST_STRANDED_ORDERS)
+        stop_job("process %d changed the protection of a page that the kernel holds, as for "
+                 "vmsplice, just as it was leaving: it can neither leave nor go back",
+                 space->process.pid);
+}
+
+/* `frames` has one for each victim. Pages that were busy, or are staged, stay as the victims. */
 static void sort_out(struct space *space, const uint32_t *frames)
 {
     struct eviction *eviction = &space->eviction;
     const struct mailbox *mailbox = space->process.mailbox;
     uint32_t evicted = 0;
-    uint32_t busy = 0;
+    uint32_t newly_kept = 0;
+    struct victim busy[ORDER_PAGES];
+    uint32_t busy_count = 0;
     struct victim passing[ORDER_PAGES];
     uint32_t passing_count = 0;
+    bool stranded = false;
+    eviction->staged = false;
     for (uint32_t i = 0; i < eviction->count; i++) {
         struct victim victim = eviction->victims[i];
-        struct page *page = page_table_find(&space->table, victim.address);
-        bool awaited = page && page->state == PAGE_LEAVING && page->mark == i;
+        struct page *page = leaving_page(space, i);
         enum move_outcome outcome = mailbox->order.outcomes[i];
-        if (!awaited || outcome != MOVE_DONE)
+        eviction->staged |= move_outcome_is_staged(outcome);
+        stranded |= outcome == MOVE_STRANDED;
+        if (!page || outcome != MOVE_DONE)
             frames_release(&space->pager->frames, frames[i]);
-        if (!awaited)
+        if (!page || move_outcome_is_staged(outcome))
             continue;
 
         if (outcome == MOVE_DONE) {
@@ -196,33 +291,65 @@ static void sort_out(struct space *space, const uint32_t *frames)
             page->mark = frames[i];
             evicted++;
             if (page->passing)
-                passing[passing_count++] = (struct victim){victim.address, page->mark};
+                passing[passing_count++] =
+                    (struct victim){.address = victim.address, .mark = page->mark};
             else
                 space_enqueue(space, victim.address, page);
         } else if (outcome == MOVE_ABSENT) {
             space_forget(space, page);
         } else if (outcome == MOVE_UNTRIED && !page->pinned) {
-            put_back(space, victim, page);
+            restore(space, victim, page);
             hints_note_untried(space, victim.address);
         } else {
             keep(space, victim.address, page);
             if (outcome == MOVE_BUSY && !eviction->second_try)
-                eviction->victims[busy++] = victim;
+                busy[busy_count++] = victim;
+            else
+                newly_kept++;
         }
     }
     /* A scan's pages are written first, while they are in the cache, and flush no others. */
     while (passing_count-- > 0)
         page_queue_push_front(&space->inactive, passing[passing_count].address,
                               passing[passing_count].mark);
-    eviction->count = busy;
+    /*
+     * Most holds are brief. Older KEPT pages are tried as fast as new ones come, and for as long as
+     * that frees some, so that only lasting holds pile up.
+     */
+    eviction->retries_due += 2 * (uint64_t)(eviction->retrying ? evicted : newly_kept);
+    note_staged(space, stranded);
+    if (!eviction->staged) {
+        memcpy(eviction->victims, busy, busy_count * sizeof *busy);
+        eviction->count = busy_count;
+    }
     eviction->second_try = false;
     space->pager->pages_evicted += evicted;
 }
 
 static bool is_ready_to_collect(const struct space *space)
 {
-    return space->eviction.kind != ORDER_NONE && !space->held &&
-           space->process.mailbox->order.kind == ORDER_NONE;
+    return space->eviction.kind != ORDER_NONE && space->eviction.kind != ORDER_LIST &&
+           !space->held && space->process.mailbox->order.kind == ORDER_NONE;
+}
+
+/* A page that is away without a marker would be taken for discarded. False: try again later. */
+static bool confirm_markers(struct space *space)
+{
+    struct order *order = &space->process.mailbox->order;
+    if (!memchr(order->unsure, true, space->eviction.count))
+        return true;
+    if (!layout_settle(space))
+        return false;
+    for (uint32_t i = 0; i < space->eviction.count; i++) {
+        struct victim victim = space->eviction.victims[i];
+        if (order->unsure[i] && victim.remapped && leaving_page(space, i)) {
+            int status = markers_set(space->process.uffd, range_of_pages(victim.address, 1));
+            if (status == -EAGAIN || status == -ENOMEM)
+                return false;
+        }
+        order->unsure[i] = false;
+    }
+    return true;
 }
 
 static bool take_in_pages(struct space *space, enum copying copying)
@@ -231,7 +358,7 @@ static bool take_in_pages(struct space *space, enum copying copying)
     struct frames *frames = &space->pager->frames;
     uint32_t taken[ORDER_PAGES];
     uint32_t count = space->eviction.count;
-    if (!frames_take(frames, count, taken))
+    if (!confirm_markers(space) || !frames_take(frames, count, taken))
         return false;
 
     if (copying == COPY_UNLOCKED)
@@ -254,27 +381,10 @@ static bool take_in_pages(struct space *space, enum copying copying)
 bool eviction_collect(struct space *space, enum copying copying)
 {
     struct eviction *eviction = &space->eviction;
-    if (!is_ready_to_collect(space) ||
-        (eviction->kind == ORDER_MOVE && !take_in_pages(space, copying)))
+    bool has_pages = eviction->kind == ORDER_MOVE || eviction->kind == ORDER_FINISH;
+    if (!is_ready_to_collect(space) || (has_pages && !take_in_pages(space, copying)))
         return false;
     eviction->second_try |= eviction->kind == ORDER_UNSHARE;
-    eviction->kind = ORDER_NONE;
-    eviction->blocked_since = 0;
-    eviction->stalled = false;
+    eviction_end_order(space);
     return true;
-}
-
-void eviction_retry_kept(struct space *space, uint64_t now)
-{
-    if (now - space->eviction.kept_retried_at < KEPT_RETRY_INTERVAL)
-        return;
-    space->eviction.kept_retried_at = now;
-
-    uint64_t count = max_u64(space->counts[PAGE_KEPT] / KEPT_RETRY_SHARE, ORDER_PAGES);
-    uint64_t address;
-    for (struct page *page; count > 0 && (page = page_queue_pop(&space->kept, &address)); count--) {
-        page->credit = 0;
-        if (!page->pinned)
-            put_back(space, (struct victim){address, page->mark}, page);
-    }
 }

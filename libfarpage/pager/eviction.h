@@ -4,6 +4,11 @@
 
 /* Takes pages out of a process, by orders to its agent. All of this needs the space's lock. */
 
+/* For the order in the mailbox. Call the second now and then, in case its message was not sent. */
+void eviction_send_order(struct space *space, enum order_kind kind);
+void eviction_remind(struct space *space);
+void eviction_end_order(struct space *space);
+
 bool eviction_can_order(const struct space *space, uint64_t now);
 
 /* True if something must come before more pages are taken. It sends the order for that. */
@@ -24,5 +29,5 @@ enum copying {
 /* Takes in a finished order. False if there is none, or too few frames are free for it. */
 bool eviction_collect(struct space *space, enum copying copying);
 
-/* Now and then, gives some pages that could not leave another chance. */
-void eviction_retry_kept(struct space *space, uint64_t now);
+/* Whether pages that could not leave are due another try, which eviction_start() gives them. */
+bool eviction_has_retries(struct space *space, uint64_t now);

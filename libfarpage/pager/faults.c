@@ -23,7 +23,7 @@ static enum page_state state_at(const struct space *space, uint64_t address)
 static bool has_room(const struct space *space, const struct fault *fault)
 {
     const struct budget *budget = &space->pager->budget;
-    if (fault->from_agent || space->life == SPACE_ORPHANED)
+    if (fault->from_agent || space->life == SPACE_ORPHANED || space->eviction.given_up)
         return true;
     /* An overdraft on account of a slow agent is for the other processes, not for its own. */
     return (space->eviction.stalled ? budget_strict_room(budget) : budget_room(budget)) > 0;
@@ -62,6 +62,18 @@ static enum install_outcome fill(struct fetcher *fetcher, struct space *space, s
     }
     counters_add(fetcher->counters, COUNT_PAGES_ZEROED, installed);
     return outcome;
+}
+
+bool faults_fill(struct fetcher *fetcher, struct space *space, struct range range)
+{
+    if (!has_room(space, &(struct fault){0}))
+        return false;
+    for (struct range part; range_set_next(&space->ranges, &range, &part);)
+        for (uint64_t at = part.start; at < part.end; at += PAGE_BYTES)
+            if (!page_state_is_away(state_at(space, at)) &&
+                fill(fetcher, space, range_of_pages(at, 1), false) == INSTALL_LATER)
+                return false;
+    return true;
 }
 
 /* The untouched pages from a fault onwards, in the direction of its stream. */
@@ -182,12 +194,15 @@ static bool serve(struct fetcher *fetcher, struct space *space, const struct fau
     if (calls_is_doorbell(space, fault->address))
         return serve_doorbell(fetcher, space, fault);
 
-    if (state_at(space, fault->address) == PAGE_LEAVING && !eviction_collect(space, COPY_LOCKED))
-        /* A vfork child can outlive an agent that was killed with the page in its hands. */
-        return space->life == SPACE_ORPHANED && space->process.mailbox->order.kind != ORDER_NONE &&
-               uffd_poison(space->process.uffd, fault->address);
+    if (state_at(space, fault->address) == PAGE_LEAVING)
+        eviction_collect(space, COPY_LOCKED);
     struct page *page = page_table_find(&space->table, fault->address);
     enum page_state state = page ? page->state : PAGE_UNTOUCHED;
+    if (state == PAGE_LEAVING)
+        /* A vfork child can outlive an agent that was killed with the page in its hands. */
+        return space->life == SPACE_ORPHANED &&
+               (space->process.mailbox->order.kind != ORDER_NONE || space->eviction.staged) &&
+               uffd_poison(space->process.uffd, fault->address);
 
     /* Mostly a second thread's fault on the same page. Otherwise a discard overtook the install. */
     if (state == PAGE_RESIDENT || state == PAGE_KEPT)
@@ -212,7 +227,8 @@ size_t faults_serve(struct fetcher *fetcher, struct space *space)
         return 0;
     if (space->fault_count > 0)
         layout_note_waiting(space, space->faults[0].seen_at);
-    if ((space->held || space->just_unmapped.count > 0) && !layout_settle(space))
+    if ((space->held || space->just_unmapped.count > 0 || space->suspect.count > 0) &&
+        !layout_settle(space))
         return 0;
 
     size_t count = space->fault_count;

@@ -95,12 +95,26 @@ void fetcher_launch(struct fetcher *fetcher, struct flight *flight)
     reader_start(fetcher->reader, flight->fetch);
 }
 
+/* uffd_install() for pages that are away. */
+static enum install_outcome install_copy(struct space *space, uint64_t address,
+                                         const uint8_t *bytes, uint32_t count, uint32_t *installed)
+{
+    *installed = 0;
+    enum install_outcome outcome = layout_forget_unmarked(space, range_of_pages(address, count));
+    if (outcome == INSTALL_DONE)
+        outcome = uffd_install(space->process.uffd, address, bytes, count, installed);
+    if (outcome == INSTALL_PRESENT)
+        stop_job("process %d has a page at %#llx where farpage holds the only copy",
+                 space->process.pid, (unsigned long long)range_of_pages(address, *installed).end);
+    return outcome;
+}
+
 enum install_outcome fetcher_rescue(struct fetcher *fetcher, struct space *space, uint64_t address,
                                     struct page *page)
 {
     uint32_t installed;
-    enum install_outcome outcome = space_install_copy(
-        space, address, frame_bytes(&space->pager->frames, page->mark), 1, &installed);
+    enum install_outcome outcome =
+        install_copy(space, address, frame_bytes(&space->pager->frames, page->mark), 1, &installed);
     if (outcome == INSTALL_DONE) {
         replacement_note_return(page, space_pace(space), false);
         space_make_resident(space, address, page);
@@ -161,13 +175,13 @@ static bool install(struct fetcher *fetcher, struct flight *flight, const uint8_
             continue;
         }
         uint32_t installed;
-        enum install_outcome outcome = space_install_copy(
-            space, flight->addresses[i], pages + i * PAGE_BYTES, length, &installed);
+        enum install_outcome outcome =
+            install_copy(space, flight->addresses[i], pages + i * PAGE_BYTES, length, &installed);
         for (; installed > 0; installed--)
             note_installed(fetcher, flight, i++);
         if (outcome == INSTALL_UNMAPPED && length > 1)
             longest = length / 2; /* The run crosses from one mapping into another. */
-        else if (outcome != INSTALL_DONE)
+        else if (outcome != INSTALL_DONE && outcome != INSTALL_DISCARDED)
             return false;
     }
     return true;

@@ -1,6 +1,7 @@
 #include "pager/hints.h"
 
 #include "pager/arming.h"
+#include "pager/faults.h"
 #include "pager/layout.h"
 #include "pager/reclaimer.h"
 
@@ -75,7 +76,8 @@ static void launch(struct fetcher *fetcher, struct flight **flight)
 static bool send_for(struct fetcher *fetcher, struct space *space, struct flight **flight,
                      uint64_t address, struct page *page)
 {
-    if (page->state == PAGE_LEAVING || budget_room(&space->pager->budget) <= 0)
+    if (page->state == PAGE_LEAVING ||
+        (budget_room(&space->pager->budget) <= 0 && !space->eviction.given_up))
         return false;
     if (page->state == PAGE_INACTIVE)
         return fetcher_rescue(fetcher, space, address, page) != INSTALL_LATER;
@@ -118,7 +120,7 @@ static bool all_have_come(struct space *space)
     uint64_t address;
     for (const struct page *page;
          (page = page_table_next(&space->table, &hint->whole, &address));) {
-        if (page->pinned && page_state_is_away(page->state)) {
+        if (page_state_is_away(page->state) && (page->pinned || hint->kind != CALL_KEEP)) {
             hint->whole.start = address;
             hint->rest = hint->whole;
             return false;
@@ -132,11 +134,7 @@ static void begin_eviction(struct space *space)
     if (!range_set_overlaps(&space->ranges, space->hint.whole))
         return;
     space->hint.allowance = MOST_RETRIED_PAGES;
-    space->hint.evicting = space->phase == PHASE_ARMED || arming_is_possible(space);
-    if (arming_is_possible(space)) {
-        arming_begin(space);
-        arming_advance(space);
-    }
+    space->hint.evicting = !space->eviction.given_up;
     reclaimer_wake(space->pager->reclaimer);
 }
 
@@ -149,6 +147,8 @@ static bool begin(struct space *space, enum call_kind kind, struct range range)
         hint->allowance = (uint64_t)space->pager->budget.limit / BUDGET_PER_PREFETCH;
     else if (kind == CALL_EVICT)
         begin_eviction(space);
+    else if (kind == CALL_GIVE_UP)
+        arming_give_up(space);
     else if (kind == CALL_RELEASE)
         withdraw_wish(space, range);
     return kind != CALL_KEEP || grant_wish(space, range);
@@ -158,14 +158,23 @@ static bool advance(struct fetcher *fetcher, struct space *space)
 {
     if (space->hint.kind == CALL_PREFETCH)
         return fetch_rest(fetcher, space);
-    if (space->hint.kind == CALL_KEEP)
-        return fetch_rest(fetcher, space) && all_have_come(space);
-    return !space->hint.evicting;
+    if (space->hint.kind == CALL_EVICT || space->hint.kind == CALL_RELEASE)
+        return !space->hint.evicting;
+    if (!fetch_rest(fetcher, space) || !all_have_come(space))
+        return false;
+    if (space->hint.kind == CALL_GIVE_UP)
+        return space->unfenced.count == 0 && space->eviction.kind == ORDER_NONE;
+    return space->hint.kind != CALL_TOUCH ||
+           faults_fill(fetcher, space, whole_pages_of(space->process.mailbox->call.range));
 }
 
 bool hints_follow(struct fetcher *fetcher, struct space *space, enum call_kind kind,
                   struct range range)
 {
+    if ((kind == CALL_EVICT || kind == CALL_KEEP) && arming_is_possible(space)) {
+        arming_begin(space, "a hint asks for it");
+        return false;
+    }
     bool is_new = space->hint.kind != kind;
     /* A page that another mapping has replaced unannounced would be waited for in vain. */
     if (is_new && !layout_forget_foreign(space, range))

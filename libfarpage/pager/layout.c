@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "contract/kernel_abi.h"
+#include "contract/markers.h"
+#include "contract/message.h"
 #include "pager/mappings.h"
 #include "pager/remap.h"
 #include "pager/stop.h"
@@ -21,7 +23,13 @@
  */
 #define DISCARD_GRACE (250 * MILLISECOND)
 
+enum {
+    ENTRIES_AT_ONCE = 512
+};
+
 #define STARVING_AFTER MILLISECOND
+#define THROTTLE_AFTER (4 * MILLISECOND)
+#define THROTTLE_INTERVAL MILLISECOND
 #define STARVING_FOR (100 * MILLISECOND)
 #define OVERTAKEN_GRACE (50 * MILLISECOND)
 
@@ -45,9 +53,6 @@ static void on_unmap(struct space *space, struct range range)
         range_set_remove(&space->ranges, gone);
     }
     range_set_remove(&space->dontfork, range);
-    range_set_remove(&space->writable, range);
-    if (space->phase == PHASE_UNARMED)
-        space_reserve(space, (int64_t)(space->writable.bytes / PAGE_BYTES));
     if (range_bytes(range) >= LARGE_UNMAP_BYTES)
         space->process.mailbox->large_unmaps++;
 }
@@ -70,7 +75,7 @@ static void await_overtaken_thread(const struct space *space)
 {
     for (uint64_t start = clock_now();
          clock_now() - start < OVERTAKEN_GRACE &&
-         threads_are_running(space->process.pid, space->process.agent_tid);)
+         threads_count(space->process.pid, space->process.agent_tid, "R") > 0;)
         clock_sleep(100 * MICROSECOND);
 }
 
@@ -82,18 +87,13 @@ static void on_remap(struct space *space, struct range reported, uint64_t to)
         late->events = must_have(realloc(late->events, (late->count + 1) * sizeof *late->events));
         late->events[late->count++] = (struct remap_event){from, to};
     }
-    carry_over(&space->writable, from, to);
     carry_over(&space->dontfork, from, to);
     space->arming_pass_holds = false;
     trace_add_range(space, EVENT_MOVE, from, to / PAGE_BYTES);
 
-    if (space->phase == PHASE_UNARMED) {
-        struct range destination = {to, to + range_bytes(from)};
-        space_discard(space, &space->table, destination);
-        remap_transfer(space, &space->table, from, &space->table, to);
-        range_set_add(&space->ranges, destination);
-    } else if (remap_hold(space, from, reported.end, to)) {
+    if (remap_hold(space, from, reported.end, to)) {
         await_overtaken_thread(space);
+        remap_drop_if_unreported(space);
     }
 }
 
@@ -180,6 +180,8 @@ bool layout_settle(struct space *space)
     if (space->frozen || !uffd_is_settled(space->process.uffd))
         return false;
     remap_settle(space);
+    if (!remap_clear_suspicion(space))
+        return false;
     space->late = NULL;
     return true;
 }
@@ -190,17 +192,15 @@ void layout_note_waiting(struct space *space, uint64_t since)
     if (now - since < STARVING_AFTER || space->frozen || uffd_is_settled(space->process.uffd))
         return;
     space->starving_until = now + STARVING_FOR;
-    space->process.mailbox->starving = true;
-}
-
-/* A pending event may yet say where those ranges went. Frees `gone`. */
-static bool forget_if_settled(struct space *space, struct range_set *gone)
-{
-    bool certain = gone->count == 0 || layout_settle(space);
-    for (size_t i = 0; certain && i < gone->count; i++)
-        on_unmap(space, gone->items[i]);
-    range_set_free(gone);
-    return certain;
+    struct mailbox *mailbox = space->process.mailbox;
+    mailbox->starving = true;
+    /* That has not helped, so the calls are inline. */
+    if (now - since < THROTTLE_AFTER || now - space->throttled_at < THROTTLE_INTERVAL ||
+        atomic_exchange(&mailbox->throttle_asked, true))
+        return;
+    space->throttled_at = now;
+    if (message_signal(space->process.socket, MESSAGE_THROTTLE) < 0)
+        mailbox->throttle_asked = false;
 }
 
 bool layout_forget_foreign(struct space *space, struct range range)
@@ -209,44 +209,41 @@ bool layout_forget_foreign(struct space *space, struct range range)
     for (struct range part;
          space->process.pagemap >= 0 && range_set_next(&space->ranges, &range, &part);)
         mappings_scan(space->process.pagemap, part, SCAN_FOREIGN, &foreign);
-    return forget_if_settled(space, &foreign);
-}
 
-bool layout_forget_vanished(struct space *space, struct range range)
-{
-    struct range_set registered = range_set_on_heap();
-    struct range_set vanished = range_set_on_heap();
-    for (struct range part;
-         space->process.pagemap >= 0 && range_set_next(&space->ranges, &range, &part);) {
-        mappings_scan(space->process.pagemap, part, SCAN_REGISTERED, &registered);
-        for (struct range gap; range_set_next_gap(&registered, &part, &gap);)
-            range_set_add(&vanished, gap);
-    }
-    range_set_free(&registered);
-    return forget_if_settled(space, &vanished);
-}
-
-bool layout_forget_guarded(struct space *space, struct range range)
-{
-    struct range_set swapped = range_set_on_heap();
-    if (space->process.pagemap >= 0)
-        mappings_scan(space->process.pagemap, range, SCAN_SWAPPED, &swapped);
-
-    /* A page that has left cannot be in swap. The scan is of the table's layout only if settled. */
-    bool certain = swapped.count == 0 || layout_settle(space);
-    for (size_t i = 0; certain && i < swapped.count; i++) {
-        uint64_t address;
-        const struct page *page;
-        for (struct range rest = swapped.items[i];
-             (page = page_table_next(&space->table, &rest, &address));) {
-            if (page->state == PAGE_LEAVING)
-                certain = false;
-            else if (page_state_is_away(page->state))
-                on_remove(space, range_of_pages(address, 1));
-        }
-    }
-    range_set_free(&swapped);
+    /* A pending event may yet say where those ranges went. */
+    bool certain = foreign.count == 0 || layout_settle(space);
+    for (size_t i = 0; certain && i < foreign.count; i++)
+        on_unmap(space, foreign.items[i]);
+    range_set_free(&foreign);
     return certain;
+}
+
+enum install_outcome layout_forget_unmarked(struct space *space, struct range range)
+{
+    enum install_outcome outcome = INSTALL_DONE;
+    uint64_t entries[ENTRIES_AT_ONCE];
+    struct range read = {0};
+    uint64_t address;
+    for (struct page *page; (page = page_table_next(&space->table, &range, &address));) {
+        if (!page_state_is_away(page->state) || page->state == PAGE_LEAVING)
+            continue;
+        if (address >= read.end) {
+            read = range_overlap(range_of_pages(address, ENTRIES_AT_ONCE),
+                                 (struct range){address, range.end});
+            if (!markers_read(space->process.pagemap, address,
+                              (uint32_t)(range_bytes(read) / PAGE_BYTES), entries))
+                break;
+        }
+        if (!markers_is_missing(entries[(address - read.start) / PAGE_BYTES]))
+            continue;
+        /* A remap may have taken the marker along. */
+        if (!uffd_is_settled(space->process.uffd))
+            return INSTALL_LATER;
+        trace_add_range(space, EVENT_DISCARD, range_of_pages(address, 1), 0);
+        space_forget(space, page);
+        outcome = INSTALL_DISCARDED;
+    }
+    return outcome;
 }
 
 void layout_clear(struct space *space)

@@ -31,14 +31,12 @@ void layout_note_waiting(struct space *space, uint64_t since);
  */
 bool layout_forget_foreign(struct space *space, struct range range);
 
-/* The same, and also where the mapping that replaced them has gone in turn. Slower. */
-bool layout_forget_vanished(struct space *space, struct range range);
-
 /*
- * MADV_GUARD_INSTALL raises no event either. This forgets the pages in `range` that guards have
- * taken the place of. False if it cannot tell yet, because one may be with the agent.
+ * Guards raise no event either, and the foreign mapping may be gone again. This forgets the pages
+ * in `range` that are away and have lost their markers. INSTALL_DONE: there was none.
+ * INSTALL_LATER: it cannot tell yet. No remap may be held.
  */
-bool layout_forget_guarded(struct space *space, struct range range);
+enum install_outcome layout_forget_unmarked(struct space *space, struct range range);
 
 /* The process has gone: lets go of all its pages. */
 void layout_clear(struct space *space);

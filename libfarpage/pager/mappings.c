@@ -60,14 +60,15 @@ int mappings_open(pid_t process, const char *name)
 bool mappings_scan(int pagemap, struct range range, enum scan_kind kind, struct range_set *found)
 {
     struct page_region regions[SCAN_REGIONS];
+    uint64_t marked = kind == SCAN_MARKED ? PAGE_IS_SWAPPED | PAGE_IS_WRITTEN : 0;
     struct pm_scan_arg scan = {
         .size = sizeof scan,
         .start = range.start,
         .end = range.end,
         .vec = (uint64_t)regions,
         .vec_len = SCAN_REGIONS,
-        .category_inverted = kind == SCAN_FOREIGN ? PAGE_IS_WPALLOWED : 0,
-        .category_mask = PAGE_IS_WPALLOWED | (kind == SCAN_SWAPPED ? PAGE_IS_SWAPPED : 0),
+        .category_inverted = kind == SCAN_FOREIGN ? PAGE_IS_WPALLOWED : marked & PAGE_IS_WRITTEN,
+        .category_mask = PAGE_IS_WPALLOWED | marked,
         .category_anyof_mask = kind == SCAN_PRESENT ? PAGE_IS_PRESENT | PAGE_IS_SWAPPED : 0,
         .return_mask = kind == SCAN_PRESENT ? PAGE_IS_HUGE : PAGE_IS_WPALLOWED,
     };
@@ -92,10 +93,11 @@ static uint32_t traits_in(const char *flags)
         const char *flag;
         enum mapping_trait trait;
     } meanings[] = {
-        {" io", MAPPING_SPECIAL},  {" pf", MAPPING_SPECIAL},    {" mm", MAPPING_SPECIAL},
-        {" de", MAPPING_SPECIAL},  {" sl", MAPPING_SPECIAL},    {" uw", MAPPING_REGISTERED},
-        {" dc", MAPPING_DONTFORK}, {" wf", MAPPING_WIPEONFORK}, {" nh", MAPPING_ADVISED},
-        {" hg", MAPPING_ADVISED},
+        {" io", MAPPING_SPECIAL},    {" pf", MAPPING_SPECIAL},    {" mm", MAPPING_SPECIAL},
+        {" de", MAPPING_SPECIAL},    {" sl", MAPPING_SPECIAL},    {" uw", MAPPING_REGISTERED},
+        {" dc", MAPPING_DONTFORK},   {" wf", MAPPING_WIPEONFORK}, {" nh", MAPPING_ADVISED},
+        {" hg", MAPPING_ADVISED},    {" nh", MAPPING_NOHUGEPAGE}, {" nr", MAPPING_NORESERVE},
+        {" ex", MAPPING_EXECUTABLE},
     };
     uint32_t traits = 0;
     for (size_t i = 0; i < COUNT_OF(meanings); i++)
@@ -115,6 +117,8 @@ static bool parse_heading(const char *line, struct mapping *mapping)
     const char *device = strchr(rest, ':');
     bool anonymous = device && device - rest >= 3 && strncmp(device - 3, " 00:00 0 ", 9) == 0;
     *mapping = (struct mapping){{start, end}, anonymous ? MAPPING_ANONYMOUS : 0};
+    if (anonymous && strstr(rest, " [heap]"))
+        mapping->traits |= MAPPING_BRK;
     return true;
 }
 

@@ -13,7 +13,7 @@ enum scan_kind {
     SCAN_REGISTERED,
     SCAN_FOREIGN, /* Mapped, but not registered. */
     SCAN_PRESENT, /* Those pages of registered ranges that the process has. */
-    SCAN_SWAPPED, /* Of those, the ones that are in swap, or that a guard stands in for. */
+    SCAN_MARKED,  /* Their markers. */
 };
 
 /* Adds what it finds to `found`, and returns whether some of that is in huge pages. */
@@ -26,6 +26,10 @@ enum mapping_trait {
     MAPPING_DONTFORK = 1 << 3,
     MAPPING_WIPEONFORK = 1 << 4,
     MAPPING_ADVISED = 1 << 5, /* For or against huge pages, as every fenced one is. */
+    MAPPING_EXECUTABLE = 1 << 6,
+    MAPPING_NOHUGEPAGE = 1 << 7,
+    MAPPING_NORESERVE = 1 << 8,
+    MAPPING_BRK = 1 << 9,
 };
 
 struct mappings {

@@ -3,6 +3,7 @@
 #include "base/quantity.h"
 #include "base/share.h"
 #include "pager/handler.h"
+#include "pager/huge_pages.h"
 #include "pager/proportions.h"
 #include "pager/reclaimer.h"
 #include "pager/space.h"
@@ -59,6 +60,7 @@ int pager_open(const struct settings *settings, struct pager **opened, struct er
 
     struct pager *pager = must_have(calloc(1, sizeof *pager));
     pager->settings = settings;
+    pager->least_huge_bytes = huge_pages_least_bytes();
     pager->trace = settings->record[0] ? trace_create() : NULL;
     pthread_mutex_init(&pager->spaces_lock, NULL);
     if (settings->local_memory)

@@ -25,6 +25,7 @@ struct pager {
     struct frames frames;
     uint32_t order_pages;  /* Evicted at a time. */
     uint32_t window_pages; /* Prefetched at a time. */
+    uint32_t least_huge_bytes;
     _Atomic uint64_t installs;
     _Atomic uint64_t pages_evicted;
     _Atomic uint64_t spaces_attached;

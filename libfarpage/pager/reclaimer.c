@@ -160,17 +160,18 @@ static void judge_agent(struct space *space, struct survey *survey)
         eviction->blocked_since = survey->now;
     eviction->stalled = blocked && survey->now - eviction->blocked_since > STALL_AFTER;
 
-    if (eviction->stalled ||
+    if (eviction->stalled || eviction->given_up ||
         (space->phase == PHASE_UNARMED && !blocked && !arming_is_possible(space))) {
         survey->stuck += (int64_t)space_charged(space) + space->reserved;
+        survey->waiting |= eviction->unsent && space->life == SPACE_ATTACHED;
         return;
     }
     /* Pages that await their second try are not stuck yet. */
-    bool trying = eviction->kind != ORDER_MOVE;
+    bool trying = eviction->kind != ORDER_MOVE && !eviction->staged;
     int64_t kept = (int64_t)space->counts[PAGE_KEPT] - (trying ? eviction->count : 0);
     survey->kept += kept > 0 ? kept : 0;
-    survey->leaving += eviction->count;
-    survey->waiting |= space->life == SPACE_ORPHANED || space->phase == PHASE_ARMING ||
+    survey->leaving += eviction->count + (space->phase == PHASE_LISTING ? space->reserved : 0);
+    survey->waiting |= space->life == SPACE_ORPHANED || arming_is_under_way(space) ||
                        ((space->unfenced.count > 0 || space->hint.evicting) && !blocked);
 }
 
@@ -197,6 +198,8 @@ static void find_candidates(struct space *space, struct survey *survey)
     }
 
     int64_t coldness = replacement_coldness(&space->resident, space_pace(space));
+    if (eviction_has_retries(space, survey->now))
+        coldness = INT64_MAX;
     if (coldness >= survey->coldness) {
         survey->coldest = space;
         survey->coldness = coldness;
@@ -204,7 +207,7 @@ static void find_candidates(struct space *space, struct survey *survey)
 }
 
 /* False once the space has gone. */
-static bool tend(struct reclaimer *reclaimer, struct space *space, struct survey *survey)
+static bool tend(struct space *space, struct survey *survey)
 {
     if (space->life == SPACE_ORPHANED && memory_has_gone(space))
         space->life = SPACE_GONE;
@@ -213,10 +216,12 @@ static bool tend(struct reclaimer *reclaimer, struct space *space, struct survey
         return false;
     }
     if (space->life != SPACE_UNBORN) {
+        bool was_arming = arming_is_under_way(space);
+        arming_trim(space);
         arming_advance(space);
+        survey->progressed |= was_arming && !arming_is_under_way(space);
         survey->progressed |= eviction_collect(space, COPY_UNLOCKED);
-        if (reclaimer->reclaiming || budget_strict_room(&space->pager->budget) < 0)
-            eviction_retry_kept(space, survey->now);
+        eviction_remind(space);
         space_provision(space); /* Or a fault would have to replace what those used. */
     }
     find_candidates(space, survey);
@@ -241,7 +246,7 @@ static struct survey take_survey(struct reclaimer *reclaimer)
     for (struct space *space = LIST_FIRST(&pager->spaces), *next; space; space = next) {
         next = LIST_NEXT(space, link);
         space_lock(space);
-        bool alive = tend(reclaimer, space, &survey);
+        bool alive = tend(space, &survey);
         space_unlock(space);
         if (!alive) {
             LIST_REMOVE(space, link);
@@ -282,7 +287,7 @@ static bool make_room(struct reclaimer *reclaimer, const struct survey *survey)
 
     space_lock(space);
     if (!space->frozen && arming_is_possible(space))
-        arming_begin(space);
+        arming_begin(space, ARMED_FOR_BUDGET);
     else if (eviction_can_order(space, survey->now) && !eviction_prepare(space))
         eviction_start(space);
     space_unlock(space);

@@ -3,6 +3,7 @@
 #include "pager/layout.h"
 #include "pager/mappings.h"
 #include "pager/stop.h"
+#include "pager/threads.h"
 
 #include <stdlib.h>
 
@@ -64,8 +65,9 @@ void remap_transfer(struct space *space, struct page_table *source, struct range
         if (page->state == PAGE_FETCHING)
             space_move(space, page, PAGE_FAR);
         if (page->state == PAGE_LEAVING) {
-            space->process.mailbox->order.cancelled = true;
+            space_cancel_order(space, page);
             space->eviction.victims[page->mark].address = new_address;
+            space->eviction.victims[page->mark].remapped = true;
         }
         struct page *moved = page_table_ensure(destination, new_address);
         *moved = *page;
@@ -396,6 +398,49 @@ static bool may_have_lost_pages(const struct space *space, struct range first)
     return range_set_overlaps(&space->just_unmapped, first);
 }
 
+/* If so, their markers arrive with this remap, in the parts of it that nothing is known of. */
+static void suspect(struct space *space, struct range from, uint64_t to)
+{
+    if (space->process.pagemap < 0 ||
+        (space->unmarked_page_went && process_usage(space->process.pid).threads != 2))
+        stop_in_doubt(space);
+    for (struct range rest = from, gap; range_set_next_gap(&space->ranges, &rest, &gap);)
+        range_set_add(&space->suspect,
+                      (struct range){to + (gap.start - from.start), to + (gap.end - from.start)});
+}
+
+static void carry_suspicion(struct space *space, struct range from, uint64_t to)
+{
+    struct range_set moved = range_set_on_heap();
+    for (struct range rest = from, part; range_set_next(&space->suspect, &rest, &part);)
+        range_set_add(&moved,
+                      (struct range){to + (part.start - from.start), to + (part.end - from.start)});
+    range_set_remove(&space->suspect, (struct range){to, to + range_bytes(from)});
+    range_set_add_all(&space->suspect, &moved);
+    range_set_free(&moved);
+}
+
+bool remap_clear_suspicion(struct space *space)
+{
+    if (space->suspect.count == 0)
+        return true;
+    struct range_set marked = range_set_on_heap();
+    for (size_t i = 0; i < space->suspect.count; i++)
+        mappings_scan(space->process.pagemap, space->suspect.items[i], SCAN_MARKED, &marked);
+    bool stood_still = uffd_is_settled(space->process.uffd);
+    for (size_t i = 0; stood_still && i < marked.count; i++) {
+        for (uint64_t at = marked.items[i].start; at < marked.items[i].end; at += PAGE_BYTES) {
+            const struct page *page = page_table_find(&space->table, at);
+            if (!page || page->state == PAGE_UNTOUCHED)
+                stop_in_doubt(space);
+        }
+    }
+    range_set_free(&marked);
+    if (stood_still)
+        range_set_clear(&space->suspect);
+    return stood_still;
+}
+
 bool remap_hold(struct space *space, struct range from, uint64_t reported_end, uint64_t to)
 {
     struct range destination = {to, to + range_bytes(from)};
@@ -406,8 +451,9 @@ bool remap_hold(struct space *space, struct range from, uint64_t reported_end, u
     enum mover mover = take_from_held(space, from, held, to);
     struct range first = range_of_pages(from.start, 1);
     bool known = mover != MOVER_NOT_HELD || range_set_overlaps(&space->ranges, first);
+    carry_suspicion(space, from, to);
     if (!known && may_have_lost_pages(space, first))
-        stop_in_doubt(space);
+        suspect(space, from, to);
     if (mover != MOVER_HELD_OVER_OLD) {
         remap_transfer(space, &space->table, from, &held->pages, to);
         range_set_remove(&space->ranges, from);
@@ -424,6 +470,21 @@ bool remap_hold(struct space *space, struct range from, uint64_t reported_end, u
     if (overtook && space->process.pagemap >= 0)
         mappings_scan(space->process.pagemap, ALL_ADDRESSES, SCAN_REGISTERED, &held->registered);
     return overtook;
+}
+
+void remap_drop_if_unreported(struct space *space)
+{
+    struct held_remap *held = space->held;
+    /* Unless its source stays, the remap's own thread is still in its call. */
+    if (held->registered.count == 0 ||
+        range_set_overlaps(&held->registered, range_of_pages(held->source.start, 1)) ||
+        threads_count(space->process.pid, space->process.agent_tid, "RD") != 1)
+        return;
+    struct range destination = {held->to, held->to + range_bytes(held->source)};
+    /* With a length that was reported too long, it would take a neighbour's pages along. */
+    destination.end = min_u64(destination.end, mapping_at(space, held->to).range.end);
+    space_discard(space, &space->table, destination);
+    range_set_remove(&space->ranges, destination);
 }
 
 void remap_settle(struct space *space)
@@ -443,4 +504,5 @@ void remap_settle(struct space *space)
         free_held(held);
     }
     range_set_clear(&space->just_unmapped);
+    space->unmarked_page_went = false;
 }

@@ -1,6 +1,7 @@
 #include "pager/snapshot.h"
 
 #include "base/clock.h"
+#include "contract/markers.h"
 #include "pager/arming.h"
 #include "pager/eviction.h"
 #include "pager/handler.h"
@@ -54,8 +55,9 @@ static bool page_map_is_readable(const struct space *parent)
 static bool is_at_rest(struct space *parent)
 {
     eviction_collect(parent, COPY_LOCKED);
-    return parent->eviction.kind == ORDER_NONE && parent->phase != PHASE_ARMING &&
-           parent->unfenced.count == 0 && layout_settle(parent);
+    return parent->eviction.kind == ORDER_NONE && !parent->eviction.staged &&
+           !arming_is_under_way(parent) && parent->unfenced.count == 0 && layout_settle(parent) &&
+           layout_forget_unmarked(parent, ALL_ADDRESSES) != INSTALL_LATER;
 }
 
 static void copy_page(struct space *child, uint64_t address, const struct page *original)
@@ -140,19 +142,16 @@ static int copy(struct snapshot *snapshot)
     if (parent->phase == PHASE_ARMED)
         return copy_armed(snapshot);
 
-    range_set_add_all(&child->ranges, &parent->ranges);
-    range_set_add_all(&child->writable, &parent->writable);
-    space_reserve(child, (int64_t)(child->writable.bytes / PAGE_BYTES));
-    copy_pages(parent, child, &child->ranges);
+    space_reserve(child, parent->reserved);
     return 0;
 }
 
-int snapshot_take(struct snapshot *snapshot, struct space *parent)
+int snapshot_take(struct snapshot *snapshot, struct space *parent, struct space *child)
 {
     struct pager *pager = parent->pager;
     *snapshot = (struct snapshot){
         .parent = parent,
-        .child = pager_add_space(pager),
+        .child = child,
         .fenced = range_set_on_heap(),
         .thawed = true,
     };
@@ -162,10 +161,9 @@ int snapshot_take(struct snapshot *snapshot, struct space *parent)
     /* A child is told to go on just before it counts as attached, and may fork at once. */
     while (parent->life == SPACE_UNBORN)
         pause_briefly(parent);
-    if (!parent->frozen && arming_is_possible(parent) && !page_map_is_readable(parent)) {
-        arming_begin(parent);
-        reclaimer_wake(pager->reclaimer);
-    }
+    if (!parent->frozen && arming_is_possible(parent) && !page_map_is_readable(parent))
+        arming_begin(parent, "its children will not be able to read their mappings");
+    arming_trim(parent);
     while (parent_lives(snapshot) && (parent->late || !child_fits(parent, &claimed)))
         pause_briefly(parent);
     parent->eviction.forking = true;
@@ -270,15 +268,14 @@ static void widen_to_mappings(struct space *child, const struct mappings *mappin
 static bool match_mappings(struct snapshot *snapshot)
 {
     struct space *child = snapshot->child;
-    bool must_know = snapshot->disturbed && child->phase == PHASE_ARMED;
     struct mappings mappings;
     bool known = mappings_read(child->process.smaps, &mappings) == 0;
-    if (known && must_know)
+    if (known && snapshot->disturbed)
         follow_late_remaps(snapshot, &mappings);
     if (known)
         widen_to_mappings(child, &mappings);
     free(mappings.items);
-    return known || !must_know;
+    return known || !snapshot->disturbed;
 }
 
 static bool holds_pages_away(const struct space *child, struct range range)
@@ -312,37 +309,60 @@ static bool far_page_has_appeared(struct snapshot *snapshot)
     return appeared;
 }
 
+/* A fork drops the markers. Pages that are present come to no harm, so runs go on across them. */
+static bool mark_pages_away(const struct space *child)
+{
+    struct range run = {0};
+    uint64_t next = 0;
+    uint64_t address;
+    const struct page *page;
+    for (struct range rest = ALL_ADDRESSES;;) {
+        page = page_table_next(&child->table, &rest, &address);
+        if (!page || address != next) {
+            if (!range_is_empty(run) && markers_set(child->process.uffd, run) < 0)
+                return false;
+            run = (struct range){0};
+        }
+        if (!page)
+            return true;
+        next = address + PAGE_BYTES;
+        if (page_state_is_away(page->state))
+            run = (struct range){range_is_empty(run) ? address : run.start, next};
+    }
+}
+
 static int register_ranges(struct snapshot *snapshot, struct error *error)
 {
     struct space *child = snapshot->child;
-    bool armed = child->phase == PHASE_ARMED;
     if (!match_mappings(snapshot))
         return error_set(error, -EIO, "cannot read its mappings in /proc");
 
     for (struct range rest = ALL_ADDRESSES, range; range_set_next(&child->ranges, &rest, &range);) {
-        if (uffd_register(child->process.uffd, range, armed))
+        if (uffd_register(child->process.uffd, range, true))
             continue;
         if (holds_pages_away(child, range))
             return error_set(error, -EIO, "the kernel would not register its memory");
         range_set_remove(&child->ranges, range);
     }
     space_discard_unranged(child);
-    /* Only now is it known what an unarmed parent keeps from its children. */
-    range_set_intersect(&child->writable, &child->ranges);
-    space_reserve(child, (int64_t)(child->writable.bytes / PAGE_BYTES));
 
-    if (armed && far_page_has_appeared(snapshot))
+    if (far_page_has_appeared(snapshot))
         return error_set(error, -EIO, "it touched a far page before farpage could take hold");
-    child->process.mailbox->armed = armed;
+    if (!mark_pages_away(child))
+        return error_set(error, -EIO, "the kernel would not mark its far pages");
+    child->process.mailbox->armed = child->process.mailbox->registered = true;
     return 0;
 }
 
 int snapshot_hand_over(struct snapshot *snapshot, struct error *error)
 {
     await_late_remaps(snapshot);
-    space_lock(snapshot->child);
-    int status = register_ranges(snapshot, error);
-    space_unlock(snapshot->child);
+    struct space *child = snapshot->child;
+    space_lock(child);
+    child->process.mailbox->writable = child->process.mailbox->allowance =
+        (uint64_t)child->reserved;
+    int status = child->phase == PHASE_ARMED ? register_ranges(snapshot, error) : 0;
+    space_unlock(child);
     return status;
 }
 

@@ -14,7 +14,7 @@ struct snapshot {
 
 /* Makes room for the child, freezes the parent and copies its table. It takes over the reference
  * to `parent`. End it even if this fails. */
-int snapshot_take(struct snapshot *snapshot, struct space *parent);
+int snapshot_take(struct snapshot *snapshot, struct space *parent, struct space *child);
 
 /* The clone has happened, or has failed. */
 void snapshot_thaw(struct snapshot *snapshot);

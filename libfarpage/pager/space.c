@@ -16,8 +16,9 @@ struct space *space_create(struct pager *pager)
     space->references = 1;
     pthread_mutex_init(&space->lock, NULL);
     space->process = (struct process){.socket = -1, .uffd = -1, .smaps = -1, .pagemap = -1};
-    space->ranges = space->writable = space->unfenced = space->dontfork = range_set_on_heap();
-    space->just_unmapped = range_set_on_heap();
+    space->ranges = space->unfenced = space->dontfork = range_set_on_heap();
+    space->listed = space->listed_pins = range_set_on_heap();
+    space->just_unmapped = space->suspect = range_set_on_heap();
     space->prefetcher.table = &space->table;
     replacement_init(&space->resident, &space->table);
     space->kept = (struct page_queue){.table = &space->table, .state = PAGE_KEPT};
@@ -45,7 +46,9 @@ void space_release(struct space *space)
         munmap(process->mailbox, sizeof *process->mailbox);
 
     range_set_free(&space->ranges);
-    range_set_free(&space->writable);
+    range_set_free(&space->listed);
+    range_set_free(&space->listed_pins);
+    range_set_free(&space->suspect);
     range_set_free(&space->unfenced);
     range_set_free(&space->dontfork);
     range_set_free(&space->just_unmapped);
@@ -116,17 +119,6 @@ void space_enqueue(struct space *space, uint64_t address, struct page *page)
         page_queue_push(&space->kept, address, page->mark);
 }
 
-enum install_outcome space_install_copy(struct space *space, uint64_t address, const uint8_t *bytes,
-                                        uint32_t count, uint32_t *installed)
-{
-    enum install_outcome outcome =
-        uffd_install(space->process.uffd, address, bytes, count, installed);
-    if (outcome == INSTALL_PRESENT)
-        stop_job("process %d has a page at %#llx where farpage holds the only copy",
-                 space->process.pid, (unsigned long long)range_of_pages(address, *installed).end);
-    return outcome;
-}
-
 void space_make_resident(struct space *space, uint64_t address, struct page *page)
 {
     if (page->state == PAGE_INACTIVE)
@@ -153,6 +145,13 @@ void space_forget(struct space *space, struct page *page)
     *page = (struct page){.pinned = page->pinned};
 }
 
+void space_cancel_order(struct space *space, const struct page *page)
+{
+    struct order *order = &space->process.mailbox->order;
+    order->cancelled = true;
+    space->unmarked_page_went |= order->unsure[page->mark];
+}
+
 bool space_discard(struct space *space, struct page_table *table, struct range range)
 {
     bool any_away = false;
@@ -161,7 +160,7 @@ bool space_discard(struct space *space, struct page_table *table, struct range r
     for (struct range rest = range; (page = page_table_next(table, &rest, &address));) {
         any_away |= page_state_is_away(page->state);
         if (page->state == PAGE_LEAVING)
-            space->process.mailbox->order.cancelled = true;
+            space_cancel_order(space, page);
         if (page->pinned & PIN_WISHED)
             space->pager->budget.wished--;
         page->pinned = 0;
@@ -217,7 +216,7 @@ void space_validate(const struct space *space)
         if (page->state == PAGE_INACTIVE)
             check(space->pager->frames.references[page->mark] > 0, "an inactive page has a frame");
         if (page->state == PAGE_LEAVING)
-            check(space->eviction.kind == ORDER_MOVE &&
+            check((space->eviction.kind == ORDER_MOVE || space->eviction.staged) &&
                       space->eviction.victims[page->mark].address == address,
                   "a leaving page is in the agent's order");
     }

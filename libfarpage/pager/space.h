@@ -28,7 +28,8 @@ enum space_life {
 };
 
 enum space_phase {
-    PHASE_UNARMED, /* Faults stay in the kernel, and all writable bytes are charged. */
+    PHASE_UNARMED, /* Nothing is registered, and all writable bytes are charged. */
+    PHASE_LISTING, /* The agent is handing over the ranges. */
     PHASE_ARMING,  /* Faults may come, but nothing may be evicted yet. */
     PHASE_ARMED,
 };
@@ -47,12 +48,19 @@ struct fault {
 /* The order that the agent has, and the pages that wait for the next. */
 struct eviction {
     enum order_kind kind;
+    bool unsent;   /* The message that announces the order has yet to be sent. */
+    bool given_up; /* No page is taken any more. */
+    bool staged;   /* Some victims are in staging, and must leave or go back. */
+    uint32_t stranded_orders;
     bool second_try;
+    bool retrying; /* The victims were KEPT. */
+    uint64_t retries_due;
     bool forking; /* A fork waits for the order to end, so no more pages are taken. */
     uint32_t count;
     struct victim {
         uint64_t address;
         uint32_t mark;
+        bool remapped;
     } victims[ORDER_PAGES];
     uint64_t not_before;
     uint64_t blocked_since; /* When it was last found able to take an order. 0: it is now. */
@@ -85,9 +93,9 @@ struct space {
     pthread_mutex_t lock;
     struct process process;
 
-    struct range_set ranges;   /* Registered, as far as events and calls have told. */
-    struct range_set writable; /* Of those, while unarmed. */
-    struct range_set unfenced; /* Addresses that await an ORDER_FENCE. */
+    struct range_set ranges;              /* Registered, as far as events and calls have told. */
+    struct range_set listed, listed_pins; /* In PHASE_LISTING. */
+    struct range_set unfenced; /* Addresses that await an ORDER_FENCE, or ORDER_UNFENCE. */
     struct range_set dontfork; /* By the program's own wish, paged or not, once armed. */
     int64_t reserved;
 
@@ -106,11 +114,14 @@ struct space {
 
     struct held_remap *held;
     struct range_set just_unmapped; /* Since it last settled, with pages that were away. */
-    bool frozen;                    /* For a fork: nothing is read, installed or evicted. */
-    struct late_remaps *late;       /* The fork that wants to hear of remaps. */
+    struct range_set suspect; /* A marker here would show that remaps were read out of order. */
+    bool unmarked_page_went;  /* Since it last settled, so no marker would show where to. */
+    bool frozen;              /* For a fork: nothing is read, installed or evicted. */
+    struct late_remaps *late; /* The fork that wants to hear of remaps. */
 
     uint64_t recorded_user_time; /* The recorder's own, and not under the lock. */
     uint64_t starving_until;
+    uint64_t throttled_at;
     pid_t last_faulter;
     bool unread; /* The descriptor may hold more messages. */
     struct fault *faults;
@@ -135,10 +146,6 @@ void space_provision(struct space *space);
 /* The only way in which a page changes its state. */
 void space_move(struct space *space, struct page *page, enum page_state state);
 
-/* uffd_install() for pages that are away. It stops the job if the process has one of them. */
-enum install_outcome space_install_copy(struct space *space, uint64_t address, const uint8_t *bytes,
-                                        uint32_t count, uint32_t *installed);
-
 /* The page is in the process now. */
 void space_make_resident(struct space *space, uint64_t address, struct page *page);
 
@@ -149,6 +156,9 @@ void space_drop_slot(struct space *space, struct page *page);
 
 /* Lets go of all that a page holds. */
 void space_forget(struct space *space, struct page *page);
+
+/* A LEAVING page has been discarded or remapped, so the agent must not use its address. */
+void space_cancel_order(struct space *space, const struct page *page);
 
 /* Forgets a range of the space's table or of a held one. True if some page in it was away. */
 bool space_discard(struct space *space, struct page_table *table, struct range range);

@@ -36,10 +36,11 @@ static const char *read_field(const char *path, int field, char stat[STAT_BYTES]
     return find_field(stat, field);
 }
 
-static bool is_running(const char *stat_path, pid_t ignored)
+static bool is_in_state(const char *stat_path, pid_t ignored, const char *states)
 {
     char stat[STAT_BYTES];
-    return *read_field(stat_path, STATE_FIELD, stat) == 'R' && strtol(stat, NULL, 10) != ignored;
+    char state = *read_field(stat_path, STATE_FIELD, stat);
+    return state && strchr(states, state) && strtol(stat, NULL, 10) != ignored;
 }
 
 int thread_cpu(pid_t process, pid_t thread)
@@ -51,17 +52,17 @@ int thread_cpu(pid_t process, pid_t thread)
     return *cpu ? (int)strtol(cpu, NULL, 10) : -1;
 }
 
-bool threads_are_running(pid_t process, pid_t ignored)
+uint32_t threads_count(pid_t process, pid_t ignored, const char *states)
 {
     char pattern[64];
     snprintf(pattern, sizeof pattern, "/proc/%d/task/*/stat", process);
     glob_t threads = {0};
     glob(pattern, GLOB_NOSORT, NULL, &threads);
-    bool any = false;
-    for (size_t i = 0; i < threads.gl_pathc && !any; i++)
-        any = is_running(threads.gl_pathv[i], ignored);
+    uint32_t count = 0;
+    for (size_t i = 0; i < threads.gl_pathc; i++)
+        count += is_in_state(threads.gl_pathv[i], ignored, states);
     globfree(&threads);
-    return any;
+    return count;
 }
 
 struct process_usage process_usage(pid_t process)

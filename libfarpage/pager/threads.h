@@ -4,8 +4,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Whether any thread of a process, other than `ignored`, is on a CPU or waiting for one. */
-bool threads_are_running(pid_t process, pid_t ignored);
+/* The threads of a process, other than `ignored`, that are in one of `states`, as ps names them. */
+uint32_t threads_count(pid_t process, pid_t ignored, const char *states);
 
 /* The CPU that a thread last ran on, or -1. */
 int thread_cpu(pid_t process, pid_t thread);

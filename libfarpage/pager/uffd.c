@@ -1,6 +1,7 @@
 #include "pager/uffd.h"
 
 #include "contract/kernel_abi.h"
+#include "contract/markers.h"
 #include "pager/stop.h"
 
 #include <errno.h>
@@ -11,8 +12,12 @@ static int64_t try_install(int uffd, uint64_t address, const uint8_t *bytes, uin
 {
     if (!bytes) {
         struct uffdio_zeropage zero = {.range = {address, length}};
-        return ioctl(uffd, UFFDIO_ZEROPAGE, &zero) == 0 || zero.zeropage > 0 ? zero.zeropage
-                                                                             : -errno;
+        int status = ioctl(uffd, UFFDIO_ZEROPAGE, &zero);
+        /* Unlike a copy, it does not replace the marker that a page of zeros has left. */
+        if (status != 0 && errno == EEXIST &&
+            markers_clear(uffd, (struct range){address, address + length}) == 0)
+            status = ioctl(uffd, UFFDIO_ZEROPAGE, &zero);
+        return status == 0 || zero.zeropage > 0 ? zero.zeropage : -errno;
     }
     struct uffdio_copy copy = {.dst = address, .src = (uint64_t)bytes, .len = length};
     return ioctl(uffd, UFFDIO_COPY, &copy) == 0 || copy.copy > 0 ? copy.copy : -errno;
@@ -53,10 +58,16 @@ void uffd_wake(int uffd, struct range range)
 bool uffd_poison(int uffd, uint64_t address)
 {
     struct uffdio_poison poison = {.range = {address, PAGE_BYTES}};
-    if (ioctl(uffd, UFFDIO_POISON, &poison) != 0 && errno == EAGAIN)
+    if (markers_clear(uffd, range_of_pages(address, 1)) == -EAGAIN ||
+        (ioctl(uffd, UFFDIO_POISON, &poison) != 0 && errno == EAGAIN))
         return false;
     uffd_wake(uffd, range_of_pages(address, 1));
     return true;
+}
+
+void uffd_unregister(int uffd, struct range range)
+{
+    ioctl(uffd, UFFDIO_UNREGISTER, &(struct uffdio_range){range.start, range_bytes(range)});
 }
 
 bool uffd_register(int uffd, struct range range, bool armed)

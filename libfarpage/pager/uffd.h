@@ -5,10 +5,11 @@
 /* The one place that sorts a userfaultfd's answers. Whatever is not listed stops the job. */
 enum install_outcome {
     INSTALL_DONE,
-    INSTALL_LATER,    /* A layout event is unread, or was a moment ago. */
-    INSTALL_PRESENT,  /* A page is there already. */
-    INSTALL_UNMAPPED, /* The range is not all inside one registered mapping. */
-    INSTALL_GONE,     /* The process has ended. */
+    INSTALL_LATER,     /* A layout event is unread, or was a moment ago. */
+    INSTALL_PRESENT,   /* A page is there already. */
+    INSTALL_UNMAPPED,  /* The range is not all inside one registered mapping. */
+    INSTALL_DISCARDED, /* Some of the pages turned out to be, and have been forgotten. */
+    INSTALL_GONE,      /* The process has ended. */
 };
 
 /*
@@ -21,6 +22,8 @@ void uffd_wake(int uffd, struct range range);
 
 /* Makes a touch of a page that is lost raise SIGBUS. False: try again later. */
 bool uffd_poison(int uffd, uint64_t address);
+
+void uffd_unregister(int uffd, struct range range);
 
 /* Events flow from any registered range. Faults come only from an armed one. */
 bool uffd_register(int uffd, struct range range, bool armed);

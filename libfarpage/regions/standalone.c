@@ -45,6 +45,11 @@ static void after_fork_in_child(void)
     pthread_mutex_unlock(&lock);
 }
 
+__attribute__((constructor)) static void note_cpus(void)
+{
+    agent_note_cpus();
+}
+
 static void watch_process(void)
 {
     owner = getpid();
@@ -121,6 +126,8 @@ void standalone_remove(struct farpage_region *region)
 {
     pthread_mutex_lock(&lock);
     LIST_REMOVE(region, link);
+    uint64_t start = (uint64_t)region->address;
+    attachment_forget((struct range){start, start + region->bytes});
     munmap(region->address, region->bytes);
     pthread_mutex_unlock(&lock);
 }

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "contract/raw.h"
+
+#include <signal.h>
+
+/* A signal's action as the kernel has it, which is not as libc does. */
+struct signal_action {
+    union {
+        void (*plain)(int);
+        void (*informed)(int, siginfo_t *, void *);
+    };
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+/* The handler runs with every signal blocked. */
+static inline struct signal_action signal_action_for(void (*handler)(int, siginfo_t *, void *),
+                                                     unsigned long flags)
+{
+    const unsigned long has_restorer = 0x04000000;
+    return (struct signal_action){.informed = handler,
+                                  .flags = flags | SA_SIGINFO | has_restorer,
+                                  .restorer = raw_sigreturn,
+                                  .mask = UINT64_MAX};
+}
+
+/* Either may be NULL. */
+static inline void signal_action_swap(int signal, const struct signal_action *action,
+                                      struct signal_action *previous)
+{
+    raw_syscall(SYS_rt_sigaction, signal, action, previous, sizeof action->mask);
+}

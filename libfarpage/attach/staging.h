@@ -1,0 +1,14 @@
+#pragma once
+
+#include "attach/orders.h"
+
+/*
+ * Takes pages out of the process, on the agent's thread. A page moves to the staging range, and is
+ * copied to the mailbox only if the kernel has no other use for it. Otherwise it goes back.
+ */
+
+void staging_move(const struct agent_handles *handles);   /* ORDER_MOVE */
+void staging_finish(const struct agent_handles *handles); /* ORDER_FINISH */
+
+/* Has the huge pages that lie in `range` split. They are no smaller than `huge_bytes`. */
+void staging_split(struct range range, uint64_t huge_bytes);
