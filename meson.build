@@ -48,6 +48,7 @@ subdir('libfarpage')
 subdir('cli')
 subdir('memserver')
 subdir('preload')
+subdir('preload/core')
 subdir('bench')
 
 # What gets installed is declared here, so that in the build directory the parts lie side by side.
@@ -60,7 +61,7 @@ farpage = executable('farpage', cli_sources, c_args: cli_c_args, link_depends: c
   dependencies: [contract_dep, pool_key_dep], install: true)
 pager = executable('farpage-pager', pager_process_sources,
   dependencies: [pager_dep, jansson], install: true, install_dir: pagerdir)
-preload = shared_library('farpage-preload', preload_sources,
+preload = shared_library('farpage-preload', preload_sources + preload_core_sources,
   c_args: preload_c_args, link_args: preload_link_args, include_directories: libfarpage_include,
   override_options: unsanitized, install: true)
 public_library = shared_library('farpage', link_whole: [objects_lib, regions_lib],

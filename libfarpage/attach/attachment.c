@@ -1,5 +1,6 @@
 #include "attach/attachment.h"
 
+#include "attach/core_marks.h"
 #include "attach/membership.h"
 #include "attach/orders.h"
 #include "attach/survey.h"
@@ -141,6 +142,7 @@ static int attach(const struct ticket *ticket, struct error *error)
     if (status < 0)
         return status;
     window = mapped;
+    run_on_agent(core_marks_set, mapped);
     run_on_agent(strike_out_unpageable, NULL);
     replay(CALL_COVER, &noted);
     replay(CALL_PIN, &noted_pinned);
@@ -340,8 +342,10 @@ void attachment_inherit(int connection)
     next_doorbell = 0;
     struct window *mapped;
     struct error error;
-    if (agent_start(membership_join(), connection, &mapped, &error) == 0)
+    if (agent_start(membership_join(), connection, &mapped, &error) == 0) {
+        run_on_agent(core_marks_set, mapped);
         return;
+    }
     char text[MESSAGE_TEXT_BYTES];
     text_join(text, sizeof text, "a forked child cannot be given its memory: ", error.text);
     membership_stop(text);

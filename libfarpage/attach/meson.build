@@ -2,8 +2,10 @@
 job_start_sources = files('inspect.c', 'launch.c', 'survey.c', 'text.c')
 attach_sources = job_start_sources + files('agent.c', 'attachment.c', 'dispatch.c', 'fork.c',
   'membership.c', 'orders.c')
+attach_sources += files('core_marks.c')
 # For libfarpage.so, which follows no fork. The agent has no TLS for a sanitizer to use.
 attach_lib = static_library('attach', job_start_sources, contract_sources,
   'agent.c', 'attachment.c', 'membership.c', 'orders.c',
+  'core_marks.c',
   c_args: ['-fno-stack-protector', '-DPAGER_FROM_LIBDIR="@0@"'.format(pager_from_libdir)],
   include_directories: libfarpage_include, override_options: unsanitized)

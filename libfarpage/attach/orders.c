@@ -131,6 +131,7 @@ static void move_pages(struct window *window, int uffd)
     for (uint32_t i = 0; i < total; i++)
         if (mailbox->order.outcomes[i] == MOVE_DONE)
             memcpy(mailbox->pages[i], window->staging[i], PAGE_BYTES);
+    mailbox->order.kind = ORDER_COPIED;
     empty_staging(window, uffd);
 }
 

@@ -28,6 +28,7 @@ enum call_kind {
     CALL_PIN,        /* Never evict these pages. */
     CALL_SETTLE,     /* Nothing, but like every call it returns once no event is pending. */
     CALL_WAKE_AGENT, /* Send the agent a MIRROR message. */
+    CALL_CORE_SETUP, /* The working directory, the root or the limit on cores has changed. */
     CALL_PREFETCH,   /* This and the rest are the hints of farpage.h. */
     CALL_EVICT,
     CALL_KEEP,
@@ -55,6 +56,8 @@ enum order_kind {
     /* MADV_DONTFORK, so that a child which farpage did not follow cannot read zeros, and
      * MADV_NOHUGEPAGE. */
     ORDER_FENCE,
+    /* The agent's own mark on an ORDER_MOVE whose pages have all gone from staging to `pages`. */
+    ORDER_COPIED,
 };
 
 enum move_outcome {
@@ -96,6 +99,7 @@ struct mailbox {
     /* No hook follows its forks, so they must get all but its regions, which it fences itself. */
     _Atomic uint32_t unhooked;
     uint64_t space_id;
+    uint64_t core_tag; /* The agent keeps it in its GS base, where a core file shows it. */
     alignas(64) struct call call;
     alignas(64) struct order order;
     /* Why the pager stopped the job, and whether it could tell the user itself. */

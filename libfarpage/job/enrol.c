@@ -1,6 +1,7 @@
 #include "job/enrol.h"
 
 #include "contract/message.h"
+#include "job/core/cores.h"
 #include "pager/mappings.h"
 #include "pager/snapshot.h"
 
@@ -87,6 +88,8 @@ static int meet_agent(struct job *job, struct space *space, int socket)
 static void conclude(struct job *job, struct space *space, int socket, struct message *answer)
 {
     space->process.socket = socket;
+    if (answer->status == 0)
+        cores_watch(space);
     /* The answer goes first, so that no order can overtake it. Faults wait in the kernel. */
     message_send(socket, answer, NULL);
     if (answer->status == 0) {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "contract/message.h"
 #include "pager/arming.h"
+#include "pager/exit_watch.h"
 #include "pager/hints.h"
 #include "pager/layout.h"
 #include "pager/mappings.h"
@@ -129,6 +130,10 @@ static bool perform(struct fetcher *fetcher, struct space *space, enum call_kind
         break;
     case CALL_SETTLE:
         space->process.mailbox->starving = clock_now() < space->starving_until;
+        break;
+    case CALL_CORE_SETUP:
+        if (exit_watch)
+            exit_watch->alive(space, true);
         break;
     case CALL_PREFETCH:
     case CALL_EVICT:

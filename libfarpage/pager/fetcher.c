@@ -1,6 +1,7 @@
 #include "pager/fetcher.h"
 
 #include "base/clock.h"
+#include "pager/exit_watch.h"
 #include "pager/handler.h"
 #include "pager/layout.h"
 #include "pager/proportions.h"
@@ -95,12 +96,21 @@ void fetcher_launch(struct fetcher *fetcher, struct flight *flight)
     reader_start(fetcher->reader, flight->fetch);
 }
 
+static enum install_outcome install_run(struct space *space, uint64_t address, const uint8_t *bytes,
+                                        uint32_t count, uint32_t *installed)
+{
+    enum install_outcome outcome = space_install_copy(space, address, bytes, count, installed);
+    if (exit_watch && *installed > 0)
+        exit_watch->installed(space, range_of_pages(address, *installed), bytes);
+    return outcome;
+}
+
 enum install_outcome fetcher_rescue(struct fetcher *fetcher, struct space *space, uint64_t address,
                                     struct page *page)
 {
     uint32_t installed;
-    enum install_outcome outcome = space_install_copy(
-        space, address, frame_bytes(&space->pager->frames, page->mark), 1, &installed);
+    enum install_outcome outcome =
+        install_run(space, address, frame_bytes(&space->pager->frames, page->mark), 1, &installed);
     if (outcome == INSTALL_DONE) {
         replacement_note_return(page, space_pace(space), false);
         space_make_resident(space, address, page);
@@ -161,8 +171,8 @@ static bool install(struct fetcher *fetcher, struct flight *flight, const uint8_
             continue;
         }
         uint32_t installed;
-        enum install_outcome outcome = space_install_copy(
-            space, flight->addresses[i], pages + i * PAGE_BYTES, length, &installed);
+        enum install_outcome outcome =
+            install_run(space, flight->addresses[i], pages + i * PAGE_BYTES, length, &installed);
         for (; installed > 0; installed--)
             note_installed(fetcher, flight, i++);
         if (outcome == INSTALL_UNMAPPED && length > 1)

@@ -2,6 +2,7 @@
 validating = get_option('optimization') in ['0', 'g'] or get_option('b_sanitize') != 'none'
 pager_lib = static_library('pager',
   'arming.c', 'bell.c', 'budget.c', 'calls.c', 'counters.c', 'eviction.c', 'faults.c', 'fetcher.c',
+  'exit_watch.c',
   'frames.c', 'handler.c', 'hints.c', 'layout.c', 'mappings.c', 'page.c', 'page_queue.c',
   'page_table.c', 'pager.c', 'prefetch.c', 'reclaimer.c', 'remap.c', 'replacement.c', 'snapshot.c',
   'space.c', 'stop.c', 'threads.c', 'trace.c', 'uffd.c', 'writeback.c',

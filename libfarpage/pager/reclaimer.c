@@ -6,6 +6,7 @@
 #include "pager/arming.h"
 #include "pager/bell.h"
 #include "pager/eviction.h"
+#include "pager/exit_watch.h"
 #include "pager/handler.h"
 #include "pager/layout.h"
 #include "pager/proportions.h"
@@ -209,6 +210,8 @@ static bool tend(struct reclaimer *reclaimer, struct space *space, struct survey
     if (space->life == SPACE_ORPHANED && memory_has_gone(space))
         space->life = SPACE_GONE;
     if (space->life == SPACE_GONE) {
+        if (exit_watch && !exit_watch->may_free(space))
+            return true;
         layout_clear(space);
         return false;
     }
@@ -219,6 +222,8 @@ static bool tend(struct reclaimer *reclaimer, struct space *space, struct survey
             eviction_retry_kept(space, survey->now);
         space_provision(space); /* Or a fault would have to replace what those used. */
     }
+    if (exit_watch && space->life == SPACE_ATTACHED)
+        exit_watch->alive(space, false);
     find_candidates(space, survey);
     judge_agent(space, survey);
 #ifdef FARPAGE_VALIDATE

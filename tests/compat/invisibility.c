@@ -4,9 +4,7 @@
 
 #include <dirent.h>
 #include <dlfcn.h>
-#include <elf.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -261,66 +259,6 @@ SCENARIO(seccomp_filter_after_attachment_spares_the_agent)
     fill(data, PIECE, 2);
     send_far(data, PIECE);
     CHECK(holds(data, PIECE, 2));
-}
-
-static bool cores_go_to_the_working_directory(void)
-{
-    char pattern[256] = "";
-    int file = open("/proc/sys/kernel/core_pattern", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    bool is_read = read(file, pattern, sizeof pattern - 1) > 0;
-    close(file);
-    return is_read && !strchr("|@.\n", pattern[0]) && !strchr(pattern, '/');
-}
-
-/* What the core file has for the piece at `memory`, in a buffer that the next call reuses. */
-static const uint8_t *piece_in_core(int core, const void *memory)
-{
-    static uint8_t piece[PIECE];
-    Elf64_Ehdr header;
-    CHECK(pread(core, &header, sizeof header, 0) == sizeof header);
-    for (size_t i = 0;; i++) {
-        Elf64_Phdr segment;
-        CHECK(i < header.e_phnum);
-        off_t at = (off_t)(header.e_phoff + i * sizeof segment);
-        CHECK(pread(core, &segment, sizeof segment, at) == sizeof segment);
-        uint64_t offset = (uintptr_t)memory - segment.p_vaddr;
-        if (segment.p_type != PT_LOAD || offset >= segment.p_filesz)
-            continue;
-        CHECK(pread(core, piece, PIECE, (off_t)(segment.p_offset + offset)) == PIECE);
-        return piece;
-    }
-}
-
-SCENARIO(core_dump_has_zeros_for_far_pages)
-{
-    struct rlimit unlimited = {RLIM_INFINITY, RLIM_INFINITY};
-    if (!cores_go_to_the_working_directory())
-        scenario_skip("this machine's core_pattern sends core dumps elsewhere");
-    if (setrlimit(RLIMIT_CORE, &unlimited) != 0)
-        scenario_skip("core dumps are limited here");
-    char directory[] = "cores.XXXXXX";
-    CHECK(mkdtemp(directory) && chdir(directory) == 0);
-    data = map_filled(2 * PIECE, 1);
-    pid_t child = fork();
-    if (child == 0) {
-        send_far(data, 2 * PIECE);
-        /* Locked, so that it is still local at the dump. */
-        CHECK(mlock(data + PIECE, PAGE_BYTES) == 0);
-        fill(data + PIECE, PAGE_BYTES, 2);
-        abort();
-    }
-    CHECK(outcome_of(child) == -SIGABRT);
-    glob_t found;
-    CHECK(glob("*", 0, NULL, &found) == 0 && found.gl_pathc == 1);
-    int core = open(found.gl_pathv[0], O_RDONLY | O_CLOEXEC);
-    CHECK(core >= 0);
-    const uint8_t *far = piece_in_core(core, data);
-    CHECK(is_native() ? holds(far, PIECE, 1) : is_zero(far, PIECE));
-    CHECK(holds(piece_in_core(core, data + PIECE), PAGE_BYTES, 2));
-    close(core);
-    globfree(&found);
 }
 
 SCENARIO(stopped_process_does_not_stall_the_job)

@@ -1,0 +1,214 @@
+#include "job/core/completion.h"
+
+#include "pager/mappings.h"
+#include "pager/stop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static bool is_hole(const struct core_file *core, uint64_t offset)
+{
+    off_t data = lseek(core->descriptor, (off_t)offset, SEEK_DATA);
+    return data < 0 ? errno == ENXIO : (uint64_t)data >= offset + PAGE_BYTES;
+}
+
+static bool read_page(const struct core_file *core, uint64_t offset, uint8_t bytes[PAGE_BYTES])
+{
+    return offset != 0 && pread(core->descriptor, bytes, PAGE_BYTES, (off_t)offset) == PAGE_BYTES;
+}
+
+/* Not every file system keeps holes. */
+static bool has_data(const struct core_file *core, uint64_t offset)
+{
+    static const uint8_t zeros[PAGE_BYTES];
+    uint8_t bytes[PAGE_BYTES];
+    return !is_hole(core, offset) && read_page(core, offset, bytes) &&
+           memcmp(bytes, zeros, PAGE_BYTES) != 0;
+}
+
+void completion_add_doubtful(struct completion *completion, const struct away_page *page)
+{
+    /* Zeros will not do as a sign: the program may have had the time to write them. */
+    uint64_t offset = core_file_locate(&completion->core, page->address);
+    if (offset != 0 && is_hole(&completion->core, offset))
+        away_pages_add_copy(&completion->pages, page->address, page->bytes);
+}
+
+/* A thread that is killed in mremap() moves the mapping, but takes its event back. */
+static void follow_unreported_remaps(struct completion *completion)
+{
+    const struct core_file *core = &completion->core;
+    struct range_set mapped = range_set_on_heap();
+    for (size_t i = 0; i < core->segment_count; i++)
+        range_set_add(&mapped, core_file_mapped(core, i));
+    for (size_t i = 0; i < core->thread_count; i++) {
+        const struct user_regs_struct *call = &core->threads[i];
+        if (call->orig_rax != SYS_mremap || call->rax >= ADDRESS_LIMIT)
+            continue;
+        for (size_t n = 0; n < completion->pages.count; n++) {
+            uint64_t *address = &completion->pages.items[n].address;
+            if (*address - call->rdi < min_u64(call->rsi, call->rdx) &&
+                !range_set_overlaps(&mapped, range_of_pages(*address, 1)))
+                *address += call->rax - call->rdi;
+        }
+    }
+    range_set_free(&mapped);
+}
+
+static int by_address(const void *a, const void *b)
+{
+    uint64_t left = ((const struct away_page *)a)->address;
+    uint64_t right = ((const struct away_page *)b)->address;
+    return (left > right) - (left < right);
+}
+
+static size_t count_below(const struct away_pages *pages, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = pages->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (pages->items[middle].address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The indices of the pages that a segment is to have. */
+static struct range pages_of(const struct completion *completion, size_t segment)
+{
+    struct range dumped = core_file_dumped(&completion->core, segment);
+    return (struct range){count_below(&completion->pages, dumped.start),
+                          count_below(&completion->pages, dumped.end)};
+}
+
+static int discard(const struct core_file *core, struct error *error)
+{
+    int cause = errno;
+    const char *state = ftruncate(core->descriptor, 0) == 0 ? "has been emptied" : "has zeros";
+    return error_set(error, -EIO, "%s, and the file %s", strerror(cause), state);
+}
+
+int completion_begin(struct completion *completion, struct error *error)
+{
+    follow_unreported_remaps(completion);
+    if (completion->pages.count > 0)
+        qsort(completion->pages.items, completion->pages.count, sizeof(struct away_page),
+              by_address);
+    for (size_t i = 0; i < completion->core.segment_count; i++)
+        if (!range_is_empty(pages_of(completion, i)) && !core_file_show(&completion->core, i, 0))
+            return discard(&completion->core, error);
+    return 0;
+}
+
+/* False if the core stops short of staging. A page that had not left yet reads as zeros there. */
+static bool take_from_staging(const struct completion *completion, struct away_page *page)
+{
+    const struct core_file *core = &completion->core;
+    page->bytes = must_have(malloc(PAGE_BYTES));
+    return read_page(core,
+                     core_file_locate(core, completion->staging + page->staged_at * PAGE_BYTES),
+                     page->bytes);
+}
+
+/* The kernel does not count holes against the limit. */
+static uint64_t pages_allowed(const struct completion *completion)
+{
+    struct stat status = {0};
+    fstat(completion->core.descriptor, &status);
+    uint64_t taken = min_u64((uint64_t)status.st_blocks * S_BLKSIZE, completion->limit);
+    return completion->core.size <= completion->limit ? UINT64_MAX
+                                                      : (completion->limit - taken) / PAGE_BYTES;
+}
+
+/* Gives offsets to a segment's pages. Returns the address at which it had to stop, if it did. */
+static uint64_t plan(struct completion *completion, size_t segment, uint64_t *allowed)
+{
+    const struct core_file *core = &completion->core;
+    const Elf64_Phdr *header = &core->segments[segment];
+    for (struct range rest = pages_of(completion, segment); rest.start < rest.end; rest.start++) {
+        struct away_page *page = &completion->pages.items[rest.start];
+        uint64_t offset = header->p_offset + (page->address - header->p_vaddr);
+        if (has_data(core, offset))
+            continue;
+        bool is_staged = !page->bytes && page->slot == NO_SLOT;
+        if (*allowed == 0 || (is_staged && !take_from_staging(completion, page)))
+            return page->address;
+        --*allowed;
+        page->offset = offset;
+    }
+    return UINT64_MAX;
+}
+
+static uint64_t first_unwritten(const struct completion *completion, struct range indices)
+{
+    for (uint64_t i = indices.start; i < indices.end; i++)
+        if (completion->pages.items[i].offset != 0)
+            return completion->pages.items[i].address;
+    return UINT64_MAX;
+}
+
+/* It may hold what the program keeps out of cores. */
+static void wipe_staging(const struct completion *completion)
+{
+    static const uint8_t zeros[PAGE_BYTES];
+    const struct core_file *core = &completion->core;
+    uint64_t start = core_file_locate(core, completion->staging);
+    for (uint64_t at = start; start != 0 && at < start + ORDER_PAGES * PAGE_BYTES; at += PAGE_BYTES)
+        if (has_data(core, at) && pwrite(core->descriptor, zeros, PAGE_BYTES, (off_t)at) < 0)
+            break;
+}
+
+int completion_finish(struct completion *completion, struct error *error)
+{
+    const struct core_file *core = &completion->core;
+    uint64_t *ends = must_have(calloc(core->segment_count, sizeof *ends));
+    uint64_t allowed = pages_allowed(completion);
+    bool is_cut = false;
+    for (size_t i = 0; i < core->segment_count; i++) {
+        ends[i] = plan(completion, i, &allowed);
+        is_cut |= ends[i] != UINT64_MAX;
+    }
+    wipe_staging(completion);
+    int status = away_pages_write(&completion->pages, core->descriptor, error);
+    /* A network file system reports a full disk only at a close. */
+    int copy = fcntl(core->descriptor, F_DUPFD_CLOEXEC, 0);
+    bool is_stored = copy < 0 || close(copy) == 0;
+    if (!is_stored)
+        status = error_set(error, -EIO, "%s", strerror(errno));
+
+    for (size_t i = 0; is_stored && i < core->segment_count; i++) {
+        struct range indices = pages_of(completion, i);
+        if (!range_is_empty(indices) &&
+            !core_file_show(core, i, min_u64(ends[i], first_unwritten(completion, indices))))
+            status = error_set(error, -EIO, "%s", strerror(errno));
+    }
+    free(ends);
+    return status == 0 && is_cut
+               ? error_set(error, -EFBIG, "`ulimit -c` or the disk has no room for the rest")
+               : status;
+}
+
+void completion_give_up(const struct core_file *core)
+{
+    for (size_t i = 0; i < core->segment_count; i++) {
+        const Elf64_Phdr *header = &core->segments[i];
+        bool has_blank = false;
+        for (uint64_t at = 0; !has_blank && at < range_bytes(core_file_dumped(core, i));
+             at += PAGE_BYTES)
+            has_blank = !has_data(core, header->p_offset + at);
+        /* The dump may still be going on. */
+        bool is_unfinished = range_bytes(core_file_dumped(core, i)) < header->p_filesz;
+        if (header->p_type == PT_LOAD && (has_blank || is_unfinished) &&
+            !core_file_show(core, i, 0)) {
+            discard(core, &(struct error){""});
+            return;
+        }
+    }
+}

@@ -1,0 +1,247 @@
+#include "job/core/cores.h"
+
+#include "base/clock.h"
+#include "job/core/completion.h"
+#include "job/core/origin.h"
+#include "pager/exit_watch.h"
+#include "pager/layout.h"
+#include "pager/reclaimer.h"
+#include "pager/stop.h"
+#include "store/stable_array.h"
+
+#include <poll.h>
+#include <stdlib.h>
+
+/* Hooks report most changes of directory and limit at once. This is for the rest. */
+#define REFRESH_INTERVAL (100 * MILLISECOND)
+/* For memory to go after its process, which a vfork child can put off for any time. */
+#define EXIT_PATIENCE SECOND
+
+enum stage {
+    STAGE_UNPAGED,
+    STAGE_PAGED,
+    STAGE_SEARCHING,
+    STAGE_FILLING, /* What is missing from the core is hidden. */
+    STAGE_DONE,
+};
+
+/* Under the space's lock until the space is GONE. Then it belongs to its own thread. */
+struct watched {
+    struct space *space;
+    LIST_ENTRY(watched) link;
+    _Atomic enum stage stage;
+    struct origin origin;
+    uint64_t refresh_at;
+    /* Installed as the process died. The first `doubtful` may have been in time for the dump. */
+    struct away_pages late;
+    size_t doubtful;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, watched) all;
+/* By the number of the userfaultfd, so that a fault handler needs no lock to find one. */
+static struct stable_array by_descriptor;
+/* Each core that is being filled has its own connection to every server. */
+static pthread_mutex_t filling = PTHREAD_MUTEX_INITIALIZER;
+
+static struct watched **entry_of(const struct space *space)
+{
+    return stable_array_at(&by_descriptor, (uint32_t)space->process.uffd);
+}
+
+static void note_life(struct space *space, bool changed)
+{
+    struct watched *watched = *entry_of(space);
+    if (!watched || space->phase == PHASE_UNARMED)
+        return;
+    uint64_t now = clock_now();
+    if (!changed && now < watched->refresh_at)
+        return;
+    watched->refresh_at = now + REFRESH_INTERVAL;
+    origin_refresh(&watched->origin, &space->process);
+    watched->stage = STAGE_PAGED;
+}
+
+/* A fetch can land after the dump has passed its page, which then counts as resident. */
+static void note_install(struct space *space, struct range range, const uint8_t *bytes)
+{
+    struct watched *watched = *entry_of(space);
+    if (watched->origin.limit == 0 || !origin_is_dying(&watched->origin))
+        return;
+    for (uint64_t at = range.start; at < range.end; at += PAGE_BYTES)
+        away_pages_add_copy(&watched->late, at, bytes + (at - range.start));
+    if (watched->doubtful == 0)
+        watched->doubtful = watched->late.count;
+}
+
+static int fill(struct watched *watched, struct completion *completion, struct error *error)
+{
+    struct space *space = watched->space;
+    space_lock(space);
+    bool is_settled = !space->held;
+    away_pages_collect(&completion->pages, space);
+    layout_clear(space); /* The rest of the job need not wait for its budget. */
+    space_unlock(space);
+    if (!is_settled) {
+        completion_give_up(&completion->core);
+        return error_set(error, -1, "the process died while it was moving a mapping");
+    }
+    for (size_t i = 0; i < watched->late.count; i++) {
+        const struct away_page *page = &watched->late.items[i];
+        if (i < watched->doubtful)
+            completion_add_doubtful(completion, page);
+        else
+            away_pages_add_copy(&completion->pages, page->address, page->bytes);
+    }
+    int status = completion_begin(completion, error);
+    watched->stage = STAGE_FILLING;
+    if (status < 0)
+        return status;
+    pthread_mutex_lock(&filling);
+    status = completion_finish(completion, error);
+    pthread_mutex_unlock(&filling);
+    return status;
+}
+
+static void *complete(void *argument)
+{
+    struct watched *watched = argument;
+    const struct origin *origin = &watched->origin;
+    const struct process *process = &watched->space->process;
+    struct completion completion = {
+        .staging = process->window + offsetof(struct window, staging),
+        /* If there is a core in spite of the limit, the limit has been raised since. */
+        .limit = origin->limit >= PAGE_BYTES ? origin->limit : origin->hard_limit};
+    char path[PATH_MAX];
+    if (origin_find_core(origin, &completion.core, path)) {
+        struct error error;
+        if (fill(watched, &completion, &error) < 0)
+            log_line(LOG_WARN, "'%s', the core of process %d, lacks some of its memory: %s", path,
+                     process->pid, error.text);
+        else
+            log_line(LOG_INFO, "'%s', the core of process %d, has its far pages", path,
+                     process->pid);
+        away_pages_free(&completion.pages);
+        core_file_close(&completion.core);
+    }
+    /* Under the lock, or the pager could close before it has been woken. */
+    pthread_mutex_lock(&lock);
+    watched->stage = STAGE_DONE;
+    reclaimer_wake(watched->space->pager->reclaimer);
+    pthread_mutex_unlock(&lock);
+    return NULL;
+}
+
+/* Not on the reclaimer's thread, which must not wait for a file system. */
+static void start_completing(struct watched *watched)
+{
+    pthread_t thread;
+    watched->stage = STAGE_SEARCHING;
+    if (pthread_create(&thread, NULL, complete, watched) == 0) {
+        pthread_detach(thread);
+        return;
+    }
+    space_unlock(watched->space);
+    complete(watched);
+    space_lock(watched->space);
+}
+
+static bool may_free(struct space *space)
+{
+    pthread_mutex_lock(&lock);
+    bool is_listed = (uint32_t)space->process.uffd <= by_descriptor.last;
+    pthread_mutex_unlock(&lock);
+    struct watched *watched = is_listed ? *entry_of(space) : NULL;
+    if (!watched)
+        return true;
+    if (watched->stage == STAGE_PAGED && watched->origin.hard_limit > 0)
+        start_completing(watched);
+    if (watched->stage == STAGE_SEARCHING || watched->stage == STAGE_FILLING)
+        return false;
+
+    pthread_mutex_lock(&lock);
+    LIST_REMOVE(watched, link);
+    *entry_of(space) = NULL;
+    pthread_mutex_unlock(&lock);
+    away_pages_free(&watched->late);
+    origin_close(&watched->origin);
+    free(watched);
+    return true;
+}
+
+void cores_watch(struct space *space)
+{
+    static const struct exit_watch callbacks = {note_life, note_install, may_free};
+    struct watched *watched = must_have(calloc(1, sizeof *watched));
+    watched->space = space;
+    watched->origin = origin_create();
+    space->process.mailbox->core_tag = watched->origin.tag;
+
+    pthread_mutex_lock(&lock);
+    if (!exit_watch && stable_array_init(&by_descriptor, sizeof(struct watched *)) < 0)
+        must_have(NULL);
+    while (by_descriptor.last < (uint32_t)space->process.uffd)
+        if (stable_array_append(&by_descriptor) == 0)
+            must_have(NULL);
+    *entry_of(space) = watched;
+    LIST_INSERT_HEAD(&all, watched, link);
+    exit_watch = &callbacks;
+    pthread_mutex_unlock(&lock);
+
+    /* A forked child has far pages from the start. */
+    space_lock(space);
+    note_life(space, true);
+    space_unlock(space);
+}
+
+static bool has_exited(const struct watched *watched, int patience_ms)
+{
+    struct pollfd agent = {.fd = watched->space->process.socket, .events = POLLRDHUP};
+    return poll(&agent, 1, patience_ms) == 1;
+}
+
+static bool is_any_pending(bool patient)
+{
+    struct watched *watched;
+    pthread_mutex_lock(&lock);
+    LIST_FOREACH (watched, &all, link) {
+        enum stage stage = watched->stage;
+        if (stage == STAGE_PAGED ? patient && has_exited(watched, 0)
+                                 : stage == STAGE_SEARCHING || stage == STAGE_FILLING)
+            break;
+    }
+    pthread_mutex_unlock(&lock);
+    return watched != NULL;
+}
+
+void cores_await(void)
+{
+    for (uint64_t start = clock_now(); is_any_pending(clock_now() - start < EXIT_PATIENCE);)
+        clock_sleep(MILLISECOND);
+}
+
+void cores_abandon(void)
+{
+    /* For good: nothing may be freed now. */
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    if (pthread_mutex_timedlock(&lock, &deadline) != 0)
+        return;
+    struct watched *watched;
+    LIST_FOREACH (watched, &all, link) {
+        enum stage stage = watched->stage;
+        if ((stage != STAGE_PAGED && stage != STAGE_SEARCHING) ||
+            !(has_exited(watched, 0) || origin_is_dying(&watched->origin)))
+            continue;
+        has_exited(watched, (int)(EXIT_PATIENCE / MILLISECOND));
+        struct core_file core;
+        char path[PATH_MAX];
+        if (origin_find_core(&watched->origin, &core, path)) {
+            completion_give_up(&core);
+            core_file_close(&core);
+            log_line(LOG_WARN, "'%s', the core of process %d, lacks some of its memory", path,
+                     watched->space->process.pid);
+        }
+    }
+}

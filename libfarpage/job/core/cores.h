@@ -1,0 +1,14 @@
+#pragma once
+
+#include "pager/space.h"
+
+/* The kernel dumps zeros for the pages that a process lacks. This puts them in afterwards. */
+
+/* Call before the space is attached. */
+void cores_watch(struct space *space);
+
+/* Returns once the cores of all processes that have exited are complete. */
+void cores_await(void);
+
+/* The pager is about to stop: no core may be left with zeros. The caller may hold any lock. */
+void cores_abandon(void);

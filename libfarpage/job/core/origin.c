@@ -1,0 +1,148 @@
+#include "job/core/origin.h"
+
+#include "job/core/pattern.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    STAT_FLAGS = 7,     /* Counted from the name. */
+    PF_SIGNALED = 0x400 /* Every thread has it before the kernel dumps any memory. */
+};
+
+struct origin origin_create(void)
+{
+    uint64_t random = 0;
+    getrandom(&random, sizeof random, 0);
+    return (struct origin){.tag = random % ADDRESS_LIMIT, /* It must pass for an address. */
+                           .root = -1,
+                           .directory = -1,
+                           .agent_stat = -1,
+                           .limit = RLIM_INFINITY,
+                           .hard_limit = RLIM_INFINITY};
+}
+
+static void replace(int *descriptor, int newer)
+{
+    if (*descriptor >= 0)
+        close(*descriptor);
+    *descriptor = newer;
+}
+
+void origin_close(struct origin *origin)
+{
+    replace(&origin->root, -1);
+    replace(&origin->directory, -1);
+    replace(&origin->agent_stat, -1);
+}
+
+/* The agent's outlast the main thread's, but have another number in another namespace. */
+static void reopen(int *descriptor, const struct process *process, const char *name, int flags)
+{
+    const pid_t threads[] = {process->agent_tid, process->pid};
+    for (size_t i = 0; i < COUNT_OF(threads); i++) {
+        char path[64];
+        snprintf(path, sizeof path, "/proc/%d/task/%d/%s", process->pid, threads[i], name);
+        int opened = open(path, flags | O_CLOEXEC);
+        if (opened >= 0) {
+            replace(descriptor, opened);
+            return;
+        }
+    }
+}
+
+void origin_refresh(struct origin *origin, const struct process *process)
+{
+    reopen(&origin->root, process, "root", O_PATH);
+    reopen(&origin->directory, process, "cwd", O_PATH);
+    struct rlimit limit;
+    if (prlimit(process->pid, RLIMIT_CORE, NULL, &limit) == 0) {
+        origin->limit = limit.rlim_cur;
+        origin->hard_limit = limit.rlim_max;
+    }
+    if (origin->agent_stat < 0 && origin->limit > 0)
+        reopen(&origin->agent_stat, process, "stat", O_RDONLY);
+}
+
+bool origin_is_dying(const struct origin *origin)
+{
+    char stat[256] = "";
+    if (origin->agent_stat < 0)
+        return false;
+    if (pread(origin->agent_stat, stat, sizeof stat - 1, 0) < 0)
+        return errno == ESRCH;
+    const char *at = strrchr(stat, ')');
+    for (int field = 0; at && field < STAT_FLAGS; field++)
+        at = strchr(at + 1, ' ');
+    return at && (strtoul(at, NULL, 10) & PF_SIGNALED);
+}
+
+static void read_setting(const char *path, char *text, size_t size)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = read(file, text, size - 1);
+    if (length >= 0)
+        text[length] = '\0';
+    replace(&file, -1);
+}
+
+static void list_candidates(const struct origin *origin, glob_t *found)
+{
+    char pattern[PATTERN_BYTES + 1] = "core";
+    char uses_pid[2] = "1";
+    char names[PATTERN_GLOB_BYTES];
+    read_setting("/proc/sys/kernel/core_pattern", pattern, sizeof pattern);
+    read_setting("/proc/sys/kernel/core_uses_pid", uses_pid, sizeof uses_pid);
+    if (!pattern_to_glob(pattern, names))
+        return;
+    for (int with_pid = 0; with_pid <= (uses_pid[0] != '0'); with_pid++) {
+        char whole[PATH_MAX];
+        snprintf(whole, sizeof whole, "/proc/self/fd/%d/%s%s",
+                 names[0] == '/' ? origin->root : origin->directory, names,
+                 with_pid ? ".[0-9]*" : "");
+        glob(whole, GLOB_NOSORT | GLOB_PERIOD | (with_pid ? GLOB_APPEND : 0), NULL, found);
+    }
+}
+
+static bool open_if_tagged(const char *path, int access, uint64_t tag, struct core_file *core)
+{
+    if (core_file_open(core, open(path, access | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)))
+        for (size_t i = 0; i < core->thread_count; i++)
+            if (core->threads[i].gs_base == tag)
+                return true;
+    core_file_close(core);
+    return false;
+}
+
+/* A pattern may match any file, and only the right one is ever opened for writing. */
+static bool open_candidate(const char *path, uint64_t tag, struct core_file *core)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        !open_if_tagged(path, O_RDONLY, tag, core))
+        return false;
+    core_file_close(core);
+    return open_if_tagged(path, O_RDWR, tag, core);
+}
+
+bool origin_find_core(const struct origin *origin, struct core_file *core, char path[PATH_MAX])
+{
+    glob_t candidates = {0};
+    list_candidates(origin, &candidates);
+    bool found = false;
+    for (size_t i = 0; i < candidates.gl_pathc && !found; i++) {
+        found = open_candidate(candidates.gl_pathv[i], origin->tag, core);
+        if (found && !realpath(candidates.gl_pathv[i], path))
+            snprintf(path, PATH_MAX, "%s", basename(candidates.gl_pathv[i]));
+    }
+    globfree(&candidates);
+    return found;
+}

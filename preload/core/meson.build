@@ -1,0 +1,1 @@
+preload_core_sources = files('next.c', 'setup.c', 'waits.c')

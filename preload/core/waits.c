@@ -1,0 +1,58 @@
+/* A parent learns that its child dumped core only once the pager has completed the file. */
+
+#include "attach/membership.h"
+#include "contract/message.h"
+#include "contract/raw.h"
+#include "next.h"
+
+/* The pager makes no report while a core is incomplete. */
+static void await_cores(void)
+{
+    const struct ticket *ticket = membership_join();
+    int socket = ticket ? message_connect(ticket) : -1;
+    if (socket < 0)
+        return;
+    message_greet(socket, ticket, &(struct message){.kind = MESSAGE_REPORT}, NULL);
+    raw_syscall(SYS_close, socket);
+}
+
+static pid_t reaped(pid_t child, const int *status)
+{
+    if (child > 0 && WIFSIGNALED(*status) && WCOREDUMP(*status))
+        await_cores();
+    return child;
+}
+
+HOOK pid_t waitpid(pid_t which, int *status, int options)
+{
+    int own;
+    status = status ? status : &own;
+    return reaped(core_next()->waitpid(which, status, options), status);
+}
+
+HOOK pid_t wait4(pid_t which, int *status, int options, struct rusage *usage)
+{
+    int own;
+    status = status ? status : &own;
+    return reaped(core_next()->wait4(which, status, options, usage), status);
+}
+
+HOOK pid_t wait(int *status)
+{
+    return waitpid(-1, status, 0);
+}
+
+HOOK pid_t wait3(int *status, int options, struct rusage *usage)
+{
+    return wait4(-1, status, options, usage);
+}
+
+HOOK int waitid(idtype_t kind, id_t which, siginfo_t *info, int options)
+{
+    siginfo_t own;
+    info = info ? info : &own;
+    int result = core_next()->waitid(kind, which, info, options);
+    if (result == 0 && info->si_code == CLD_DUMPED)
+        await_cores();
+    return result;
+}
