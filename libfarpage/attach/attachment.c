@@ -29,6 +29,7 @@ static bool hurried;
 static pid_t own_pid; /* Another pid is a vfork child, whose thread would die at its exec. */
 static uint32_t next_doorbell;
 static uint32_t plain_forks;
+static void (*on_attach)(void);
 
 /* Until the process is attached. These may hold too little. */
 static struct range storage[3][NOTED_RANGES];
@@ -147,6 +148,8 @@ static int attach(const struct ticket *ticket, struct error *error)
     replay(CALL_COVER, &noted);
     replay(CALL_PIN, &noted_pinned);
     replay(CALL_WRITABLE, &noted_writable);
+    if (on_attach)
+        on_attach();
     return 0;
 }
 
@@ -178,6 +181,24 @@ int attachment_demand(struct error *error)
     int status = window ? 0 : attach(membership_join(), error);
     attachment_unlock(mask);
     return status;
+}
+
+void attachment_listen(void (*listener)(void))
+{
+    uint64_t mask = attachment_lock();
+    on_attach = listener;
+    if (window)
+        listener();
+    attachment_unlock(mask);
+}
+
+uint64_t attachment_find_touched(struct range range)
+{
+    uint64_t mask = attachment_lock();
+    call(CALL_FIND_TOUCHED, range, 0);
+    uint64_t address = window->mailbox.call.range.start;
+    attachment_unlock(mask);
+    return address;
 }
 
 void attachment_go_unhooked(void)
@@ -344,6 +365,8 @@ void attachment_inherit(int connection)
     struct error error;
     if (agent_start(membership_join(), connection, &mapped, &error) == 0) {
         run_on_agent(core_marks_set, mapped);
+        if (on_attach)
+            on_attach();
         return;
     }
     char text[MESSAGE_TEXT_BYTES];

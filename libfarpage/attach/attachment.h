@@ -18,6 +18,12 @@ void attachment_hurry(void);
 /* The same, but a failure is returned, and it may be tried again. */
 int attachment_demand(struct error *error);
 
+/* `listener` runs under the lock once the process is attached, and again in each forked child. */
+void attachment_listen(void (*listener)(void));
+
+/* For an attached process: the first page that the pager knows to be in use, or the range's end. */
+uint64_t attachment_find_touched(struct range range);
+
 /* For an attached process without the shim, before it covers anything. See `unhooked`. */
 void attachment_go_unhooked(void);
 

@@ -29,7 +29,8 @@ enum call_kind {
     CALL_SETTLE,     /* Nothing, but like every call it returns once no event is pending. */
     CALL_WAKE_AGENT, /* Send the agent a MIRROR message. */
     CALL_CORE_SETUP, /* The working directory, the root or the limit on cores has changed. */
-    CALL_PREFETCH,   /* This and the rest are the hints of farpage.h. */
+    CALL_FIND_TOUCHED, /* Raise the start to the first page that the pager knows of. */
+    CALL_PREFETCH,     /* This and the rest are the hints of farpage.h. */
     CALL_EVICT,
     CALL_KEEP,
     CALL_RELEASE,

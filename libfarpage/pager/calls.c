@@ -135,6 +135,12 @@ static bool perform(struct fetcher *fetcher, struct space *space, enum call_kind
         if (exit_watch)
             exit_watch->alive(space, true);
         break;
+    case CALL_FIND_TOUCHED: {
+        uint64_t address;
+        bool found = page_table_next(&space->table, &range, &address) != NULL;
+        space->process.mailbox->call.range.start = found ? address : call->range.end;
+        break;
+    }
     case CALL_PREFETCH:
     case CALL_EVICT:
     case CALL_KEEP:

@@ -1,1 +1,2 @@
-preload_core_sources = files('next.c', 'setup.c', 'waits.c')
+preload_core_sources = files('crash.c', 'layout.c', 'next.c', 'notes.c', 'setup.c',
+  'signal_stack.c', 'signals.c', 'threads.c', 'waits.c', 'writer.c')

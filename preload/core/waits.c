@@ -1,5 +1,7 @@
 /* A parent learns that its child dumped core only once the pager has completed the file. */
 
+#include "waits.h"
+
 #include "attach/membership.h"
 #include "contract/message.h"
 #include "contract/raw.h"
@@ -16,10 +18,17 @@ static void await_cores(void)
     raw_syscall(SYS_close, socket);
 }
 
+int waits_after_exit(int status)
+{
+    if (WIFSIGNALED(status) && WCOREDUMP(status))
+        await_cores();
+    return status;
+}
+
 static pid_t reaped(pid_t child, const int *status)
 {
-    if (child > 0 && WIFSIGNALED(*status) && WCOREDUMP(*status))
-        await_cores();
+    if (child > 0)
+        waits_after_exit(*status);
     return child;
 }
 
@@ -55,4 +64,9 @@ HOOK int waitid(idtype_t kind, id_t which, siginfo_t *info, int options)
     if (result == 0 && info->si_code == CLD_DUMPED)
         await_cores();
     return result;
+}
+
+HOOK int pclose(FILE *stream)
+{
+    return waits_after_exit(core_next()->pclose(stream));
 }

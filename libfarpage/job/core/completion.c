@@ -39,6 +39,28 @@ void completion_add_doubtful(struct completion *completion, const struct away_pa
         away_pages_add_copy(&completion->pages, page->address, page->bytes);
 }
 
+static bool was_moved(const struct user_regs_struct *call, const struct range_set *mapped,
+                      uint64_t address)
+{
+    return address - call->rdi < min_u64(call->rsi, call->rdx) &&
+           !range_set_overlaps(mapped, range_of_pages(address, 1));
+}
+
+static void follow_remap(struct away_pages *pages, const struct user_regs_struct *call,
+                         const struct range_set *mapped)
+{
+    bool is_unreported = false;
+    for (size_t i = 0; i < pages->count && !is_unreported; i++)
+        is_unreported = was_moved(call, mapped, pages->items[i].address);
+    for (size_t i = 0; is_unreported && i < pages->count; i++) {
+        uint64_t *address = &pages->items[i].address;
+        if (was_moved(call, mapped, *address))
+            *address += call->rax - call->rdi;
+        else if (*address - call->rax < call->rdx)
+            *address = UINT64_MAX; /* Its mapping has been replaced. */
+    }
+}
+
 /* A thread that is killed in mremap() moves the mapping, but takes its event back. */
 static void follow_unreported_remaps(struct completion *completion)
 {
@@ -46,17 +68,9 @@ static void follow_unreported_remaps(struct completion *completion)
     struct range_set mapped = range_set_on_heap();
     for (size_t i = 0; i < core->segment_count; i++)
         range_set_add(&mapped, core_file_mapped(core, i));
-    for (size_t i = 0; i < core->thread_count; i++) {
-        const struct user_regs_struct *call = &core->threads[i];
-        if (call->orig_rax != SYS_mremap || call->rax >= ADDRESS_LIMIT)
-            continue;
-        for (size_t n = 0; n < completion->pages.count; n++) {
-            uint64_t *address = &completion->pages.items[n].address;
-            if (*address - call->rdi < min_u64(call->rsi, call->rdx) &&
-                !range_set_overlaps(&mapped, range_of_pages(*address, 1)))
-                *address += call->rax - call->rdi;
-        }
-    }
+    for (size_t i = 0; i < core->thread_count; i++)
+        if (core->threads[i].orig_rax == SYS_mremap && core->threads[i].rax < ADDRESS_LIMIT)
+            follow_remap(&completion->pages, &core->threads[i], &mapped);
     range_set_free(&mapped);
 }
 

@@ -66,7 +66,7 @@ static void note_life(struct space *space, bool changed)
 static void note_install(struct space *space, struct range range, const uint8_t *bytes)
 {
     struct watched *watched = *entry_of(space);
-    if (watched->origin.limit == 0 || !origin_is_dying(&watched->origin))
+    if (!origin_is_dying(&watched->origin))
         return;
     for (uint64_t at = range.start; at < range.end; at += PAGE_BYTES)
         away_pages_add_copy(&watched->late, at, bytes + (at - range.start));

@@ -44,32 +44,43 @@ void origin_close(struct origin *origin)
     replace(&origin->agent_stat, -1);
 }
 
-/* The agent's outlast the main thread's, but have another number in another namespace. */
-static void reopen(int *descriptor, const struct process *process, const char *name, int flags)
+static void reopen(int *descriptor, int thread, const char *name, int flags)
 {
-    const pid_t threads[] = {process->agent_tid, process->pid};
-    for (size_t i = 0; i < COUNT_OF(threads); i++) {
-        char path[64];
-        snprintf(path, sizeof path, "/proc/%d/task/%d/%s", process->pid, threads[i], name);
-        int opened = open(path, flags | O_CLOEXEC);
-        if (opened >= 0) {
-            replace(descriptor, opened);
-            return;
-        }
-    }
+    int opened = openat(thread, name, flags | O_CLOEXEC);
+    if (opened >= 0)
+        replace(descriptor, opened);
+}
+
+static int open_thread(pid_t process, pid_t thread)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d", process, thread);
+    return open(path, O_PATH | O_CLOEXEC);
 }
 
 void origin_refresh(struct origin *origin, const struct process *process)
 {
-    reopen(&origin->root, process, "root", O_PATH);
-    reopen(&origin->directory, process, "cwd", O_PATH);
+    /* The agent outlasts the main thread, but has another number in another namespace. */
+    int thread = open_thread(process->pid, process->agent_tid);
+    if (thread < 0)
+        thread = open_thread(process->pid, process->pid);
     struct rlimit limit;
     if (prlimit(process->pid, RLIMIT_CORE, NULL, &limit) == 0) {
         origin->limit = limit.rlim_cur;
         origin->hard_limit = limit.rlim_max;
     }
-    if (origin->agent_stat < 0 && origin->limit > 0)
-        reopen(&origin->agent_stat, process, "stat", O_RDONLY);
+    ssize_t length = readlinkat(thread, "cwd", origin->directory_path, PATH_MAX - 1);
+    if (length > 0)
+        origin->directory_path[length] = '\0';
+    if (origin->limit == 0) {
+        origin_close(origin);
+    } else {
+        reopen(&origin->root, thread, "root", O_PATH);
+        reopen(&origin->directory, thread, "cwd", O_PATH);
+        if (origin->agent_stat < 0)
+            reopen(&origin->agent_stat, thread, "stat", O_RDONLY);
+    }
+    replace(&thread, -1);
 }
 
 bool origin_is_dying(const struct origin *origin)
@@ -94,7 +105,8 @@ static void read_setting(const char *path, char *text, size_t size)
     replace(&file, -1);
 }
 
-static void list_candidates(const struct origin *origin, glob_t *found)
+/* Returns the directory that the names start from, or -1. */
+static int list_candidates(const struct origin *origin, glob_t *found)
 {
     char pattern[PATTERN_BYTES + 1] = "core";
     char uses_pid[2] = "1";
@@ -102,14 +114,18 @@ static void list_candidates(const struct origin *origin, glob_t *found)
     read_setting("/proc/sys/kernel/core_pattern", pattern, sizeof pattern);
     read_setting("/proc/sys/kernel/core_uses_pid", uses_pid, sizeof uses_pid);
     if (!pattern_to_glob(pattern, names))
-        return;
-    for (int with_pid = 0; with_pid <= (uses_pid[0] != '0'); with_pid++) {
+        return -1;
+    bool is_absolute = names[0] == '/';
+    int start = fcntl(is_absolute ? origin->root : origin->directory, F_DUPFD_CLOEXEC, 0);
+    if (start < 0)
+        start = open(is_absolute ? "/" : origin->directory_path, O_PATH | O_CLOEXEC);
+    for (int with_pid = 0; start >= 0 && with_pid <= (uses_pid[0] != '0'); with_pid++) {
         char whole[PATH_MAX];
-        snprintf(whole, sizeof whole, "/proc/self/fd/%d/%s%s",
-                 names[0] == '/' ? origin->root : origin->directory, names,
+        snprintf(whole, sizeof whole, "/proc/self/fd/%d/%s%s", start, names,
                  with_pid ? ".[0-9]*" : "");
         glob(whole, GLOB_NOSORT | GLOB_PERIOD | (with_pid ? GLOB_APPEND : 0), NULL, found);
     }
+    return start;
 }
 
 static bool open_if_tagged(const char *path, int access, uint64_t tag, struct core_file *core)
@@ -136,7 +152,7 @@ static bool open_candidate(const char *path, uint64_t tag, struct core_file *cor
 bool origin_find_core(const struct origin *origin, struct core_file *core, char path[PATH_MAX])
 {
     glob_t candidates = {0};
-    list_candidates(origin, &candidates);
+    int start = list_candidates(origin, &candidates);
     bool found = false;
     for (size_t i = 0; i < candidates.gl_pathc && !found; i++) {
         found = open_candidate(candidates.gl_pathv[i], origin->tag, core);
@@ -144,5 +160,6 @@ bool origin_find_core(const struct origin *origin, struct core_file *core, char 
             snprintf(path, PATH_MAX, "%s", basename(candidates.gl_pathv[i]));
     }
     globfree(&candidates);
+    replace(&start, -1);
     return found;
 }

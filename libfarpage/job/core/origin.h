@@ -8,9 +8,11 @@
 /* What decides where a process's core goes. /proc no longer tells once the dump is over. */
 struct origin {
     uint64_t tag; /* The mailbox's `core_tag`. */
+    /* Open only while the limit allows a core. The path serves if it is raised from outside. */
     int root;
     int directory;
     int agent_stat;
+    char directory_path[PATH_MAX];
     uint64_t limit; /* RLIMIT_CORE, soft and hard. */
     uint64_t hard_limit;
 };
