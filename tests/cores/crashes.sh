@@ -5,7 +5,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/../e2e/job.sh"
 
 PATH=$BUILD_DIR/tests/cores:$PATH
-readonly ABORTED=134 SEGFAULTED=139
+declare -rx ABORTED=134 SEGFAULTED=139
 STORE=()
 
 # usage: start_crasher STEP...

@@ -8,7 +8,7 @@ source "$(dirname "$0")/crashes.sh"
 [[ $(ulimit -Hc) == unlimited ]] || skip "cores are limited here"
 
 use_server() {
-    start_server
+    start_server --capacity 1G
     STORE=(--servers "$SERVER" "$@")
 }
 

@@ -106,20 +106,22 @@ static int write_batch(struct away_pages *pages, size_t *next, struct reader *re
         reader_wait(reader, -1, 1);
     }
     struct away_page *batch[FETCH_PAGES];
-    for (; *next < pages->count && fetch->count < FETCH_PAGES; ++*next) {
+    uint32_t count = 0;
+    for (; *next < pages->count && count < FETCH_PAGES; ++*next) {
         struct away_page *page = &pages->items[*next];
         if (page->offset != 0 && page->slot != NO_SLOT) {
-            batch[fetch->count] = page;
-            fetch->slots[fetch->count++] = page->slot;
+            batch[count] = page;
+            fetch->slots[count++] = page->slot;
         }
     }
     int status = 0;
     const uint8_t *bytes = NULL;
-    if (fetch->count > 0) {
+    fetch->count = count;
+    if (count > 0) {
         reader_start(reader, fetch);
         status = await_fetch(reader, fetch, &bytes, error);
     }
-    for (uint32_t i = 0; status == 0 && i < fetch->count; i++)
+    for (uint32_t i = 0; status == 0 && i < count; i++)
         status = write_page(batch[i], bytes + i * PAGE_BYTES, file, error);
     reader_release(reader, fetch);
     return status;
@@ -132,10 +134,10 @@ int away_pages_write(struct away_pages *pages, int file, struct error *error)
         if (pages->items[i].offset != 0 && pages->items[i].bytes)
             status = write_page(&pages->items[i], pages->items[i].bytes, file, error);
 
-    struct reader *reader;
+    struct reader *reader = NULL;
     if (status == 0)
         status = reader_open(pages->store, (struct reader_size){0, 2, FETCH_PAGES}, &reader, error);
-    if (status < 0)
+    if (status != 0)
         return status;
     for (size_t next = 0; status == 0 && next < pages->count;)
         status = write_batch(pages, &next, reader, file, error);
