@@ -115,9 +115,12 @@ int completion_begin(struct completion *completion, struct error *error)
     if (completion->pages.count > 0)
         qsort(completion->pages.items, completion->pages.count, sizeof(struct away_page),
               by_address);
-    for (size_t i = 0; i < completion->core.segment_count; i++)
-        if (!range_is_empty(pages_of(completion, i)) && !core_file_show(&completion->core, i, 0))
-            return discard(&completion->core, error);
+    /* The others may have been hidden during the dump. */
+    const struct core_file *core = &completion->core;
+    for (size_t i = 0; i < core->segment_count; i++)
+        if (!range_is_empty(core_file_dumped(core, i)) &&
+            !core_file_show(core, i, range_is_empty(pages_of(completion, i)) ? UINT64_MAX : 0))
+            return discard(core, error);
     return 0;
 }
 

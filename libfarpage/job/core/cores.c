@@ -5,27 +5,32 @@
 #include "job/core/origin.h"
 #include "pager/exit_watch.h"
 #include "pager/layout.h"
+#include "pager/mappings.h"
 #include "pager/reclaimer.h"
 #include "pager/stop.h"
 #include "store/stable_array.h"
 
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Hooks report most changes of directory and limit at once. This is for the rest. */
 #define REFRESH_INTERVAL (100 * MILLISECOND)
 /* For memory to go after its process, which a vfork child can put off for any time. */
 #define EXIT_PATIENCE SECOND
+#define DUMP_POLL_INTERVAL (5 * MILLISECOND)
 
 enum stage {
     STAGE_UNPAGED,
     STAGE_PAGED,
+    STAGE_DUMPING, /* Its own thread has begun, though the space is not GONE yet. */
     STAGE_SEARCHING,
     STAGE_FILLING, /* What is missing from the core is hidden. */
     STAGE_DONE,
 };
 
-/* Under the space's lock until the space is GONE. Then it belongs to its own thread. */
+/* Under the space's lock. After STAGE_PAGED `origin` stays as it is, and once GONE so does `late`.
+ */
 struct watched {
     struct space *space;
     LIST_ENTRY(watched) link;
@@ -49,17 +54,28 @@ static struct watched **entry_of(const struct space *space)
     return stable_array_at(&by_descriptor, (uint32_t)space->process.uffd);
 }
 
+static void *complete(void *argument);
+
+/* Not on the reclaimer's thread, which must not wait for a file system. */
+static bool start_thread(struct watched *watched, enum stage stage)
+{
+    pthread_t thread;
+    watched->stage = stage;
+    return pthread_create(&thread, NULL, complete, watched) == 0 && pthread_detach(thread) == 0;
+}
+
 static void note_life(struct space *space, bool changed)
 {
     struct watched *watched = *entry_of(space);
-    if (!watched || space->phase == PHASE_UNARMED)
+    if (!watched || space->phase == PHASE_UNARMED || watched->stage > STAGE_PAGED)
         return;
     uint64_t now = clock_now();
     if (!changed && now < watched->refresh_at)
         return;
     watched->refresh_at = now + REFRESH_INTERVAL;
     origin_refresh(&watched->origin, &space->process);
-    watched->stage = STAGE_PAGED;
+    if (!origin_is_dying(&watched->origin) || !start_thread(watched, STAGE_DUMPING))
+        watched->stage = STAGE_PAGED;
 }
 
 /* A fetch can land after the dump has passed its page, which then counts as resident. */
@@ -103,6 +119,32 @@ static int fill(struct watched *watched, struct completion *completion, struct e
     return status;
 }
 
+static void hide_paged(struct space *space, const struct core_file *core)
+{
+    struct range_set paged = range_set_on_heap();
+    space_lock(space);
+    range_set_add_all(&paged, &space->ranges);
+    space_unlock(space);
+    for (size_t i = 0; i < core->segment_count; i++)
+        if (core->segments[i].p_filesz > 0 && range_set_overlaps(&paged, core_file_mapped(core, i)))
+            core_file_show(core, i, 0);
+    range_set_free(&paged);
+}
+
+/* A dump can take minutes, in which a scheduler may kill the whole job. True if `early` is open. */
+static bool hide_during_dump(struct watched *watched, struct core_file *early)
+{
+    bool found = false;
+    for (; watched->space->life != SPACE_GONE; clock_sleep(DUMP_POLL_INTERVAL)) {
+        char path[PATH_MAX];
+        if (!found && watched->space->life == SPACE_ATTACHED &&
+            (found = origin_find_core(&watched->origin, early, path)))
+            hide_paged(watched->space, early);
+    }
+    watched->stage = STAGE_SEARCHING;
+    return found;
+}
+
 static void *complete(void *argument)
 {
     struct watched *watched = argument;
@@ -112,8 +154,14 @@ static void *complete(void *argument)
         .staging = process->window + offsetof(struct window, staging),
         /* If there is a core in spite of the limit, the limit has been raised since. */
         .limit = origin->limit >= PAGE_BYTES ? origin->limit : origin->hard_limit};
+    struct core_file early;
+    bool is_hidden = hide_during_dump(watched, &early);
     char path[PATH_MAX];
     if (origin_find_core(origin, &completion.core, path)) {
+        if (is_hidden)
+            memcpy(completion.core.segments, early.segments,
+                   min_u64(early.segment_count, completion.core.segment_count) *
+                       sizeof(Elf64_Phdr));
         struct error error;
         if (fill(watched, &completion, &error) < 0)
             log_line(LOG_WARN, "'%s', the core of process %d, lacks some of its memory: %s", path,
@@ -124,26 +172,14 @@ static void *complete(void *argument)
         away_pages_free(&completion.pages);
         core_file_close(&completion.core);
     }
+    if (is_hidden)
+        core_file_close(&early);
     /* Under the lock, or the pager could close before it has been woken. */
     pthread_mutex_lock(&lock);
     watched->stage = STAGE_DONE;
     reclaimer_wake(watched->space->pager->reclaimer);
     pthread_mutex_unlock(&lock);
     return NULL;
-}
-
-/* Not on the reclaimer's thread, which must not wait for a file system. */
-static void start_completing(struct watched *watched)
-{
-    pthread_t thread;
-    watched->stage = STAGE_SEARCHING;
-    if (pthread_create(&thread, NULL, complete, watched) == 0) {
-        pthread_detach(thread);
-        return;
-    }
-    space_unlock(watched->space);
-    complete(watched);
-    space_lock(watched->space);
 }
 
 static bool may_free(struct space *space)
@@ -154,9 +190,13 @@ static bool may_free(struct space *space)
     struct watched *watched = is_listed ? *entry_of(space) : NULL;
     if (!watched)
         return true;
-    if (watched->stage == STAGE_PAGED && watched->origin.hard_limit > 0)
-        start_completing(watched);
-    if (watched->stage == STAGE_SEARCHING || watched->stage == STAGE_FILLING)
+    if (watched->stage == STAGE_PAGED && watched->origin.hard_limit > 0 &&
+        !start_thread(watched, STAGE_SEARCHING)) {
+        space_unlock(space);
+        complete(watched);
+        space_lock(space);
+    }
+    if (watched->stage > STAGE_PAGED && watched->stage != STAGE_DONE)
         return false;
 
     pthread_mutex_lock(&lock);
@@ -206,8 +246,9 @@ static bool is_any_pending(bool patient)
     pthread_mutex_lock(&lock);
     LIST_FOREACH (watched, &all, link) {
         enum stage stage = watched->stage;
-        if (stage == STAGE_PAGED ? patient && has_exited(watched, 0)
-                                 : stage == STAGE_SEARCHING || stage == STAGE_FILLING)
+        if (stage == STAGE_PAGED || stage == STAGE_DUMPING
+                ? patient && has_exited(watched, 0)
+                : stage == STAGE_SEARCHING || stage == STAGE_FILLING)
             break;
     }
     pthread_mutex_unlock(&lock);
@@ -231,7 +272,7 @@ void cores_abandon(void)
     struct watched *watched;
     LIST_FOREACH (watched, &all, link) {
         enum stage stage = watched->stage;
-        if ((stage != STAGE_PAGED && stage != STAGE_SEARCHING) ||
+        if (stage < STAGE_PAGED || stage > STAGE_SEARCHING ||
             !(has_exited(watched, 0) || origin_is_dying(&watched->origin)))
             continue;
         has_exited(watched, (int)(EXIT_PATIENCE / MILLISECOND));
