@@ -4,6 +4,7 @@
 #include "attach/fork.h"
 #include "attach/membership.h"
 #include "contract/raw.h"
+#include "core/signal_stack.h"
 #include "next.h"
 
 #include <stdarg.h>
@@ -120,7 +121,7 @@ HOOK int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
         uintptr_t top = (uintptr_t)stack + size;
         keep_local(top - min_u64(size, THREAD_STACK_TOP_BYTES), top);
     }
-    return next()->pthread_create(thread, attributes, routine, argument);
+    return signal_stack_create_thread(thread, attributes, routine, argument);
 }
 
 /* The kernel reads these two kinds of mutex in ways that raise no fault. */

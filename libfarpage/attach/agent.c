@@ -103,6 +103,8 @@ static int map_window(int mailbox, int segment)
     raw_syscall(SYS_madvise, agent.window->doorbells, sizeof agent.window->doorbells,
                 MADV_NOHUGEPAGE);
     raw_syscall(SYS_madvise, address, sizeof *agent.window, MADV_DONTDUMP);
+    /* A core is completed with the pages that were on their way out. */
+    raw_syscall(SYS_madvise, agent.window->staging, sizeof agent.window->staging, MADV_DODUMP);
     return status < 0 ? (int)status : 0;
 }
 
@@ -201,6 +203,7 @@ static void serve(void)
 {
     struct pollfd incoming = {.fd = agent.socket, .events = POLLIN};
     struct message message;
+    raw_syscall(SYS_arch_prctl, ARCH_SET_GS, agent.window->mailbox.core_tag);
     survey_open();
     throttle_open();
     finish_errand(0);

@@ -25,6 +25,7 @@ static bool hurried;
 static pid_t own_pid; /* Another pid is a vfork child, whose thread would die at its exec. */
 static uint32_t next_doorbell;
 static uint32_t plain_forks;
+static void (*on_attach)(void);
 
 uint64_t attachment_lock(void)
 {
@@ -133,6 +134,8 @@ static int attach(const struct ticket *ticket, struct error *error)
         return status;
     window = mapped;
     report_writable();
+    if (on_attach)
+        on_attach();
     return 0;
 }
 
@@ -164,6 +167,24 @@ int attachment_demand(struct error *error)
     int status = window ? 0 : attach(membership_join(), error);
     attachment_unlock(mask);
     return status;
+}
+
+void attachment_listen(void (*listener)(void))
+{
+    uint64_t mask = attachment_lock();
+    on_attach = listener;
+    if (window)
+        listener();
+    attachment_unlock(mask);
+}
+
+uint64_t attachment_find_touched(struct range range)
+{
+    uint64_t mask = attachment_lock();
+    call(CALL_FIND_TOUCHED, range);
+    uint64_t address = window->mailbox.call.range.start;
+    attachment_unlock(mask);
+    return address;
 }
 
 void attachment_go_unhooked(void)
@@ -384,8 +405,11 @@ void attachment_inherit(int connection)
     next_doorbell = 0;
     struct window *mapped;
     struct error error;
-    if (agent_start(membership_join(), connection, &mapped, &error) == 0)
+    if (agent_start(membership_join(), connection, &mapped, &error) == 0) {
+        if (on_attach)
+            on_attach();
         return;
+    }
     if (!notes_extent().handed_over) {
         attachment_inherit_nothing();
         warn_of_refusal(error.text);

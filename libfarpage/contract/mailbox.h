@@ -28,6 +28,8 @@ enum call_kind {
     CALL_SETTLE,     /* Nothing, but like every call it returns once no event is pending. */
     CALL_WAKE_AGENT, /* Send the agent a MIRROR message. */
     CALL_NEW_AGENT,  /* The start of the range is its thread's id. */
+    CALL_CORE_SETUP, /* The working directory, the root or the limit on cores has changed. */
+    CALL_FIND_TOUCHED, /* Raise the start to the first page that the pager knows of. */
     CALL_TOUCH,      /* Bring these pages in, whatever their protection. */
     CALL_GIVE_UP,    /* Bring every page back, and take none from now on. */
     CALL_PREFETCH,   /* This and the rest are the hints of farpage.h. */
@@ -121,6 +123,7 @@ struct mailbox {
     /* No hook follows its forks, so they must get all but its regions, which it fences itself. */
     _Atomic uint32_t unhooked;
     uint64_t space_id;
+    uint64_t core_tag; /* The agent keeps it in its GS base, where a core file shows it. */
     alignas(64) struct call call;
     alignas(64) struct order order;
     /* Why the pager stopped the job, and whether it could tell the user itself. */

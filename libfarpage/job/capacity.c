@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum {
-    DESCRIPTORS_PER_PROCESS = 4,
+    DESCRIPTORS_PER_PROCESS = 7, /* Three of them only where it may dump core. */
     /* For servers that reconnect, the statistics and files in /proc. */
     SPARE_DESCRIPTORS = 8,
     /* The rest of the user's threads and processes are left to the program. */

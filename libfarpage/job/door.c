@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "contract/message.h"
 #include "job/capacity.h"
+#include "job/core/cores.h"
 #include "job/enrol.h"
 #include "job/recorder.h"
 #include "job/report.h"
@@ -52,6 +53,7 @@ static void answer(int socket, struct message *request)
         request->text[MESSAGE_TEXT_BYTES - 1] = '\0';
         show_note(request->text);
     } else if (request->kind == MESSAGE_REPORT) {
+        cores_await();
         report_write_statistics(job->pager, job->first_process);
         recorder_conclude();
         report_summarise(job->pager, reply.text, sizeof reply.text);

@@ -3,6 +3,7 @@
 #include "attach/launch.h"
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "job/core/cores.h"
 #include "job/device.h"
 #include "job/door.h"
 #include "job/footprint/footprint.h"
@@ -57,6 +58,7 @@ static void announce_stop(const char *text)
     log_line(LOG_ERROR, "%s", text);
     if (!job.pager)
         return;
+    cores_abandon();
     pager_leave_last_words(job.pager, text, voice_was_heard());
     report_write_statistics(job.pager, job.first_process);
 }

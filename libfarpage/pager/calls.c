@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "contract/message.h"
 #include "pager/arming.h"
+#include "pager/exit_watch.h"
 #include "pager/hints.h"
 #include "pager/layout.h"
 #include "pager/mappings.h"
@@ -91,6 +92,16 @@ static bool perform(struct fetcher *fetcher, struct space *space, enum call_kind
     case CALL_SETTLE:
         space->process.mailbox->starving = clock_now() < space->starving_until;
         break;
+    case CALL_CORE_SETUP:
+        if (exit_watch)
+            exit_watch->alive(space, true);
+        break;
+    case CALL_FIND_TOUCHED: {
+        uint64_t address;
+        bool found = page_table_next(&space->table, &range, &address) != NULL;
+        space->process.mailbox->call.range.start = found ? address : call->range.end;
+        break;
+    }
     case CALL_TOUCH:
     case CALL_GIVE_UP:
     case CALL_PREFETCH:

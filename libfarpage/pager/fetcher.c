@@ -1,6 +1,7 @@
 #include "pager/fetcher.h"
 
 #include "base/clock.h"
+#include "pager/exit_watch.h"
 #include "pager/handler.h"
 #include "pager/layout.h"
 #include "pager/proportions.h"
@@ -103,6 +104,8 @@ static enum install_outcome install_copy(struct space *space, uint64_t address,
     enum install_outcome outcome = layout_forget_unmarked(space, range_of_pages(address, count));
     if (outcome == INSTALL_DONE)
         outcome = uffd_install(space->process.uffd, address, bytes, count, installed);
+    if (exit_watch && *installed > 0)
+        exit_watch->installed(space, range_of_pages(address, *installed), bytes);
     if (outcome == INSTALL_PRESENT)
         stop_job("process %d has a page at %#llx where farpage holds the only copy",
                  space->process.pid, (unsigned long long)range_of_pages(address, *installed).end);

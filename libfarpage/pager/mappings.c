@@ -122,12 +122,18 @@ static bool parse_heading(const char *line, struct mapping *mapping)
     return true;
 }
 
+/* For a stream that takes no descriptor of its own, since there may be none to spare. */
+static ssize_t read_from(void *descriptor, char *buffer, size_t size)
+{
+    return read(*(int *)descriptor, buffer, size);
+}
+
 int mappings_read(int smaps, struct mappings *mappings)
 {
     *mappings = (struct mappings){0};
     if (lseek(smaps, 0, SEEK_SET) < 0)
         return -errno;
-    FILE *file = must_have(fdopen(dup(smaps), "r"));
+    FILE *file = must_have(fopencookie(&smaps, "r", (cookie_io_functions_t){.read = read_from}));
 
     char *line = NULL;
     size_t line_capacity = 0;

@@ -22,6 +22,12 @@ fuzz_targets = {
     'link_args': own_sockets_args + ['-Wl,--wrap=stream_connect,--wrap=tcp_drive_by_uring',
       '-Wl,--wrap=rpc_open_rdma,--wrap=rdma_carrier_open'],
   },
+  'cores': {
+    'sources': files('../../libfarpage/job/core/core_file.c', '../../libfarpage/job/core/origin.c',
+      '../../libfarpage/job/core/pattern.c', '../../libfarpage/pager/stop.c',
+      '../../preload/core/layout.c'),
+    'dependencies': [base_dep, contract_dep],
+  },
   'messages': {
     'sources': files('../../libfarpage/pager/stop.c'),
     'dependencies': [base_dep, contract_dep],
