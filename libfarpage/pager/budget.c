@@ -16,10 +16,17 @@ static int64_t process_limit(const struct budget *budget)
 
 void budget_charge(struct budget *budget, int64_t pages)
 {
-    int64_t charged = atomic_fetch_add(&budget->charged, pages) + pages;
+    /* First, or another thread could take the room that this frees and count both. */
+    int64_t unshared = atomic_fetch_add(&budget->unshared, pages) + pages;
+    budget->charged += pages;
     int64_t peak = budget->peak;
-    while (charged > peak && !atomic_compare_exchange_weak(&budget->peak, &peak, charged))
+    while (unshared > peak && !atomic_compare_exchange_weak(&budget->peak, &peak, unshared))
         ;
+}
+
+void budget_charge_shared(struct budget *budget, int64_t pages)
+{
+    budget->charged += pages;
 }
 
 int64_t budget_strict_room(const struct budget *budget)

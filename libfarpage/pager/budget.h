@@ -15,10 +15,14 @@ struct budget {
     _Atomic int64_t stuck;  /* Charged pages that cannot be evicted now. */
     _Atomic int64_t wished; /* Pages with PIN_WISHED. */
     _Atomic int64_t charged;
-    _Atomic int64_t peak;
+    _Atomic int64_t unshared; /* Without what is charged to a fork as to its parent. */
+    _Atomic int64_t peak;     /* Of `unshared`. */
 };
 
 void budget_charge(struct budget *budget, int64_t pages);
+
+/* For pages that are, or were, charged to another process too. They raise no peak. */
+void budget_charge_shared(struct budget *budget, int64_t pages);
 
 /* Pages that may still be charged. It is negative while the job is over its budget. */
 int64_t budget_strict_room(const struct budget *budget);

@@ -39,7 +39,7 @@ static bool child_fits(struct space *parent, int64_t *claimed)
     int64_t needed =
         (int64_t)(space_charged(parent) - parent->counts[PAGE_KEPT]) + parent->reserved;
     struct budget *budget = &parent->pager->budget;
-    atomic_fetch_add(&budget->charged, needed - *claimed);
+    budget_charge_shared(budget, needed - *claimed);
     *claimed = needed;
     return needed == 0 || budget_room(budget) >= 0;
 }
@@ -172,13 +172,14 @@ int snapshot_take(struct snapshot *snapshot, struct space *parent)
     while (parent_lives(snapshot) && !is_at_rest(parent))
         pause_briefly(parent);
     parent->eviction.forking = false;
-    atomic_fetch_sub(&pager->budget.charged, claimed);
+    budget_charge_shared(&pager->budget, -claimed);
 
     int status = -ESRCH;
     if (parent_lives(snapshot)) {
         parent->frozen = true;
         snapshot->thawed = false;
         space_lock(snapshot->child);
+        snapshot->child->inherited = parent->charge;
         status = copy(snapshot);
         space_unlock(snapshot->child);
     }

@@ -82,6 +82,17 @@ void space_provision(struct space *space)
     }
 }
 
+static void change_charge(struct space *space, int64_t pages)
+{
+    int64_t before = space->charge < space->inherited ? space->charge : space->inherited;
+    space->charge += pages;
+    int64_t after = space->charge < space->inherited ? space->charge : space->inherited;
+    if (after != before)
+        budget_charge_shared(&space->pager->budget, after - before);
+    if (pages != after - before)
+        budget_charge(&space->pager->budget, pages - (after - before));
+}
+
 void space_move(struct space *space, struct page *page, enum page_state state)
 {
     enum page_state from = page->state;
@@ -93,7 +104,7 @@ void space_move(struct space *space, struct page *page, enum page_state state)
     page->state = state;
     int change = (int)page_state_is_charged(state) - (int)page_state_is_charged(from);
     if (change != 0)
-        budget_charge(&space->pager->budget, change);
+        change_charge(space, change);
 }
 
 uint32_t space_clock(const struct space *space)
@@ -184,7 +195,7 @@ struct range space_window(const struct space *space)
 
 void space_reserve(struct space *space, int64_t pages)
 {
-    budget_charge(&space->pager->budget, pages - space->reserved);
+    change_charge(space, pages - space->reserved);
     space->reserved = pages;
 }
 

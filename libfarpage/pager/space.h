@@ -90,6 +90,8 @@ struct space {
     struct range_set unfenced; /* Addresses that await an ORDER_FENCE. */
     struct range_set dontfork; /* By the program's own wish, paged or not, once armed. */
     int64_t reserved;
+    int64_t charge;    /* All that the budget holds for it. */
+    int64_t inherited; /* Up to this much of that is taken to be shared with its parent. */
 
     enum space_phase phase;
     bool arming_pass_holds; /* Nothing has been remapped since the last pass. */
