@@ -5,6 +5,7 @@
 #include "attach/membership.h"
 #include "contract/raw.h"
 #include "next.h"
+#include "static_data.h"
 
 #include <stdarg.h>
 
@@ -41,11 +42,13 @@ __attribute__((constructor)) static void start(void)
     int saved_errno = errno;
     register_fork_handlers();
     attachment_begin();
+    static_data_find();
     errno = saved_errno;
 }
 
 __attribute__((destructor)) static void end(void)
 {
+    static_data_report();
     membership_leave();
 }
 

@@ -60,11 +60,28 @@ static void tell_job(struct account *account, const struct recording *recording)
     add_fact(account, "Budget", "%s", PAGES(job->budget_pages));
 }
 
+static void tell_footprint(struct account *account, const struct footprint *peak)
+{
+    if (peak->total == 0)
+        return;
+    add_fact(account, "Peak in all", "%s of its machine's memory, with up to %s in the pager",
+             SIZE(peak->total), SIZE(peak->pager));
+    char kinds[RECORDED_TEXT_BYTES] = "";
+    size_t used = 0;
+    for (enum unpaged_kind kind = 0; kind < UNPAGED_KINDS; kind++)
+        if (peak->kinds[kind] >= MIB)
+            used +=
+                (size_t)snprintf(kinds + used, sizeof kinds - used, "%s %s %s", used ? "," : ":",
+                                 unpaged_names(kind)->words, SIZE(peak->kinds[kind]));
+    add_fact(account, "Peak unpaged", "%s%s", SIZE(peak->unpaged), kinds);
+}
+
 static void tell_paging(struct account *account, const struct summary *summary)
 {
     const struct sample *totals = recording_totals(summary->recording);
     add_fact(account, "Peak memory", "%s local, %s far", SIZE(summary->peak_local_bytes),
              SIZE(summary->peak_far_bytes));
+    tell_footprint(account, &totals->peak);
     if (totals->faults == 0)
         add_fact(account, "Faults", "none");
     else
@@ -104,6 +121,15 @@ static void tell_verdict(struct account *account, const struct summary *summary)
                  "Nothing went far at %s. To learn whether far memory suits it, record it with a "
                  "--local-memory well below its peak.",
                  budget);
+        return;
+    }
+    if (summary->verdict == VERDICT_UNPAGED) {
+        const struct footprint *peak = &recording_totals(summary->recording)->peak;
+        account->headline = "This job went over its budget, with memory that is not paged.";
+        snprintf(account->reason, SENTENCE_BYTES,
+                 "Nothing went far at %s, but it took %s. Up to %s was unpaged, most of all %s.",
+                 budget, SIZE(peak->total), SIZE(peak->unpaged),
+                 unpaged_names(unpaged_largest(peak->kinds))->words);
         return;
     }
 
@@ -156,7 +182,8 @@ static void tell_caveats(struct account *account, const struct summary *summary)
                  "The trace lacks %s events, which came faster than the file took them. Record to "
                  "a faster disk for better predictions.",
                  COUNT(recording_totals(recording)->lost_events));
-    if (!*recording->job.servers && summary->verdict != VERDICT_FITS)
+    if (!*recording->job.servers && summary->verdict != VERDICT_FITS &&
+        summary->verdict != VERDICT_UNPAGED)
         snprintf(account->caveats[account->caveat_count++], SENTENCE_BYTES,
                  "Far pages stayed on this machine, in the embedded store. Over a network, each "
                  "fetch takes longer than is assumed here.");

@@ -4,7 +4,7 @@
 #include "summary.h"
 
 enum {
-    MOST_FACTS = 14,
+    MOST_FACTS = 16,
     MOST_CAVEATS = 5,
     SENTENCE_BYTES = 400,
     FORECAST_COLUMNS = 5,

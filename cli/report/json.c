@@ -11,15 +11,20 @@ enum {
 };
 
 static const char *const verdict_names[] = {
-    [VERDICT_FITS] = "fits",
-    [VERDICT_SUITS] = "suits",
-    [VERDICT_NEEDS_MORE] = "needs_more",
+    [VERDICT_FITS] = "fits",     [VERDICT_UNPAGED] = "unpaged",
+    [VERDICT_SUITS] = "suits",   [VERDICT_NEEDS_MORE] = "needs_more",
     [VERDICT_COSTLY] = "costly",
 };
 
 static json_t *count(uint64_t value)
 {
     return json_integer((json_int_t)min_u64(value, INT64_MAX));
+}
+
+/* A recording need not have the footprint. */
+static json_t *if_measured(const struct footprint *peak, uint64_t bytes)
+{
+    return peak->total > 0 ? count(bytes) : json_null();
 }
 
 static json_t *in_units(uint64_t time, uint64_t unit)
@@ -45,6 +50,7 @@ int json_write(FILE *out, const struct summary *summary)
 {
     const struct recording *recording = summary->recording;
     const struct sample *totals = recording_totals(recording);
+    const struct footprint *peak = &totals->peak;
     bool is_timed = summary->timed_faults > 0;
     const struct {
         const char *key;
@@ -62,6 +68,9 @@ int json_write(FILE *out, const struct summary *summary)
         {"budget_bytes", count(bytes_of_pages(recording->job.budget_pages))},
         {"peak_local_bytes", count(summary->peak_local_bytes)},
         {"peak_far_bytes", count(summary->peak_far_bytes)},
+        {"peak_total_bytes", if_measured(peak, peak->total)},
+        {"peak_pager_bytes", if_measured(peak, peak->pager)},
+        {"peak_unpaged_bytes", if_measured(peak, peak->unpaged)},
         {"faults", count(totals->faults)},
         {"demand_fetches", count(totals->demand_fetches)},
         {"pages_fetched", count(totals->pages_fetched)},
@@ -88,6 +97,9 @@ int json_write(FILE *out, const struct summary *summary)
     bool failed = false;
     for (size_t i = 0; i < COUNT_OF(members); i++)
         failed |= json_object_set_new(all, members[i].key, members[i].value) < 0;
+    for (enum unpaged_kind kind = 0; kind < UNPAGED_KINDS; kind++)
+        failed |= json_object_set_new(all, unpaged_names(kind)->peak_key,
+                                      if_measured(peak, peak->kinds[kind])) < 0;
     if (!failed) {
         json_dumpf(all, out, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
         fputc('\n', out);

@@ -39,7 +39,7 @@ static const char style_sheet[] =
     ".first { --c: var(--first) } .second { --c: var(--second) }\n"
     ".heat1 { --c: var(--h1) } .heat2 { --c: var(--h2) } .heat3 { --c: var(--h3) }\n"
     ".heat4 { --c: var(--h4) } .heat5 { --c: var(--h5) } .heat6 { --c: var(--h6) }\n"
-    ".unknown { --c: #8894a055 }\n"
+    ".total { --c: var(--faint) } .unknown { --c: #8894a055 }\n"
     ".key { margin-right: .9rem; white-space: nowrap }\n"
     "i { display: inline-block; width: 14px; height: 10px; margin-right: 5px;\n"
     "  background: var(--c) }\n"
@@ -74,8 +74,8 @@ struct section {
 
 static const struct section plain_sections[] = {
     {"memory", "Memory over time",
-     "Far memory includes copies of pages that have come back. After a fork, a shared local page "
-     "counts for each process.",
+     "Far memory includes copies of pages that have come back. The total is all that the job takes "
+     "from its machine, with unpaged memory and the pager.",
      plot_memory},
     {"faults", "Faults over time",
      "A demand fetch asks far memory for the page that faulted. Other faults are served locally, "

@@ -93,19 +93,26 @@ void plot_memory(FILE *out, const char *title, const struct summary *summary)
 {
     static const struct measure local = {"Local", offsetof(struct sample, local_pages), PAGE_BYTES};
     static const struct measure far = {"Far", offsetof(struct sample, far_pages), PAGE_BYTES};
+    static const struct measure total = {"Total", offsetof(struct sample, total_pages), PAGE_BYTES};
     struct series pair[2];
+    struct series all;
+    trace_level(&all, summary->recording, &total);
     trace_level(&pair[0], summary->recording, &local);
     trace_level(&pair[1], summary->recording, &far);
     legend_key(out, "first", local.label);
     legend_key(out, "second", far.label);
+    if (all.most > 0)
+        legend_key(out, "total", total.label);
 
     /* A budget far above the job would flatten it. */
     double budget = (double)bytes_of_pages(summary->recording->job.budget_pages);
-    bool shows_budget = budget <= 4 * fmax(pair[0].most, pair[1].most);
+    bool shows_budget = budget <= 4 * fmax(all.most, fmax(pair[0].most, pair[1].most));
     if (shows_budget)
         legend_key(out, "mark", "Budget");
     struct frame frame = draw_pair(out, title, summary->recording, pair, SCALE_BYTES,
-                                   shows_budget ? budget : 4 * MIB);
+                                   fmax(all.most, shows_budget ? budget : 4 * MIB));
+    if (all.most > 0)
+        frame_series(&frame, "total", all.vertices, all.count);
     if (shows_budget)
         svg_line(&frame.svg, "mark", 0, frame_y(&frame, budget), 100, frame_y(&frame, budget));
     frame_end(&frame);

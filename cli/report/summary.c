@@ -66,7 +66,9 @@ static enum verdict judge(struct summary *summary)
     const struct curve *curve = &summary->curve;
     summary->advised = &curve->points[0];
     if (totals->pages_written == 0 && totals->pages_fetched == 0)
-        return VERDICT_FITS;
+        return totals->peak.total > bytes_of_pages(summary->recording->job.budget_pages)
+                   ? VERDICT_UNPAGED
+                   : VERDICT_FITS;
     if (curve->points[0].slowdown <= TOLERABLE_SLOWDOWN)
         return VERDICT_SUITS;
     for (size_t i = 1; i < curve->count; i++) {

@@ -11,6 +11,7 @@
 
 enum verdict {
     VERDICT_FITS,
+    VERDICT_UNPAGED, /* Nothing went far, and yet it took more than its budget. */
     VERDICT_SUITS,
     VERDICT_NEEDS_MORE,
     VERDICT_COSTLY,

@@ -128,6 +128,18 @@ static void draw_store(struct pen *pen, const struct vitals *vitals)
                 draw_server(pen, &vitals->servers[i]);
 }
 
+static void draw_footprint(struct pen *pen, const struct footprint *footprint)
+{
+    char sizes[4][QUANTITY_TEXT_BYTES];
+    char text[ROW_BYTES];
+    enum unpaged_kind largest = unpaged_largest(footprint->kinds);
+    snprintf(text, sizeof text, "%s in all: %s pager, %s unpaged (%s: %s)",
+             size_format(footprint->total, sizes[0]), size_format(footprint->pager, sizes[1]),
+             size_format(footprint->unpaged, sizes[2]), unpaged_names(largest)->words,
+             size_format(footprint->kinds[largest], sizes[3]));
+    put(pen, A_NORMAL, text);
+}
+
 static bool command_fits_beside(const struct columns *columns)
 {
     return columns->width + 2 + LEAST_COMMAND_WIDTH <= COLS;
@@ -143,10 +155,13 @@ static void draw_job(struct pen *pen, const struct columns *columns, const struc
         begin_line(pen, INDENT);
     put(pen, A_NORMAL, job->vitals.command);
     begin_line(pen, INDENT);
-    if (job->state == JOB_RUNNING)
-        draw_store(pen, &job->vitals);
-    else
+    if (job->state != JOB_RUNNING) {
         put(pen, style_of(SERVER_AWAY), columns_excuse(job, text));
+        return;
+    }
+    draw_footprint(pen, &job->vitals.footprint);
+    begin_line(pen, INDENT);
+    draw_store(pen, &job->vitals);
 }
 
 /* Leaves the pen on the last line that it wrote. */

@@ -31,6 +31,11 @@ static const char *summarise_servers(const struct watched_job *job, char text[RO
     return text;
 }
 
+static const char *size_of(const struct watched_job *job, uint64_t bytes, char text[CELL_BYTES])
+{
+    return job->state == JOB_RUNNING ? size_format(bytes, text) : "-";
+}
+
 void print_table(const struct census *census)
 {
     char row[ROW_BYTES];
@@ -40,10 +45,14 @@ void print_table(const struct census *census)
         width = max_u64(width, strlen(summarise_servers(census->jobs[i], servers)));
 
     struct columns columns = columns_fit(census, INT_MAX);
-    printf("%s  %-*s  COMMAND\n", columns_heading(&columns, row), (int)width, "SERVERS");
+    printf("%s  %9s  %9s  %-*s  COMMAND\n", columns_heading(&columns, row), "TOTAL", "UNPAGED",
+           (int)width, "SERVERS");
     for (size_t i = 0; i < census->count; i++) {
         const struct watched_job *job = census->jobs[i];
-        printf("%s  %-*s  %s\n", columns_row(&columns, job, row), (int)width,
+        char sizes[2][CELL_BYTES];
+        printf("%s  %9s  %9s  %-*s  %s\n", columns_row(&columns, job, row),
+               size_of(job, job->vitals.footprint.total, sizes[0]),
+               size_of(job, job->vitals.footprint.unpaged, sizes[1]), (int)width,
                summarise_servers(job, servers), job->vitals.command);
     }
 }
@@ -69,6 +78,9 @@ static void add_figures(json_t *root, const struct vitals *vitals, const struct 
         {"local_bytes", vitals->local_bytes},
         {"budget_bytes", vitals->budget_bytes},
         {"far_bytes", vitals->far_bytes},
+        {"total_bytes", vitals->footprint.total},
+        {"pager_bytes", vitals->footprint.pager},
+        {"unpaged_bytes", vitals->footprint.unpaged},
         {"faults", vitals->counters.values[COUNT_FAULTS]},
         {"pages_fetched", vitals->counters.values[COUNT_PAGES_FETCHED]},
         {"pages_written", vitals->pages_written},
@@ -88,6 +100,9 @@ static void add_figures(json_t *root, const struct vitals *vitals, const struct 
     };
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         json_object_set_new(root, counts[i].key, json_integer((json_int_t)counts[i].value));
+    for (enum unpaged_kind kind = 0; kind < UNPAGED_KINDS; kind++)
+        json_object_set_new(root, unpaged_names(kind)->key,
+                            json_integer((json_int_t)vitals->footprint.kinds[kind]));
     for (size_t i = 0; i < COUNT_OF(reals); i++)
         json_object_set_new(root, reals[i].key,
                             isnan(reals[i].value) ? json_null() : json_real(reals[i].value));

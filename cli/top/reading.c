@@ -20,6 +20,9 @@ static bool counts_are_sane(const struct vitals *vitals)
 {
     uint64_t all =
         vitals->local_bytes | vitals->budget_bytes | vitals->far_bytes | vitals->pages_written;
+    all |= vitals->footprint.total | vitals->footprint.pager | vitals->footprint.unpaged;
+    for (size_t i = 0; i < UNPAGED_KINDS; i++)
+        all |= vitals->footprint.kinds[i];
     for (size_t i = 0; i < COUNTERS; i++)
         all |= vitals->counters.values[i];
     return all <= INT64_MAX;

@@ -1,6 +1,7 @@
 #include "job/recorder.h"
 
 #include "base/clock.h"
+#include "job/footprint/footprint.h"
 #include "pager/stop.h"
 #include "pager/threads.h"
 #include "pager/trace.h"
@@ -32,6 +33,7 @@ static struct {
     uint64_t flushed_at;
     uint32_t sample_count;
     uint64_t user_time;
+    uint64_t rises;        /* Of the footprint, as far as the file has them. */
     uint64_t concluded_at; /* The job's activity when the file was made whole. 0: it is not. */
 } recorder = {.lock = PTHREAD_MUTEX_INITIALIZER, .closing = PTHREAD_COND_INITIALIZER};
 
@@ -58,10 +60,10 @@ static void add_sample(const struct counters *counters, uint64_t now)
 {
     struct pager *pager = recorder.job->pager;
     struct store_usage usage = store_usage(pager->store);
-    int64_t charged = pager->budget.charged;
+    struct footprint_figures memory = footprint_figures(pager);
     struct sample sample = {
         .time = now - recorder.started_at,
-        .local_pages = charged > 0 ? (uint64_t)charged : 0,
+        .local_pages = memory.local / PAGE_BYTES,
         .far_pages = usage.slots,
         .faults = counters->values[COUNT_FAULTS],
         .demand_fetches = counters->values[COUNT_DEMAND_FETCHES],
@@ -71,6 +73,8 @@ static void add_sample(const struct counters *counters, uint64_t now)
         .pages_written = usage.pages_written,
         .bytes_written = usage.bytes_written,
         .stall_time = counters->values[COUNT_STALL_TIME],
+        .total_pages = memory.now.total / PAGE_BYTES,
+        .peak = memory.peak,
     };
     count_processes(pager, &sample);
     trace_count(pager->trace, &sample);
@@ -126,8 +130,10 @@ static bool bring_up_to_date(bool concluding)
     struct counters counters = {0};
     pager_count(recorder.job->pager, &counters);
     uint64_t activity = 1 + counters.values[COUNT_FAULTS] + recorder.job->pager->spaces_attached;
-    if (activity == recorder.concluded_at)
+    uint64_t rises = footprint_figures(recorder.job->pager).rises;
+    if (activity == recorder.concluded_at && !(concluding && rises != recorder.rises))
         return false;
+    recorder.rises = rises;
     recorder.concluded_at = concluding ? activity : 0;
 
     uint64_t now = clock_now();

@@ -1,6 +1,7 @@
 #include "job/report.h"
 
 #include "base/quantity.h"
+#include "job/footprint/footprint.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -27,13 +28,17 @@ static json_t *describe_servers(const struct store *store)
 static json_t *describe(const struct pager *pager, const struct counters *counters)
 {
     struct store_usage usage = store_usage(pager->store);
+    struct footprint_figures memory = footprint_figures(pager);
     const struct {
         const char *key;
         uint64_t value;
     } counts[] = {
         {"processes", pager->spaces_attached},
         {"budget_bytes", (uint64_t)pager->budget.granted * PAGE_BYTES},
-        {"peak_local_bytes", (uint64_t)pager->budget.peak * PAGE_BYTES},
+        {"peak_local_bytes", memory.peak_local},
+        {"peak_total_bytes", memory.peak.total},
+        {"peak_pager_bytes", memory.peak.pager},
+        {"peak_unpaged_bytes", memory.peak.unpaged},
         {"peak_far_bytes", usage.peak_slots * PAGE_BYTES},
         {"peak_stored_bytes", usage.peak_held_bytes},
         {"faults", counters->values[COUNT_FAULTS]},
@@ -55,6 +60,9 @@ static json_t *describe(const struct pager *pager, const struct counters *counte
                              describe_servers(pager->store));
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         json_object_set_new(root, counts[i].key, json_integer((json_int_t)counts[i].value));
+    for (enum unpaged_kind kind = 0; kind < UNPAGED_KINDS; kind++)
+        json_object_set_new(root, unpaged_names(kind)->peak_key,
+                            json_integer((json_int_t)memory.peak.kinds[kind]));
     json_object_set_new(root, "stall_seconds",
                         json_real((double)counters->values[COUNT_STALL_TIME] / SECOND));
     json_object_set_new(root, "fault_p50_us",
@@ -106,10 +114,18 @@ static bool save(const char *path, pid_t first_process, const json_t *root, bool
     return write_file(path, "we", root);
 }
 
+/* A sample can bring one just after the job's end, which is no reason to write to a pipe twice. */
+static bool has_new_peak(const char *path, uint64_t rises, uint64_t rises_reported)
+{
+    struct stat status;
+    return rises != rises_reported && lstat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 void report_write_statistics(const struct pager *pager, pid_t first_process)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static uint64_t activity_reported;
+    static uint64_t rises_reported;
     const char *path = pager->settings->stats;
     if (!path[0])
         return;
@@ -118,12 +134,14 @@ void report_write_statistics(const struct pager *pager, pid_t first_process)
     pthread_mutex_lock(&lock);
     pager_count(pager, &counters);
     uint64_t activity = 1 + counters.values[COUNT_FAULTS] + pager->spaces_attached;
-    if (activity != activity_reported) {
+    uint64_t rises = footprint_figures(pager).rises;
+    if (activity != activity_reported || has_new_peak(path, rises, rises_reported)) {
         json_t *root = describe(pager, &counters);
         if (!save(path, first_process, root, activity_reported != 0))
             log_line(LOG_ERROR, "cannot write the statistics to '%s': %s", path, strerror(errno));
         json_decref(root);
         activity_reported = activity;
+        rises_reported = rises;
     }
     pthread_mutex_unlock(&lock);
 }
@@ -143,24 +161,47 @@ static void describe_store(const struct pager *pager, FILE *out)
                 store_server_transport(store, i) == TRANSPORT_RDMA ? "RDMA" : "TCP");
 }
 
+static void describe_footprint(const struct footprint *peak, FILE *out)
+{
+    char sizes[3][QUANTITY_TEXT_BYTES];
+    fprintf(out,
+            "farpage: at most %s of this machine's memory in all, with up to %s in the "
+            "pager and %s unpaged",
+            size_format(peak->total, sizes[0]), size_format(peak->pager, sizes[1]),
+            size_format(peak->unpaged, sizes[2]));
+    enum unpaged_kind largest = unpaged_largest(peak->kinds);
+    fprintf(out, " (%s: %s)\n", unpaged_names(largest)->words,
+            size_format(peak->kinds[largest], sizes[0]));
+}
+
 void report_summarise(const struct pager *pager, char *text, size_t size)
 {
     struct counters counters = {0};
     pager_count(pager, &counters);
     uint64_t far = store_usage(pager->store).peak_slots * PAGE_BYTES;
+    struct footprint_figures memory = footprint_figures(pager);
+    uint64_t budget = (uint64_t)pager->budget.granted * PAGE_BYTES;
     char first[QUANTITY_TEXT_BYTES];
     char second[QUANTITY_TEXT_BYTES];
-    size_format((uint64_t)pager->budget.granted * PAGE_BYTES, second);
+    size_format(budget, second);
 
     memset(text, 0, size);
     FILE *out = fmemopen(text, size - 1, "w");
     if (!out)
         return;
-    if (far == 0) {
-        fprintf(out, "farpage: the job fitted its budget of %s, and no page went far", second);
+    if (memory.peak.total > 0)
+        describe_footprint(&memory.peak, out);
+    if (far == 0 && pager->pages_evicted == 0) {
+        if (memory.peak.total > budget)
+            fprintf(out, "farpage: the job went over its budget of %s, and no page went far",
+                    second);
+        else if (memory.peak.total > 0)
+            fprintf(out, "farpage: the job fitted its budget of %s, and no page went far", second);
+        else
+            fprintf(out, "farpage: no page went far, on a budget of %s", second);
     } else {
         fprintf(out, "farpage: at most %s local (budget %s); %llu faults waited %.2f s in all\n",
-                size_format((uint64_t)pager->budget.peak * PAGE_BYTES, first), second,
+                size_format(memory.peak_local, first), second,
                 (unsigned long long)counters.values[COUNT_FAULTS],
                 (double)counters.values[COUNT_STALL_TIME] / SECOND);
         fprintf(out, "farpage: at most %s far, on ", size_format(far, first));

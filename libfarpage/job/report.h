@@ -8,5 +8,5 @@
  * Paths such as /dev/stdout mean the descriptors of `first_process`. */
 void report_write_statistics(const struct pager *pager, pid_t first_process);
 
-/* A line or two for people, without a newline at the end. */
+/* A few lines for people, without a newline at the end. */
 void report_summarise(const struct pager *pager, char *text, size_t size);

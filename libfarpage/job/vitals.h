@@ -6,6 +6,7 @@
  * caller who may watch, it sends one `struct vitals` and hangs up. It never reads.
  */
 
+#include "base/footprint.h"
 #include "job/command.h"
 #include "pager/counters.h"
 #include "store/store.h"
@@ -14,7 +15,7 @@
 
 /* Changes whenever the meaning or the layout of the structures below does. */
 enum {
-    VITALS_VERSION = 1
+    VITALS_VERSION = 2
 };
 
 struct server_vitals {
@@ -32,6 +33,7 @@ struct vitals {
     uint64_t budget_bytes;
     uint64_t far_bytes;
     uint64_t pages_written;
+    struct footprint footprint;
     struct code redundancy;
     uint32_t is_degraded;
     struct counters counters;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "job/footprint/footprint.h"
 #include "job/vitals.h"
 
 #include <errno.h>
@@ -24,13 +25,14 @@ static void measure(struct vitals *vitals)
     const struct pager *pager = job->pager;
     struct store_usage usage = store_usage(pager->store);
     struct store_health health = store_health(pager->store);
-    int64_t charged = pager->budget.charged;
+    struct footprint_figures memory = footprint_figures(pager);
 
     /* The padding is sent too. */
     memset(vitals, 0, sizeof *vitals);
     vitals->version = VITALS_VERSION;
     vitals->age = clock_now() - opened_at;
-    vitals->local_bytes = charged > 0 ? (uint64_t)charged * PAGE_BYTES : 0;
+    vitals->local_bytes = memory.local;
+    vitals->footprint = memory.now;
     vitals->budget_bytes = (uint64_t)pager->budget.limit * PAGE_BYTES;
     vitals->far_bytes = usage.slots * PAGE_BYTES;
     vitals->pages_written = usage.pages_written;

@@ -12,9 +12,11 @@
 enum {
     STAT_BYTES = 1024,
     STATE_FIELD = 3,
+    FLAGS_FIELD = 9,
     USER_TIME_FIELD = 14,
     THREADS_FIELD = 20,
-    CPU_FIELD = 39
+    CPU_FIELD = 39,
+    PF_FORKNOEXEC = 0x40
 };
 
 /* The text from one of a stat file's fields on. Empty if there is none. */
@@ -62,6 +64,14 @@ bool threads_are_running(pid_t process, pid_t ignored)
         any = is_running(threads.gl_pathv[i], ignored);
     globfree(&threads);
     return any;
+}
+
+bool process_is_fork(pid_t process)
+{
+    char path[64];
+    char stat[STAT_BYTES];
+    snprintf(path, sizeof path, "/proc/%d/stat", process);
+    return strtoull(read_field(path, FLAGS_FIELD, stat), NULL, 10) & PF_FORKNOEXEC;
 }
 
 struct process_usage process_usage(pid_t process)

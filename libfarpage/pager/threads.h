@@ -10,6 +10,9 @@ bool threads_are_running(pid_t process, pid_t ignored);
 /* The CPU that a thread last ran on, or -1. */
 int thread_cpu(pid_t process, pid_t thread);
 
+/* Whether it was forked, and has not called exec since. */
+bool process_is_fork(pid_t process);
+
 struct process_usage {
     uint64_t user_time;
     uint64_t threads;

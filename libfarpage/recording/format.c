@@ -60,10 +60,10 @@ void put_numbers(struct cursor *cursor, const void *numbers, size_t count)
         put_number(cursor, ((const uint64_t *)numbers)[i]);
 }
 
-void take_numbers(struct cursor *cursor, void *numbers, size_t count)
+void take_numbers(struct cursor *cursor, void *numbers, size_t least, size_t count)
 {
     uint64_t present = take_number(cursor);
-    cursor->broken |= present < count;
+    cursor->broken |= present < least;
     for (uint64_t i = 0; i < present && !cursor->broken; i++) {
         uint64_t number = take_number(cursor);
         if (i < count)

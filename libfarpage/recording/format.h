@@ -31,6 +31,7 @@ enum {
     DEEPEST_LEVEL = 20,
     JOB_NUMBERS = (sizeof(struct recorded_job) - offsetof(struct recorded_job, started_at)) / 8,
     SAMPLE_NUMBERS = sizeof(struct sample) / 8,
+    LEAST_SAMPLE_NUMBERS = offsetof(struct sample, total_pages) / 8,
 };
 
 struct block_head block_head_for(enum block_kind kind, const uint8_t *contents, size_t length);
@@ -45,9 +46,9 @@ struct cursor {
 void put_number(struct cursor *cursor, uint64_t number);
 uint64_t take_number(struct cursor *cursor);
 
-/* A struct of uint64_t. Taking skips the numbers that a later version has added. */
+/* A struct of uint64_t. Taking needs `least` numbers, and skips those after `count`. */
 void put_numbers(struct cursor *cursor, const void *numbers, size_t count);
-void take_numbers(struct cursor *cursor, void *numbers, size_t count);
+void take_numbers(struct cursor *cursor, void *numbers, size_t least, size_t count);
 
 void put_text(struct cursor *cursor, const char *text);
 void take_text(struct cursor *cursor, char text[RECORDED_TEXT_BYTES]);

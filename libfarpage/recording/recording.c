@@ -71,7 +71,7 @@ static void take_job(struct cursor *contents, struct recorded_job *job)
 {
     take_text(contents, job->command);
     take_text(contents, job->servers);
-    take_numbers(contents, &job->started_at, JOB_NUMBERS);
+    take_numbers(contents, &job->started_at, JOB_NUMBERS, JOB_NUMBERS);
     contents->broken |=
         !within(job->budget_pages, MIN_LOCAL_MEMORY / PAGE_BYTES, UINT64_MAX / PAGE_BYTES) ||
         job->buffer_pages > job->budget_pages / 2 ||
@@ -85,7 +85,7 @@ static void take_job(struct cursor *contents, struct recorded_job *job)
 static void take_sample(struct cursor *contents, struct recording *recording)
 {
     struct sample sample = {0};
-    take_numbers(contents, &sample, SAMPLE_NUMBERS);
+    take_numbers(contents, &sample, LEAST_SAMPLE_NUMBERS, SAMPLE_NUMBERS);
     contents->broken |=
         recording->sample_count > MOST_SAMPLES || sample.time < recording_totals(recording)->time;
     if (!contents->broken)

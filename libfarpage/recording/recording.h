@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/footprint.h"
 #include "base/settings.h"
 #include "recording/event.h"
 
@@ -50,6 +51,9 @@ struct sample {
     uint64_t packing_time;
     uint64_t unpacking_time;
     uint64_t lost_events; /* They came faster than the file took them. */
+    /* A sample may end before these, and then they are 0. */
+    uint64_t total_pages;  /* All that the job takes from its machine. */
+    struct footprint peak; /* So far. */
 };
 
 /* This many faults took about this long. */

@@ -56,7 +56,7 @@ fuzz_targets = {
       '../../libfarpage/pager/mappings.c', '../../libfarpage/pager/stop.c',
       '../../libfarpage/pager/threads.c', '../../cli/slurm/allocation.c',
       '../../cli/top/census.c', '../../libfarpage/pager/counters.c', 'slurm_allocation.c',
-      'top_census.c') + top_reading_sources,
+      'top_census.c') + top_reading_sources + footprint_reading_sources,
     'dependencies': [base_dep, contract_dep],
     'link_args': own_files_args + ['-Wl,--wrap=connect'],
   },

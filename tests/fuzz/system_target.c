@@ -5,6 +5,7 @@
 #include "attach/inspect.h"
 #include "attach/survey.h"
 #include "base/headroom.h"
+#include "job/footprint/estimate.h"
 #include "pager/mappings.h"
 #include "pager/threads.h"
 
@@ -54,6 +55,17 @@ static void try_mappings(void)
     close(smaps);
 }
 
+static void try_footprint(void)
+{
+    struct member member = {.is_fork = process_is_fork(1)};
+    if (process_status_read(1, &member.status) == 0)
+        assert(member.status.pid > 0 && memchr(member.status.name, 0, PROCESS_NAME_BYTES));
+    struct resident resident;
+    bool is_read = resident_read(1, GIB, &resident) == 0;
+    estimate_take_walk(&member, is_read ? &resident : NULL, false);
+    assert(estimate_growth(&member) == 0 && estimate_portion(&member).paged == 0);
+}
+
 static void ignore(struct range mapping)
 {
     (void)mapping;
@@ -95,6 +107,7 @@ void fuzz(struct input input)
     char *list = input_text(files_mount(input));
     try_headroom();
     try_mappings();
+    try_footprint();
     try_survey();
     try_program(list);
     try_allocation();

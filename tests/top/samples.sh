@@ -18,7 +18,7 @@ test_a_paging_job_and_its_servers() {
     kill_server_of_paging_job 1
     await_sample '.degraded and [.servers[].health] == ["up", "lost"]'
     farpage top --interval 100ms --pid "1,$JOB_PID" >table
-    expect_text table '^ *PID +LOCAL +BUDGET +FAR +FAULTS/S +P50 +P99 +STALL +PREFETCH +SERVERS +COMMAND$'
+    expect_text table '^ *PID +LOCAL +BUDGET +FAR +FAULTS/S +P50 +P99 +STALL +PREFETCH +TOTAL +UNPAGED +SERVERS +COMMAND$'
     expect_text table "^ *$JOB_PID .* 32 MiB .* 1 lost, degraded  sh pages "
     grep -Fq "$HOSTILE_SHOWN" table || fail "the command is not text: $(cat -v table)"
     finish_paging_job

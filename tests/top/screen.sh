@@ -53,6 +53,7 @@ test_a_paging_job_loses_a_server() {
     start_top 80 24 farpage top --interval 200ms --pid "$JOB_PID"
     await_screen -E "^ *$JOB_PID +[0-9.]+ MiB +32 MiB +[0-9.]+ MiB +[1-9][0-9]*( +[0-9.]+ [um]s){2}( +[0-9]+%){2}$"
     await_screen -Fx "  sh pages $HOSTILE_SHOWN"
+    await_screen -E '^  [0-9.]+ MiB in all: [0-9.]+ MiB pager, [0-9.]+ [KM]iB unpaged [(]'
     await_screen -Fx "  mirror   up tcp://${ADDRESSES[0]}   up tcp://${ADDRESSES[1]}"
     [[ $(terminal display-message -p '#{pane_title}') != *owned* ]] || fail "an escape has worked"
 

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "job/footprint/processes.h"
+#include "job/job.h"
+
+struct sampler {
+    struct pager *pager;
+    struct processes processes;
+    uint64_t sampled_at;
+    int64_t walk_credit; /* CPU time that walks may still take. */
+    /* Of the latest sample. */
+    uint64_t cost; /* CPU time, without walks. */
+    uint64_t paged;
+    uint64_t copied; /* `paged`, if some of it may be copies of pages that a fork shared. Else 0. */
+    struct footprint footprint;
+};
+
+void sampler_init(struct sampler *sampler, const struct job *job);
+void sampler_destroy(struct sampler *sampler);
+
+/* If it is `urgent`, walks may run into debt. */
+void sampler_sample(struct sampler *sampler, bool urgent);

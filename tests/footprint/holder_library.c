@@ -1,0 +1,7 @@
+#include "holder.h"
+
+char *library_array(void)
+{
+    static char array[STATIC_BYTES];
+    return array;
+}
