@@ -37,7 +37,9 @@ stress() {
         env LD_PRELOAD="$BUILD_DIR/tests/programs/libballast.so:$SHIM" \
         stress-ng --verify --timeout 100 --metrics-brief "$@" >log 2>&1 || fail "$(cat log)"
     cat log
-    ! grep -Eq 'farpage:|fail:|error:' log || fail "it complained"
+    # stress-ng shares a buffer as large as the CPU's cache, and some stressors touch all of it.
+    ! grep -v 'does not page shared memory' log | grep -E 'farpage:|fail:|error:' ||
+        fail "it complained"
     expect_paged stats.json
     expect_stats stats.json '.processes > 1'
 }
