@@ -5,8 +5,8 @@
 
 #include <stdio.h>
 
-/* Unpaged memory matters from the larger of these. Any job has a few MiB. */
-#define LEAST_UNPAGED (16 * MIB)
+/* Unpaged memory matters from the larger of these. An ordinary job can have 20 MiB. */
+#define LEAST_UNPAGED (32 * MIB)
 #define LEAST_HOLDING (256 * KIB)
 enum {
     BUDGET_PER_UNPAGED = 8
