@@ -6,6 +6,7 @@
 #include "contract/raw.h"
 #include "core/signal_stack.h"
 #include "next.h"
+#include "static_data.h"
 
 #include <stdarg.h>
 
@@ -42,11 +43,13 @@ __attribute__((constructor)) static void start(void)
     int saved_errno = errno;
     register_fork_handlers();
     attachment_begin();
+    static_data_find();
     errno = saved_errno;
 }
 
 __attribute__((destructor)) static void end(void)
 {
+    static_data_report();
     membership_leave();
 }
 
