@@ -54,7 +54,7 @@ static void *work(void *argument)
 {
     struct worker *worker = argument;
     /* It always roams: tied to one CPU, it could wake behind a slow task while another is free. */
-    struct idle idle = {.roams_until = UINT64_MAX};
+    struct idle idle = {.never_pins = true};
     pthread_detach(pthread_self());
     idle_prefer_short_turns();
     for (;;) {

@@ -85,7 +85,8 @@ bool idle_keep_polling(struct idle *idle)
         leave_cpu(idle);
         return false;
     }
-    stay_put(idle, before);
+    if (!idle->never_pins)
+        stay_put(idle, before);
 
     sched_yield();
     idle_note_yield(idle, before, clock_now());

@@ -10,6 +10,7 @@
  * One per thread, zero-initialised.
  */
 struct idle {
+    bool never_pins; /* Set it for a thread whose affinity is not farpage's to change. */
     uint64_t last_work;
     uint64_t losing_since;
     uint64_t lost; /* To other programs, in yields since then. */

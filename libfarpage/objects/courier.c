@@ -50,6 +50,7 @@ static struct courier *create(struct farpage_heap *heap)
     }
     courier->heap = heap;
     courier->cipher = cipher;
+    courier->idle.never_pins = true; /* It runs on the program's threads. */
     heap->couriers.count++;
     return courier;
 }
