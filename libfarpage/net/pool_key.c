@@ -71,6 +71,9 @@ int pool_key_parse(const char *text, size_t length, struct pool_key *key, struct
     if (length >= mark_bytes && memcmp(text, BYTE_ORDER_MARK, mark_bytes) == 0)
         rest.start += mark_bytes;
 
+    if (memchr(text, '\0', length))
+        return error_set(error, -EINVAL, "the file is UTF-16 or binary; save it as UTF-8");
+
     struct span label = take_word(&rest);
     struct span version = take_word(&rest);
     if (!spells(label, LABEL) || !consists_of(version, isdigit) ||

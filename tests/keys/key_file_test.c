@@ -51,6 +51,13 @@ Test(key_file, each_fault_is_named_without_quoting_the_key)
     expect_refusal("farpage-key 1 " DIGITS "\nfarpage-key 1 " DIGITS, "more in it than one key");
 }
 
+Test(key_file, utf16_is_named)
+{
+    static const uint16_t text[] = u"\ufefffarpage-key 1 " DIGITS "\r\n";
+    cr_assert_eq(pool_key_parse((const char *)text, sizeof text - 2, &key, &error), -EINVAL);
+    assert_contains(error.text, "UTF-16 or binary; save it as UTF-8");
+}
+
 Test(key_file, random_keys_survive_random_layouts_and_no_cut_does)
 {
     static const char *const gaps[] = {" ", "\t", "\n", "\r\n", " # note\n", "#\r\n\r\n  "};
