@@ -16,8 +16,9 @@ fail() {
     exit 1
 }
 
+# In a test the reason goes to a file, since its output may be redirected, or its status lost.
 skip() {
-    echo "$*"
+    if [[ ${skip_reason-} ]]; then echo "$*" >"$skip_reason"; else echo "$*"; fi
     exit $SKIPPED
 }
 
@@ -112,11 +113,13 @@ run_test() {
     "$1"
 }
 
+# scripts/lib/cases.jq counts the verdicts that this prints.
 run_tests() {
-    local names=("$@") name status failed=0 passed=0
+    local names=("$@") name status skip_reason failed=0 passed=0
     ((${#names[@]})) || mapfile -t names < <(compgen -A function test_)
     for name in "${names[@]}"; do
         echo "== $name"
+        skip_reason=$(mktemp)
         # Not in a condition, where `set -e` would be off for all that the test does.
         set +e
         (
@@ -125,11 +128,18 @@ run_tests() {
         )
         status=$?
         set -e
-        case $status in
-        0) passed=$((passed + 1)) ;;
-        "$SKIPPED") ;;
-        *) failed=$((failed + 1)) && echo "== $name failed" ;;
-        esac
+        if ((status != 0 && status != SKIPPED)); then
+            failed=$((failed + 1))
+            echo "== $name failed"
+        elif [[ -s $skip_reason ]]; then
+            echo "== $name skipped: $(<"$skip_reason")"
+        elif ((status == SKIPPED)); then
+            echo "== $name skipped"
+        else
+            passed=$((passed + 1))
+            echo "== $name passed"
+        fi
+        rm -f "$skip_reason"
     done
     ((failed == 0)) || exit 1
     ((passed > 0)) || exit $SKIPPED
