@@ -1,16 +1,19 @@
 #include "base/headroom.h"
+#include "base/limit.h"
 #include "base/quantity.h"
 #include "metrics.h"
 #include "net/deadline.h"
 #include "options.h"
 #include "placement.h"
 #include "rdma_listener.h"
+#include "rdma_offer.h"
 #include "readiness.h"
 #include "tcp_listener.h"
 
 #include <errno.h>
 #include <openssl/crypto.h>
 #include <poll.h>
+#include <rdma/rdma_cma.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,13 +101,6 @@ static int choose_capacity(uint64_t *capacity, struct error *error)
     return 0;
 }
 
-static void raise_to_hard_limit(int resource)
-{
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) == 0)
-        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 /* Call before any thread starts, so that they all inherit the mask. */
 static int watch_stop_signals(struct error *error)
 {
@@ -139,18 +135,18 @@ static bool attend(struct server *server, int stops, int tcp, int wait_ms)
         TCP,
         RDMA
     };
-    struct rdma_cm_id *rdma = server->rdma_listener;
+    struct rdma_event_channel *rdma = server->rdma_events;
     struct pollfd watched[] = {
         [STOP] = {.fd = stops, .events = POLLIN},
         [TCP] = {.fd = tcp, .events = POLLIN},
-        [RDMA] = {.fd = rdma ? rdma->channel->fd : -1, .events = POLLIN},
+        [RDMA] = {.fd = rdma ? rdma->fd : -1, .events = POLLIN},
     };
     if (poll(watched, COUNT_OF(watched), wait_ms) <= 0)
         return false;
     if (watched[TCP].revents)
         tcp_listener_accept(server, tcp);
     if (watched[RDMA].revents)
-        rdma_listener_handle_event(server, rdma);
+        rdma_listener_handle_event(server);
     struct signalfd_siginfo stop;
     if (!watched[STOP].revents)
         return false;
@@ -209,6 +205,8 @@ static int serve(struct options *options, struct error *error)
     static struct server server;
     /* For the same reason, OpenSSL must not clean up at exit. */
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+    /* Otherwise libibverbs refuses to free the regions and queues of a removed device. */
+    setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", false);
 
     union endpoint endpoint;
     int status = load_key(options, &server, error);
@@ -230,8 +228,8 @@ static int serve(struct options *options, struct error *error)
         return error_set(error, -errno, "cannot draw a random number: %s", strerror(errno));
 
     options_warn_of_unknown_variables();
-    raise_to_hard_limit(RLIMIT_NOFILE);
-    raise_to_hard_limit(RLIMIT_MEMLOCK);
+    limit_raise(RLIMIT_NOFILE);
+    limit_raise(RLIMIT_MEMLOCK);
     char size[QUANTITY_TEXT_BYTES];
     status = stock_init(&server.stock, options->capacity);
     if (status < 0)
@@ -249,7 +247,7 @@ static int serve(struct options *options, struct error *error)
     status = workers_start(options->workers, options->queueing, &server.workers, error);
     if (status < 0)
         return status;
-    server.rdma_listener = rdma_listener_open(&server, &endpoint);
+    rdma_offer_open(&server, &endpoint, options->rdma_traffic_class);
     if (options->has_metrics)
         status = metrics_start(&server, &options->metrics_listen, error);
     if (status < 0)

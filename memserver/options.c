@@ -13,6 +13,8 @@
 #include <unistd.h>
 
 #define VARIABLE_PREFIX "FARPAGE_MEMSERVER_"
+/* The class belongs to the network, so one variable may set it for jobs and servers alike. */
+#define JOBS_TRAFFIC_CLASS "FARPAGE_RDMA_TRAFFIC_CLASS"
 #define DEFAULT_GRACE (300 * SECOND)
 #define DEFAULT_DRAIN_TIMEOUT (300 * SECOND)
 #define DEFAULT_HANDSHAKE_TIMEOUT (10 * SECOND)
@@ -27,7 +29,7 @@ enum {
 
 struct option_entry {
     const char *flag;
-    const char *variable;
+    const char *variable;   /* NULL for what is a command, and no setting. */
     const char *value_name; /* NULL for a switch. */
     int (*parse)(const char *text, struct options *options, struct error *error);
     const char *help;
@@ -62,6 +64,11 @@ static int parse_quota(const char *text, struct options *options, struct error *
 static int parse_registered_memory(const char *text, struct options *options, struct error *error)
 {
     return parse_slabs(text, &options->registered_memory, error);
+}
+
+static int parse_traffic_class(const char *text, struct options *options, struct error *error)
+{
+    return settings_parse_traffic_class(text, &options->rdma_traffic_class, error);
 }
 
 static int parse_workers(const char *text, struct options *options, struct error *error)
@@ -183,6 +190,8 @@ static const struct option_entry table[] = {
      "The most to lend to one job. Default: all of the capacity."},
     {"--registered-memory", VARIABLE_PREFIX "REGISTERED_MEMORY", "SIZE", parse_registered_memory,
      "The most to keep registered for RDMA. Default: as much as may be locked."},
+    {"--rdma-traffic-class", VARIABLE_PREFIX "RDMA_TRAFFIC_CLASS", "N", parse_traffic_class,
+     "For lossless RoCE, and for jobs that set none. Default: " JOBS_TRAFFIC_CLASS "."},
     {"--workers", VARIABLE_PREFIX "WORKERS", "N", parse_workers,
      "Threads that serve calls. Default: one for each CPU, from 2 to 16."},
     {"--queue", VARIABLE_PREFIX "QUEUE", "shared|per-worker", parse_queue,
@@ -208,9 +217,8 @@ static const struct option_entry table[] = {
      "Read the key from stdin, ignore signals, and end when stdin does."},
     {"--log", VARIABLE_PREFIX "LOG", "quiet|warn|info|debug", parse_log,
      "How much to write to stderr. Default: warn."},
-    {"--help", VARIABLE_PREFIX "HELP", NULL, parse_help, "Print this help."},
-    {"--version", VARIABLE_PREFIX "VERSION", NULL, parse_version,
-     "Print the release and the protocol version."},
+    {"--help", NULL, NULL, parse_help, "Print this help."},
+    {"--version", NULL, NULL, parse_version, "Print the release and the protocol version."},
 };
 
 /* `text` is a flag or a variable, alone or followed by `=VALUE`. */
@@ -255,6 +263,21 @@ static int read_flags(char **arguments, const char *values[], struct error *erro
     return 0;
 }
 
+static bool is_set(const char *variable)
+{
+    const char *value = variable ? getenv(variable) : NULL;
+    return value && *value;
+}
+
+/* The variable that gives this option a value, or NULL. */
+static const char *variable_of(const struct option_entry *entry)
+{
+    if (is_set(entry->variable))
+        return entry->variable;
+    return entry->parse == parse_traffic_class && is_set(JOBS_TRAFFIC_CLASS) ? JOBS_TRAFFIC_CLASS
+                                                                             : NULL;
+}
+
 int options_load(struct options *options, char **arguments, struct error *error)
 {
     *options = (struct options){
@@ -263,16 +286,17 @@ int options_load(struct options *options, char **arguments, struct error *error)
         .grace = DEFAULT_GRACE,
         .drain_timeout = DEFAULT_DRAIN_TIMEOUT,
         .numa_node = NETWORK_CARD_NODE,
+        .rdma_traffic_class = NO_TRAFFIC_CLASS,
         .log = LOG_WARN,
     };
     const char *values[COUNT_OF(table)] = {0};
     int status = read_flags(arguments, values, error);
     for (size_t i = 0; i < COUNT_OF(table) && status == 0; i++) {
-        const char *inherited = getenv(table[i].variable);
+        const char *variable = variable_of(&table[i]);
         if (values[i])
             status = apply(&table[i], table[i].flag, values[i], options, error);
-        else if (inherited && *inherited)
-            status = apply(&table[i], table[i].variable, inherited, options, error);
+        else if (variable)
+            status = apply(&table[i], variable, getenv(variable), options, error);
     }
     return status;
 }
@@ -282,7 +306,7 @@ void options_warn_of_unknown_variables(void)
     for (char **variable = environ; *variable; variable++) {
         bool accounted_for = strncmp(*variable, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0;
         for (size_t i = 0; i < COUNT_OF(table); i++)
-            accounted_for |= names(*variable, table[i].variable);
+            accounted_for |= table[i].variable && names(*variable, table[i].variable);
         if (!accounted_for)
             log_line(LOG_WARN, "ignoring the unknown variable %.*s; see --help",
                      (int)strcspn(*variable, "="), *variable);
@@ -297,8 +321,10 @@ void options_print_help(FILE *output)
           output);
     for (size_t i = 0; i < COUNT_OF(table); i++) {
         const struct option_entry *entry = &table[i];
-        fprintf(output, "  %s %-*s%s\n      %s\n", entry->flag,
-                FLAG_COLUMNS - (int)strlen(entry->flag), entry->value_name ? entry->value_name : "",
-                entry->variable, entry->help);
+        fprintf(output, "  %s", entry->flag);
+        if (entry->variable)
+            fprintf(output, " %-*s%s", FLAG_COLUMNS - (int)strlen(entry->flag),
+                    entry->value_name ? entry->value_name : "", entry->variable);
+        fprintf(output, "\n      %s\n", entry->help);
     }
 }

@@ -12,6 +12,7 @@ struct options {
     uint64_t capacity;          /* 0: a share of the free memory. */
     uint64_t quota;             /* 0: none. */
     uint64_t registered_memory; /* 0: as much as may be locked. */
+    int rdma_traffic_class;
     uint32_t workers;
     enum queueing queueing;
     bool has_metrics;

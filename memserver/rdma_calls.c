@@ -302,7 +302,9 @@ int rdma_calls_equip(struct rdma_calls *calls, struct session *session, struct r
     for (uint64_t i = 0; status == 0 && i < BELLS_IN_FLIGHT; i++)
         status = await_bell(calls, i);
     if (status == 0)
-        *admission = (struct rdma_admission){WIRE_OK, calls->region->rkey, (uintptr_t)calls->area};
+        *admission = (struct rdma_admission){.status = WIRE_OK,
+                                             .remote_key = calls->region->rkey,
+                                             .remote_address = (uintptr_t)calls->area};
     return status;
 }
 

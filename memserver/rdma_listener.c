@@ -3,6 +3,8 @@
 
 #include "base/log.h"
 #include "net/completions.h"
+#include "net/endpoint.h"
+#include "net/rdma_device.h"
 #include "rdma_calls.h"
 #include "registration.h"
 #include "session.h"
@@ -10,15 +12,8 @@
 #include "throttle.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    LISTEN_ATTEMPTS = 16,
-    BACKLOG = 1024,
-    MOST_READS = 128
-};
 
 struct queue_pair {
     struct member member;
@@ -32,94 +27,6 @@ struct queue_pair {
 
 /* Over every id's queue pair. It is one for all, since rdma_get_cm_event() may touch any. */
 static pthread_mutex_t pairs_lock = PTHREAD_MUTEX_INITIALIZER;
-
-struct device_limits {
-    uint64_t reads; /* In flight. 0: there is no device. */
-    uint64_t regions;
-};
-
-/* Returns the least that any device allows, since a wildcard listener serves them all. */
-static struct device_limits prepare_devices(void)
-{
-    int count = 0;
-    struct ibv_context **devices = rdma_get_devices(&count);
-    struct device_limits least = {0, UINT64_MAX};
-    for (int i = 0; devices && i < count; i++) {
-        struct ibv_device_attr limits;
-        /* Each connection tries this again, so the device's limits count either way. */
-        int status = completions_prepare(devices[i]);
-        if (status < 0)
-            log_line(LOG_WARN, "cannot prepare the RDMA device %s: %s",
-                     ibv_get_device_name(devices[i]->device), strerror(-status));
-        if (ibv_query_device(devices[i], &limits) != 0 || limits.max_qp_rd_atom <= 0)
-            continue;
-        least.reads =
-            min_u64(least.reads ? least.reads : MOST_READS, (uint64_t)limits.max_qp_rd_atom);
-        least.regions = min_u64(least.regions, (uint64_t)limits.max_mr);
-    }
-    if (devices)
-        rdma_free_devices(devices);
-    return least;
-}
-
-static struct rdma_cm_id *listen_on_free_port(struct rdma_event_channel *events,
-                                              const union endpoint *endpoint)
-{
-    /* The connection manager picks a port without knowing which ones TCP has taken. */
-    for (int attempt = 0; attempt < LISTEN_ATTEMPTS; attempt++) {
-        union endpoint any_port = endpoint_with_port(endpoint, 0);
-        struct rdma_cm_id *id;
-        if (rdma_create_id(events, &id, NULL, RDMA_PS_TCP) != 0)
-            break;
-        if (rdma_bind_addr(id, &any_port.any) == 0 && rdma_listen(id, BACKLOG) == 0)
-            return id;
-        bool port_taken = errno == EADDRINUSE;
-        rdma_destroy_id(id);
-        if (!port_taken)
-            break;
-    }
-    return NULL;
-}
-
-static enum wire_rdma_offer make_offer(struct server *server, struct rdma_event_channel *events,
-                                       const union endpoint *endpoint, struct rdma_cm_id **listener)
-{
-    struct device_limits limits = prepare_devices();
-    server->welcome.rdma_reads = (uint8_t)limits.reads;
-    if (server->welcome.rdma_reads == 0 || fcntl(events->fd, F_SETFL, O_NONBLOCK) != 0)
-        return WIRE_RDMA_NO_DEVICE;
-    *listener = listen_on_free_port(events, endpoint);
-    if (!*listener)
-        return WIRE_RDMA_NO_DEVICE;
-
-    enum wire_rdma_offer offer = registration_plan(&server->stock, limits.regions);
-    if (offer == WIRE_RDMA_LOCK_LIMIT) {
-        rdma_destroy_id(*listener);
-        *listener = NULL;
-        return WIRE_RDMA_LOCK_LIMIT;
-    }
-    server->welcome.rdma_port = ntohs(rdma_get_src_port(*listener));
-    return offer;
-}
-
-struct rdma_cm_id *rdma_listener_open(struct server *server, const union endpoint *endpoint)
-{
-    struct rdma_cm_id *listener = NULL;
-    struct rdma_event_channel *events = rdma_create_event_channel();
-    server->welcome.rdma_offer =
-        events ? make_offer(server, events, endpoint, &listener) : WIRE_RDMA_NO_DEVICE;
-    if (events && !listener)
-        rdma_destroy_event_channel(events);
-
-    if (listener)
-        log_line(LOG_INFO, "serving RDMA on port %u", server->welcome.rdma_port);
-    else if (server->welcome.rdma_offer == WIRE_RDMA_LOCK_LIMIT)
-        log_line(LOG_WARN, "serving only TCP: RDMA needs to lock 8 MiB at least; raise `ulimit -l` "
-                           "(LimitMEMLOCK=infinity under systemd)");
-    else
-        log_line(LOG_INFO, "serving only TCP: there is no RDMA device at this address");
-    return listener;
-}
 
 static void destroy_queue_pair(struct queue_pair *pair)
 {
@@ -178,12 +85,25 @@ static int equip_for_data(struct queue_pair *pair, struct ibv_pd *domain)
     return rdma_create_qp(pair->id, domain, &shape) == 0 ? 0 : verbs_failure();
 }
 
-static int accept_pair(struct queue_pair *pair, struct ibv_pd *domain, uint8_t reads)
+/* A job's card refuses a queue pair that allows more READs than it asked for. */
+static uint8_t agree_on_reads(const struct server *server, const struct rdma_cm_id *id,
+                              const struct rdma_conn_param *request)
+{
+    /* iWARP's drivers negotiate that by themselves. */
+    bool is_iwarp = id->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
+    uint8_t offered = server->welcome.rdma_reads;
+    return is_iwarp ? offered : (uint8_t)min_u64(offered, request->responder_resources);
+}
+
+static int accept_pair(struct queue_pair *pair, struct ibv_pd *domain, uint8_t reads,
+                       bool is_on_demand)
 {
     struct rdma_admission admission = {.status = WIRE_OK};
     int status = pair->calls
                      ? rdma_calls_equip(pair->calls, pair->session, pair->id, domain, &admission)
                      : equip_for_data(pair, domain);
+    admission.is_on_demand = is_on_demand;
+    rdma_device_set_ack_timeout(pair->id);
     struct rdma_conn_param parameters = {.private_data = &admission,
                                          .private_data_len = sizeof admission,
                                          .responder_resources = reads,
@@ -199,7 +119,8 @@ static bool read_hello(const struct rdma_conn_param *request, struct wire_hello 
         return false;
     memcpy(hello, request->private_data, sizeof *hello);
     return wire_is_farpage(&hello->preamble) && hello->preamble.version == WIRE_VERSION &&
-           (hello->purpose == WIRE_DATA || hello->purpose == WIRE_CALLS);
+           (hello->purpose == WIRE_DATA || hello->purpose == WIRE_CALLS ||
+            hello->purpose == WIRE_PROBE);
 }
 
 /* A refusal may leave a `reason` that says more than its status. */
@@ -218,15 +139,22 @@ static enum wire_status admit(struct server *server, struct queue_pair *pair,
     if (joined != WIRE_OK)
         return joined;
 
-    struct ibv_pd *domain = session_domain(pair->session, pair->id->verbs);
-    if (!domain) {
-        *reason = "its session has no protection domain on this device";
-        return WIRE_BAD_REQUEST;
+    /* A probe gets the connection manager's own domain, in which nothing is registered. */
+    struct ibv_pd *domain = NULL;
+    struct handle_cache *cache = NULL;
+    if (hello.purpose != WIRE_PROBE) {
+        domain = session_domain(pair->session, pair->id->verbs);
+        if (!domain) {
+            *reason = "its session has no protection domain on this device";
+            return WIRE_BAD_REQUEST;
+        }
+        cache = registration_cache_for(&server->stock, pair->id->verbs);
+        session_use_cache(pair->session, cache);
     }
 
-    uint8_t reads = server->welcome.rdma_reads;
+    uint8_t reads = agree_on_reads(server, pair->id, request);
     pthread_mutex_lock(&pairs_lock);
-    int status = pair->was_cut ? -ECONNABORTED : accept_pair(pair, domain, reads);
+    int status = pair->was_cut ? -ECONNABORTED : accept_pair(pair, domain, reads, cache != NULL);
     pthread_mutex_unlock(&pairs_lock);
     /* A limit of zero gives EPERM. */
     if (status == -ENOMEM || status == -EPERM) {
@@ -247,7 +175,7 @@ static void reject(struct rdma_cm_id *id, enum wire_status status, const char *r
                   endpoint_format((union endpoint *)rdma_get_peer_addr(id), name),
                   reason ? reason : wire_status_text(status));
     tally.refused_connections++;
-    struct rdma_admission admission = {.status = status};
+    struct rdma_admission admission = {.status = (uint16_t)status};
     rdma_reject(id, &admission, sizeof admission);
 }
 
@@ -285,12 +213,12 @@ static bool ends_connection(const struct rdma_cm_event *event)
                                                      : verbs_event_is_final(event->event);
 }
 
-void rdma_listener_handle_event(struct server *server, struct rdma_cm_id *listener)
+void rdma_listener_handle_event(struct server *server)
 {
     struct rdma_cm_event *event;
     pthread_mutex_lock(&pairs_lock);
-    bool has_event = rdma_get_cm_event(listener->channel, &event) == 0;
-    bool over = has_event && event->id != listener && ends_connection(event);
+    bool has_event = rdma_get_cm_event(server->rdma_events, &event) == 0;
+    bool over = has_event && event->id->context && ends_connection(event);
     pthread_mutex_unlock(&pairs_lock);
     if (!has_event)
         return;
@@ -298,6 +226,13 @@ void rdma_listener_handle_event(struct server *server, struct rdma_cm_id *listen
     if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
         answer_request(server, event);
         return;
+    }
+    if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL && event->id->verbs) {
+        static struct throttle removals;
+        throttle_warn(
+            &removals,
+            "the RDMA device %s was removed; its jobs go on over TCP unless they asked for rdma://",
+            ibv_get_device_name(event->id->verbs->device));
     }
     struct queue_pair *pair = over ? event->id->context : NULL;
     bool ends_by_itself = pair && pair->calls;

@@ -17,6 +17,12 @@ enum {
     CONNECTION_ALLOWANCE_SHARE = 16
 };
 
+struct device_cache {
+    struct ibv_context *device;
+    struct handle_cache cache;
+    struct device_cache *next;
+};
+
 struct ibv_mr *registration_begin(struct ibv_pd *domain, uint8_t *slab)
 {
     struct ibv_mr *region =
@@ -61,23 +67,28 @@ static uint64_t lockable_slabs(uint64_t capacity)
     return limit.rlim_cur > allowance ? (limit.rlim_cur - allowance) / SLAB_BYTES : 0;
 }
 
-enum wire_rdma_offer registration_plan(struct stock *stock, uint64_t device_regions)
+/* Connections and other programs need regions as well. */
+static uint64_t slabs_for(uint64_t device_regions)
+{
+    return device_regions / 2;
+}
+
+bool registration_plan(struct stock *stock, uint64_t device_regions)
 {
     char size[QUANTITY_TEXT_BYTES];
     uint64_t all = stock->capacity / SLAB_BYTES;
-    /* Connections and other programs need regions as well. */
-    uint64_t possible = min_u64(lockable_slabs(stock->capacity), device_regions / 2);
+    uint64_t possible = min_u64(lockable_slabs(stock->capacity), slabs_for(device_regions));
     uint64_t asked = min_u64(stock->registered_memory / SLAB_BYTES, all);
     uint64_t slabs = asked ? asked : possible;
     if (slabs == 0)
-        return WIRE_RDMA_LOCK_LIMIT;
+        return false;
     if (asked > possible)
         log_line(LOG_WARN,
                  "--registered-memory is more than the %s that may be registered; leave it out, or "
                  "raise `ulimit -l`",
                  size_format(possible * SLAB_BYTES, size));
     if (slabs == all)
-        return WIRE_RDMA_OFFERED;
+        return true;
 
     log_line(asked ? LOG_INFO : LOG_WARN, "keeping at most %s registered for RDMA%s",
              size_format(slabs * SLAB_BYTES, size),
@@ -85,5 +96,31 @@ enum wire_rdma_offer registration_plan(struct stock *stock, uint64_t device_regi
                    : ", so workers serve the rest, which is slower; raise `ulimit -l` "
                      "(LimitMEMLOCK=infinity under systemd)");
     handle_cache_init(&stock->handles, slabs);
-    return WIRE_RDMA_CACHED;
+    return true;
+}
+
+struct handle_cache *registration_cache_for(struct stock *stock, struct ibv_context *device)
+{
+    static struct device_cache *known;
+    if (stock->handles.limit > 0)
+        return &stock->handles;
+    struct device_cache *entry = known;
+    while (entry && entry->device != device)
+        entry = entry->next;
+
+    struct ibv_device_attr limits;
+    if (!entry && ibv_query_device(device, &limits) == 0 && (entry = calloc(1, sizeof *entry))) {
+        *entry = (struct device_cache){.device = device, .next = known};
+        known = entry;
+        char size[QUANTITY_TEXT_BYTES];
+        uint64_t slabs = max_u64(slabs_for((uint64_t)limits.max_mr), 1);
+        if (slabs < stock->capacity / SLAB_BYTES) {
+            handle_cache_init(&entry->cache, slabs);
+            log_line(LOG_WARN,
+                     "keeping at most %s registered with %s, which takes no more, so workers serve "
+                     "the rest",
+                     size_format(slabs * SLAB_BYTES, size), ibv_get_device_name(device->device));
+        }
+    }
+    return entry && entry->cache.limit > 0 ? &entry->cache : NULL;
 }

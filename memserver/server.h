@@ -19,6 +19,7 @@ struct server {
     const struct pool_key *key; /* NULL: anyone may connect. */
     uint64_t handshake_timeout;
     struct workers *workers;
-    struct wire_welcome welcome;      /* Without a session's part. Fixed before any is sent. */
-    struct rdma_cm_id *rdma_listener; /* NULL: only TCP is offered. */
+    struct wire_welcome welcome; /* Without a session's part. Fixed before any is sent. */
+    struct rdma_event_channel *rdma_events; /* NULL: only TCP is offered. */
+    bool lists_rdma_addresses;
 };

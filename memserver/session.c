@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "base/address.h"
+#include "net/rdma_device.h"
 #include "registration.h"
 
 #include <stdio.h>
@@ -19,6 +20,7 @@ struct session {
     uint32_t loans;
     uint32_t last_lent;
     struct handle_owner handles;
+    struct handle_cache *_Atomic cache;
 
     pthread_mutex_t lock;
     pthread_cond_t members_left;
@@ -40,6 +42,7 @@ struct session *session_begin(struct stock *stock, const char *name)
         return NULL;
     }
     session->stock = stock;
+    session->cache = stock->handles.limit > 0 ? &stock->handles : NULL;
     snprintf(session->name, sizeof session->name, "%s", name);
     pthread_mutex_init(&session->lock, NULL);
     pthread_cond_init(&session->members_left, NULL);
@@ -167,9 +170,10 @@ static struct ibv_pd *present_domain(struct session *session)
     return domain;
 }
 
-static struct handle_cache *cache_of(const struct session *session)
+void session_use_cache(struct session *session, struct handle_cache *cache)
 {
-    return session->stock->handles.limit > 0 ? &session->stock->handles : NULL;
+    if (cache)
+        session->cache = cache;
 }
 
 static enum wire_status register_slab(struct session *session, struct lent_slab *slab)
@@ -178,15 +182,17 @@ static enum wire_status register_slab(struct session *session, struct lent_slab 
     if (!domain)
         return WIRE_BAD_REQUEST;
     slab->region = registration_begin(domain, slab->memory);
-    return slab->region ? WIRE_OK : WIRE_CANNOT_REGISTER;
+    /* After its device is removed, the job is about to go on over TCP, and needs no key. */
+    return slab->region || !rdma_device_is_present(domain->context) ? WIRE_OK
+                                                                    : WIRE_CANNOT_REGISTER;
 }
 
 static void free_slab(struct session *session, struct lent_slab *slab)
 {
     if (slab->region)
         registration_end(slab->region);
-    if (cache_of(session))
-        handle_cache_forget(cache_of(session), &slab->handle);
+    if (session->cache)
+        handle_cache_forget(session->cache, &slab->handle);
     if (slab->memory)
         stock_take_back(session->stock, session->name, slab->memory);
     free(slab);
@@ -200,7 +206,7 @@ enum wire_status session_lend(struct session *session, bool for_rdma, struct wir
     if (!slab)
         return WIRE_NO_MEMORY;
     enum wire_status status = stock_lend(session->stock, session->name, &slab->memory);
-    if (status == WIRE_OK && for_rdma && !cache_of(session))
+    if (status == WIRE_OK && for_rdma && !session->cache)
         status = register_slab(session, slab);
     if (status != WIRE_OK) {
         free_slab(session, slab);
@@ -269,21 +275,20 @@ void session_release(struct session *session, struct lent_slab *slab)
 
 struct grant session_miss(struct session *session, struct lent_slab *slab)
 {
-    struct ibv_pd *domain = cache_of(session) ? present_domain(session) : NULL;
-    return domain ? handle_cache_miss(cache_of(session), &slab->handle, domain) : (struct grant){0};
+    struct ibv_pd *domain = session->cache ? present_domain(session) : NULL;
+    return domain ? handle_cache_miss(session->cache, &slab->handle, domain) : (struct grant){0};
 }
 
 void session_report(struct session *session, const struct handle_report *report)
 {
-    struct lent_slab *slab = cache_of(session) ? session_hold(session, report->slab) : NULL;
+    struct lent_slab *slab = session->cache ? session_hold(session, report->slab) : NULL;
     if (!slab)
         return;
-    handle_cache_report(cache_of(session), &slab->handle, report);
+    handle_cache_report(session->cache, &slab->handle, report);
     session_release(session, slab);
 }
 
 uint32_t session_recalls(struct session *session, struct recall recalls[MAX_RECALLS])
 {
-    return cache_of(session) ? handle_cache_recalls(cache_of(session), &session->handles, recalls)
-                             : 0;
+    return session->cache ? handle_cache_recalls(session->cache, &session->handles, recalls) : 0;
 }

@@ -49,6 +49,9 @@ struct wire_token session_token(const struct session *session);
 /* The session's own protection domain. NULL if it cannot be made, or is on another device. */
 struct ibv_pd *session_domain(struct session *session, struct ibv_context *device);
 
+/* That device's cache, before a slab is lent for RDMA. NULL: slabs are registered while lent. */
+void session_use_cache(struct session *session, struct handle_cache *cache);
+
 /* Keeps a slab mapped while a transfer uses it. NULL if the session has no such slab. */
 struct lent_slab *session_hold(struct session *session, uint32_t id);
 void session_release(struct session *session, struct lent_slab *slab);

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "control.h"
 #include "net/stream.h"
+#include "rdma_offer.h"
 #include "tally.h"
 #include "tcp_calls.h"
 #include "tcp_data.h"
@@ -125,6 +126,7 @@ static void serve_control(struct visitor *visitor)
     }
 
     struct wire_welcome with_secret = server->welcome;
+    rdma_offer_describe(server, &with_secret);
     with_secret.session = tenant_number(tenant);
     with_secret.token = session_token(tenant_session(tenant));
     send_welcome(visitor, &with_secret);

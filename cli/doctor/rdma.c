@@ -2,6 +2,7 @@
 
 #include "checks.h"
 
+#include "base/limit.h"
 #include "base/quantity.h"
 #include "base/units.h"
 
@@ -128,6 +129,8 @@ void check_lock_limit(struct findings *findings, bool has_rdma)
 {
     struct rlimit limit;
     char size[QUANTITY_TEXT_BYTES];
+    /* As the pager does. */
+    limit_raise(RLIMIT_MEMLOCK);
     getrlimit(RLIMIT_MEMLOCK, &limit);
     const char *amount =
         limit.rlim_cur == RLIM_INFINITY ? "unlimited" : size_format(limit.rlim_cur, size);
@@ -139,8 +142,5 @@ void check_lock_limit(struct findings *findings, bool has_rdma)
     findings_add(findings, "lock-limit", VERDICT_WARNING,
                  "%s may be too little for RDMA's buffers, and a job then falls back to TCP",
                  amount);
-    findings_fix(findings, NULL, "%s",
-                 limit.rlim_max >= ENOUGH_LOCKED_MEMORY
-                     ? "ulimit -l \"$(ulimit -Hl)\""
-                     : "sudo prlimit --pid $$ --memlock=unlimited");
+    findings_fix(findings, NULL, "sudo prlimit --pid $$ --memlock=unlimited");
 }

@@ -21,8 +21,8 @@ static void note_fallback(struct visit *visit)
 static void *meet(void *argument)
 {
     struct visit *visit = argument;
-    visit->status = link_open(visit->address, &visit->credentials, visit->settings->server_timeout,
-                              &visit->link, &visit->error);
+    visit->status = link_open_for_job(visit->address, &visit->credentials, visit->settings,
+                                      &visit->link, &visit->error);
     note_fallback(visit);
     return NULL;
 }

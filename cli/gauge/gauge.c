@@ -232,7 +232,7 @@ int gauge_server(const struct settings *settings, const struct address *address,
     struct link *link;
     int status = credentials.key ? pool_key_load(settings->key_file, &key, error) : 0;
     if (status == 0)
-        status = link_open(address, &credentials, settings->server_timeout, &link, error);
+        status = link_open_for_job(address, &credentials, settings, &link, error);
     if (status != 0)
         return status;
     status = gauge_link(settings, link, reading, error);

@@ -218,6 +218,20 @@ static int parse_server_timeout(const char *text, struct settings *settings, str
     return status;
 }
 
+int settings_parse_traffic_class(const char *text, int *traffic_class, struct error *error)
+{
+    uint64_t value = 0;
+    int status = count_parse(text, 0, UINT8_MAX, &value, error);
+    *traffic_class = (int)value;
+    return status;
+}
+
+static int parse_rdma_traffic_class(const char *text, struct settings *settings,
+                                    struct error *error)
+{
+    return settings_parse_traffic_class(text, &settings->rdma_traffic_class, error);
+}
+
 /* Opens nothing: a job that is then refused must leave the last job's file as it was. */
 static int check_writable(const char path[PATH_MAX])
 {
@@ -407,6 +421,14 @@ const struct setting settings_table[] = {
         .parse = parse_server_timeout,
     },
     {
+        .flag = "rdma-traffic-class",
+        .variable = "FARPAGE_RDMA_TRAFFIC_CLASS",
+        .argument = "N",
+        .help = "The traffic class that lossless RoCE is set up for, from 0 to 255",
+        .default_help = "the server's, else the system's",
+        .parse = parse_rdma_traffic_class,
+    },
+    {
         .flag = "stats",
         .variable = "FARPAGE_STATS",
         .argument = "FILE",
@@ -487,6 +509,7 @@ int settings_load_with(struct settings *settings, const char *const *assignments
 
     *settings = (struct settings){
         .store_numa_node = ANY_NUMA_NODE,
+        .rdma_traffic_class = NO_TRAFFIC_CLASS,
         .fault_threads = settings_default_fault_threads(settings_count_cpus()),
     };
     for (size_t i = 0; i < settings_count; i++) {

@@ -13,6 +13,7 @@
 
 enum {
     ANY_NUMA_NODE = -1,
+    NO_TRAFFIC_CLASS = -1,
     MAX_NUMA_NODE = 1023,
     MAX_FAULT_THREADS = 64,
     MAX_PREFETCH_PAGES = 256,
@@ -57,6 +58,8 @@ struct settings {
     uint32_t queue_depth;
     uint32_t fault_threads;
     uint64_t server_timeout;
+    int rdma_traffic_class;
+    bool keeps_limits;     /* No option: the process is the user's, so its resource limits stay. */
     char stats[PATH_MAX];  /* Absolute, or empty for none. */
     char record[PATH_MAX]; /* The same. */
     enum log_level log;
@@ -87,6 +90,7 @@ int settings_load_with(struct settings *settings, const char *const *assignments
 const struct setting *settings_find(const char *assignment, const char **value);
 
 int settings_parse_log_level(const char *text, enum log_level *level, struct error *error);
+int settings_parse_traffic_class(const char *text, int *traffic_class, struct error *error);
 
 /* Those that this process may run on. */
 uint32_t settings_count_cpus(void);

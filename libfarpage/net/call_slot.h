@@ -49,8 +49,9 @@ struct call_area {
 
 /* The private data with which a server accepts or rejects a queue pair. */
 struct rdma_admission {
-    uint32_t status;
-    uint32_t remote_key; /* Those of a call connection's area. */
+    uint16_t status;
+    uint16_t is_on_demand; /* 1: only some of the session's slabs are registered at a time. */
+    uint32_t remote_key;   /* Those of a call connection's area. */
     uint64_t remote_address;
 };
 

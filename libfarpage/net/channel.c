@@ -35,7 +35,7 @@ static int open_carrier(struct link *link, struct arena *arena, uint32_t depth,
 {
     if (link_transport(link) == TRANSPORT_RDMA) {
         const struct peer *peer = link_peer(link);
-        int status = peer->welcome.rdma_offer == WIRE_RDMA_CACHED
+        int status = peer->rdma.is_on_demand
                          ? relay_open(peer, arena, depth, carrier, error)
                          : rdma_carrier_open(peer, arena, depth, carrier, error);
         /* Locked memory can run out at any channel, long after the link's own trial passed. */

@@ -5,6 +5,8 @@
  */
 #include "net/completions.h"
 
+#include "net/rdma_device.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -23,7 +25,6 @@ struct prepared {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-/* The connection manager keeps a device open for as long as the machine has it. */
 static struct prepared *devices;
 
 /* They set errno nearly always. */
@@ -46,6 +47,9 @@ static int prepare(struct ibv_context *device)
         if (known->device == device)
             return 0;
 
+    /* This keeps it open for the regions and domains that outlive its removal. */
+    if (!rdma_device_is_present(device))
+        return -ENODEV;
     struct ibv_device_attr identity;
     int failure = ibv_query_device(device, &identity);
     if (failure)

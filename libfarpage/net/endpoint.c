@@ -72,6 +72,23 @@ bool endpoint_is_wildcard(const union endpoint *endpoint)
     return IN6_IS_ADDR_UNSPECIFIED(&endpoint->ipv6.sin6_addr);
 }
 
+struct wire_address endpoint_to_wire(const union endpoint *endpoint)
+{
+    struct in6_addr host = {.s6_addr32 = {0, 0, htonl(UINT16_MAX), endpoint->ipv4.sin_addr.s_addr}};
+    struct wire_address address;
+    memcpy(&address, is_ipv4(endpoint) ? &host : &endpoint->ipv6.sin6_addr, sizeof address);
+    return address;
+}
+
+union endpoint endpoint_from_wire(const struct wire_address *address)
+{
+    struct in6_addr host;
+    memcpy(&host, address, sizeof host);
+    if (IN6_IS_ADDR_V4MAPPED(&host))
+        return (union endpoint){.ipv4 = {.sin_family = AF_INET, .sin_addr = {host.s6_addr32[3]}}};
+    return (union endpoint){.ipv6 = {.sin6_family = AF_INET6, .sin6_addr = host}};
+}
+
 const char *endpoint_format(const union endpoint *endpoint, char text[ADDRESS_TEXT_BYTES])
 {
     struct address address = {.host = "unknown", .port = endpoint_port(endpoint)};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/address.h"
+#include "net/wire.h"
 
 #include <netinet/in.h>
 #include <stdbool.h>
@@ -27,6 +28,10 @@ union endpoint endpoint_with_port(const union endpoint *endpoint, uint16_t port)
 bool endpoint_same_host(const union endpoint *a, const union endpoint *b);
 bool endpoint_is_loopback(const union endpoint *endpoint);
 bool endpoint_is_wildcard(const union endpoint *endpoint);
+
+/* The wire's form has no port. */
+struct wire_address endpoint_to_wire(const union endpoint *endpoint);
+union endpoint endpoint_from_wire(const struct wire_address *address);
 
 /* Writes the numeric `HOST:PORT` and returns `text`. */
 const char *endpoint_format(const union endpoint *endpoint, char text[ADDRESS_TEXT_BYTES]);

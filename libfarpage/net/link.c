@@ -1,11 +1,13 @@
 #include "net/link_private.h"
 
+#include "base/limit.h"
 #include "base/log.h"
 #include "base/quantity.h"
+#include "base/settings.h"
 #include "base/units.h"
 #include "net/caller.h"
 #include "net/handles.h"
-#include "net/rdma_connection.h"
+#include "net/rdma_route.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -13,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define GOODBYE_TIME SECOND
@@ -26,7 +29,7 @@ static_assert((int)STANCE_CAN_LEAVE == (int)WIRE_CAN_LEAVE &&
 /* What was agreed for one session. Other threads may still read an earlier one's, so all stay. */
 struct terms {
     struct peer peer;
-    bool has_rdma;
+    atomic_bool has_rdma;
     atomic_bool gave_up_rdma;
     struct handles *handles; /* NULL unless the server registers slabs on demand. */
     struct terms *earlier;
@@ -34,6 +37,7 @@ struct terms {
 
 struct link {
     enum transport requested;
+    int traffic_class;
     struct terms *_Atomic terms;
     struct caller caller;
     int alarm; /* An eventfd, readable while calls are aborted. */
@@ -41,34 +45,35 @@ struct link {
     atomic_bool channels_roam;
 };
 
-static int try_rdma(const struct peer *peer, uint64_t timeout, struct error *error)
+/* The servers of a pool mostly fail alike, so only the first gets a warning. */
+static void report_tcp(const struct peer *peer, const struct error *reason)
 {
-    struct deadline deadline = deadline_after(timeout);
-    struct rdma_connection connection;
-    int status = rdma_connection_open(&connection, peer, NULL, 1, &deadline, error);
-    if (status == 0)
-        rdma_connection_close(&connection);
-    return status;
+    static atomic_bool has_warned;
+    bool warns = rdma_route_is_expected(peer) && !atomic_exchange(&has_warned, true);
+    log_line(warns ? LOG_WARN : LOG_INFO, "using TCP: %s", reason->text);
 }
 
-static int settle_transport(struct terms *terms, enum transport requested,
-                            struct deadline *deadline, struct error *error)
+static int settle_transport(const struct link *link, struct terms *terms, struct deadline *deadline,
+                            struct error *error)
 {
-    if (requested == TRANSPORT_TCP)
+    if (link->requested == TRANSPORT_TCP)
         return 0;
 
-    bool optional = requested == TRANSPORT_AUTO;
+    struct peer *peer = &terms->peer;
+    bool takes_servers = link->traffic_class < 0 && peer->welcome.has_traffic_class;
+    peer->rdma.traffic_class = takes_servers ? peer->welcome.traffic_class : link->traffic_class;
+    bool optional = link->requested == TRANSPORT_AUTO;
     uint64_t timeout = deadline_remaining(deadline);
     int status =
-        try_rdma(&terms->peer, optional ? min_u64(timeout, OPTIONAL_RDMA_TIME) : timeout, error);
+        rdma_route_find(peer, optional ? min_u64(timeout, OPTIONAL_RDMA_TIME) : timeout, error);
     terms->has_rdma = status == 0;
     if (status < 0 && optional) {
-        log_line(LOG_INFO, "using TCP: %s", error->text);
+        report_tcp(peer, error);
         return 0;
     }
-    if (status < 0 || terms->peer.welcome.rdma_offer != WIRE_RDMA_CACHED)
+    if (status < 0 || !peer->rdma.is_on_demand)
         return status;
-    terms->handles = handles_create(&terms->peer);
+    terms->handles = handles_create(peer);
     return terms->handles ? handles_connect(terms->handles, error) : out_of_memory(error);
 }
 
@@ -87,7 +92,7 @@ static int adopt_session(struct link *link, struct terms *terms, struct tunnel t
     int status = caller_call(&caller, (struct wire_call){WIRE_POLL, WIRE_CAN_LEAVE}, &answer,
                              deadline, error);
     if (status == 0)
-        status = settle_transport(terms, link->requested, deadline, error);
+        status = settle_transport(link, terms, deadline, error);
     if (status < 0) {
         caller_leave(&caller, min_u64(deadline_remaining(deadline), GOODBYE_TIME));
         return status;
@@ -124,13 +129,14 @@ static int begin_session(struct link *link, const struct address *address,
     return status;
 }
 
-int link_open(const struct address *address, const struct credentials *credentials,
-              uint64_t timeout, struct link **opened, struct error *error)
+static int open_link(const struct address *address, const struct credentials *credentials,
+                     uint64_t timeout, int traffic_class, struct link **opened, struct error *error)
 {
     struct link *link = calloc(1, sizeof *link);
     if (!link)
         return out_of_memory(error);
     link->requested = address->transport;
+    link->traffic_class = traffic_class;
     link->alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     int status =
         link->alarm < 0
@@ -142,6 +148,21 @@ int link_open(const struct address *address, const struct credentials *credentia
     else
         *opened = link;
     return status;
+}
+
+int link_open(const struct address *address, const struct credentials *credentials,
+              uint64_t timeout, struct link **opened, struct error *error)
+{
+    return open_link(address, credentials, timeout, NO_TRAFFIC_CLASS, opened, error);
+}
+
+int link_open_for_job(const struct address *address, const struct credentials *credentials,
+                      const struct settings *settings, struct link **opened, struct error *error)
+{
+    if (!settings->keeps_limits)
+        limit_raise(RLIMIT_MEMLOCK);
+    return open_link(address, credentials, settings->server_timeout, settings->rdma_traffic_class,
+                     opened, error);
 }
 
 void link_close(struct link *link)
@@ -177,10 +198,32 @@ static int allow_calls(struct link *link, struct error *error)
     return peer_lost(link_peer(link), -ECANCELED, error);
 }
 
+/* The slabs outlive a device that was removed at either end, and TCP still reaches them. */
+static int review_transport(struct link *link, uint64_t timeout, struct error *error)
+{
+    struct terms *terms = link->terms;
+    struct error reason;
+    if (link->requested != TRANSPORT_AUTO || link_transport(link) != TRANSPORT_RDMA ||
+        rdma_route_check(&terms->peer, min_u64(terms->peer.timeout / 2, OPTIONAL_RDMA_TIME),
+                         &reason) == 0)
+        return 0;
+
+    /* Unless the server still answers, RDMA is not to blame. */
+    struct deadline deadline = deadline_after(timeout);
+    int status = caller_resume(&link->caller, &deadline, error);
+    if (status < 0)
+        return status;
+    terms->has_rdma = false;
+    log_line(LOG_WARN, "using TCP from now on: %s", reason.text);
+    return 0;
+}
+
 int link_resume(struct link *link, uint64_t timeout, struct error *error)
 {
     struct deadline deadline = deadline_after(timeout);
     int status = caller_resume(&link->caller, &deadline, error);
+    if (status == 0)
+        status = review_transport(link, timeout, error);
     if (status == 0 && link->terms->handles)
         status = handles_connect(link->terms->handles, error);
     return status < 0 ? status : allow_calls(link, error);

@@ -10,6 +10,7 @@
 /* A job's session with one memory server. The server takes its slabs back when it ends. */
 struct link;
 struct peer;
+struct settings;
 
 /* A piece of a server's memory, lent to this job. */
 struct slab {
@@ -22,6 +23,10 @@ struct slab {
 /* Connects, shakes hands and settles the transport, all within `timeout`. */
 int link_open(const struct address *address, const struct credentials *credentials,
               uint64_t timeout, struct link **link, struct error *error);
+
+/* The same with a job's timeout and traffic class, and as much locked memory as it may have. */
+int link_open_for_job(const struct address *address, const struct credentials *credentials,
+                      const struct settings *settings, struct link **link, struct error *error);
 
 /* Makes a call that is blocked in another thread, and all later ones, fail. None can resume. */
 void link_interrupt(struct link *link);
@@ -74,6 +79,7 @@ void link_abort_call(struct link *link);
  * success no earlier channel can write any more, and a call that failed has been undone if it was
  * a borrow and completed if it was a return. It may run while another thread opens a channel.
  *
+ * A link that chose RDMA by itself goes on over TCP if only that still connects.
  * -ESTALE: the server answers, but no longer has the session or its slabs.
  */
 int link_resume(struct link *link, uint64_t timeout, struct error *error);

@@ -105,7 +105,7 @@ static int greet(const struct peer *peer, struct tunnel *tunnel, const struct wi
     if (welcome->preamble.version != WIRE_VERSION)
         return error_set(error, -EPROTONOSUPPORT,
                          "server %s speaks protocol version %u, and this farpage version %d; "
-                         "install the same release on both machines",
+                         "install the same release on both machines, and restart the server",
                          peer->name, welcome->preamble.version, WIRE_VERSION);
 
     status = tunnel_receive(tunnel, (char *)welcome + preamble_bytes,

@@ -16,6 +16,11 @@ struct peer {
     struct pool_key key;
     struct wire_introduction introduction;
     struct wire_welcome welcome;
+    struct {
+        union endpoint endpoint;
+        int traffic_class; /* Negative: the system's. */
+        bool is_on_demand; /* The server registers only some slabs at a time. */
+    } rdma;
 };
 
 /*
@@ -30,7 +35,7 @@ int peer_meet_again(struct peer *peer, const struct peer *earlier, struct tunnel
 int peer_offer_resumption(const struct peer *peer, struct tunnel *tunnel, struct deadline *deadline,
                           struct error *error);
 
-/* For any thread. `purpose` is WIRE_DATA or WIRE_CALLS, and each hello opens one connection. */
+/* For any thread. Each hello opens one connection: for data, for calls or as a probe. */
 struct wire_hello peer_member_hello(const struct peer *peer, enum wire_purpose purpose);
 
 /* Sends such a hello over TCP, and returns the socket. */

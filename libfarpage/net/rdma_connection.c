@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "net/arena.h"
 #include "net/completions.h"
+#include "net/rdma_device.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,28 +17,14 @@
 enum {
     /* With 7, Soft-RoCE retries a dead server forever. */
     RETRY_COUNT = 6,
-    /* 4.096 µs times two to this power: about a second for each try. */
-    ACK_TIMEOUT_EXPONENT = 18,
     PORT_ATTEMPTS = 8,
 };
 
-static int refuse(const struct peer *peer, int code, const char *reason, const char *remedy,
-                  struct error *error)
+int rdma_connection_refuse(const struct peer *peer, int code, const char *reason,
+                           const char *remedy, struct error *error)
 {
     return error_set(error, code, "cannot use RDMA with server %s: %s; %s, or use tcp://%s",
                      peer->name, reason, remedy, peer->name);
-}
-
-static int check_offer(const struct peer *peer, struct error *error)
-{
-    if (peer->welcome.rdma_offer == WIRE_RDMA_OFFERED ||
-        peer->welcome.rdma_offer == WIRE_RDMA_CACHED)
-        return 0;
-    if (peer->welcome.rdma_offer == WIRE_RDMA_LOCK_LIMIT)
-        return refuse(peer, -ENODEV, "it may lock too little memory", "raise its `ulimit -l`",
-                      error);
-    return refuse(peer, -ENODEV, "it has no RDMA device at that address",
-                  "have it --listen on the address of one that `rdma link` shows there", error);
 }
 
 static int await_event(struct rdma_connection *connection, enum rdma_cm_event_type expected,
@@ -66,7 +53,7 @@ static int remaining_ms(struct deadline *deadline)
 static int find_route(struct rdma_connection *connection, const struct peer *peer,
                       struct deadline *deadline)
 {
-    union endpoint target = endpoint_with_port(&peer->endpoint, peer->welcome.rdma_port);
+    union endpoint target = peer->rdma.endpoint;
     if (fcntl(connection->events->fd, F_SETFL, O_NONBLOCK) != 0 ||
         rdma_create_id(connection->events, &connection->id, NULL, RDMA_PS_TCP) != 0 ||
         rdma_resolve_addr(connection->id, NULL, &target.any, remaining_ms(deadline)) != 0)
@@ -75,10 +62,10 @@ static int find_route(struct rdma_connection *connection, const struct peer *pee
     if (status < 0)
         return status;
 
-    /* iWARP has no such timer, and may refuse the option. */
-    uint8_t exponent = ACK_TIMEOUT_EXPONENT;
-    rdma_set_option(connection->id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &exponent,
-                    sizeof exponent);
+    rdma_device_set_ack_timeout(connection->id);
+    status = rdma_device_set_traffic_class(connection->id, peer->rdma.traffic_class);
+    if (status < 0)
+        return status;
     if (rdma_resolve_route(connection->id, remaining_ms(deadline)) != 0)
         return verbs_failure();
     return await_event(connection, RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
@@ -141,32 +128,36 @@ static int establish(struct rdma_connection *connection, const struct peer *peer
 {
     connection->events = rdma_create_event_channel();
     if (!connection->events)
-        return refuse(peer, -ENODEV, "this machine has no usable RDMA device",
-                      "check `rdma link` and the access to /dev/infiniband", error);
+        return rdma_connection_refuse(peer, -ENODEV, "this machine has no usable RDMA device",
+                                      "check `rdma link` and the access to /dev/infiniband", error);
 
     int status = find_route(connection, peer, deadline);
     if (status < 0)
-        return refuse(peer, status, "no RDMA device of this machine has a route to it",
-                      "name the server by its address on the RDMA network", error);
+        return rdma_connection_refuse(peer, status == -EADDRINUSE ? status : -EHOSTUNREACH,
+                                      "no RDMA device of this machine has a route to it",
+                                      "check `rdma link` on both machines", error);
 
     struct ibv_device_attr limits;
     status = create_queues(connection, arena, &limits);
     /* A limit of zero gives EPERM. */
     if (status == -ENOMEM || status == -EPERM)
-        return refuse(peer, -ENOMEM, "this job may not lock enough memory",
-                      "raise `ulimit -l`, lower --queue-depth or --fault-threads", error);
+        return rdma_connection_refuse(peer, -ENOMEM, "this job may not lock enough memory",
+                                      "raise `ulimit -l`, lower --queue-depth or --fault-threads",
+                                      error);
 
     if (status == 0)
         status = join_session(connection, peer, &limits, deadline);
     if (status < 0 && connection->admission.status == WIRE_CANNOT_REGISTER)
-        return refuse(peer, -ENOMEM, "the server may not lock more memory",
-                      "raise the server's `ulimit -l`", error);
+        return rdma_connection_refuse(peer, -ENOMEM, "the server may not lock more memory",
+                                      "raise the server's `ulimit -l`", error);
     if (status < 0 && connection->admission.status != WIRE_OK)
-        return refuse(peer, -ECONNREFUSED, wire_status_text(connection->admission.status),
-                      "check the server's log", error);
+        return rdma_connection_refuse(peer, -ECONNREFUSED,
+                                      wire_status_text(connection->admission.status),
+                                      "check the server's log", error);
     if (status < 0)
-        return refuse(peer, status, strerror(-status),
-                      "check the server's log, and the network with `rping`", error);
+        return rdma_connection_refuse(peer, status, strerror(-status),
+                                      "check the server's log, and the network with `rping`",
+                                      error);
     return 0;
 }
 
@@ -174,11 +165,9 @@ static int open_for(enum wire_purpose purpose, struct rdma_connection *connectio
                     const struct peer *peer, struct arena *arena, uint32_t work_requests,
                     struct deadline *deadline, struct error *error)
 {
-    int status = check_offer(peer, error);
-    if (status < 0)
-        return status;
     /* On iWARP the connection manager picks a port without knowing which ones TCP has taken. */
     int attempts = 0;
+    int status;
     do {
         *connection = (struct rdma_connection){.work_requests = work_requests, .purpose = purpose};
         status = establish(connection, peer, arena, deadline, error);
@@ -200,6 +189,18 @@ int rdma_connection_open_for_calls(struct rdma_connection *connection, const str
                                    struct deadline *deadline, struct error *error)
 {
     return open_for(WIRE_CALLS, connection, peer, arena, work_requests, deadline, error);
+}
+
+int rdma_connection_try(const struct peer *peer, enum wire_purpose purpose,
+                        struct rdma_admission *admission, struct deadline *deadline,
+                        struct error *error)
+{
+    struct rdma_connection connection;
+    int status = open_for(purpose, &connection, peer, NULL, 1, deadline, error);
+    *admission = connection.admission;
+    if (status == 0)
+        rdma_connection_close(&connection);
+    return status;
 }
 
 /* It waits for no flush: after a server's death some devices never finish one. */

@@ -28,8 +28,8 @@ struct rdma_connection {
 };
 
 /*
- * The send queue holds `work_requests`, or as many as the device allows. With no arena it can carry
- * nothing, and only shows that RDMA connects. -ENOMEM: the limit on locked memory is too low.
+ * The send queue holds `work_requests`, or as many as the device allows.
+ * -ENOMEM: the limit on locked memory is too low. -EHOSTUNREACH: there is no route.
  */
 int rdma_connection_open(struct rdma_connection *connection, const struct peer *peer,
                          struct arena *arena, uint32_t work_requests, struct deadline *deadline,
@@ -40,6 +40,15 @@ int rdma_connection_open_for_calls(struct rdma_connection *connection, const str
                                    struct arena *arena, uint32_t work_requests,
                                    struct deadline *deadline, struct error *error);
 void rdma_connection_close(struct rdma_connection *connection);
+
+/* Only shows that RDMA connects, and with what answer. */
+int rdma_connection_try(const struct peer *peer, enum wire_purpose purpose,
+                        struct rdma_admission *admission, struct deadline *deadline,
+                        struct error *error);
+
+/* Words any failure to use RDMA, and returns `code`. */
+int rdma_connection_refuse(const struct peer *peer, int code, const char *reason,
+                           const char *remedy, struct error *error);
 
 /* Returns a new epoll descriptor for its notifications and its connection manager's events. */
 int rdma_connection_watch(const struct rdma_connection *connection);

@@ -9,12 +9,13 @@
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "messages are sent as they lie in memory");
 
 enum {
-    WIRE_VERSION = 1,
+    WIRE_VERSION = 2,
     WIRE_MAGIC_BYTES = 8,
     WIRE_TOKEN_BYTES = 16,
     WIRE_PROOF_BYTES = 16,
     WIRE_NAME_BYTES = 72,
     WIRE_TITLE_BYTES = 128,
+    WIRE_MAX_RDMA_ADDRESSES = 16,
     WIRE_MAX_TRANSFER_BYTES = 128 * 1024,
 };
 
@@ -24,7 +25,8 @@ enum wire_purpose {
     WIRE_RESUMPTION = 3,
     WIRE_ADMINISTRATION = 4,
     WIRE_CALLS = 5,
-    WIRE_TLS = 6, /* After the welcome comes a TLS handshake, and in TLS another hello. */
+    WIRE_TLS = 6,   /* After the welcome comes a TLS handshake, and in TLS another hello. */
+    WIRE_PROBE = 7, /* A queue pair that only shows that an address works. */
 };
 
 enum wire_operation {
@@ -84,7 +86,7 @@ enum wire_rdma_offer {
     WIRE_RDMA_OFFERED = 0,
     WIRE_RDMA_NO_DEVICE = 1,
     WIRE_RDMA_LOCK_LIMIT = 2,
-    WIRE_RDMA_CACHED = 3, /* Offered, but only some slabs are registered at a time. */
+    WIRE_RDMA_UNUSABLE = 3, /* The machine has a device that the server could not open. */
 };
 
 enum {
@@ -116,6 +118,11 @@ struct wire_introduction {
     char title[WIRE_TITLE_BYTES];
 };
 
+/* An IPv6 address, or an IPv4 one mapped into IPv6. */
+struct wire_address {
+    uint8_t bytes[16];
+};
+
 struct wire_welcome {
     struct wire_preamble preamble;
     uint32_t status;
@@ -123,9 +130,13 @@ struct wire_welcome {
     uint32_t slab_bytes;
     uint8_t rdma_offer;
     uint8_t rdma_reads; /* How many READs a queue pair may have in flight. */
-    uint16_t rdma_port;
-    uint64_t instance; /* Drawn at random when the server starts. */
-    uint64_t session;  /* The number that goes with the token. It is no secret. */
+    uint8_t has_traffic_class;
+    uint8_t traffic_class;  /* For jobs that set none. */
+    uint64_t instance;      /* Drawn at random when the server starts. */
+    uint64_t session;       /* The number that goes with the token. It is no secret. */
+    uint16_t rdma_ports[2]; /* For IPv4 and for IPv6. 0: no listener. */
+    uint32_t rdma_address_count;
+    struct wire_address rdma_addresses[WIRE_MAX_RDMA_ADDRESSES];
 };
 
 struct wire_call {
@@ -180,7 +191,7 @@ struct wire_reply {
     uint32_t length; /* Of the bytes that follow. */
 };
 
-static_assert(sizeof(struct wire_hello) == 48 && sizeof(struct wire_welcome) == 56 &&
+static_assert(sizeof(struct wire_hello) == 48 && sizeof(struct wire_welcome) == 320 &&
                   sizeof(struct wire_answer) == 56 && sizeof(struct wire_report) == 40 &&
                   sizeof(struct wire_job) == 224,
               "messages have no padding");

@@ -38,6 +38,7 @@ static int set_up(struct farpage_heap *heap, const char *const *assignments, str
     if (status < 0)
         return status;
     log_set_level(settings->log);
+    settings->keeps_limits = true;
     if (!settings->job_name[0])
         snprintf(settings->job_name, sizeof settings->job_name, "%s",
                  program_invocation_short_name);

@@ -15,8 +15,8 @@ static int connect_account(struct account *account, const struct address *addres
 {
     struct pool *pool = account->pool;
     struct credentials credentials = {key, pool->settings->job_name};
-    int status = link_open(address, &credentials, pool->settings->server_timeout,
-                           &account->lender.link, error);
+    int status =
+        link_open_for_job(address, &credentials, pool->settings, &account->lender.link, error);
     if (status < 0)
         return status;
     const struct link *link = account->lender.link;

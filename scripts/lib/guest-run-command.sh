@@ -15,7 +15,8 @@ export HOME=/root TMPDIR=/dev/shm GUEST_ADDRESS=192.0.2.1
 
 load_modules() {
     mount --mkdir --bind "$kernel/modules" /lib/modules
-    modprobe --all dummy rdma_ucm
+    # In this order the connection manager hears of a removed device while it is still open.
+    modprobe --all dummy ib_uverbs rdma_ucm
     if [[ $driver == rxe ]]; then
         modprobe rdma_rxe
     elif [[ -f $kernel/siw.ko ]]; then

@@ -8,6 +8,7 @@
 #include "net/carrier.h"
 #include "net/handle.h"
 #include "net/handles.h"
+#include "net/rdma_route.h"
 #include "net/rpc.h"
 
 #include <ctype.h>
@@ -209,10 +210,23 @@ static void play_handles(void)
     handles_destroy(handles);
 }
 
+static void play_addresses(void)
+{
+    struct peer met = {.endpoint.ipv4.sin_family = AF_INET};
+    union endpoint found[MAX_RDMA_CANDIDATES];
+    input_take(&chunks, &met.welcome, sizeof met.welcome);
+    size_t count = rdma_route_candidates(&met, found);
+    for (size_t i = 0; i < count; i++) {
+        struct wire_address sent = endpoint_to_wire(&found[i]);
+        union endpoint received = endpoint_from_wire(&sent);
+        assert(endpoint_port(&found[i]) != 0 && endpoint_same_host(&received, &found[i]));
+    }
+}
+
 void fuzz(struct input input)
 {
     static void (*const scenes[])(void) = {play_administrator, play_job, play_transfers,
-                                           play_handles};
+                                           play_handles, play_addresses};
     input_take(&input, &plan, sizeof plan);
     chunks = input;
     sockets_reset(plan.step);

@@ -13,3 +13,9 @@ endforeach
 test('failures-rxe', guest, suite: 'long', depends: redundancy_needs, timeout: 1260,
   is_parallel: false, args: ['--timeout', '1200', '--', 'env',
     'BUILD_DIR=' + meson.project_build_root(), meson.current_source_dir() / 'failures.sh'])
+
+small_card = shared_module('small-card', 'small_card.c', name_prefix: '',
+  dependencies: libibverbs.partial_dependency(compile_args: true), override_options: unsanitized)
+test('cards-rxe', guest, suite: 'guest', depends: [redundancy_needs, small_card], timeout: 660,
+  is_parallel: false, args: ['--timeout', '600', '--', 'env',
+    'BUILD_DIR=' + meson.project_build_root(), meson.current_source_dir() / 'cards.sh'])

@@ -143,7 +143,7 @@ Test(session, a_hello_that_is_changed_anywhere_is_refused)
 static bool rdma_accepts(struct wire_hello hello)
 {
     char port[8];
-    snprintf(port, sizeof port, "%u", link_peer(job.link)->welcome.rdma_port);
+    snprintf(port, sizeof port, "%u", link_peer(job.link)->welcome.rdma_ports[0]);
     struct rdma_addrinfo *route;
     cr_assert_eq(rdma_getaddrinfo(server.address.host, port,
                                   &(struct rdma_addrinfo){.ai_port_space = RDMA_PS_TCP}, &route),

@@ -8,7 +8,7 @@ import socket
 import sys
 import time
 
-PREAMBLE = b"FARPAGE\n\1\0\0\0"
+PREAMBLE = b"FARPAGE\n\2\0\0\0"
 TLS_HELLO = PREAMBLE + b"\6" + bytes(35)
 DATA_HELLO_START = PREAMBLE + b"\2\0\0\0" + b"\1" + bytes(7)
 chance = random.Random(6)

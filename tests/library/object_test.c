@@ -1,6 +1,8 @@
 #include "rig.h"
 
+#include <sched.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 
 enum {
     SMALL = 64,
@@ -47,6 +49,51 @@ Test(objects, small_ones_travel_alone_and_clean_ones_are_not_rewritten)
         rig_evict_all();
     }
     cr_assert_eq(rig_statistic("objects_written"), 2000);
+    rig_close();
+}
+
+static void assert_runs_on(const cpu_set_t *expected)
+{
+    cpu_set_t cpus;
+    cr_assert_eq(sched_getaffinity(0, sizeof cpus, &cpus), 0);
+    cr_assert(CPU_EQUAL(&cpus, expected), "the thread is left on %d CPUs", CPU_COUNT(&cpus));
+}
+
+Test(objects, reads_and_lookups_leave_the_callers_cpus_alone)
+{
+    enum {
+        COUNT = 500
+    };
+    cpu_set_t cpus;
+    cr_assert_eq(sched_getaffinity(0, sizeof cpus, &cpus), 0);
+    if (CPU_COUNT(&cpus) < 2)
+        cr_skip_test("there is only one CPU to run on");
+    farpage_hash *table;
+    rig_open(1, "64M", NULL, NULL);
+    must(farpage_hash_create(rig.heap, FARPAGE_HASH_HYBRID, &table));
+    create_many(COUNT, SMALL);
+    for (uint32_t i = 0; i < COUNT; i++)
+        must(farpage_hash_put(table, &i, sizeof i, &i, sizeof i));
+    rig_evict_all();
+    for (uint32_t i = 0, value; i < COUNT; i++) {
+        check(i, i + 1, 1, SMALL);
+        assert_runs_on(&cpus);
+        must(farpage_hash_get(table, &i, sizeof i, &value, sizeof value, &(size_t){0}));
+        assert_runs_on(&cpus);
+    }
+    cr_assert(rig_statistic("bytes_fetched") > 0 && rig_statistic("lookups_hybrid") > 0);
+    farpage_hash_destroy(table);
+    rig_close();
+}
+
+Test(objects, a_heap_leaves_the_limit_on_locked_memory_alone)
+{
+    struct rlimit limit;
+    cr_assert_eq(getrlimit(RLIMIT_MEMLOCK, &limit), 0);
+    const rlim_t soft = limit.rlim_cur = limit.rlim_max / 2;
+    cr_assert_eq(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
+    rig_open(1, "64M", NULL, NULL);
+    cr_assert(getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur == soft);
     rig_close();
 }
 

@@ -53,6 +53,10 @@ Test(memserver, each_bad_option_is_one_line_and_status_125)
     assert_refused(ARGUMENTS("--handshake-timeout=0"), "--handshake-timeout '0'", "100 ms");
     assert_refused(ARGUMENTS("--log", "loud\n"), "'loud", "debug");
     assert_refused(ARGUMENTS("--capacit", "1G"), "'--capacit'", "--help");
+    assert_refused(ARGUMENTS("--rdma-traffic-class=256"), "--rdma-traffic-class '256'", "255");
+    setenv("FARPAGE_RDMA_TRAFFIC_CLASS", "high", 1);
+    assert_refused(ARGUMENTS("--log=quiet"), "FARPAGE_RDMA_TRAFFIC_CLASS 'high'", "255");
+    unsetenv("FARPAGE_RDMA_TRAFFIC_CLASS");
     setenv("FARPAGE_MEMSERVER_NO_AUTH", "maybe", 1);
     assert_refused(ARGUMENTS("--log=quiet"), "FARPAGE_MEMSERVER_NO_AUTH 'maybe'", "on or off");
 }
@@ -74,6 +78,14 @@ Test(memserver, help_and_version_are_printed)
     char *version = run_to_exit(ARGUMENTS("--version"), 0);
     assert_contains(version, FARPAGE_VERSION);
     free(version);
+}
+
+Test(memserver, help_and_version_have_no_variables)
+{
+    setenv("FARPAGE_MEMSERVER_VERSION", "1.2", 1);
+    setenv("FARPAGE_MEMSERVER_HELP", "on", 1);
+    cr_assert(server_fixture_launch(&server, ARGUMENTS("--listen=127.0.0.1:0")));
+    server_fixture_stop(&server);
 }
 
 Test(memserver, variables_count_and_flags_win)

@@ -1,6 +1,9 @@
 #include "job.h"
 
 #include "base/clock.h"
+#include "base/settings.h"
+#include "net/rdma_connection.h"
+#include "net/rdma_route.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -75,7 +78,87 @@ Test(rdma, a_wildcard_listener_serves_it, .init = need_device)
     snprintf(server.address.host, HOST_BYTES, "%s", server_fixture_rdma_host());
     assert_settles_on(TRANSPORT_AUTO, TRANSPORT_RDMA);
     snprintf(server.address.host, HOST_BYTES, "127.0.0.1");
-    assert_settles_on(TRANSPORT_AUTO, TRANSPORT_TCP);
+    assert_settles_on(TRANSPORT_AUTO, TRANSPORT_RDMA);
+    server_fixture_stop(&server);
+}
+
+static struct wire_address address_of(const char *host)
+{
+    struct address address = {0};
+    union endpoint found[MAX_ENDPOINTS];
+    snprintf(address.host, HOST_BYTES, "%s", host);
+    cr_assert_gt(endpoint_resolve(&address, found, &job.error), 0);
+    return endpoint_to_wire(found);
+}
+
+static void assert_candidates(const char *named, const char *expected)
+{
+    struct wire_address address = address_of(named);
+    struct peer peer = {
+        .endpoint = endpoint_from_wire(&address),
+        .welcome = {.rdma_ports = {4, 6},
+                    .rdma_address_count = 2,
+                    .rdma_addresses = {address_of("192.0.2.1"), address_of("2001:db8::1")}}};
+    union endpoint found[MAX_RDMA_CANDIDATES];
+    char text[4 * ADDRESS_TEXT_BYTES] = "";
+    char name[ADDRESS_TEXT_BYTES];
+    size_t count = rdma_route_candidates(&peer, found);
+    for (size_t i = 0; i < count; i++)
+        sprintf(strchr(text, '\0'), "%s ", endpoint_format(&found[i], name));
+    cr_assert_str_eq(text, expected);
+}
+
+Test(rdma, the_named_address_is_tried_first_only_if_the_server_lists_it)
+{
+    assert_candidates("2001:db8::1", "[2001:db8::1]:6 192.0.2.1:4 ");
+    assert_candidates("203.0.113.1", "192.0.2.1:4 [2001:db8::1]:6 203.0.113.1:4 ");
+}
+
+Test(rdma, an_address_that_fails_does_not_hide_the_next, .init = need_device)
+{
+    server_fixture_start(&server, "8M");
+    job_open(&job, &server.address, 1, LONG_TIMEOUT);
+    struct peer peer = *link_peer(job.link);
+    peer.welcome.rdma_address_count = 1;
+    peer.welcome.rdma_addresses[0] = address_of("::1");
+    peer.welcome.rdma_ports[1] = 1;
+    cr_assert_eq(rdma_route_find(&peer, LONG_TIMEOUT, &job.error), 0, "%s", job.error.text);
+    cr_assert(endpoint_same_host(&peer.rdma.endpoint, &peer.endpoint));
+    job_close(&job);
+    server_fixture_stop(&server);
+}
+
+/* What the device has made of a job's queue pair. */
+static struct ibv_qp_attr query_queue_pair(int traffic_class)
+{
+    struct settings settings = {.server_timeout = LONG_TIMEOUT,
+                                .rdma_traffic_class = traffic_class};
+    struct deadline deadline = deadline_after(LONG_TIMEOUT);
+    struct rdma_connection connection;
+    struct ibv_qp_attr found = {0};
+    cr_assert_eq(link_open_for_job(&server.address, NULL, &settings, &job.link, &job.error), 0);
+    cr_assert_eq(
+        rdma_connection_open(&connection, link_peer(job.link), NULL, 1, &deadline, &job.error), 0);
+    if (connection.id->verbs->device->transport_type == IBV_TRANSPORT_IWARP)
+        cr_skip_test("iWARP leaves both to TCP");
+    cr_assert_eq(ibv_query_qp(connection.id->qp, &found,
+                              IBV_QP_AV | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT,
+                              &(struct ibv_qp_init_attr){0}),
+                 0);
+    rdma_connection_close(&connection);
+    link_close(job.link);
+    return found;
+}
+
+Test(rdma, queue_pairs_have_the_traffic_class_and_give_up_within_a_second, .init = need_device)
+{
+    setenv("FARPAGE_MEMSERVER_RDMA_TRAFFIC_CLASS", "106", 1);
+    server_fixture_start(&server, "8M");
+    struct ibv_qp_attr pair = query_queue_pair(NO_TRAFFIC_CLASS);
+    cr_assert_eq(pair.ah_attr.grh.traffic_class, 106);
+    cr_assert(pair.timeout > 0 &&
+              (UINT64_C(4096) << pair.timeout) * (pair.retry_cnt + 1U) < SECOND);
+    cr_assert_eq(query_queue_pair(40).ah_attr.grh.traffic_class, 40);
     server_fixture_stop(&server);
 }
 

@@ -19,7 +19,7 @@ test_the_numbers_follow_a_job() {
     local labels='name="nightly",client="127\.0\.0\.1:[0-9]+"' lent
     start_watched_server --capacity 256M --quota 128M
     expect_metrics "capacity_bytes $((256 * MIB))" "quota_bytes $((128 * MIB))" 'lent_bytes 0' \
-        'jobs 0' 'health\{state="up"\} 1' 'build_info\{version="[0-9.]+",protocol="1"\} 1'
+        'jobs 0' 'health\{state="up"\} 1' 'build_info\{version="[0-9.]+",protocol="2"\} 1'
 
     start_holder nightly
     expect_metrics 'jobs 1' 'lost_jobs 0' "job_presence\{$labels,state=\"connected\"\} 1"
