@@ -27,12 +27,6 @@ struct prepared {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct prepared *devices;
 
-/* They set errno nearly always. */
-int verbs_failure(void)
-{
-    return errno > 0 ? -errno : -EIO;
-}
-
 /* A peer that hangs up before it has seen the handshake's end can only reject. */
 bool verbs_event_is_final(enum rdma_cm_event_type event)
 {

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <errno.h>
 #include <rdma/rdma_cma.h>
 #include <stdbool.h>
 
 /* Why a verb that returns a pointer, or a call of librdmacm, has failed: a negative errno. */
-int verbs_failure(void);
+static inline int verbs_failure(void)
+{
+    int code = -errno; /* They set it nearly always. */
+    return code < 0 ? code : -EIO;
+}
 
 /* Whether the connection manager means by this that a connection is over. */
 bool verbs_event_is_final(enum rdma_cm_event_type event);

@@ -21,7 +21,8 @@ add_second_card() {
 
 # usage: page_over TRANSPORT SERVER [WRAPPER]...
 page_over() {
-    run_job 0 "${@:3}" farpage run -m 16M --servers "$2" --stats stats.json -- ballast 20 write check
+    run_job 0 "${@:3}" farpage run -m 16M --servers "$2" --stats stats.json -- \
+        ballast 20 write check
     expect_paged stats.json
     expect_stats stats.json ".servers[0].transport == \"$1\""
 }

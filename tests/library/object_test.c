@@ -62,7 +62,7 @@ static void assert_runs_on(const cpu_set_t *expected)
 Test(objects, reads_and_lookups_leave_the_callers_cpus_alone)
 {
     enum {
-        COUNT = 500
+        COUNT = 2000
     };
     cpu_set_t cpus;
     cr_assert_eq(sched_getaffinity(0, sizeof cpus, &cpus), 0);
@@ -72,16 +72,19 @@ Test(objects, reads_and_lookups_leave_the_callers_cpus_alone)
     rig_open(1, "64M", NULL, NULL);
     must(farpage_hash_create(rig.heap, FARPAGE_HASH_HYBRID, &table));
     create_many(COUNT, SMALL);
-    for (uint32_t i = 0; i < COUNT; i++)
-        must(farpage_hash_put(table, &i, sizeof i, &i, sizeof i));
     rig_evict_all();
-    for (uint32_t i = 0, value; i < COUNT; i++) {
+    rig_leave_room(MIB);
+    uint8_t value[SMALL] = {0};
+    for (uint32_t i = 0; i < MANY / 4; i++)
+        must(farpage_hash_put(table, &i, sizeof i, value, sizeof value));
+    for (uint32_t i = 0; i < COUNT; i++) {
         check(i, i + 1, 1, SMALL);
         assert_runs_on(&cpus);
-        must(farpage_hash_get(table, &i, sizeof i, &value, sizeof value, &(size_t){0}));
+        must(farpage_hash_get(table, &i, sizeof i, value, sizeof value, &(size_t){0}));
         assert_runs_on(&cpus);
     }
-    cr_assert(rig_statistic("bytes_fetched") > 0 && rig_statistic("lookups_hybrid") > 0);
+    cr_assert_geq(rig_statistic("objects_fetched"), COUNT);
+    cr_assert_gt(rig_statistic("lookups_hybrid"), 0);
     farpage_hash_destroy(table);
     rig_close();
 }
