@@ -288,21 +288,21 @@ static void wait_at(void *lock)
     lock_release(lock);
 }
 
-bool agent_has_room(uint32_t threads)
+int agent_probe_threads(uint32_t threads)
 {
     static alignas(16) uint8_t stacks[AGENT_MOST_PROBES][512];
     static _Atomic uint32_t lock;
     long started[AGENT_MOST_PROBES];
-    bool has_room = true;
+    long status = 0;
     lock_acquire(&lock);
     for (uint32_t i = 0; i < threads; i++) {
         started[i] = start_thread(wait_at, &lock, stacks[i] + sizeof stacks[i]);
-        has_room &= started[i] > 0;
+        status = started[i] < 0 ? started[i] : status;
     }
     lock_release(&lock);
     for (uint32_t i = 0; i < threads; i++)
         await_end_of(started[i]);
-    return has_room;
+    return (int)status;
 }
 
 /* The descriptors wait in a socket's queue, where they stay open, until the next agent comes. */
@@ -351,11 +351,15 @@ static void take_over(void *unused)
     serve();
 }
 
-long agent_restart(int listener)
+int agent_restart(int listener)
 {
     agent.socket = listener;
-    long status = start(take_over);
-    return status < 0 ? status : agent.thread;
+    return (int)start(take_over);
+}
+
+pid_t agent_thread(void)
+{
+    return (pid_t)agent.thread;
 }
 
 void agent_note_cpus(void)

@@ -25,8 +25,8 @@ enum {
     AGENT_MOST_PROBES = 2
 };
 
-/* Whether so many more threads or processes could be started just now. */
-bool agent_has_room(uint32_t threads);
+/* Starts so many threads at once, and ends them. -EAGAIN: a limit leaves no room for them. */
+int agent_probe_threads(uint32_t threads);
 
 /* Runs on the agent's thread, which has no TLS. */
 typedef long agent_task(const void *argument);
@@ -37,9 +37,10 @@ long agent_await_task(void);
 
 /*
  * Leaves the process with one thread for a while. The task fails unless the caller is the only
- * other one. `successor` is a ticket that names the listening socket for agent_restart(), which
- * returns the new thread's id.
+ * other one. `successor` is a ticket that names the listening socket for agent_restart().
  */
 agent_task agent_leave;
 void agent_await_leaving(void);
-long agent_restart(int listener);
+int agent_restart(int listener);
+
+pid_t agent_thread(void);

@@ -317,14 +317,16 @@ long attachment_call_alone(long number, const long arguments[6], long refusal)
     struct ticket name;
     int listener = listen_for_agent(&name);
     long result = refusal;
-    if (own_pid == raw_syscall(SYS_getpid) && agent_has_room(1) &&
-        run_on_agent(agent_leave, &name) == 0) {
-        agent_await_leaving();
-        result = raw_syscall_with(number, arguments);
-        long thread = agent_restart(listener);
-        if (thread < 0)
-            membership_stop("farpage's thread cannot be started again in a new namespace");
-        call(CALL_NEW_AGENT, (struct range){(uint64_t)thread, 0});
+    if (own_pid == raw_syscall(SYS_getpid) && agent_probe_threads(1) == 0) {
+        /* Meanwhile the pager watches the process through this thread. */
+        call(CALL_NEW_AGENT, (struct range){(uint64_t)raw_syscall(SYS_gettid), 0});
+        if (run_on_agent(agent_leave, &name) == 0) {
+            agent_await_leaving();
+            result = raw_syscall_with(number, arguments);
+            if (agent_restart(listener) < 0)
+                membership_stop("farpage's thread cannot be started again in a new namespace");
+        }
+        call(CALL_NEW_AGENT, (struct range){(uint64_t)agent_thread(), 0});
     }
     raw_syscall(SYS_close, listener);
     attachment_unlock(mask);
@@ -359,11 +361,18 @@ bool attachment_begin_plain_fork(void)
     return plain;
 }
 
+/* Its descriptors and its network are still good. */
+static long warn_from_agent(const void *cause)
+{
+    warn_of_refusal(cause);
+    return 0;
+}
+
 void attachment_give_up(const char *cause)
 {
     if (given_up)
         return;
-    warn_of_refusal(cause);
+    run_on_agent(warn_from_agent, cause);
     call(CALL_GIVE_UP, ALL_ADDRESSES);
     given_up = true;
 }

@@ -73,7 +73,7 @@ static long wait_with_signals_open(const struct caught_call *call)
 static void pass_on(int signal, siginfo_t *info, void *context)
 {
     if (programs_action.plain == SIG_DFL) {
-        signal_action_swap(SIGSYS, &programs_action, NULL);
+        signal_action_swap(SIGSYS, &programs_action);
         raw_syscall(SYS_tkill, raw_syscall(SYS_gettid), SIGSYS);
     } else if (programs_action.plain != SIG_IGN) {
         programs_action.informed(signal, info, context);
@@ -104,7 +104,7 @@ int dispatch_begin(dispatch_filter *filter)
     current.mask = attachment_lock();
     current.filter = filter;
     if (catching_threads++ == 0)
-        signal_action_swap(SIGSYS, &ours, &programs_action);
+        programs_action = signal_action_swap(SIGSYS, &ours);
     attachment_unlock(ALL_BUT_SIGSYS);
 
     long status = start_catching();
@@ -121,7 +121,7 @@ void dispatch_end(struct caught_call *call)
     uint64_t mask_in_handler = attachment_lock();
     current.filter = NULL;
     if (--catching_threads == 0)
-        signal_action_swap(SIGSYS, &programs_action, NULL);
+        signal_action_swap(SIGSYS, &programs_action);
     if (call)
         memcpy(&call->context->uc_sigmask, &current.mask, sizeof current.mask);
     attachment_unlock(call ? mask_in_handler : current.mask);
@@ -130,6 +130,6 @@ void dispatch_end(struct caught_call *call)
 void dispatch_forget_other_threads(void)
 {
     if (catching_threads > 0)
-        signal_action_swap(SIGSYS, &programs_action, NULL);
+        signal_action_swap(SIGSYS, &programs_action);
     catching_threads = 0;
 }

@@ -164,9 +164,9 @@ static void follow(void *unused)
     forking.connection = -1;
     forking.message.text[0] = '\0';
     /* A child without an agent could not be given its far pages. */
-    int status = attachment_has_given_up()                     ? -ECANCELED
-                 : attachment_is_armed() && !agent_has_room(2) ? -EAGAIN
-                                                               : ask_for_snapshot();
+    int status = attachment_has_given_up()                                    ? -ECANCELED
+                 : attachment_is_armed() && agent_probe_threads(2) == -EAGAIN ? -EAGAIN
+                                                                              : ask_for_snapshot();
     if (status < 0) {
         fork_without_pager(status);
         return;

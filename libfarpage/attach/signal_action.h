@@ -4,6 +4,11 @@
 
 #include <signal.h>
 
+/* glibc keeps this signal for itself, so no program blocks it or has a handler for it. */
+enum {
+    LIBC_SIGNAL = 33
+};
+
 /* A signal's action as the kernel has it, which is not as libc does. */
 struct signal_action {
     union {
@@ -26,9 +31,11 @@ static inline struct signal_action signal_action_for(void (*handler)(int, siginf
                                   .mask = UINT64_MAX};
 }
 
-/* Either may be NULL. */
-static inline void signal_action_swap(int signal, const struct signal_action *action,
-                                      struct signal_action *previous)
+/* Returns the action that was in force. `action` may be NULL. */
+static inline struct signal_action signal_action_swap(int signal,
+                                                      const struct signal_action *action)
 {
-    raw_syscall(SYS_rt_sigaction, signal, action, previous, sizeof action->mask);
+    struct signal_action previous = {0};
+    raw_syscall(SYS_rt_sigaction, signal, action, &previous, sizeof previous.mask);
+    return previous;
 }

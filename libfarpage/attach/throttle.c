@@ -10,8 +10,6 @@
 #include <time.h>
 
 enum {
-    /* glibc keeps this signal for itself, so no program blocks it or has a handler for it. */
-    REST_SIGNAL = 33,
     REST_NANOSECONDS = 10 * MILLISECOND,
     MOST_YIELDS = 256,
 };
@@ -35,13 +33,12 @@ static void rest(int signal, siginfo_t *info, void *context)
 
 static void install_handler(void)
 {
-    struct signal_action found = {0};
-    signal_action_swap(REST_SIGNAL, NULL, &found);
+    struct signal_action found = signal_action_swap(LIBC_SIGNAL, NULL);
     if (found.informed == rest)
         return;
     libcs_action = found;
     struct signal_action ours = signal_action_for(rest, SA_RESTART | SA_ONSTACK);
-    signal_action_swap(REST_SIGNAL, &ours, NULL);
+    signal_action_swap(LIBC_SIGNAL, &ours);
 }
 
 static void read_thread_file(const char *thread, const char *name, char *text, size_t size)
@@ -77,7 +74,7 @@ static void signal_callers(void)
             if (name[0] == '.' || !should_rest(name))
                 continue;
             install_handler();
-            raw_syscall(SYS_rt_tgsigqueueinfo, process, text_to_number(name), REST_SIGNAL,
+            raw_syscall(SYS_rt_tgsigqueueinfo, process, text_to_number(name), LIBC_SIGNAL,
                         &(siginfo_t){.si_code = SI_QUEUE});
         }
     }

@@ -30,9 +30,9 @@ enum call_kind {
     CALL_NEW_AGENT,  /* The start of the range is its thread's id. */
     CALL_CORE_SETUP, /* The working directory, the root or the limit on cores has changed. */
     CALL_FIND_TOUCHED, /* Raise the start to the first page that the pager knows of. */
-    CALL_TOUCH,      /* Bring these pages in, whatever their protection. */
-    CALL_GIVE_UP,    /* Bring every page back, and take none from now on. */
-    CALL_PREFETCH,   /* This and the rest are the hints of farpage.h. */
+    CALL_TOUCH,        /* Bring these pages in, whatever their protection. */
+    CALL_GIVE_UP,      /* Bring every page back, and take none from now on. */
+    CALL_PREFETCH,     /* This and the rest are the hints of farpage.h. */
     CALL_EVICT,
     CALL_KEEP,
     CALL_RELEASE,

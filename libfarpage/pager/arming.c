@@ -90,6 +90,23 @@ static void plan_fence(struct space *space, const struct mappings *mappings)
     range_set_remove(&space->unfenced, space_window(space));
 }
 
+/*
+ * A few wide spans, holes and files too. Advice that ended inside a mapping which another thread
+ * had just moved or grown would split it, and fail its next mremap.
+ */
+void arming_find_fenced(struct space *space, const struct mappings *mappings,
+                        struct range_set *fenced)
+{
+    struct range_set still_dontfork = mappings_select(mappings, MAPPING_DONTFORK, 0);
+    range_set_intersect(&space->dontfork, &still_dontfork);
+    range_set_free(&still_dontfork);
+
+    range_set_add(fenced, ALL_ADDRESSES);
+    mappings_exclude(mappings, MAPPING_SPECIAL, 0, fenced);
+    range_set_remove_all(fenced, &space->dontfork);
+    range_set_remove(fenced, space_window(space));
+}
+
 void arming_give_up(struct space *space)
 {
     space->eviction.given_up = true;
@@ -97,8 +114,7 @@ void arming_give_up(struct space *space)
         return;
     struct mappings mappings;
     mappings_read(space->process.smaps, &mappings);
-    plan_fence(space, &mappings);
-    range_set_remove_all(&space->unfenced, &space->dontfork);
+    arming_find_fenced(space, &mappings, &space->unfenced);
     free(mappings.items);
     reclaimer_wake(space->pager->reclaimer);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pager/mappings.h"
 #include "pager/space.h"
 
 /*
@@ -27,6 +28,10 @@ void arming_adopt(struct space *space, struct range range);
 
 /* Never evicts the pages of `range`. False while the agent may have one of them. */
 bool arming_pin(struct space *space, struct range range);
+
+/* Adds what must be opened to a child: all but what the program itself keeps from its children. */
+void arming_find_fenced(struct space *space, const struct mappings *mappings,
+                        struct range_set *fenced);
 
 /* Ends eviction for good, and has the fence taken down. */
 void arming_give_up(struct space *space);

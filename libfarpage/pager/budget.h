@@ -15,8 +15,9 @@ struct budget {
     _Atomic int64_t stuck;  /* Charged pages that cannot be evicted now. */
     _Atomic int64_t wished; /* Pages with PIN_WISHED. */
     _Atomic int64_t charged;
-    _Atomic int64_t unshared; /* Without what is charged to a fork as to its parent. */
-    _Atomic int64_t peak;     /* Of `unshared`. */
+    _Atomic int64_t unshared;     /* Without what is charged to a fork as to its parent. */
+    _Atomic int64_t peak;         /* Of `unshared`. */
+    _Atomic int64_t peak_present; /* The same, without what is only charged ahead. */
 };
 
 void budget_charge(struct budget *budget, int64_t pages);

@@ -10,6 +10,9 @@
 #include "pager/reclaimer.h"
 #include "pager/uffd.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
 bool calls_is_doorbell(const struct space *space, uint64_t address)
 {
     return address - space->process.window - offsetof(struct window, doorbells) <
@@ -54,6 +57,17 @@ static void note_growth(struct space *space, struct range range)
         range_set_add(&space->dontfork, range);
 }
 
+/* The old agent's smaps has ended with it. In another namespace the thread has another number. */
+static void meet_new_agent(struct process *process, pid_t thread)
+{
+    char name[32];
+    snprintf(name, sizeof name, "task/%d/smaps", thread);
+    close(process->smaps);
+    process->agent_tid = thread;
+    if ((process->smaps = mappings_open(process->pid, name)) < 0)
+        process->smaps = mappings_open(process->pid, "smaps");
+}
+
 static bool perform(struct fetcher *fetcher, struct space *space, enum call_kind kind,
                     const struct call *call)
 {
@@ -87,7 +101,9 @@ static bool perform(struct fetcher *fetcher, struct space *space, enum call_kind
         return message_signal(space->process.socket, MESSAGE_MIRROR) == 0 ||
                space->life != SPACE_ATTACHED;
     case CALL_NEW_AGENT:
-        space->process.agent_tid = (pid_t)call->range.start;
+        meet_new_agent(&space->process, (pid_t)call->range.start);
+        if (exit_watch)
+            exit_watch->alive(space, true);
         break;
     case CALL_SETTLE:
         space->process.mailbox->starving = clock_now() < space->starving_until;

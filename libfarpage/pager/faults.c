@@ -4,6 +4,7 @@
 #include "pager/calls.h"
 #include "pager/eviction.h"
 #include "pager/layout.h"
+#include "pager/mappings.h"
 #include "pager/proportions.h"
 #include "pager/trace.h"
 #include "pager/uffd.h"
@@ -68,6 +69,9 @@ bool faults_fill(struct fetcher *fetcher, struct space *space, struct range rang
 {
     if (!has_room(space, &(struct fault){0}))
         return false;
+    /* A mapping grows in place without an event. */
+    if (space->process.pagemap >= 0 && range_is_empty(range_overlap(range, space_window(space))))
+        mappings_scan(space->process.pagemap, range, SCAN_REGISTERED, &space->ranges);
     for (struct range part; range_set_next(&space->ranges, &range, &part);)
         for (uint64_t at = part.start; at < part.end; at += PAGE_BYTES)
             if (!page_state_is_away(state_at(space, at)) &&

@@ -54,6 +54,7 @@ struct survey {
     int64_t stuck;
     int64_t kept;
     int64_t leaving;
+    int64_t present; /* In armed processes, and not shared with a parent. */
     struct space *coldest;
     int64_t coldness;
     struct space *most_inactive;
@@ -229,6 +230,8 @@ static bool tend(struct space *space, struct survey *survey)
     }
     if (exit_watch && space->life == SPACE_ATTACHED)
         exit_watch->alive(space, false);
+    if (space->phase == PHASE_ARMED && space->charge > space->inherited)
+        survey->present += space->charge - space->inherited;
     find_candidates(space, survey);
     judge_agent(space, survey);
 #ifdef FARPAGE_VALIDATE
@@ -261,6 +264,8 @@ static struct survey take_survey(struct reclaimer *reclaimer)
     }
     pthread_mutex_unlock(&pager->spaces_lock);
     pager->budget.stuck = survey.stuck + survey.kept;
+    if (survey.present > pager->budget.peak_present)
+        pager->budget.peak_present = survey.present;
     return survey;
 }
 

@@ -90,23 +90,6 @@ static void copy_pages(const struct space *parent, struct space *child,
     }
 }
 
-/*
- * All else is opened and fenced in a few wide spans, holes and files too. Advice that ended inside
- * a mapping which another thread had just moved or grown would split it, and fail its next mremap.
- */
-static void choose_fences(struct snapshot *snapshot, const struct mappings *mappings)
-{
-    struct space *parent = snapshot->parent;
-    struct range_set still_dontfork = mappings_select(mappings, MAPPING_DONTFORK, 0);
-    range_set_intersect(&parent->dontfork, &still_dontfork);
-    range_set_free(&still_dontfork);
-
-    range_set_add(&snapshot->fenced, ALL_ADDRESSES);
-    mappings_exclude(mappings, MAPPING_SPECIAL, 0, &snapshot->fenced);
-    range_set_remove_all(&snapshot->fenced, &parent->dontfork);
-    range_set_remove(&snapshot->fenced, space_window(parent));
-}
-
 /* smaps is asked, because direct system calls change extents and flags without an event. */
 static int copy_armed(struct snapshot *snapshot)
 {
@@ -115,7 +98,7 @@ static int copy_armed(struct snapshot *snapshot)
     struct mappings mappings;
     int status = mappings_read(parent->process.smaps, &mappings);
     if (status == 0) {
-        choose_fences(snapshot, &mappings);
+        arming_find_fenced(snapshot->parent, &mappings, &snapshot->fenced);
         child->ranges = mappings_select(&mappings, MAPPING_ANONYMOUS | MAPPING_REGISTERED, 0);
         /* A mapping may have moved already, while the table has its pages at the old place. */
         if (!uffd_is_settled(parent->process.uffd))

@@ -1,7 +1,7 @@
 #include "crash.h"
 
-#include "action.h"
 #include "attach/membership.h"
+#include "attach/signal_action.h"
 #include "attach/text.h"
 #include "contract/message.h"
 #include "next.h"
@@ -105,7 +105,7 @@ static void prepare_dump(void *argument)
     raw_syscall(SYS_setrlimit, RLIMIT_NOFILE, &limit);
 
     bool is_alone =
-        threads_stop_others(&crash.thread, action_swap(crash.info->si_signo, NULL).restorer);
+        threads_stop_others(&crash.thread, signal_action_swap(crash.info->si_signo, NULL).restorer);
     bool is_known = layout_read(&crash.layout);
     raw_syscall(SYS_getrlimit, RLIMIT_CORE, &limit);
     if (is_known && limit.rlim_cur >= PAGE_BYTES &&
@@ -138,7 +138,7 @@ void crash_die(const siginfo_t *info, ucontext_t *context, bool is_paged)
     }
 
     /* It arrives as the handler returns, so the kernel records the registers of the crash. */
-    action_swap(signal, &(struct raw_action){.plain = SIG_DFL});
+    signal_action_swap(signal, &(struct signal_action){.plain = SIG_DFL});
     raw_syscall(SYS_rt_tgsigqueueinfo, raw_syscall(SYS_getpid), raw_syscall(SYS_gettid), signal,
                 info);
     mask &= ~(UINT64_C(1) << (signal - 1));

@@ -4,8 +4,8 @@
  * whenever the program reads or sets one.
  */
 
-#include "action.h"
 #include "attach/attachment.h"
+#include "attach/signal_action.h"
 #include "crash.h"
 #include "next.h"
 #include "signal_stack.h"
@@ -25,7 +25,7 @@ enum {
 
 /* Under the attachment's lock. A vfork child shares these, but has actions of its own. */
 static _Atomic long owner;
-static struct raw_action programs[SIGSYS];
+static struct signal_action programs[SIGSYS];
 
 static void on_signal(int signal, siginfo_t *info, void *context);
 
@@ -42,7 +42,7 @@ static bool is_owner(void)
 /* Other handlers are left alone: they cannot reach the default action but through a hook. */
 static void stand_in(int signal)
 {
-    struct raw_action action = action_swap(signal, NULL);
+    struct signal_action action = signal_action_swap(signal, NULL);
     bool lapses = action.plain != SIG_IGN && (signal == SIGABRT || (action.flags & SA_RESETHAND));
     if (action.informed == on_signal || !(action.plain == SIG_DFL || lapses) || !is_owner())
         return;
@@ -59,14 +59,14 @@ static void stand_in(int signal)
     } else {
         action.informed = on_signal;
         action.flags = (action.flags | SA_SIGINFO) & ~(unsigned long)SA_RESETHAND;
-        action_swap(signal, &action);
+        signal_action_swap(signal, &action);
     }
 }
 
 static void step_aside(int signal)
 {
-    if (action_swap(signal, NULL).informed == on_signal)
-        action_swap(signal, &programs[signal]);
+    if (signal_action_swap(signal, NULL).informed == on_signal)
+        signal_action_swap(signal, &programs[signal]);
 }
 
 /* When the handler returns, abort() restores the default action where no hook sees it. */
@@ -88,11 +88,11 @@ static bool was_raised_by_abort(const siginfo_t *info, const ucontext_t *context
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
     uint64_t mask = attachment_lock();
-    struct raw_action action = programs[signal];
+    struct signal_action action = programs[signal];
     if (action.plain != SIG_DFL && (action.flags & SA_RESETHAND)) {
-        struct raw_action lapsed = action;
+        struct signal_action lapsed = action;
         lapsed.plain = SIG_DFL;
-        action_swap(signal, &lapsed);
+        signal_action_swap(signal, &lapsed);
         stand_in(signal);
     }
     attachment_unlock(mask);

@@ -1,6 +1,6 @@
 #include "threads.h"
 
-#include "action.h"
+#include "attach/signal_action.h"
 #include "attach/text.h"
 #include "base/units.h"
 #include "next.h"
@@ -11,9 +11,6 @@
 #include <string.h>
 
 enum {
-    /* glibc's own, for setuid(). It lets no program block it. */
-    STOP_SIGNAL = 33,
-    RESTORER_FLAG = 0x04000000,
     MOST_ROUNDS = 200
 };
 
@@ -70,7 +67,7 @@ static bool signal_running(void)
             pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
             at += entry->d_reclen;
             if (id > 0 && may_run_program(entry->d_name, id)) {
-                raw_syscall(SYS_tgkill, raw_syscall(SYS_getpid), id, STOP_SIGNAL);
+                raw_syscall(SYS_tgkill, raw_syscall(SYS_getpid), id, LIBC_SIGNAL);
                 any = true;
             }
         }
@@ -81,10 +78,9 @@ static bool signal_running(void)
 
 bool threads_stop_others(struct thread_state *own, void (*restorer)(void))
 {
-    action_swap(STOP_SIGNAL, &(struct raw_action){.informed = on_stop_signal,
-                                                  .flags = SA_SIGINFO | SA_ONSTACK | RESTORER_FLAG,
-                                                  .restorer = restorer,
-                                                  .mask = UINT64_MAX});
+    struct signal_action stop = signal_action_for(on_stop_signal, SA_ONSTACK);
+    stop.restorer = restorer;
+    signal_action_swap(LIBC_SIGNAL, &stop);
     bool all = false;
     for (int round = 0; round < MOST_ROUNDS && !(all = signal_running()); round++)
         raw_syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = ROUND_PAUSE}, NULL);

@@ -194,18 +194,47 @@ static void *discard_without_a_break(void *page)
     return NULL;
 }
 
-SCENARIO(faults_are_served_between_endless_discards)
+static void *discard_inline_without_a_break(void *page)
+{
+    while (discarding)
+        CHECK(inline_syscall(SYS_madvise, (long)page, PAGE_BYTES, MADV_DONTNEED, 0, 0, 0) == 0);
+    return NULL;
+}
+
+static void check_faults_beside(void *(*discard)(void *))
 {
     uint8_t *memory = map_far(16 * PIECE, 1);
     pthread_t threads[4];
     for (size_t i = 0; i < COUNT_OF(threads); i++)
-        CHECK(pthread_create(&threads[i], NULL, discard_without_a_break, map_filled(PIECE, 2)) ==
-              0);
+        CHECK(pthread_create(&threads[i], NULL, discard, map_filled(PIECE, 2)) == 0);
     CHECK(holds(memory, 16 * PIECE, 1));
     press();
+    /* It waits for a signal to every thread, the one that the agent sends too. */
+    CHECK(setuid(getuid()) == 0);
     discarding = false;
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         CHECK(pthread_join(threads[i], NULL) == 0);
+}
+
+SCENARIO(faults_are_served_between_endless_discards)
+{
+    check_faults_beside(discard_without_a_break);
+}
+
+SCENARIO(faults_are_served_between_endless_inline_discards)
+{
+    check_faults_beside(discard_inline_without_a_break);
+}
+
+/* As when glibc unmaps an arena, and maps a thread's stack in its place. */
+SCENARIO(stack_in_the_place_of_a_heap_stays_local)
+{
+    uint8_t *memory = map_filled(BUDGET_BYTES * 5 / 8, 1);
+    CHECK(inline_syscall(SYS_mmap, (long)memory, PIECE, READ_WRITE,
+                         PRIVATE_ANONYMOUS | MAP_FIXED | MAP_STACK, -1, 0) == (long)memory);
+    fill(memory, PIECE, 2);
+    send_far(memory + PIECE, PIECE);
+    CHECK(resident_pages(memory, PIECE) == PIECE / PAGE_BYTES);
 }
 
 SCENARIO(pages_locked_on_fault_stay)

@@ -17,4 +17,26 @@ test_an_older_kernels_remap_events() {
     expect_quiet_paging "$PROGRAMS/memory_calls" mremap_shrinks_back_beside_its_old_neighbour
 }
 
+test_reads_through_fuse_direct_io() {
+    modprobe fuse
+    expect_quiet_paging "$PROGRAMS/kernel_holders" fuse_direct_io
+}
+
+test_reads_through_kernel_tls() {
+    modprobe --all tls gcm ctr ghash-generic
+    expect_quiet_paging "$PROGRAMS/kernel_holders" kernel_tls
+}
+
+# The limit binds only other users than root, who need the device.
+test_more_workers_than_room_for_agents() {
+    chmod 666 /dev/userfaultfd
+    chmod 777 .
+    mkdir bin
+    cp "$BUILD_DIR"/{farpage,farpage-pager} "$SHIM" "$PROGRAMS/subjects" bin
+    bounded+=(setpriv --reuid 54321 --regid 54321 --clear-groups prlimit --nproc=140)
+    PATH=$PWD/bin:$PATH run_job bin/subjects many_workers
+    expect_text job.log 'runs without far memory: .*raise ulimit -u'
+    expect_stats stats.json '.processes > 2 and .pages_written > 0'
+}
+
 run_tests "$@"

@@ -201,6 +201,72 @@ SCENARIO(new_user_namespace_before_being_paged)
     check_still_paged();
 }
 
+static void enter_namespaces(int flags)
+{
+    data = map_far(PIECE, 1);
+    int result = unshare(flags);
+    if (result != 0 && is_native())
+        scenario_skip("user namespaces are not allowed here");
+    CHECK(result == 0);
+}
+
+SCENARIO(new_user_and_process_namespaces_while_being_paged)
+{
+    enter_namespaces(CLONE_NEWUSER | CLONE_NEWPID);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(getpid() != 1 || !holds(data, PIECE, 1));
+    CHECK(outcome_of(child) == 0 && holds(data, PIECE, 1));
+    send_far(data, PIECE);
+}
+
+SCENARIO(mount_namespace_is_entered_while_being_paged)
+{
+    enter_namespaces(CLONE_NEWUSER | CLONE_NEWNS);
+    size_t descriptors = count_entries("/proc/self/fd");
+    int file = open("/proc/self/ns/mnt", O_RDONLY);
+    CHECK(syscall(SYS_setns, file, CLONE_NEWNS) == 0 && close(file) == 0);
+    CHECK(count_entries("/proc/self/fd") == descriptors);
+    check_still_paged();
+}
+
+static void *sleep_for_ever(void *unused)
+{
+    pause();
+    return unused;
+}
+
+SCENARIO(programs_own_thread_still_forbids_unshare)
+{
+    pthread_t thread;
+    data = map_far(PIECE, 1);
+    CHECK(pthread_create(&thread, NULL, sleep_for_ever, NULL) == 0);
+    CHECK(unshare(CLONE_THREAD) == -1 && errno == EINVAL);
+    check_still_paged();
+}
+
+SCENARIO(agent_is_not_pinned_with_the_thread_that_starts_it)
+{
+    cpu_set_t all;
+    cpu_set_t one;
+    CHECK(sched_getaffinity(0, sizeof all, &all) == 0);
+    if (CPU_COUNT(&all) < 2)
+        scenario_skip("there is only one CPU");
+    CPU_ZERO(&one);
+    CPU_SET((size_t)sched_getcpu(), &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    data = map_far(PIECE, 1);
+    DIR *threads = opendir("/proc/self/task");
+    CHECK(threads);
+    for (const struct dirent *entry; (entry = readdir(threads));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        cpu_set_t cpus;
+        CHECK(sched_getaffinity(thread, sizeof cpus, &cpus) == 0);
+        CHECK(CPU_EQUAL(&cpus, thread == 0 || thread == getpid() ? &one : &all));
+    }
+    closedir(threads);
+}
+
 #define ALLOW(call)                                        \
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), \
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)

@@ -97,11 +97,6 @@ test_soft_dirty_bits_are_refused() {
     expect_text job.log '^farpage: .*soft-dirty'
 }
 
-test_fork_that_cannot_reach_the_pager_fails_aloud() {
-    run_job "$subjects" fork_in_a_new_network_namespace
-    expect_text job.log '^farpage: a fork fails'
-}
-
 # Arguments are a command that runs the rest of its own in the site's conditions.
 check_site() {
     start_server

@@ -130,8 +130,6 @@ SCENARIO(shm_remap)
 /* Two far pieces, the second of them under a segment that no hook or event has told of. */
 static uint8_t *map_with_unseen_segment(void)
 {
-    if (calls_by("inline"))
-        scenario_skip("nothing shows that the segment was there");
     uint8_t *memory = map_far(2 * PIECE, 1);
     int segment = shmget(IPC_PRIVATE, PIECE, 0600);
     long attached = inline_syscall(SYS_shmat, segment, (long)(memory + PIECE), SHM_REMAP, 0, 0, 0);
@@ -384,8 +382,7 @@ SCENARIO(mremap_shrinks_back_beside_its_old_neighbour)
 SCENARIO(guard_regions)
 {
     uint8_t *memory = map_far(3 * PIECE, 1);
-    /* An inline call raises no event, so only resident pages are sure to be discarded. */
-    CHECK(holds(memory + PIECE, calls_by("inline") ? PIECE : PAGE_BYTES, seed_at(1, PIECE)));
+    CHECK(holds(memory + PIECE, PAGE_BYTES, seed_at(1, PIECE)));
     if (CALL(SYS_madvise, memory + PIECE, PIECE, MADV_GUARD_INSTALL) == -EINVAL)
         scenario_skip("the kernel has no guard regions");
     press();
@@ -396,8 +393,6 @@ SCENARIO(guard_regions)
 
 SCENARIO(removal_of_inline_guards)
 {
-    if (calls_by("inline"))
-        scenario_skip("nothing shows that the guards were there");
     uint8_t *memory = map_far(3 * PIECE, 1);
     if (inline_syscall(SYS_madvise, (long)(memory + PIECE), PIECE, MADV_GUARD_INSTALL, 0, 0, 0) !=
         0)
@@ -405,6 +400,35 @@ SCENARIO(removal_of_inline_guards)
     /* What has no guard keeps its contents. */
     CHECK(CALL(SYS_madvise, memory, 3 * PIECE, MADV_GUARD_REMOVE) == 0);
     check_middle_is_fresh(memory);
+}
+
+static uint8_t *map_with_guarded_middle(void)
+{
+    uint8_t *memory = map_far(3 * PIECE, 1);
+    if (CALL(SYS_madvise, memory + PIECE, PIECE, MADV_GUARD_INSTALL) == -EINVAL)
+        scenario_skip("the kernel has no guard regions");
+    return memory;
+}
+
+SCENARIO(prefetch_runs_into_a_guard)
+{
+    uint8_t *memory = map_with_guarded_middle();
+    CHECK(ends_are_intact(memory));
+    CHECK(CALL(SYS_madvise, memory + PIECE, PIECE, MADV_GUARD_REMOVE) == 0);
+    check_middle_is_fresh(memory);
+}
+
+SCENARIO(guard_comes_and_goes_on_either_side_of_a_fork)
+{
+    uint8_t *memory = map_with_guarded_middle();
+    CHECK(CALL(SYS_madvise, memory + PIECE, PIECE, MADV_GUARD_REMOVE) == 0);
+    pid_t child = fork();
+    if (child == 0) {
+        CHECK(CALL(SYS_madvise, memory, PIECE, MADV_GUARD_INSTALL) == 0);
+        CHECK(CALL(SYS_madvise, memory, PIECE, MADV_GUARD_REMOVE) == 0);
+        _exit(!is_zero(memory, 2 * PIECE));
+    }
+    CHECK(outcome_of(child) == 0 && ends_are_intact(memory));
 }
 
 SCENARIO(terabyte_reservation)

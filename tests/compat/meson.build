@@ -8,8 +8,8 @@ plugin = shared_module('plugin', 'plugin.c', kwargs: compat_options)
 
 scenarios = find_program('scenarios.sh')
 scenario_programs = []
-foreach name : ['address_space', 'forks', 'invisibility', 'kernel_access', 'memory_calls',
-                'overcommit', 'privileges', 'remap_races']
+foreach name : ['address_space', 'forks', 'held_pages', 'invisibility', 'kernel_access',
+                'memory_calls', 'overcommit', 'privileges', 'proc_mem', 'remap_races']
   program = executable(name, name + '.c', override_options: unsanitized,
     c_args: compat_args + '-DPLUGIN_PATH="@0@"'.format(plugin.full_path()),
     dependencies: [scenario_dep, name == 'kernel_access' ? liburing : []])
@@ -31,6 +31,14 @@ if cc.has_link_argument('-fsanitize=address')
   subjects += executable('subjects-asan', 'subjects.c', dependencies: scenario_dep,
     c_args: '-fsanitize=address', link_args: '-fsanitize=address', override_options: unsanitized)
 endif
+if cc.has_link_argument('-fsanitize=thread')
+  subjects += executable('subjects-tsan', 'subjects.c', dependencies: scenario_dep,
+    c_args: '-fsanitize=thread', link_args: '-fsanitize=thread', override_options: unsanitized)
+endif
+fitting = executable('fitting', 'fitting.c', dependencies: scenario_dep, export_dynamic: true,
+  kwargs: compat_options)
+test('compat-runs-natively', find_program('runs_natively.sh'), env: harness_env,
+  depends: [product, subjects, fitting], suite: 'e2e', timeout: 300)
 test('compat-jobs', find_program('jobs.sh'), env: harness_env, depends: [product, subjects],
   suite: 'e2e', timeout: 300)
 
@@ -57,10 +65,12 @@ test('compat-allocators', find_program('allocators.sh'), env: harness_env,
 
 own_rdma = executable('own_rdma', 'own_rdma.c', dependencies: [scenario_dep, libibverbs, librdmacm],
   kwargs: compat_options)
+kernel_holders = executable('kernel_holders', 'kernel_holders.c', dependencies: scenario_dep,
+  kwargs: compat_options)
 test('compat-guest', find_program(meson.project_source_root() / 'scripts/guest'),
   args: ['--', 'env', 'BUILD_DIR=' + meson.project_build_root(), files('guest.sh')],
-  depends: [product, own_rdma, allocator_programs, scenario_programs], suite: 'guest', timeout: 360,
-  is_parallel: false)
+  depends: [product, own_rdma, kernel_holders, subjects, allocator_programs, scenario_programs],
+  suite: 'guest', timeout: 360, is_parallel: false)
 
 test('compat-newer-glibc', find_program('newer_glibc.sh'), env: harness_env,
   depends: [product, scenario_programs, plugin], suite: 'long', timeout: 1800)

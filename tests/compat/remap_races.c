@@ -13,6 +13,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 #include <sys/prctl.h>
+#include <sys/shm.h>
 
 enum {
     ROUNDS = 24,
@@ -220,7 +221,7 @@ SCENARIO(mapping_passes_through_the_place_that_another_unmapped)
 }
 
 /* One thread, but its events look like those of a neighbour whose source stays. */
-SCENARIO(doubt_over_a_piece_of_a_source_that_stays)
+SCENARIO(piece_of_a_source_that_stays)
 {
     uint8_t *rooms = prepare_rounds();
     for (size_t round = 0; round < ROUNDS; round++) {
@@ -230,6 +231,72 @@ SCENARIO(doubt_over_a_piece_of_a_source_that_stays)
         take_step(&(struct step){at.shared + PAGE_BYTES, PAGE_BYTES, PAGE_BYTES, at.second_end}, 0);
         CHECK(moved == (long)at.first_end);
         CHECK(holds(at.first_end, BYTES, 1) && is_zero(at.second_end, PAGE_BYTES));
+    }
+}
+
+/* Likewise. `first_end` gets what lay at `shared`, unless that is unmapped. */
+static void grow_over_a_place_just_left(bool unmap)
+{
+    uint8_t *rooms = prepare_rounds();
+    for (size_t round = 0; round < ROUNDS; round++)
+        fill_place(places_in(rooms, round).shared - BYTES, 4);
+    press();
+    for (size_t round = 0; round < ROUNDS; round++) {
+        struct places at = places_in(rooms, round);
+        uint8_t *neighbour = at.shared - BYTES;
+        take_step(&(struct step){at.shared, BYTES, unmap ? 0 : BYTES, at.first_end}, 0);
+        take_step(&(struct step){neighbour, BYTES, 2 * BYTES, NULL}, 0);
+        take_step(&(struct step){at.shared + PAGE_BYTES, PAGE_BYTES, PAGE_BYTES, at.second_end}, 0);
+        CHECK(holds(at.first_end, BYTES, unmap ? 3 : 1) && is_zero(at.second_end, PAGE_BYTES));
+        CHECK(holds(neighbour, BYTES, 4) && is_zero(at.shared, PAGE_BYTES));
+    }
+}
+
+SCENARIO(piece_of_growth_over_a_place_just_moved_from)
+{
+    grow_over_a_place_just_left(false);
+}
+
+SCENARIO(piece_of_growth_over_a_place_just_unmapped)
+{
+    grow_over_a_place_just_left(true);
+}
+
+/* No event tells that the old mapping has gone, so the pager must not wait for one. */
+SCENARIO(mapping_passes_through_the_place_of_a_segment)
+{
+    uint8_t *rooms = prepare_rounds();
+    for (size_t round = 0; round < ROUNDS; round++) {
+        struct places at = places_in(rooms, round);
+        int segment = shmget(IPC_PRIVATE, BYTES, 0600);
+        inline_syscall(SYS_shmat, segment, (long)at.shared, SHM_REMAP, 0, 0, 0);
+        CHECK(shmctl(segment, IPC_RMID, NULL) == 0);
+        CHECK(inline_syscall(SYS_shmdt, (long)at.shared, 0, 0, 0, 0, 0) == 0);
+        take_step(&(struct step){at.second_start, BYTES, BYTES, at.shared}, 0);
+        take_step(&(struct step){at.shared, BYTES, BYTES, at.first_end}, 0);
+        CHECK(holds(at.first_end, BYTES, 2));
+    }
+}
+
+/* The move is read before the unmap of what the mapping has grown over. */
+SCENARIO(doubt_over_growth_into_what_another_thread_unmaps)
+{
+    uint8_t *rooms = prepare_rounds();
+    for (size_t round = 0; round < ROUNDS; round++)
+        fill_place(places_in(rooms, round).shared - BYTES, 4);
+    press();
+    for (size_t round = 0; round < ROUNDS; round++) {
+        struct places at = places_in(rooms, round);
+        uint8_t *neighbour = at.shared - BYTES;
+        CHECK(munmap(at.second_end, 2 * BYTES) == 0);
+        struct racer racers[] = {
+            {.steps = {{at.shared, BYTES, PAGE_BYTES, at.first_end}}, .is_slow = true},
+            {.steps = {{neighbour, BYTES, 2 * BYTES, NULL},
+                       {neighbour, 2 * BYTES, 2 * BYTES, at.second_end}}},
+        };
+        race(racers, COUNT_OF(racers));
+        CHECK(holds(at.second_end, BYTES, 4) && is_zero(at.second_end + BYTES, BYTES));
+        CHECK(holds(at.first_end, PAGE_BYTES, 1));
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/resource.h>
 
 static void create(const char *name)
 {
@@ -101,6 +102,8 @@ SCENARIO(reset_soft_dirty_bits)
     snprintf(path, sizeof path, "/proc/%d/clear_refs", getpid());
     CHECK(open("/proc/self/clear_refs", O_WRONLY) == -1 && errno == EACCES);
     CHECK(__open_2(path, O_WRONLY) == -1 && errno == EACCES);
+    CHECK(!fopen(path, "w") && errno == EACCES);
+    CHECK(syscall(SYS_open, path, O_WRONLY) == -1 && errno == EACCES);
 }
 
 SCENARIO(fork_in_a_new_network_namespace)
@@ -108,5 +111,42 @@ SCENARIO(fork_in_a_new_network_namespace)
     if (unshare(CLONE_NEWUSER) != 0)
         scenario_skip("user namespaces are not allowed here");
     uint8_t *memory = map_far(PIECE, 1);
-    CHECK(unshare(CLONE_NEWNET) == 0 && fork() == -1 && errno == ENOMEM && holds(memory, PIECE, 1));
+    CHECK(unshare(CLONE_NEWNET) == 0);
+    check_in_child(memory, PIECE, 1);
+    check_in_child(map_filled(2 * BUDGET_BYTES, 2), 2 * BUDGET_BYTES, 2);
+}
+
+SCENARIO(fork_with_every_descriptor_in_use)
+{
+    uint8_t *memory = map_far(PIECE, 1);
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){16, 16}) == 0);
+    while (dup(STDOUT_FILENO) >= 0)
+        ;
+    check_in_child(memory, PIECE, 1);
+}
+
+SCENARIO(fill_twice_the_budget)
+{
+    CHECK(holds(map_filled(2 * BUDGET_BYTES, 1), 2 * BUDGET_BYTES, 1));
+}
+
+/* They are all alive at once. */
+SCENARIO(many_workers)
+{
+    enum {
+        WORKERS = 100
+    };
+    pid_t workers[WORKERS];
+    int gate[2];
+    uint8_t *memory = map_far(PIECE, 1);
+    CHECK(pipe(gate) == 0);
+    for (size_t i = 0; i < WORKERS; i++) {
+        CHECK((workers[i] = fork()) >= 0);
+        if (workers[i] == 0)
+            _exit(close(gate[1]) != 0 || read(gate[0], &(char){0}, 1) != 0 ||
+                  !holds(memory, PIECE, 1));
+    }
+    CHECK(close(gate[1]) == 0);
+    for (size_t i = 0; i < WORKERS; i++)
+        CHECK(outcome_of(workers[i]) == 0);
 }

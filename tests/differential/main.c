@@ -5,6 +5,7 @@
 
 #include "operations.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -30,8 +31,10 @@ static _Atomic uint64_t increments;
 static void open_scratch(struct worker *worker)
 {
     worker->scratch_file = memfd_create("scratch", 0);
-    if (worker->scratch_file < 0)
-        give_up(worker, "memfd_create failed");
+    worker->memory_file = open("/proc/self/mem", O_RDWR);
+    worker->hold.region = NULL;
+    if (worker->scratch_file < 0 || worker->memory_file < 0 || pipe(worker->pipe) != 0)
+        give_up(worker, "cannot open its files");
 }
 
 static struct region *some_region(struct worker *worker, struct worker *owner)
@@ -55,7 +58,9 @@ static void check_inheritance(struct worker *worker)
 static bool fork_and_wait(struct worker *worker)
 {
     worker->operation = "fork";
+    forks_begun++;
     pid_t child = fork();
+    forks_ended++;
     int status;
     if (child != 0 && (child < 0 || waitpid(child, &status, 0) != child || status != 0))
         give_up(worker, "a child failed");

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+_Atomic uint64_t forks_begun, forks_ended;
+
 uint64_t draw(struct worker *worker, uint64_t below)
 {
     return pattern_random(&worker->random) % below;

@@ -26,8 +26,19 @@ struct worker {
     uint64_t random;
     const char *operation;
     int scratch_file;
+    int memory_file; /* /proc/self/mem */
+    int pipe[2];
+    /* The page that the pipe refers to. */
+    struct hold {
+        struct region *region; /* NULL: there is none. */
+        size_t index;
+        uint64_t forks_ended;
+    } hold;
     struct region regions[REGIONS_PER_THREAD];
 };
+
+/* After a fork, a write gives the program a new page, and the pipe keeps the old one. */
+extern _Atomic uint64_t forks_begun, forks_ended;
 
 uint64_t draw(struct worker *worker, uint64_t below);
 

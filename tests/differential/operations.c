@@ -1,12 +1,15 @@
 #include "operations.h"
 
+#include "contract/kernel_abi.h"
 #include "contract/raw.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
@@ -87,6 +90,58 @@ static void copy_through_kernel(struct worker *worker, struct region *region)
     check_page(worker, region, to);
 }
 
+static void copy_as_another_process(struct worker *worker, struct region *region)
+{
+    struct part part = some_part(worker, region);
+    static _Thread_local uint8_t copy[LONGEST_RUN * PAGE_BYTES];
+    struct iovec local = {copy, part.bytes};
+    struct iovec remote = {part.start, part.bytes};
+    if (process_vm_readv(getpid(), &local, 1, &remote, 1, 0) != (ssize_t)part.bytes)
+        give_up(worker, "the kernel could not reach a page");
+    for (size_t i = 0; i < part.count; i++)
+        if (!page_holds(copy + i * PAGE_BYTES, region->seeds[part.first + i]))
+            give_up(worker, "WRONG BYTES in the copy");
+}
+
+static void write_through_proc(struct worker *worker, struct region *region)
+{
+    size_t from = draw(worker, region->pages);
+    size_t to = draw(worker, region->pages);
+    if (pwrite(worker->memory_file, page_at(region, from), PAGE_BYTES,
+               (off_t)page_at(region, to)) != PAGE_BYTES)
+        give_up(worker, "the kernel could not reach a page");
+    region->seeds[to] = region->seeds[from];
+}
+
+/* The pipe must give what is written to the page now. */
+static void release_hold(struct worker *worker)
+{
+    struct hold hold = worker->hold;
+    if (!hold.region)
+        return;
+    worker->hold.region = NULL;
+    bool was_in_flux = atomic_exchange(&hold.region->in_flux, true);
+    check_page(worker, hold.region, hold.index);
+    write_page(worker, hold.region, hold.index);
+    hold.region->in_flux = was_in_flux;
+    uint64_t seen[PAGE_BYTES / sizeof(uint64_t)];
+    if (read(worker->pipe[0], seen, PAGE_BYTES) != PAGE_BYTES)
+        give_up(worker, "the pipe could not be read");
+    if (!page_holds((const uint8_t *)seen, hold.region->seeds[hold.index]) &&
+        forks_begun == hold.forks_ended)
+        give_up(worker, "WRONG BYTES: the pipe has another page than the program");
+}
+
+static void hold_in_pipe(struct worker *worker, struct region *region)
+{
+    release_hold(worker);
+    worker->hold = (struct hold){region, draw(worker, region->pages), forks_ended};
+    write_page(worker, region, worker->hold.index);
+    struct iovec page = {page_at(region, worker->hold.index), PAGE_BYTES};
+    if (vmsplice(worker->pipe[1], &page, 1, 0) != PAGE_BYTES)
+        give_up(worker, "vmsplice failed");
+}
+
 static void create(struct worker *worker, struct region *region)
 {
     region->pages = 1 + draw(worker, MOST_PAGES);
@@ -162,6 +217,36 @@ static void map_over(struct worker *worker, struct region *region)
     }
     note_zeros(region, part.first, part.count);
     region->is_one_mapping = false;
+}
+
+/* Discards the part without any event, unless a hook sees a call. */
+static void guard(struct worker *worker, struct region *region)
+{
+    struct part part = some_part(worker, region);
+    if (raw_syscall(SYS_madvise, part.start, 0, MADV_GUARD_INSTALL) != 0)
+        return;
+    call(worker, SYS_madvise, part.start, part.bytes, MADV_GUARD_INSTALL, 0, NULL);
+    call(worker, SYS_madvise, part.start, part.bytes, MADV_GUARD_REMOVE, 0, NULL);
+    note_zeros(region, part.first, part.count);
+}
+
+/* So does this, with the region's tail. Another thread may take the hole first. */
+static void regrow_over_segment(struct worker *worker, struct region *region)
+{
+    size_t count = draw(worker, min_u64(region->pages, LONGEST_RUN));
+    if (count == 0 || !region->is_one_mapping)
+        return;
+    region->pages -= count;
+    size_t bytes = region->pages * PAGE_BYTES;
+    int segment = shmget(IPC_PRIVATE, count * PAGE_BYTES, 0600);
+    call(worker, SYS_shmat, (void *)(intptr_t)segment, (size_t)region->base + bytes, SHM_REMAP, 0,
+         NULL);
+    shmctl(segment, IPC_RMID, NULL);
+    call(worker, SYS_shmdt, region->base + bytes, 0, 0, 0, NULL);
+    region->base = call(worker, SYS_mremap, region->base, bytes, bytes + count * PAGE_BYTES,
+                        MREMAP_MAYMOVE, NULL);
+    note_zeros(region, region->pages, count);
+    region->pages += count;
 }
 
 static void protect(struct worker *worker, struct region *region)
@@ -245,7 +330,8 @@ static void remap(struct worker *worker, struct region *region)
 enum {
     ON_MAPPINGS = 1,
     ON_MALLOC = 2,
-    ON_BOTH = 3
+    ON_BOTH = 3,
+    FIRST_LAYOUT_OPERATION = 7 /* A pipe can hold a page through those before it. */
 };
 
 static const struct {
@@ -258,6 +344,9 @@ static const struct {
     {"write", write_some, 400, ON_BOTH},
     {"sweep", sweep, 20, ON_BOTH},
     {"system call buffer", copy_through_kernel, 20, ON_BOTH},
+    {"process_vm_readv", copy_as_another_process, 10, ON_BOTH},
+    {"/proc/self/mem", write_through_proc, 20, ON_BOTH},
+    {"vmsplice", hold_in_pipe, 2, ON_BOTH},
     {"destroy", destroy, 4, ON_BOTH},
     {"realloc", reallocate, 40, ON_MALLOC},
     {"mremap", remap, 80, ON_MAPPINGS},
@@ -265,6 +354,8 @@ static const struct {
     {"MADV_DONTNEED", discard, 30, ON_MAPPINGS},
     {"MADV_FREE", free_lazily, 3, ON_MAPPINGS},
     {"MAP_FIXED", map_over, 2, ON_MAPPINGS},
+    {"guard", guard, 10, ON_MAPPINGS},
+    {"SHM_REMAP and growth", regrow_over_segment, 5, ON_MAPPINGS},
     {"mprotect", protect, 1, ON_MAPPINGS},
     {"mlock", lock, 1, ON_MAPPINGS},
 };
@@ -289,6 +380,8 @@ void operate(struct worker *worker, struct region *region)
     if (region->base) {
         size_t chosen = choose(worker, region->from_malloc ? ON_MALLOC : ON_MAPPINGS);
         worker->operation = operations[chosen].name;
+        if (region == worker->hold.region && chosen >= FIRST_LAYOUT_OPERATION)
+            release_hold(worker);
         operations[chosen].perform(worker, region);
     } else {
         worker->operation = "create";

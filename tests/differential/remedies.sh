@@ -38,12 +38,22 @@ expect_caught() {
 }
 
 test_without_cancelling_an_order() {
-    remove libfarpage/attach/orders.c '!mailbox->order.cancelled' 'true'
+    remove libfarpage/attach/staging.c 'batch->order->cancelled ?' 'false ?'
     expect_caught 0
 }
 
 test_without_holding_remaps_aside() {
-    remove libfarpage/pager/layout.c 'if (space->phase == PHASE_UNARMED) {' 'if (true) {'
+    remove libfarpage/pager/remap.c '    hold(space, held);' '    hold(space, held); remap_settle(space); return false;'
+    expect_caught 0
+}
+
+test_without_the_test_for_references() {
+    remove libfarpage/attach/staging.c '!references_are_absent(batch->window->staging, count)' false
+    expect_caught 0
+}
+
+test_without_markers() {
+    remove libfarpage/pager/fetcher.c 'layout_forget_unmarked(space, range_of_pages(address, count))' INSTALL_DONE
     expect_caught 0
 }
 

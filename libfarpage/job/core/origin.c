@@ -77,8 +77,8 @@ void origin_refresh(struct origin *origin, const struct process *process)
     } else {
         reopen(&origin->root, thread, "root", O_PATH);
         reopen(&origin->directory, thread, "cwd", O_PATH);
-        if (origin->agent_stat < 0)
-            reopen(&origin->agent_stat, thread, "stat", O_RDONLY);
+        /* Each time, since another thread takes over when the agent steps aside. */
+        reopen(&origin->agent_stat, thread, "stat", O_RDONLY);
     }
     replace(&thread, -1);
 }

@@ -66,6 +66,9 @@ struct footprint_figures footprint_figures(const struct pager *pager)
     pthread_mutex_unlock(&published.lock);
     figures.local = max_u64(figures.local, bytes_of(pager->budget.unshared));
     figures.peak_local = max_u64(figures.peak_local, bytes_of(pager->budget.peak));
+    /* A short job can fill its budget between two samples. */
+    figures.peak.total =
+        max_u64(figures.peak.total, bytes_of(pager->budget.peak_present) + figures.now.pager);
     return figures;
 }
 
