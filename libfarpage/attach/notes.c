@@ -24,10 +24,10 @@ static bool begin_change(void)
     return open;
 }
 
-static bool note_within(struct range_set *set, struct range range)
+static bool note_writable(struct range range)
 {
     for (struct range part; range_set_next(&noted, &range, &part);)
-        range_set_add(set, part);
+        range_set_add(&writable, part);
     lock_release(&lock);
     return true;
 }
@@ -37,17 +37,21 @@ bool notes_add(struct range range, uint64_t writable_end)
     if (!begin_change())
         return false;
     range_set_add(&noted, range);
-    return note_within(&writable, (struct range){range.start, min_u64(writable_end, range.end)});
+    return note_writable((struct range){range.start, min_u64(writable_end, range.end)});
 }
 
 bool notes_make_writable(struct range range)
 {
-    return begin_change() && note_within(&writable, range);
+    return begin_change() && note_writable(range);
 }
 
 bool notes_pin(struct range range)
 {
-    return begin_change() && note_within(&pinned, range);
+    if (!begin_change())
+        return false;
+    range_set_add(&pinned, range);
+    lock_release(&lock);
+    return true;
 }
 
 bool notes_remove(struct range range, bool *had_start)

@@ -4,6 +4,7 @@
 #include "pager/layout.h"
 #include "pager/mappings.h"
 #include "pager/reclaimer.h"
+#include "pager/registration.h"
 #include "pager/stop.h"
 #include "pager/trace.h"
 #include "pager/uffd.h"
@@ -134,46 +135,11 @@ bool arming_pin(struct space *space, struct range range)
     return true;
 }
 
-/* glibc may have put a thread's stack where it had unmapped a heap. Hooks map with no reserve. */
-static bool is_pageable(uint32_t traits)
-{
-    bool is_stack = (traits & MAPPING_NOHUGEPAGE) && !(traits & (MAPPING_NORESERVE | MAPPING_BRK));
-    return (traits & MAPPING_ANONYMOUS) && !(traits & (MAPPING_EXECUTABLE | MAPPING_SPECIAL)) &&
-           !is_stack;
-}
-
-/*
- * Calls that no hook saw may have replaced what is listed. The mappings are read once it is
- * registered, because from then on an event tells of every change.
- */
-static void register_listed(struct space *space, struct mappings *mappings)
-{
-    int uffd = space->process.uffd;
-    struct range_set refused = range_set_on_heap();
-    range_set_remove(&space->listed, space_window(space));
-    for (size_t i = 0; i < space->listed.count; i++)
-        if (!uffd_register(uffd, space->listed.items[i], false))
-            range_set_add(&refused, space->listed.items[i]);
-
-    mappings_read(space->process.smaps, mappings);
-    for (size_t i = 0; i < mappings->count; i++) {
-        struct mapping mapping = mappings->items[i];
-        for (struct range part; range_set_next(&space->listed, &mapping.range, &part);) {
-            bool was_refused = range_set_overlaps(&refused, part);
-            if (is_pageable(mapping.traits) && (!was_refused || uffd_register(uffd, part, false)))
-                range_set_add(&space->ranges, part);
-            else if (!was_refused)
-                uffd_unregister(uffd, part);
-        }
-    }
-    range_set_free(&refused);
-}
-
 static void end_listing(struct space *space)
 {
     struct mailbox *mailbox = space->process.mailbox;
     struct mappings mappings;
-    register_listed(space, &mappings);
+    registration_make(space, &mappings);
     /* Until now every MADV_DONTFORK was the program's own. */
     space->dontfork = mappings_select(&mappings, MAPPING_DONTFORK, 0);
     if (!mailbox->unhooked)

@@ -97,7 +97,7 @@ static uint32_t traits_in(const char *flags)
         {" de", MAPPING_SPECIAL},    {" sl", MAPPING_SPECIAL},    {" uw", MAPPING_REGISTERED},
         {" dc", MAPPING_DONTFORK},   {" wf", MAPPING_WIPEONFORK}, {" nh", MAPPING_ADVISED},
         {" hg", MAPPING_ADVISED},    {" nh", MAPPING_NOHUGEPAGE}, {" nr", MAPPING_NORESERVE},
-        {" ex", MAPPING_EXECUTABLE},
+        {" ex", MAPPING_EXECUTABLE}, {" gd", MAPPING_GROWSDOWN},  {" um", MAPPING_FAULTS},
     };
     uint32_t traits = 0;
     for (size_t i = 0; i < COUNT_OF(meanings); i++)

@@ -30,6 +30,8 @@ enum mapping_trait {
     MAPPING_NOHUGEPAGE = 1 << 7,
     MAPPING_NORESERVE = 1 << 8,
     MAPPING_BRK = 1 << 9,
+    MAPPING_GROWSDOWN = 1 << 10,
+    MAPPING_FAULTS = 1 << 11, /* Registered for missing pages, as by the program itself. */
 };
 
 struct mappings {

@@ -226,6 +226,23 @@ SCENARIO(faults_are_served_between_endless_inline_discards)
     check_faults_beside(discard_inline_without_a_break);
 }
 
+SCENARIO(mappings_grown_and_moved_inline_before_paging_begins)
+{
+    uint8_t *grown = map_filled(BUDGET_BYTES / 2 + 2 * PIECE, 1);
+    uint8_t *moved = map_filled(PIECE, 2);
+    uint8_t *room = mmap(NULL, PIECE, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(munmap(grown + BUDGET_BYTES / 2, 2 * PIECE) == 0);
+    size_t bytes = BUDGET_BYTES / 2 + PIECE;
+    CHECK(inline_syscall(SYS_mremap, (long)grown, BUDGET_BYTES / 2, (long)bytes, 0, 0, 0) > 0);
+    CHECK(inline_syscall(SYS_mremap, (long)moved, PIECE, PIECE, MREMAP_MAYMOVE | MREMAP_FIXED,
+                         (long)room, 0) == (long)room);
+    send_far(room, PIECE);
+    CHECK(holds(room, PIECE, 2));
+    /* It fails if the mapping has been split. */
+    CHECK((grown = mremap(grown, bytes, 2 * bytes, MREMAP_MAYMOVE)) != MAP_FAILED);
+    CHECK(holds(grown, BUDGET_BYTES / 2, 1));
+}
+
 /* As when glibc unmaps an arena, and maps a thread's stack in its place. */
 SCENARIO(stack_in_the_place_of_a_heap_stays_local)
 {

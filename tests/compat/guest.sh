@@ -19,6 +19,7 @@ test_an_older_kernels_remap_events() {
 
 test_reads_through_fuse_direct_io() {
     modprobe fuse
+    bounded=(timeout 120) # Mounting takes a capability that the others go without.
     expect_quiet_paging "$PROGRAMS/kernel_holders" fuse_direct_io
 }
 

@@ -9,7 +9,7 @@ program_tests = {
       'stress_madvise', 'stress_malloc', 'stress_brk', 'stress_fork'],
   },
   'long': {
-    'programs.sh': ['ninja'],
+    'programs.sh': ['ninja', 'julia', 'python_forks_without_a_warning'],
     'suites.sh': ['cpython_threading', 'cpython_subprocess', 'cpython_multiprocessing_fork'],
   },
 }

@@ -7,7 +7,9 @@ HERE=$(realpath "$(dirname "$0")")
 readonly HERE PEAK_MEMORY=$BUILD_DIR/tests/e2e/peak-memory MIB=$((1 << 20))
 readonly PYTHON=/usr/bin/python3
 
-# The command's output must not change, and the whole job must stay within the budget plus 64 MiB.
+# The command's output must not change, and the whole job must stay within the budget plus an
+# allowance.
+ALLOWANCE_MIB=64
 compare_with_native() {
     local native budget paged
     "$PEAK_MEMORY" native.peak "$@" >native.out
@@ -23,7 +25,8 @@ compare_with_native() {
     [[ -s native.out ]] || fail "the program printed nothing"
     cmp native.out paged.out || fail "the output differs"
     expect_paged stats.json
-    ((paged <= (budget + 64) * MIB)) || fail "the job took more than its budget plus 64 MiB"
+    ((paged <= (budget + ALLOWANCE_MIB) * MIB)) ||
+        fail "the job took more than its budget plus $ALLOWANCE_MIB MiB"
 }
 
 test_numpy() {
@@ -39,6 +42,21 @@ test_jvm() {
     need javac
     javac -d . "$HERE/Ledger.java"
     compare_with_native java -Xmx400m -cp . Ledger
+}
+
+test_julia() {
+    need julia
+    # Its system image is static data, which stays local.
+    ALLOWANCE_MIB=160 compare_with_native julia --startup-file=no "$HERE/solver.jl"
+}
+
+# From 3.12 on it warns of a fork in a process with threads.
+test_python_forks_without_a_warning() {
+    need python3.12
+    farpage run --local-memory 16M --stats stats.json -- python3.12 -c \
+        'import os; heap = os.urandom(1 << 26); os.fork() and os.wait()' 2>said
+    [[ ! -s said ]] || fail "it said: $(<said)"
+    expect_stats stats.json '.processes == 2 and .pages_written > 0'
 }
 
 test_node() {
