@@ -3,6 +3,7 @@
 #include "attach/inspect.h"
 #include "attach/launch.h"
 #include "base/settings.h"
+#include "contract/job_stop.h"
 #include "contract/message.h"
 #include "flags.h"
 #include "parts.h"
@@ -97,7 +98,7 @@ static void warn_if_out_of_reach(const char *program)
 }
 
 /* Has the statistics written. False if the pager has failed. */
-static bool collect_report(const struct ticket *ticket, int program_status)
+static bool collect_report(const struct ticket *ticket)
 {
     struct message report = {.kind = MESSAGE_REPORT};
     int socket = message_connect(ticket);
@@ -106,11 +107,19 @@ static bool collect_report(const struct ticket *ticket, int program_status)
             fprintf(stderr, "%s\n", report.text);
         return true;
     }
-    int status = 0;
-    waitpid(ticket->pager_pid, &status, 0);
-    if (WIFSIGNALED(status) && program_status != EXIT_FARPAGE)
-        log_line(LOG_ERROR, "the job's pager has died: %s", strsignal(WTERMSIG(status)));
     return false;
+}
+
+/* A pager that stopped the job has said why, and has left no member to find. */
+static int stop_after_pager(const struct ticket *ticket)
+{
+    int status = 0;
+    job_stop_await_turn(ticket);
+    job_stop_members(ticket);
+    waitpid(ticket->pager_pid, &status, 0);
+    if (WIFSIGNALED(status))
+        log_line(LOG_ERROR, PAGER_DIED_TEXT ": %s", strsignal(WTERMSIG(status)));
+    return EXIT_FARPAGE;
 }
 
 int run_command(int argc, char **argv)
@@ -135,9 +144,9 @@ int run_command(int argc, char **argv)
     log_configure("farpage", ticket.quiet ? LOG_ERROR : LOG_WARN, NULL);
     warn_if_out_of_reach(argv[first]);
     bool interrupted = false;
-    int status = supervise(argv + first, &interrupted);
-    if (!collect_report(&ticket, status))
-        return EXIT_FARPAGE;
+    int status = supervise(argv + first, ticket.pager_pid, &interrupted);
+    if (!collect_report(&ticket))
+        return stop_after_pager(&ticket);
     if (interrupted)
         die_of_interrupt();
     return status;

@@ -44,8 +44,14 @@ void die_of_interrupt(void)
     sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
 }
 
+static bool has_ended(pid_t child)
+{
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
 /* `orphan_signal` may be 0. */
-static int run_and_wait(char **command, int orphan_signal, bool *interrupted)
+static int run_and_wait(char **command, int orphan_signal, pid_t needed, bool *interrupted)
 {
     sigset_t all;
     sigset_t original;
@@ -70,7 +76,7 @@ static int run_and_wait(char **command, int orphan_signal, bool *interrupted)
         return EXIT_FARPAGE;
     }
 
-    for (;;) {
+    while (!needed || !has_ended(needed)) {
         siginfo_t info;
         int status;
         if (sigwaitinfo(&all, &info) > 0) {
@@ -82,14 +88,15 @@ static int run_and_wait(char **command, int orphan_signal, bool *interrupted)
         *interrupted &= WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
         return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
     }
+    return EXIT_FARPAGE;
 }
 
-int supervise(char **command, bool *interrupted)
+int supervise(char **command, pid_t needed, bool *interrupted)
 {
-    return run_and_wait(command, 0, interrupted);
+    return run_and_wait(command, 0, needed, interrupted);
 }
 
 int supervise_dependent(char **command, bool *interrupted)
 {
-    return run_and_wait(command, SIGTERM, interrupted);
+    return run_and_wait(command, SIGTERM, 0, interrupted);
 }

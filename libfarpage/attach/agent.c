@@ -4,6 +4,7 @@
 #include "attach/orders.h"
 #include "attach/survey.h"
 #include "attach/text.h"
+#include "contract/job_stop.h"
 #include "contract/kernel_abi.h"
 #include "contract/message.h"
 #include "contract/raw.h"
@@ -157,11 +158,9 @@ __attribute__((noreturn)) static void stop_without_pager(void)
     struct mailbox *mailbox = &agent.window->mailbox;
     mailbox->last_words[LAST_WORDS_BYTES - 1] = '\0';
     pin_uffd();
-    if (mailbox->explained)
-        membership_stop("");
-    membership_stop(mailbox->last_words[0]
-                        ? mailbox->last_words
-                        : "the job's pager has died, and the far pages are lost with it");
+    if (mailbox->last_words[0] && !mailbox->explained)
+        membership_say(mailbox->last_words);
+    membership_stop_without_pager(mailbox->last_words[0] ? "" : PAGER_DIED_TEXT);
 }
 
 /* A program may end its last thread with a bare exit system call. */
@@ -193,7 +192,7 @@ static void serve(void)
 static void run(void *unused)
 {
     (void)unused;
-    raw_syscall(SYS_prctl, PR_SET_NAME, "farpage-agent");
+    raw_syscall(SYS_prctl, PR_SET_NAME, AGENT_THREAD_NAME);
     struct message message = {.kind = MESSAGE_ATTACH};
     int status = shake_hands(&message);
     if (status < 0) {

@@ -44,9 +44,11 @@ int launch_join_roll(const struct ticket *ticket)
               text_decimal((uint64_t)ticket->roll_descriptor, number));
 
     /* The pager may be gone, and its number another process's. */
-    char target[sizeof ROLL_NAME + 8] = "";
-    raw_syscall(SYS_readlink, path, target, sizeof "/memfd:" ROLL_NAME - 1);
-    if (strcmp(target, "/memfd:" ROLL_NAME) != 0)
+    char name[sizeof "/memfd:" + ROLL_NAME_BYTES] = "/memfd:";
+    char target[sizeof name] = "";
+    ticket_roll_name(ticket, strchr(name, '\0'));
+    raw_syscall(SYS_readlink, path, target, strlen(name));
+    if (strcmp(target, name) != 0)
         return -ESRCH;
 
     long roll = raw_syscall(SYS_open, path, O_RDONLY | O_CLOEXEC);
@@ -84,11 +86,15 @@ __attribute__((noreturn)) static void become_pager(const char *path, char *const
     char program_entry[sizeof PROGRAM_VARIABLE + NAME_MAX + 1];
     text_join(program_entry, sizeof program_entry, PROGRAM_VARIABLE "=",
               program_invocation_short_name);
+    const char *outer = text_find_variable(environ, TICKET_VARIABLE);
+    char outer_entry[sizeof OUTER_VARIABLE + TICKET_ENTRY_BYTES];
+    text_join(outer_entry, sizeof outer_entry, OUTER_VARIABLE "=", outer);
     size_t count = count_entries(environ);
     size_t added = variables ? count_entries(variables) : 0;
-    char *environment[count + added + 4];
+    char *environment[count + added + 5];
     char **next = environment;
     *next++ = starter_entry;
+    *next++ = outer_entry;
     if (variables)
         *next++ = DISCREET_VARIABLE "=1";
     /* getenv() finds the first of a name. */

@@ -2,6 +2,7 @@
 
 #include "attach/launch.h"
 #include "attach/text.h"
+#include "contract/job_stop.h"
 #include "contract/message.h"
 #include "contract/raw.h"
 
@@ -54,12 +55,37 @@ void membership_say(const char *text)
     raw_syscall(SYS_close, out);
 }
 
-void membership_stop(const char *text)
+__attribute__((noreturn)) static void leave_with(const char *text)
 {
     if (text[0])
         membership_say(text);
     for (;;)
         raw_syscall(SYS_exit_group, EXIT_FARPAGE);
+}
+
+void membership_stop_without_pager(const char *text)
+{
+    job_stop_own_threads();
+    /* The launcher goes first: it sees every member, which one in a chroot, say, does not. */
+    if (ticket.starter_kind == STARTER_LAUNCHER)
+        raw_syscall(SYS_nanosleep, &(struct timespec){.tv_sec = 1});
+    job_stop_await_turn(&ticket);
+    if (text[0])
+        membership_say(text);
+    job_stop_members(&ticket);
+    leave_with("");
+}
+
+void membership_stop(const char *text)
+{
+    if (!joined)
+        leave_with(text);
+    job_stop_own_threads();
+    struct message request = {.kind = MESSAGE_STOP};
+    text_join(request.text, sizeof request.text, text);
+    int socket = message_connect(&ticket);
+    bool is_told = socket >= 0 && message_greet(socket, &ticket, &request, NULL) == -EPIPE;
+    membership_stop_without_pager(is_told ? "" : text);
 }
 
 static int tell_pager(struct message *message)

@@ -26,4 +26,8 @@ void membership_warn(const char *text);
  * whose descriptors are its own, may call this too. */
 void membership_say(const char *text);
 
+/* Stops the whole job, and gives the user this cause. */
 __attribute__((noreturn)) void membership_stop(const char *text);
+
+/* The same once the pager has hung up. `text` may be empty. */
+__attribute__((noreturn)) void membership_stop_without_pager(const char *text);

@@ -14,7 +14,8 @@
  *              and from then on  < ORDER  > DONE,  and  < MIRROR
  *   A fork:    > FORK   < WELCOME   < RANGES...   > THAW from the parent,
  *              while the child's agent goes on with ATTACH on the same connection
- *   Others:    > NOTE   < WELCOME;      > REPORT   < WELCOME (a summary as its text)
+ *   Others:    > NOTE   < WELCOME;      > REPORT   < WELCOME (a summary as its text);
+ *              > STOP (with the cause as its text), which gets no answer
  */
 enum message_kind {
     MESSAGE_ATTACH = 1,
@@ -28,6 +29,7 @@ enum message_kind {
     MESSAGE_ORDER,
     MESSAGE_DONE,
     MESSAGE_MIRROR,
+    MESSAGE_STOP,
 };
 
 enum {

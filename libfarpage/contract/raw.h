@@ -1,5 +1,6 @@
 #pragma once
 
+#include <signal.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 
@@ -23,6 +24,21 @@ long raw_clone(unsigned long flags, void *stack_end, void (*entry)(void *), void
 
 void raw_call_on_stack(void (*function)(void *), void *argument, void *stack_end);
 void raw_sigreturn(void);
+
+/* As the kernel has it, which is not as libc does. */
+struct raw_sigaction {
+    union {
+        void (*plain)(int);
+        void (*informed)(int, siginfo_t *, void *);
+    };
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+enum {
+    RAW_SA_RESTORER = 0x04000000
+};
 
 /* The code of all the above, which Syscall User Dispatch is told to let through. */
 extern const char raw_code_start[], raw_code_end[];

@@ -33,6 +33,30 @@ bool ticket_parse(const char *value, struct ticket *ticket)
     return ticket->version == CONTRACT_VERSION;
 }
 
+void ticket_name(const struct ticket *ticket, char name[TICKET_NAME_BYTES])
+{
+    put_hex(name, &ticket->socket_name, sizeof ticket->socket_name);
+}
+
+void ticket_roll_name(const struct ticket *ticket, char name[ROLL_NAME_BYTES])
+{
+    char *end = stpcpy(name, ROLL_PREFIX);
+    ticket_name(ticket, end);
+    for (size_t i = 0; i < TICKET_OUTER_JOBS && ticket->outer_names[i]; i++)
+        put_hex(strchr(end, '\0'), &ticket->outer_names[i], sizeof ticket->outer_names[i]);
+}
+
+void ticket_nest(struct ticket *ticket, const char *outer)
+{
+    struct ticket parsed;
+    memset(ticket->outer_names, 0, sizeof ticket->outer_names);
+    if (!outer || !ticket_parse(outer, &parsed))
+        return;
+    ticket->outer_names[0] = parsed.socket_name;
+    memcpy(ticket->outer_names + 1, parsed.outer_names,
+           sizeof parsed.outer_names - sizeof parsed.outer_names[0]);
+}
+
 /* 0 for a variable that is none of a job's settings. */
 static uint16_t digest_of(const char *entry)
 {

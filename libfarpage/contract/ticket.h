@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "contract/procfs.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,7 +12,9 @@
 #define STARTER_VARIABLE "FARPAGE_INTERNAL_STARTER" /* For the pager: who started it. */
 /* For the pager: its starter reports a refusal, so it does not. */
 #define DISCREET_VARIABLE "FARPAGE_INTERNAL_DISCREET"
-#define ROLL_NAME "farpage-job"
+/* For the pager: the ticket that its starter had inherited. */
+#define OUTER_VARIABLE "FARPAGE_INTERNAL_OUTER_JOB"
+#define ROLL_PREFIX "farpage-job-"
 
 /* The descriptor on which a starting pager writes its ticket, once it is ready. */
 enum {
@@ -20,11 +23,18 @@ enum {
 
 /* Changes whenever anything in this folder does, so that parts of two releases do not meet. */
 enum {
-    CONTRACT_VERSION = 1
+    CONTRACT_VERSION = 2
 };
 
 enum {
-    TICKET_SETTINGS = 32
+    TICKET_SETTINGS = 32,
+    TICKET_OUTER_JOBS = 4
+};
+
+enum starter_kind {
+    STARTER_PROGRAM, /* Under a bare LD_PRELOAD. */
+    STARTER_LAUNCHER,
+    STARTER_REGIONS, /* What it execs is no part of the job. */
 };
 
 struct secret {
@@ -38,9 +48,13 @@ struct ticket {
     int32_t roll_descriptor; /* In the pager. Each process of the job holds a lock on this file. */
     uint8_t quiet;
     uint8_t wants_stats;
-    uint16_t unused;
+    uint16_t starter_kind;
     uint16_t settings[TICKET_SETTINGS]; /* Digests of the job's FARPAGE_* variables. */
+    uint64_t pager_start_time;
+    struct process_id starter;
     uint64_t socket_name;
+    /* The socket names of the jobs that this one was started in. It stops when one of them does. */
+    uint64_t outer_names[TICKET_OUTER_JOBS];
     /* Anybody can connect to an abstract socket, or take its name once the pager has gone. */
     struct secret member_secret;
     struct secret pager_secret;
@@ -53,12 +67,21 @@ struct refusal {
 };
 
 enum {
-    TICKET_ENTRY_BYTES = sizeof TICKET_VARIABLE + 2 * sizeof(struct ticket) + 1
+    TICKET_ENTRY_BYTES = sizeof TICKET_VARIABLE + 2 * sizeof(struct ticket) + 1,
+    TICKET_NAME_BYTES = 2 * sizeof(uint64_t) + 1,
+    ROLL_NAME_BYTES = sizeof ROLL_PREFIX + (1 + TICKET_OUTER_JOBS) * 2 * sizeof(uint64_t)
 };
 
 /* Writes "VARIABLE=value". */
 void ticket_format(const struct ticket *ticket, char entry[TICKET_ENTRY_BYTES]);
 bool ticket_parse(const char *value, struct ticket *ticket);
+
+/* The job's name, as it appears in its own ticket and roll, and in those of jobs nested in it. */
+void ticket_name(const struct ticket *ticket, char name[TICKET_NAME_BYTES]);
+void ticket_roll_name(const struct ticket *ticket, char name[ROLL_NAME_BYTES]);
+
+/* `outer` may be NULL. */
+void ticket_nest(struct ticket *ticket, const char *outer);
 
 void ticket_note_settings(struct ticket *ticket, char *const *environment);
 

@@ -53,6 +53,10 @@ static void answer(int socket, struct message *request)
         report_write_statistics(job->pager, job->first_process);
         recorder_conclude();
         report_summarise(job->pager, reply.text, sizeof reply.text);
+        /* An answer tells the launcher that the program's status is its own. */
+        stop_wait_if_begun();
+    } else if (request->kind == MESSAGE_STOP) {
+        stop_job("%.*s", MESSAGE_TEXT_BYTES - 1, request->text);
     }
     message_send(socket, &reply, NULL);
     close(socket);

@@ -3,6 +3,7 @@
 #include "attach/launch.h"
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "contract/job_stop.h"
 #include "job/device.h"
 #include "job/door.h"
 #include "job/footprint/footprint.h"
@@ -57,8 +58,19 @@ static void announce_stop(const char *text)
     log_line(LOG_ERROR, "%s", text);
     if (!job.pager)
         return;
-    pager_leave_last_words(job.pager, text, voice_was_heard());
+    bool heard = voice_was_heard();
     report_write_statistics(job.pager, job.first_process);
+    pager_leave_last_words(job.pager, text, heard);
+    /* The pager may have no descriptor left, so this thread takes a table of its own. */
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
+    job_stop_members(&job.ticket);
+}
+
+static struct process_id identify(pid_t pid)
+{
+    struct procfs_stat stat = {0};
+    procfs_read_stat_of(pid, &stat);
+    return stat.id;
 }
 
 static int issue_ticket(struct error *error)
@@ -68,7 +80,13 @@ static int issue_ticket(struct error *error)
     job.ticket.version = CONTRACT_VERSION;
     ticket_note_settings(&job.ticket, environ);
     job.ticket.pager_pid = getpid();
-    job.ticket.roll_descriptor = roll_create();
+    job.ticket.pager_start_time = identify(getpid()).start_time;
+    job.ticket.starter = identify(job.first_process);
+    job.ticket.starter_kind = getenv(DISCREET_VARIABLE)     ? STARTER_REGIONS
+                              : getenv(FIRST_WORD_VARIABLE) ? STARTER_LAUNCHER
+                                                            : STARTER_PROGRAM;
+    ticket_nest(&job.ticket, getenv(OUTER_VARIABLE));
+    job.ticket.roll_descriptor = roll_create(&job.ticket);
     job.ticket.quiet = job.settings.log < LOG_WARN;
     job.ticket.wants_stats = job.settings.stats[0] || job.settings.record[0];
     return job.ticket.roll_descriptor < 0 ? error_set(error, -errno, "cannot create a memfd") : 0;
@@ -162,6 +180,7 @@ int main(int argc, char **argv)
     window_open(&job);
     hand_over_ticket();
     await_end_of_job();
+    stop_wait_if_begun();
     report_write_statistics(job.pager, job.first_process);
     recorder_close();
     window_close();

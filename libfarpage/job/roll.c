@@ -2,14 +2,14 @@
 
 #include <fcntl.h>
 #include <glob.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-int roll_create(void)
+int roll_create(const struct ticket *ticket)
 {
-    return memfd_create(ROLL_NAME, MFD_CLOEXEC);
+    char name[ROLL_NAME_BYTES];
+    ticket_roll_name(ticket, name);
+    return memfd_create(name, MFD_CLOEXEC);
 }
 
 void roll_await_no_lock(int roll)
@@ -18,19 +18,9 @@ void roll_await_no_lock(int roll)
     fcntl(roll, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
 }
 
-static bool environment_holds(const char *path, const char *entry)
+static bool is_same_text(const char *a, const void *b)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return false;
-    char *variable = NULL;
-    size_t capacity = 0;
-    bool found = false;
-    while (!found && getdelim(&variable, &capacity, '\0', file) > 0)
-        found = strcmp(variable, entry) == 0;
-    free(variable);
-    fclose(file);
-    return found;
+    return strcmp(a, b) == 0;
 }
 
 bool roll_is_empty(int roll, const struct ticket *ticket)
@@ -41,7 +31,7 @@ bool roll_is_empty(int roll, const struct ticket *ticket)
     glob("/proc/[0-9]*/environ", GLOB_NOSORT, NULL, &environments);
     bool found = false;
     for (size_t i = 0; i < environments.gl_pathc && !found; i++)
-        found = environment_holds(environments.gl_pathv[i], entry);
+        found = procfs_find(AT_FDCWD, environments.gl_pathv[i], '\0', is_same_text, entry, &(long){0});
     globfree(&environments);
 
     struct flock holder = {.l_type = F_WRLCK};

@@ -7,7 +7,7 @@
  * inherits for free and which ends with the process's memory. Between an exec and the new image's
  * start, and in a static program, only the ticket in its environment shows a member.
  */
-int roll_create(void);
+int roll_create(const struct ticket *ticket);
 
 void roll_await_no_lock(int roll);
 bool roll_is_empty(int roll, const struct ticket *ticket);

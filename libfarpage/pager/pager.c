@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 static void size_up(struct pager *pager, uint64_t bytes)
 {
@@ -188,6 +189,7 @@ void pager_leave_last_words(struct pager *pager, const char *text, bool explaine
             continue;
         snprintf(space->process.mailbox->last_words, LAST_WORDS_BYTES, "%s", text);
         space->process.mailbox->explained = explained;
+        shutdown(space->process.socket, SHUT_WR);
     }
 }
 

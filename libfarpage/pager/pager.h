@@ -61,7 +61,7 @@ struct space *pager_find_space(struct pager *pager, uint64_t id);
 struct space **pager_list_spaces(struct pager *pager, size_t *count);
 bool pager_has_spaces(struct pager *pager);
 
-/* Leaves word for every agent of why the pager is about to exit. */
+/* Tells every agent that the job stops, and why. */
 void pager_leave_last_words(struct pager *pager, const char *text, bool explained);
 
 /* Adds the handlers' counters to `total`. */

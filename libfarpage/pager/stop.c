@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 static void (*announcer)(const char *text);
+/* One cause often fails several threads. Only the first of them speaks. */
+static pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER;
 
 void stop_configure(void (*announce)(const char *text))
 {
@@ -17,8 +19,6 @@ void stop_configure(void (*announce)(const char *text))
 
 void stop_job(const char *format, ...)
 {
-    /* One cause often fails several threads. Only the first of them speaks. */
-    static pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&first);
 
     struct error error;
@@ -32,6 +32,12 @@ void stop_job(const char *format, ...)
     else
         log_line(LOG_ERROR, "%s", error.text);
     _exit(EXIT_FARPAGE);
+}
+
+void stop_wait_if_begun(void)
+{
+    pthread_mutex_lock(&first);
+    pthread_mutex_unlock(&first);
 }
 
 void *must_have(void *memory)

@@ -1,0 +1,129 @@
+#include "contract/procfs.h"
+
+#include "contract/raw.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdalign.h>
+#include <string.h>
+
+enum {
+    BUFFER_BYTES = 1024,
+    RECORD_BYTES = 512,
+    /* As proc(5) numbers them. */
+    FIELD_STATE = 3,
+    FIELD_PARENT = 4,
+    FIELD_THREADS = 20,
+    FIELD_START_TIME = 22,
+    FIELD_MAPPED_BYTES = 23,
+    FIELD_ENVIRONMENT_START = 50,
+    FIELD_ENVIRONMENT_END = 51,
+    FIELD_WAIT_STATUS = 52,
+};
+
+/* strtoul() needs TLS. */
+static uint64_t decimal(const char *at)
+{
+    uint64_t value = 0;
+    while (*at >= '0' && *at <= '9')
+        value = value * 10 + (uint64_t)(*at++ - '0');
+    return value;
+}
+
+int procfs_open(int64_t pid)
+{
+    char path[32] = "";
+    char *at = path + sizeof path - 1;
+    for (; pid > 0; pid /= 10)
+        *--at = (char)('0' + pid % 10);
+    at -= strlen("/proc/");
+    memcpy(at, "/proc/", sizeof "/proc/" - 1);
+    return (int)raw_syscall(SYS_openat, AT_FDCWD, at, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool procfs_read_stat(int directory, const char *path, struct procfs_stat *stat)
+{
+    char text[BUFFER_BYTES] = "";
+    long file = raw_syscall(SYS_openat, directory, path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    raw_syscall(SYS_read, file, text, sizeof text - 1);
+    raw_syscall(SYS_close, file);
+    const char *name = strchr(text, '(');
+    const char *name_end = name ? strrchr(name, ')') : NULL;
+    if (!name_end || name_end[1] != ' ')
+        return false;
+
+    uint64_t fields[FIELD_WAIT_STATUS + 1] = {0};
+    const char *at = name_end + 1;
+    for (size_t i = FIELD_STATE; at && i <= FIELD_WAIT_STATUS; i++, at = strchr(at + 1, ' '))
+        fields[i] = decimal(at + 1);
+    *stat = (struct procfs_stat){
+        .id = {(pid_t)decimal(text), fields[FIELD_START_TIME]},
+        .state = name_end[2],
+        .parent = (pid_t)fields[FIELD_PARENT],
+        .threads = fields[FIELD_THREADS],
+        .mapped_bytes = fields[FIELD_MAPPED_BYTES],
+        .environment_start = fields[FIELD_ENVIRONMENT_START],
+        .environment_end = fields[FIELD_ENVIRONMENT_END],
+        .wait_status = (int)fields[FIELD_WAIT_STATUS],
+    };
+    for (size_t i = 0; ++name < name_end && i + 1 < sizeof stat->name; i++)
+        stat->name[i] = *name;
+    return true;
+}
+
+bool procfs_read_stat_of(int64_t pid, struct procfs_stat *stat)
+{
+    int process = pid > 0 ? procfs_open(pid) : -1;
+    bool found = procfs_read_stat(process, "stat", stat);
+    raw_syscall(SYS_close, process);
+    return found;
+}
+
+void procfs_each(int directory, const char *path, void (*visit)(int subdirectory, void *context),
+                 void *context)
+{
+    const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+    long list = raw_syscall(SYS_openat, directory, path, flags);
+    alignas(struct dirent64) char entries[BUFFER_BYTES] = "";
+    for (long length; (length = raw_syscall(SYS_getdents64, list, entries, sizeof entries)) > 0;) {
+        const struct dirent64 *entry;
+        for (long at = 0; at < length; at += entry->d_reclen) {
+            entry = (const struct dirent64 *)(entries + at);
+            long opened =
+                decimal(entry->d_name) ? raw_syscall(SYS_openat, list, entry->d_name, flags) : -1;
+            if (opened >= 0) {
+                visit((int)opened, context);
+                raw_syscall(SYS_close, opened);
+            }
+        }
+    }
+    raw_syscall(SYS_close, list);
+}
+
+bool procfs_find(int directory, const char *path, char separator,
+                 bool (*matches)(const char *record, const void *context), const void *context,
+                 long *length)
+{
+    long file = raw_syscall(SYS_openat, directory, path, O_RDONLY | O_CLOEXEC);
+    *length = file < 0 ? file : 0;
+    char text[4 * BUFFER_BYTES] = "";
+    char record[RECORD_BYTES];
+    size_t used = 0;
+    bool found = false;
+    for (long count; !found && (count = raw_syscall(SYS_read, file, text, sizeof text)) > 0;) {
+        *length += count;
+        for (long i = 0; i < count && !found; i++) {
+            if (text[i] == separator) {
+                record[used] = '\0';
+                found = matches(record, context);
+                used = 0;
+            } else if (used + 1 < sizeof record) {
+                record[used++] = text[i];
+            }
+        }
+    }
+    raw_syscall(SYS_close, file);
+    return found;
+}
