@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "keygen.h"
+#include "outside.h"
 #include "parts.h"
 #include "run.h"
 
@@ -16,6 +17,7 @@ static const struct {
 } commands[] = {
     {"run", "Run a program with its heap in far memory", run_command},
     {"slurm", "The same in a Slurm allocation, with servers on its other nodes", parts_become},
+    {"outside", "From inside a job, run a program that is no part of it", outside_command},
     {"doctor", "Check this machine and the servers, and say how to mend them", parts_become},
     {"top", "Watch your running jobs", parts_become},
     {"report", "Summarise a recording, and predict other budgets", parts_become},

@@ -1,5 +1,5 @@
-cli_sources = job_start_sources + files('flags.c', 'keygen.c', 'main.c', 'parts.c', 'run.c',
-  'supervise.c')
+cli_sources = job_start_sources + files('flags.c', 'keygen.c', 'main.c', 'outside.c', 'parts.c',
+  'run.c', 'supervise.c', '../libfarpage/attach/environment.c')
 cli_c_args = ['-DPAGER_FROM_BINDIR="@0@"'.format(pager_from_bindir),
   '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir)]
 

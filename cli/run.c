@@ -1,6 +1,6 @@
 #include "run.h"
 
-#include "attach/inspect.h"
+#include "attach/environment.h"
 #include "attach/launch.h"
 #include "base/settings.h"
 #include "contract/job_stop.h"
@@ -17,8 +17,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define SHIM_NAME "libfarpage-preload.so"
-
 static void print_help(void)
 {
     puts("usage: farpage run [FLAG]... [--] PROGRAM [ARGUMENT]...\n\n"
@@ -31,45 +29,22 @@ static void print_help(void)
          "started, and 125 if farpage refused or stopped the job.");
 }
 
-static void append_to_list(const char *variable, const char *item)
+static int locate_shim(char path[PATH_MAX], struct error *error)
 {
-    const char *list = getenv(variable);
-    char *longer;
-    if (asprintf(&longer, "%s%s%s", list ? list : "", list && *list ? ":" : "", item) < 0)
-        abort();
-    setenv(variable, longer, 1);
-    free(longer);
-}
-
-/* Last, so that other preloaded libraries' calls pass through the shim as the program's do. */
-static int preload_shim(struct error *error)
-{
-    char found[PATH_MAX];
-    char path[PATH_MAX];
+    static char found[PATH_MAX];
     int status = parts_locate(LIBDIR_FROM_BINDIR, SHIM_NAME, found, error);
-    if (status < 0)
-        return status;
-    if (!realpath(found, path) || strpbrk(path, ":;"))
+    if (status == 0 && (!realpath(found, path) || strpbrk(path, ":;")))
         return error_set(error, -EINVAL,
                          "the loader cannot preload '%s': install farpage under a path without a "
                          "colon or a semicolon",
                          found);
-    /* LD_PRELOAD cannot hold a space, but the search path can. */
-    if (strchr(path, ' ')) {
-        *strrchr(path, '/') = '\0';
-        append_to_list("LD_LIBRARY_PATH", path);
-        append_to_list("LD_PRELOAD", SHIM_NAME);
-    } else {
-        append_to_list("LD_PRELOAD", path);
-    }
-    return 0;
+    return status;
 }
 
 static int start_job(const char *program, int first_word, struct ticket *ticket,
                      struct error *error)
 {
-    static char entry[TICKET_ENTRY_BYTES];
-    char path[PATH_MAX];
+    static char path[PATH_MAX];
     int status = parts_locate(PAGER_FROM_BINDIR, "farpage-pager", path, error);
     char number[16];
     snprintf(number, sizeof number, "%d", first_word);
@@ -79,22 +54,45 @@ static int start_job(const char *program, int first_word, struct ticket *ticket,
         status = launch_pager(path, false, ticket, error);
     unsetenv(PROGRAM_VARIABLE);
     unsetenv(FIRST_WORD_VARIABLE);
-    if (status == 0)
-        status = preload_shim(error);
-    if (status < 0)
-        return status;
-    ticket_format(ticket, entry);
-    putenv(entry);
-    return 0;
+    return status;
 }
 
-static void warn_if_out_of_reach(const char *program)
+static enum program_kind warn_if_out_of_reach(const char *program)
 {
-    char found[PATH_MAX];
+    static char found[PATH_MAX];
     char warning[MESSAGE_TEXT_BYTES];
     const char *path = inspect_search(program, found);
-    if (path && inspect_program(AT_FDCWD, path, warning, sizeof warning))
+    enum program_kind kind =
+        path ? inspect_program(AT_FDCWD, path, warning, sizeof warning) : PROGRAM_PAGED;
+    if (kind != PROGRAM_PAGED)
         log_line(LOG_WARN, "%s", warning);
+    return kind;
+}
+
+/* It takes no process of the program's either. */
+__attribute__((noreturn)) static void run_without_job(char **command, const char *cause)
+{
+    char warning[MESSAGE_TEXT_BYTES];
+    inspect_word_warning(command[0], cause, warning, sizeof warning);
+    if (!launch_is_quiet())
+        log_line(LOG_WARN, "%s", warning);
+    become_command(command);
+}
+
+struct program {
+    char **command;
+    pid_t pager;
+    bool *interrupted;
+};
+
+static int supervise_in(char *const environment[], const void *context)
+{
+    const struct program *program = context;
+    char **own = environ;
+    environ = (char **)environment;
+    int status = supervise(program->command, program->pager, program->interrupted);
+    environ = own;
+    return status;
 }
 
 /* Has the statistics written. False if the pager has failed. */
@@ -135,16 +133,26 @@ int run_command(int argc, char **argv)
         first =
             error_set(&error, -EINVAL,
                       "no program to run: name it last, as in `farpage run -m 1G -- sort big.txt`");
-    if (first < 0 || start_job(argv[first], 1 + first, &ticket, &error) < 0) {
+    static char shim[PATH_MAX];
+    int status = first < 0 ? first : locate_shim(shim, &error);
+    if (status == 0)
+        status = start_job(argv[first], 1 + first, &ticket, &error);
+    if (status == LAUNCH_NO_ROOM)
+        run_without_job(argv + first, error.text);
+    if (status < 0) {
         if (error.text[0])
             log_line(LOG_ERROR, "%s", error.text);
         return EXIT_FARPAGE;
     }
 
     log_configure("farpage", ticket.quiet ? LOG_ERROR : LOG_WARN, NULL);
-    warn_if_out_of_reach(argv[first]);
+    static char entry[TICKET_ENTRY_BYTES];
+    ticket_format(&ticket, entry);
+    putenv(entry);
     bool interrupted = false;
-    int status = supervise(argv + first, ticket.pager_pid, &interrupted);
+    status = environment_adapt(environ, &(struct job_marks){shim, entry},
+                               warn_if_out_of_reach(argv[first]), supervise_in,
+                               &(struct program){argv + first, ticket.pager_pid, &interrupted});
     if (!collect_report(&ticket))
         return stop_after_pager(&ticket);
     if (interrupted)

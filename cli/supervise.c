@@ -17,7 +17,7 @@ enum {
     EXIT_SIGNAL_BASE = 128
 };
 
-__attribute__((noreturn)) static void become(char **command)
+void become_command(char **command)
 {
     execvp(command[0], command);
     int cause = errno;
@@ -69,7 +69,7 @@ static int run_and_wait(char **command, int orphan_signal, pid_t needed, bool *i
             prctl(PR_SET_PDEATHSIG, orphan_signal);
         signal(SIGCHLD, original_on_child);
         sigprocmask(SIG_SETMASK, &original, NULL);
-        become(command);
+        become_command(command);
     }
     if (child < 0) {
         log_line(LOG_ERROR, "cannot fork: %s", strerror(errno));

@@ -13,5 +13,8 @@ int supervise(char **command, pid_t needed, bool *interrupted);
 /* The same for a command that cannot go on alone: it gets SIGTERM if this process is killed. */
 int supervise_dependent(char **command, bool *interrupted);
 
+/* Execs the command, or exits with 126 or 127. */
+__attribute__((noreturn)) void become_command(char **command);
+
 /* A shell breaks off a script only if its child died of the Ctrl-C, and did not just exit. */
 void die_of_interrupt(void);

@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -33,6 +34,7 @@ int capset(void *header, const void *data);
     X(mmap) X(munmap) X(mremap) X(mprotect) X(pkey_mprotect) X(madvise) X(shmat) X(shmdt) \
     X(__register_atfork) X(_Fork) X(clone) X(pthread_create) X(pthread_mutex_init) \
     X(execve) X(execveat) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) \
+    X(system) X(popen) \
     X(setuid) X(setgid) X(seteuid) X(setegid) X(setreuid) X(setregid) X(setresuid) X(setresgid) \
     X(setgroups) X(initgroups) X(capset) X(prctl) X(open) X(__open_2) X(openat) X(__openat_2) \
     X(fcntl)

@@ -1,34 +1,88 @@
-/* Hooks on the ways to start a program, so that farpage never does nothing in silence. */
+/* Hooks on the ways to start a program, so that it stays in the job or the user hears why not. */
 
 #include "programs.h"
 
-#include "attach/inspect.h"
-#include "attach/membership.h"
+#include "contract/raw.h"
+#include "inheritance.h"
 #include "next.h"
 
 #include <stdarg.h>
 
-enum {
-    WARNING_BYTES = 512
+/* A call's arguments, but for the environment. */
+struct start {
+    enum {
+        BY_EXECVE,
+        BY_EXECVPE,
+        BY_EXECVEAT,
+        BY_FEXECVE,
+        BY_SPAWN,
+        BY_SPAWNP
+    } function;
+    int directory;
+    const char *path;
+    char *const *arguments;
+    int flags;
+    pid_t *child;
+    const posix_spawn_file_actions_t *actions;
+    const posix_spawnattr_t *attributes;
 };
 
-void before_exec(int directory, const char *path)
+static int call_libc(char *const environment[], const void *context)
 {
-    char warning[WARNING_BYTES];
-    if (path && inspect_program(directory, path, warning, sizeof warning) && membership_join())
-        membership_warn(warning);
+    const struct start *start = context;
+    switch (start->function) {
+    case BY_EXECVE:
+        return next()->execve(start->path, start->arguments, environment);
+    case BY_EXECVPE:
+        return next()->execvpe(start->path, start->arguments, environment);
+    case BY_EXECVEAT:
+        return next()->execveat(start->directory, start->path, start->arguments, environment,
+                                start->flags);
+    case BY_FEXECVE:
+        return next()->fexecve(start->directory, start->arguments, environment);
+    default:
+        return (start->function == BY_SPAWN ? next()->posix_spawn : next()->posix_spawnp)(
+            start->child, start->path, start->actions, start->attributes, start->arguments,
+            environment);
+    }
 }
 
-static void before_search(const char *name)
+static int start_by_path(struct start start, char *const environment[])
+{
+    return inheritance_start(start.directory, start.path, environment, call_libc, &start);
+}
+
+static int start_by_search(struct start start, char *const environment[])
 {
     char found[PATH_MAX];
-    before_exec(AT_FDCWD, inspect_search(name, found));
+    return inheritance_start(AT_FDCWD, inspect_search(start.path, found), environment, call_libc,
+                             &start);
+}
+
+static int call_execve(char *const environment[], const void *context)
+{
+    const long *a = context;
+    return (int)raw_syscall_with(SYS_execve, (const long[6]){a[0], a[1], (long)environment});
+}
+
+static int call_execveat(char *const environment[], const void *context)
+{
+    const long *a = context;
+    return (int)raw_syscall_with(SYS_execveat,
+                                 (const long[6]){a[0], a[1], a[2], (long)environment, a[4]});
+}
+
+long exec_by_system_call(long number, const long a[6])
+{
+    return number == SYS_execve
+               ? inheritance_start(AT_FDCWD, (const char *)a[0], (char **)a[2], call_execve, a)
+               : inheritance_start((int)a[0], (const char *)a[1], (char **)a[3], call_execveat, a);
 }
 
 HOOK int execve(const char *path, char *const arguments[], char *const environment[])
 {
-    before_exec(AT_FDCWD, path);
-    return next()->execve(path, arguments, environment);
+    return start_by_path((struct start){BY_EXECVE, AT_FDCWD, path, .arguments = arguments},
+                         environment);
 }
 
 HOOK int execv(const char *path, char *const arguments[])
@@ -38,8 +92,8 @@ HOOK int execv(const char *path, char *const arguments[])
 
 HOOK int execvpe(const char *name, char *const arguments[], char *const environment[])
 {
-    before_search(name);
-    return next()->execvpe(name, arguments, environment);
+    return start_by_search((struct start){BY_EXECVPE, .path = name, .arguments = arguments},
+                           environment);
 }
 
 HOOK int execvp(const char *name, char *const arguments[])
@@ -50,14 +104,13 @@ HOOK int execvp(const char *name, char *const arguments[])
 HOOK int execveat(int directory, const char *path, char *const arguments[],
                   char *const environment[], int flags)
 {
-    before_exec(directory, path);
-    return next()->execveat(directory, path, arguments, environment, flags);
+    return start_by_path((struct start){BY_EXECVEAT, directory, path, arguments, .flags = flags},
+                         environment);
 }
 
 HOOK int fexecve(int file, char *const arguments[], char *const environment[])
 {
-    before_exec(file, "");
-    return next()->fexecve(file, arguments, environment);
+    return start_by_path((struct start){BY_FEXECVE, file, "", .arguments = arguments}, environment);
 }
 
 typedef int exec_function(const char *, char *const[], char *const[]);
@@ -97,14 +150,16 @@ HOOK int posix_spawn(pid_t *child, const char *path, const posix_spawn_file_acti
                      const posix_spawnattr_t *attributes, char *const arguments[],
                      char *const environment[])
 {
-    before_exec(AT_FDCWD, path);
-    return next()->posix_spawn(child, path, actions, attributes, arguments, environment);
+    return start_by_path(
+        (struct start){BY_SPAWN, AT_FDCWD, path, arguments, 0, child, actions, attributes},
+        environment);
 }
 
 HOOK int posix_spawnp(pid_t *child, const char *name, const posix_spawn_file_actions_t *actions,
                       const posix_spawnattr_t *attributes, char *const arguments[],
                       char *const environment[])
 {
-    before_search(name);
-    return next()->posix_spawnp(child, name, actions, attributes, arguments, environment);
+    return start_by_search(
+        (struct start){BY_SPAWNP, AT_FDCWD, name, arguments, 0, child, actions, attributes},
+        environment);
 }

@@ -1,4 +1,4 @@
 #pragma once
 
-/* Warns if the program that is about to be started cannot be paged. */
-void before_exec(int directory, const char *path);
+/* Makes the system call execve or execveat for the program, and returns -errno. */
+long exec_by_system_call(long number, const long arguments[6]);

@@ -95,9 +95,9 @@ static long route(long number, long a[6])
     case SYS_exit:
         attachment_before_thread_exit((int)a[0], __libc_single_threaded);
         return raw_syscall_with(number, a);
+    case SYS_execve:
     case SYS_execveat:
-        before_exec((int)a[0], (const char *)a[1]);
-        return raw_syscall_with(number, a);
+        return exec_by_system_call(number, a);
     case SYS_open:
     case SYS_openat:
         result = raw_syscall_with(number, a);
@@ -112,9 +112,6 @@ static long route(long number, long a[6])
         else if (result >= 0 && a[1] == F_SETFL)
             after_file_flags((int)a[0], (int)a[2]);
         return result;
-    case SYS_execve:
-        before_exec(AT_FDCWD, (const char *)a[0]);
-        return raw_syscall_with(number, a);
     default:
         if (fork_is_requested(number, a)) {
             fork_begin();

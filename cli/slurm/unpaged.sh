@@ -8,10 +8,8 @@ while [[ $path == *":${0%/*}:"* ]]; do
 done
 PATH=${path:1:-1}
 
-shopt -s extglob
-LD_PRELOAD=${LD_PRELOAD//?(:)*([^: ])libfarpage-preload.so/}
-[[ $LD_PRELOAD ]] || unset LD_PRELOAD
-unset FARPAGE_SERVERS FARPAGE_KEY_FILE "${!FARPAGE_INTERNAL_@}"
+# The shim takes itself and the job's ticket out, as it does for these three in any job.
+unset FARPAGE_SERVERS FARPAGE_KEY_FILE
 # A job that is submitted from here has other memory, and must not replace this one's files.
 unset FARPAGE_LOCAL_MEMORY FARPAGE_STATS FARPAGE_RECORD
 exec "${0##*/}" "$@"

@@ -216,6 +216,10 @@ static void enter(void *unused)
 int agent_start(const struct ticket *ticket, int connection, struct window **window,
                 struct error *error)
 {
+    if (!ticket) {
+        text_join(error->text, sizeof error->text, "a resource limit left no room for the pager");
+        return -EDQUOT;
+    }
     agent.ticket = ticket;
     agent.socket = connection;
     agent.error = error;

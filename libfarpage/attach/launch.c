@@ -9,8 +9,24 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define PAGER_STACK_BYTES (8 * MIB)
+
+static const struct {
+    int resource;
+    const char *name;
+    uint64_t unit;
+    uint64_t least; /* With less, the pager may not get as far as to say what it lacks. */
+} limits[] = {
+    [LIMIT_DESCRIPTORS] = {RLIMIT_NOFILE, "open files (`ulimit -n", 1, 12},
+    [LIMIT_ADDRESSES] = {RLIMIT_AS, "address space (`ulimit -v", KIB, 32 * MIB},
+    [LIMIT_DATA] = {RLIMIT_DATA, "data (`ulimit -d", KIB, 16 * MIB},
+    [LIMIT_STACK] = {RLIMIT_STACK, "the stack (`ulimit -s", KIB, 0},
+    [LIMIT_TASKS] = {RLIMIT_NPROC, "processes (`ulimit -u", 1, 0},
+};
 
 int launch_locate(const char *own_file, const char *relative, const char *name,
                   char found[PATH_MAX])
@@ -33,6 +49,12 @@ int launch_locate(const char *own_file, const char *relative, const char *name,
         return 0;
     text_join(found, PATH_MAX, directory, relative, "/", name);
     return (int)raw_syscall(SYS_access, found, F_OK);
+}
+
+bool launch_is_quiet(void)
+{
+    const char *level = text_find_variable(environ, "FARPAGE_LOG");
+    return level && strcasecmp(level, "quiet") == 0;
 }
 
 int launch_join_roll(const struct ticket *ticket)
@@ -68,12 +90,29 @@ static bool is_passed_on(char *entry)
     return !text_find_variable(alone, "LD_PRELOAD") && !text_find_variable(alone, TICKET_VARIABLE);
 }
 
-static size_t count_entries(char *const *entries)
+static struct rlimit limit_of(enum limit limit)
 {
-    size_t count = 0;
-    while (entries && entries[count])
-        count++;
-    return count;
+    struct rlimit values = {RLIM_INFINITY, RLIM_INFINITY};
+    raw_syscall(SYS_prlimit64, 0, limits[limit].resource, NULL, &values);
+    return values;
+}
+
+static void set_soft_limit(enum limit limit, uint64_t wanted)
+{
+    struct rlimit values = limit_of(limit);
+    values.rlim_cur = min_u64(wanted, values.rlim_max);
+    raw_syscall(SYS_prlimit64, 0, limits[limit].resource, &values, NULL);
+}
+
+static int name_limit(enum limit limit, struct error *error)
+{
+    char digits[DECIMAL_BYTES];
+    uint64_t hard = limit_of(limit).rlim_max;
+    text_join(error->text, sizeof error->text, "the limit on ", limits[limit].name, " ",
+              hard == RLIM_INFINITY ? "unlimited" : text_decimal(hard / limits[limit].unit, digits),
+              limit == LIMIT_TASKS ? "`, or a cgroup's pids.max" : "`",
+              ") leaves no room for the pager");
+    return LAUNCH_NO_ROOM;
 }
 
 __attribute__((noreturn)) static void become_pager(const char *path, char *const *variables,
@@ -89,8 +128,8 @@ __attribute__((noreturn)) static void become_pager(const char *path, char *const
     const char *outer = text_find_variable(environ, TICKET_VARIABLE);
     char outer_entry[sizeof OUTER_VARIABLE + TICKET_ENTRY_BYTES];
     text_join(outer_entry, sizeof outer_entry, OUTER_VARIABLE "=", outer);
-    size_t count = count_entries(environ);
-    size_t added = variables ? count_entries(variables) : 0;
+    size_t count = text_count(environ);
+    size_t added = text_count(variables);
     char *environment[count + added + 5];
     char **next = environment;
     *next++ = starter_entry;
@@ -107,6 +146,8 @@ __attribute__((noreturn)) static void become_pager(const char *path, char *const
             *next++ = environ[i];
     *next = NULL;
 
+    for (enum limit limit = LIMIT_NONE + 1; limit < COUNT_OF(limits); limit++)
+        set_soft_limit(limit, limit == LIMIT_STACK ? PAGER_STACK_BYTES : RLIM_INFINITY);
     raw_syscall(SYS_dup2, ready, READY_DESCRIPTOR);
     raw_syscall(SYS_fcntl, READY_DESCRIPTOR, F_SETFD, 0);
     const char *arguments[] = {path, NULL};
@@ -122,8 +163,12 @@ static long spawn(const char *path, char *const *variables, bool detached, const
     long child = raw_syscall(SYS_clone, detached ? 0 : SIGCHLD);
     if (child == 0) {
         raw_syscall(SYS_close, ends[0]);
-        if (!detached || raw_syscall(SYS_clone, SIGCHLD) == 0)
+        long pager = detached ? raw_syscall(SYS_clone, SIGCHLD) : 0;
+        if (pager == 0)
             become_pager(path, variables, ends[1], starter);
+        struct refusal refusal = {(int32_t)pager, .limit = LIMIT_TASKS};
+        if (pager == -EAGAIN)
+            raw_syscall(SYS_write, ends[1], &refusal, sizeof refusal);
         raw_syscall(SYS_exit_group, 0);
     }
     while (child > 0 && detached && raw_syscall(SYS_wait4, child, NULL, __WALL) == -EINTR)
@@ -131,13 +176,14 @@ static long spawn(const char *path, char *const *variables, bool detached, const
     return child;
 }
 
-static int launch(const char *path, char *const *variables, bool detached, struct ticket *ticket,
+static int converse(const char *path, char *const *variables, bool detached, struct ticket *ticket,
                   struct error *error)
 {
     int ends[2] = {-1, -1};
     long status = raw_syscall(SYS_pipe2, ends, O_CLOEXEC);
+    long child = 0;
     if (status == 0)
-        status = spawn(path, variables, detached, ends);
+        status = child = spawn(path, variables, detached, ends);
     raw_syscall(SYS_close, ends[1]);
 
     union {
@@ -162,11 +208,42 @@ static int launch(const char *path, char *const *variables, bool detached, struc
 
     if (status == 0)
         return 0;
+    enum limit limit = length == sizeof answer.refusal ? answer.refusal.limit
+                       : status == -EMFILE             ? LIMIT_DESCRIPTORS
+                       : status == -EAGAIN             ? LIMIT_TASKS
+                                                       : LIMIT_NONE;
+    if (limit != LIMIT_NONE && limit < COUNT_OF(limits)) {
+        /* It would count against the program's own limit on processes. */
+        if (child > 0 && !detached)
+            raw_syscall(SYS_wait4, child, NULL, 0);
+        return name_limit(limit, error);
+    }
     text_join(error->text, sizeof error->text, "cannot start the pager '", path, "': ", cause);
     if (length != sizeof answer.refusal)
         return (int)status;
     text_join(error->text, sizeof error->text, variables ? answer.refusal.error.text : "");
     return answer.refusal.status;
+}
+
+static int launch(const char *path, char *const *variables, bool detached, struct ticket *ticket,
+                  struct error *error)
+{
+    for (enum limit limit = LIMIT_NONE + 1; limit < COUNT_OF(limits); limit++)
+        if (limit_of(limit).rlim_max < limits[limit].least)
+            return name_limit(limit, error);
+
+    uint64_t descriptors = limit_of(LIMIT_DESCRIPTORS).rlim_cur;
+    uint64_t tasks = limit_of(LIMIT_TASKS).rlim_cur;
+    set_soft_limit(LIMIT_DESCRIPTORS, RLIM_INFINITY);
+    set_soft_limit(LIMIT_TASKS, RLIM_INFINITY);
+    int status = converse(path, variables, detached, ticket, error);
+    /* The kernel counts the pager's threads against the program, which gets as many more. */
+    struct procfs_stat pager;
+    if (status == 0 && tasks != RLIM_INFINITY && procfs_read_stat_of(ticket->pager_pid, &pager))
+        tasks += pager.threads + SPARE_TASKS;
+    set_soft_limit(LIMIT_DESCRIPTORS, descriptors);
+    set_soft_limit(LIMIT_TASKS, tasks);
+    return status;
 }
 
 int launch_pager(const char *path, bool detached, struct ticket *ticket, struct error *error)

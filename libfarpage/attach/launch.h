@@ -19,6 +19,9 @@
 int launch_locate(const char *own_file, const char *relative, const char *name,
                   char found[PATH_MAX]);
 
+/* The failure of a launch for which a resource limit leaves no room. `error` names the limit. */
+#define LAUNCH_NO_ROOM (-EDQUOT)
+
 /*
  * Starts a pager with this process's environment, and puts the process on its roll. A `detached`
  * pager is no child of it. On failure `error` is empty if the pager has said why itself.
@@ -28,6 +31,9 @@ int launch_pager(const char *path, bool detached, struct ticket *ticket, struct 
 /* The same, detached. `variables` win, the last one first, and `error` always says why. */
 int launch_pager_with(const char *path, char *const *variables, struct ticket *ticket,
                       struct error *error);
+
+/* Whether the user wants no warnings, where there is no ticket to say so. */
+bool launch_is_quiet(void);
 
 /* Keeps the job alive for as long as this process's memory, or a fork of it, lives. */
 int launch_join_roll(const struct ticket *ticket);

@@ -1,5 +1,6 @@
 #include "attach/membership.h"
 
+#include "attach/inspect.h"
 #include "attach/launch.h"
 #include "attach/text.h"
 #include "contract/job_stop.h"
@@ -16,6 +17,7 @@
 
 static struct ticket ticket;
 static bool joined;
+static bool lacks_room;
 static pid_t starter;
 static struct stat first_stderr;
 
@@ -29,6 +31,7 @@ static bool is_first_stderr(long descriptor)
 /* A descriptor of the caller's own for what the program has as its stderr, or a negative one. */
 static long borrow_stderr(void)
 {
+    /* A copy, since another thread may reuse the number. */
     if (is_first_stderr(STDERR_FILENO))
         return raw_syscall(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
     long process = raw_syscall(SYS_pidfd_open, raw_syscall(SYS_getpid));
@@ -49,10 +52,11 @@ void membership_say(const char *text)
             line[i] = '?';
     line[length++] = '\n';
 
-    long out = borrow_stderr();
+    long borrowed = borrow_stderr();
+    long out = borrowed == -EMFILE ? STDERR_FILENO : borrowed;
     if (is_first_stderr(out))
         raw_syscall(SYS_write, out, line, length);
-    raw_syscall(SYS_close, out);
+    raw_syscall(SYS_close, borrowed);
 }
 
 __attribute__((noreturn)) static void leave_with(const char *text)
@@ -111,9 +115,7 @@ static void publish_ticket(void)
 {
     static char entry[TICKET_ENTRY_BYTES];
     ticket_format(&ticket, entry);
-    size_t count = 0;
-    while (environ[count])
-        count++;
+    size_t count = text_count(environ);
     long memory = raw_syscall(SYS_mmap, NULL, (count + 2) * sizeof(char *), PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory < 0)
@@ -138,6 +140,15 @@ static const char *find_pager(void)
                : NULL;
 }
 
+static void go_without_job(const char *cause)
+{
+    char text[MESSAGE_TEXT_BYTES];
+    inspect_word_warning(program_invocation_name, cause, text, sizeof text);
+    if (!launch_is_quiet())
+        membership_say(text);
+    lacks_room = true;
+}
+
 static void start_job(void)
 {
     const char *path = find_pager();
@@ -146,7 +157,12 @@ static void start_job(void)
                         "install farpage whole, and mount /proc");
 
     struct error error;
-    if (launch_pager(path, true, &ticket, &error) < 0)
+    int status = launch_pager(path, true, &ticket, &error);
+    if (status == LAUNCH_NO_ROOM) {
+        go_without_job(error.text);
+        return;
+    }
+    if (status < 0)
         membership_stop(error.text);
     starter = (pid_t)raw_syscall(SYS_getpid);
     publish_ticket();
@@ -182,13 +198,13 @@ static void warn_of_other_settings(void)
 
 const struct ticket *membership_join(void)
 {
-    if (!joined && environ) {
+    if (!joined && !lacks_room && environ) {
         raw_syscall(SYS_fstat, STDERR_FILENO, &first_stderr);
         if (inherit_job())
             warn_of_other_settings();
         else
             start_job();
-        joined = true;
+        joined = !lacks_room;
     }
     return joined ? &ticket : NULL;
 }

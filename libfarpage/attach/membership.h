@@ -6,7 +6,8 @@
 
 /*
  * Joins the job named in the environment, or starts one, the first time that it is called. A
- * process whose job cannot start ends here. NULL while libc has not set up the environment.
+ * process whose job cannot start ends here. NULL while libc has not set up the environment, and
+ * for good if a resource limit leaves no room for a pager.
  */
 const struct ticket *membership_join(void);
 

@@ -28,6 +28,14 @@ const char *text_of_error(long status)
     return text ? text : "unknown error";
 }
 
+size_t text_count(char *const *list)
+{
+    size_t count = 0;
+    while (list && list[count])
+        count++;
+    return count;
+}
+
 const char *text_find_variable(char *const *environment, const char *name)
 {
     size_t length = strlen(name);

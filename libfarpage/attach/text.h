@@ -19,5 +19,8 @@ const char *text_decimal(uint64_t number, char digits[DECIMAL_BYTES]);
 /* What -errno means. */
 const char *text_of_error(long status);
 
+/* The length of a list that ends in NULL, or is NULL. */
+size_t text_count(char *const *list);
+
 /* The value of a variable. A program may bring its own getenv(), as bash does. */
 const char *text_find_variable(char *const *environment, const char *name);

@@ -60,9 +60,25 @@ struct ticket {
     struct secret pager_secret;
 };
 
+/* A resource limit that leaves the pager no room, so that the program runs without one. */
+enum limit {
+    LIMIT_NONE,
+    LIMIT_DESCRIPTORS,
+    LIMIT_ADDRESSES,
+    LIMIT_DATA,
+    LIMIT_STACK,
+    LIMIT_TASKS,
+};
+
+/* Beside the pager's own: two that start late, the launcher's child, its agent, and its admission. */
+enum {
+    SPARE_TASKS = 5
+};
+
 /* What a pager that cannot start writes in place of a ticket. The length tells them apart. */
 struct refusal {
     int32_t status;
+    uint32_t limit;
     struct error error;
 };
 

@@ -7,6 +7,7 @@
 #include "job/device.h"
 #include "job/door.h"
 #include "job/footprint/footprint.h"
+#include "job/limits.h"
 #include "job/recorder.h"
 #include "job/report.h"
 #include "job/roll.h"
@@ -20,7 +21,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* A process in the middle of an exec shows neither its lock nor its environment for a moment. */
@@ -28,6 +28,7 @@
 #define LONGEST_RECOUNT (500 * MILLISECOND)
 
 static struct job job;
+static _Atomic bool is_ready;
 
 /* Slurm, systemd and terminals signal everyone while the program may still have work to save. */
 static void stand_apart(void)
@@ -46,18 +47,23 @@ static void stand_apart(void)
             dup2(null, standard);
     if (null > STDERR_FILENO)
         close(null);
+}
 
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
+__attribute__((noreturn)) static void refuse(const struct refusal *refusal)
+{
+    if (refusal->limit == LIMIT_NONE && !getenv(DISCREET_VARIABLE))
+        log_line(LOG_ERROR, "%s", refusal->error.text);
+    _exit(write(READY_DESCRIPTOR, refusal, sizeof *refusal) > 0 ? EXIT_FARPAGE : EXIT_FAILURE);
 }
 
 static void announce_stop(const char *text)
 {
+    if (!is_ready) {
+        struct refusal refusal = {.limit = limits_find_exhausted(errno == ENOMEM ? -ENOMEM : 0)};
+        refusal.status = error_set(&refusal.error, -EIO, "%s", text);
+        refuse(&refusal);
+    }
     log_line(LOG_ERROR, "%s", text);
-    if (!job.pager)
-        return;
     bool heard = voice_was_heard();
     report_write_statistics(job.pager, job.first_process);
     pager_leave_last_words(job.pager, text, heard);
@@ -104,9 +110,6 @@ static void warn_of_strict_overcommit(void)
 
 static int start(struct error *error)
 {
-    int status = settings_load(&job.settings, error);
-    if (status < 0)
-        return status;
     log_configure("farpage", job.settings.log, voice_write);
     settings_warn_of_unknown_variables();
     const char *program = getenv(PROGRAM_VARIABLE);
@@ -116,7 +119,7 @@ static int start(struct error *error)
         return error_set(error, -errno, "cannot leave the working directory");
 
     job.device = device_open(error);
-    status = job.device < 0 ? job.device : issue_ticket(error);
+    int status = job.device < 0 ? job.device : issue_ticket(error);
     if (status == 0)
         status = pager_open(&job.settings, &job.pager, error);
     if (status == 0)
@@ -150,6 +153,40 @@ static void await_end_of_job(void)
     }
 }
 
+static void serve_job(void *unused)
+{
+    (void)unused;
+    command_read(job.first_process, job.command);
+    voice_open(job.first_process);
+    log_configure("farpage", LOG_WARN, voice_write);
+    stop_configure(announce_stop);
+
+    struct refusal refusal = {0};
+    refusal.status = settings_load(&job.settings, &refusal.error);
+    if (refusal.status < 0)
+        refuse(&refusal);
+    refusal.status = start(&refusal.error);
+    refusal.limit = limits_find_exhausted(refusal.status);
+    if (refusal.status < 0 || refusal.limit != LIMIT_NONE)
+        refuse(&refusal);
+    warn_of_strict_overcommit();
+    char budget[QUANTITY_TEXT_BYTES];
+    log_line(LOG_INFO, "pager %d serves the job, with a budget of %s", getpid(),
+             size_format((uint64_t)job.pager->budget.granted * PAGE_BYTES, budget));
+
+    footprint_open(&job);
+    window_open(&job);
+    is_ready = true;
+    hand_over_ticket();
+    await_end_of_job();
+    stop_wait_if_begun();
+    report_write_statistics(job.pager, job.first_process);
+    recorder_close();
+    window_close();
+    footprint_close();
+    pager_close(job.pager);
+}
+
 int main(int argc, char **argv)
 {
     const char *starter = getenv(STARTER_VARIABLE);
@@ -159,32 +196,6 @@ int main(int argc, char **argv)
     }
     job.first_process = (pid_t)strtol(starter, NULL, 10);
     stand_apart();
-    command_read(job.first_process, job.command);
-    voice_open(job.first_process);
-    log_configure("farpage", LOG_WARN, voice_write);
-    stop_configure(announce_stop);
-
-    struct refusal refusal = {0};
-    refusal.status = start(&refusal.error);
-    if (refusal.status < 0) {
-        if (!getenv(DISCREET_VARIABLE))
-            log_line(LOG_ERROR, "%s", refusal.error.text);
-        _exit(write(READY_DESCRIPTOR, &refusal, sizeof refusal) > 0 ? EXIT_FARPAGE : EXIT_FAILURE);
-    }
-    warn_of_strict_overcommit();
-    char budget[QUANTITY_TEXT_BYTES];
-    log_line(LOG_INFO, "pager %d serves the job, with a budget of %s", getpid(),
-             size_format((uint64_t)job.pager->budget.granted * PAGE_BYTES, budget));
-
-    footprint_open(&job);
-    window_open(&job);
-    hand_over_ticket();
-    await_end_of_job();
-    stop_wait_if_begun();
-    report_write_statistics(job.pager, job.first_process);
-    recorder_close();
-    window_close();
-    footprint_close();
-    pager_close(job.pager);
+    limits_adapt(serve_job);
     return EXIT_SUCCESS;
 }

@@ -1,0 +1,58 @@
+#include "outside.h"
+
+#include "attach/environment.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "contract/raw.h"
+#include "supervise.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void print_help(void)
+{
+    puts("usage: farpage outside [--] PROGRAM [ARGUMENT]...\n\n"
+         "Runs PROGRAM and its descendants outside the job that calls this. They have no far\n"
+         "memory, count against no budget, and go on if farpage stops the job.\n\n"
+         "The status is the program's, 128+N after signal N, and 126 or 127 if it cannot be\n"
+         "started.");
+}
+
+/* This process is a member until it has been through an exec that the shim does not see. */
+static int leave_job(char *const environment[], const void *command_line)
+{
+    return environment == environ
+               ? 0
+               : (int)raw_syscall(SYS_execve, "/proc/self/exe", command_line, environment);
+}
+
+int outside_command(int argc, char **argv)
+{
+    int first = argc > 1 && strcmp(argv[1], "--") == 0 ? 2 : 1;
+    if (argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)) {
+        print_help();
+        return EXIT_SUCCESS;
+    }
+    if (first == argc) {
+        log_line(LOG_ERROR, "no program to run: name it last, as in `farpage outside sccache`");
+        return EXIT_FARPAGE;
+    }
+    if (first == 1 && argv[1][0] == '-') {
+        log_line(LOG_ERROR, "unknown flag '%s': see `farpage outside --help`", argv[1]);
+        return EXIT_FARPAGE;
+    }
+    int status = environment_adapt(environ, NULL, PROGRAM_OUTSIDE, leave_job, argv - 1);
+    if (status < 0) {
+        log_line(LOG_ERROR, "cannot leave the job (%s): mount /proc", strerror(-status));
+        return EXIT_FARPAGE;
+    }
+
+    /* It stays between them, since a member's child that is not dumpable passes for a member. */
+    bool interrupted = false;
+    status = supervise(argv + first, 0, &interrupted);
+    if (interrupted)
+        die_of_interrupt();
+    return status;
+}

@@ -1,0 +1,110 @@
+/*
+ * Hooks on system() and popen(). They start their shell out of reach of any hook and with
+ * `environ`, which other threads may be reading. So that shell mends its environment and execs.
+ */
+
+#include "attach/text.h"
+#include "base/units.h"
+#include "contract/raw.h"
+#include "contract/ticket.h"
+#include "inheritance.h"
+#include "next.h"
+
+#include <paths.h>
+#include <string.h>
+
+struct script {
+    char *text; /* NULL while it is only measured. */
+    size_t length;
+};
+
+struct shell_call {
+    const char *command;
+    const char *mode; /* This and `stream` are NULL for system(). */
+    FILE **stream;
+};
+
+static void put(struct script *script, const char *text, size_t length)
+{
+    if (script->text)
+        memcpy(script->text + script->length, text, length);
+    script->length += length;
+}
+
+static void put_plain(struct script *script, const char *text)
+{
+    put(script, text, strlen(text));
+}
+
+static void put_quoted(struct script *script, const char *text)
+{
+    put_plain(script, "'");
+    for (; *text; text++)
+        if (*text == '\'')
+            put_plain(script, "'\\''");
+        else
+            put(script, text, 1);
+    put_plain(script, "'");
+}
+
+static void compose(struct script *script, char *const environment[], const char *command)
+{
+    static const char *const names[] = {"LD_PRELOAD", "LD_LIBRARY_PATH", TICKET_VARIABLE};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = text_find_variable(environment, names[i]);
+        put_plain(script, value ? "export " : "unset ");
+        put_plain(script, names[i]);
+        if (value) {
+            put_plain(script, "=");
+            put_quoted(script, value);
+        }
+        put_plain(script, "; ");
+    }
+    put_plain(script, "exec " _PATH_BSHELL " -c -- ");
+    put_quoted(script, command);
+    put(script, " sh", sizeof " sh");
+}
+
+static int call_libc(const struct shell_call *call, const char *command)
+{
+    if (!call->stream)
+        return next()->system(command);
+    *call->stream = next()->popen(command, call->mode);
+    return 0;
+}
+
+static int run_shell(char *const environment[], const void *context)
+{
+    const struct shell_call *call = context;
+    if (environment == environ || !call->command)
+        return call_libc(call, call->command);
+
+    struct script script = {0};
+    compose(&script, environment, call->command);
+    /* A command can be longer than a thread's stack. */
+    long memory = raw_syscall(SYS_mmap, NULL, script.length, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory < 0) {
+        errno = (int)-memory;
+        return -1;
+    }
+    script = (struct script){(char *)memory, 0};
+    compose(&script, environment, call->command);
+    int result = call_libc(call, script.text);
+    raw_syscall(SYS_munmap, memory, script.length);
+    return result;
+}
+
+HOOK int system(const char *command)
+{
+    return inheritance_start(AT_FDCWD, _PATH_BSHELL, environ, run_shell,
+                             &(struct shell_call){.command = command});
+}
+
+HOOK FILE *popen(const char *command, const char *mode)
+{
+    FILE *stream = NULL;
+    inheritance_start(AT_FDCWD, _PATH_BSHELL, environ, run_shell,
+                      &(struct shell_call){command, mode, &stream});
+    return stream;
+}
