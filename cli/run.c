@@ -96,9 +96,9 @@ static int supervise_in(char *const environment[], const void *context)
 }
 
 /* Has the statistics written. False if the pager has failed. */
-static bool collect_report(const struct ticket *ticket)
+static bool collect_report(const struct ticket *ticket, int program_status)
 {
-    struct message report = {.kind = MESSAGE_REPORT};
+    struct message report = {.kind = MESSAGE_REPORT, .exit_status = program_status};
     int socket = message_connect(ticket);
     if (socket >= 0 && message_greet(socket, ticket, &report, NULL) == 0) {
         if (!ticket->quiet && isatty(STDERR_FILENO))
@@ -116,7 +116,9 @@ static int stop_after_pager(const struct ticket *ticket)
     job_stop_members(ticket);
     waitpid(ticket->pager_pid, &status, 0);
     if (WIFSIGNALED(status))
-        log_line(LOG_ERROR, PAGER_DIED_TEXT ": %s", strsignal(WTERMSIG(status)));
+        log_line(LOG_ERROR, PAGER_DIED_TEXT ": %s",
+                 WTERMSIG(status) == SIGSYS ? "a seccomp filter killed it"
+                                            : strsignal(WTERMSIG(status)));
     return EXIT_FARPAGE;
 }
 
@@ -153,7 +155,7 @@ int run_command(int argc, char **argv)
     status = environment_adapt(environ, &(struct job_marks){shim, entry},
                                warn_if_out_of_reach(argv[first]), supervise_in,
                                &(struct program){argv + first, ticket.pager_pid, &interrupted});
-    if (!collect_report(&ticket))
+    if (!collect_report(&ticket, status))
         return stop_after_pager(&ticket);
     if (interrupted)
         die_of_interrupt();

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "contract/rlimits.h"
+#include "contract/ticket.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -13,8 +15,7 @@
 
 enum {
     EXIT_NOT_RUNNABLE = 126,
-    EXIT_NOT_FOUND = 127,
-    EXIT_SIGNAL_BASE = 128
+    EXIT_NOT_FOUND = 127
 };
 
 void become_command(char **command)
@@ -63,7 +64,11 @@ static int run_and_wait(char **command, int orphan_signal, pid_t needed, bool *i
     sigprocmask(SIG_SETMASK, &all, &original);
     sighandler_t original_on_child = signal(SIGCHLD, SIG_DFL);
 
+    /* Without farpage, the command would have needed no process beside this one. */
+    uint64_t tasks = limit_values(LIMIT_TASKS).rlim_cur;
+    limit_set_soft(LIMIT_TASKS, RLIM_INFINITY);
     pid_t child = fork();
+    limit_set_soft(LIMIT_TASKS, tasks);
     if (child == 0) {
         if (orphan_signal)
             prctl(PR_SET_PDEATHSIG, orphan_signal);

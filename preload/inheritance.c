@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 enum {
@@ -16,15 +17,13 @@ enum {
 };
 
 static char shim[PATH_MAX];
-static long first_user;
 
-/* At the start, before the program can change its directory or its user. */
+/* At the start, before the program can change its directory. */
 __attribute__((constructor)) static void locate_shim(void)
 {
     Dl_info self;
     if (shim[0] || !dladdr(shim, &self))
         return;
-    first_user = raw_syscall(SYS_getuid);
     if (self.dli_fname[0] != '/' && raw_syscall(SYS_getcwd, shim, sizeof shim) < 0)
         shim[0] = '\0';
     size_t length = strlen(shim);
@@ -35,7 +34,7 @@ __attribute__((constructor)) static void locate_shim(void)
 static const char *find_obstacle(bool has_ticket, enum program_kind *kind)
 {
     /* su, sudo and sshd clear the environment so that another user gets nothing of it. */
-    if (!has_ticket && raw_syscall(SYS_getuid) != first_user) {
+    if (!has_ticket && raw_syscall(SYS_getuid) != (long)getauxval(AT_UID)) {
         *kind = PROGRAM_PRIVILEGED;
         return "it is started as another user, with an environment of its own";
     }

@@ -1,6 +1,7 @@
 preload_sources = attach_sources + contract_sources + files('files.c', 'heap.c', 'mappings.c', 'next.c',
   'privileges.c', 'processes.c', 'programs.c', 'service.c', 'syscall.c', 'tuning.c')
-preload_sources += files('../libfarpage/attach/environment.c', 'inheritance.c', 'shell.c')
+preload_sources += files('../libfarpage/attach/environment.c', 'inheritance.c', 'joining.c',
+  'shell.c')
 # The hooks define libc's own names, and a child of clone() may change its TLS in mid-call.
 preload_c_args = ['-U_FILE_OFFSET_BITS', '-U_FORTIFY_SOURCE', '-fno-builtin-malloc',
   '-fno-builtin-free', '-fno-stack-protector', '-fno-delete-null-pointer-checks',

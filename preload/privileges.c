@@ -4,6 +4,7 @@
 
 #include "attach/attachment.h"
 #include "attach/membership.h"
+#include "contract/call_marks.h"
 #include "contract/raw.h"
 #include "next.h"
 
@@ -48,9 +49,12 @@ static bool is_root_that_cannot_trace(void)
            !(sets[0].effective & CAP_TO_MASK(CAP_SYS_PTRACE));
 }
 
-/* Once its effective ids have changed, only a tracer may open a process's page map. */
 void before_privilege_call(long number, const long arguments[6])
 {
+    if (number == SYS_seccomp || (number == SYS_prctl && arguments[0] == PR_SET_SECCOMP))
+        call_marks_note_filter();
+
+    /* Once its effective ids have changed, only a tracer may open a process's page map. */
     uint32_t effective = 0;
     if (number == SYS_setuid || number == SYS_setgid)
         effective = (uint32_t)arguments[0];
@@ -169,6 +173,7 @@ HOOK int prctl(int option, ...)
         a[i] = va_arg(rest, long);
     va_end(rest);
 
+    before_privilege_call(SYS_prctl, a);
     int result = next()->prctl(option, a[1], a[2], a[3], a[4]);
     if (result == 0)
         after_privilege_call(SYS_prctl, a);

@@ -18,15 +18,25 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
+#include <sys/wait.h>
+
+/* Nothing else ends one thread alone. */
+#define KILLED_TEXT "a seccomp filter has killed farpage's thread"
 
 enum {
     STACK_BYTES = 32 * 1024,
     LONELINESS_CHECK_MS = 1000,
 };
 
+enum {
+    AGENT_GONE, /* The kernel writes this as the thread ends, however it does. */
+    ERRAND_OPEN,
+    ERRAND_DONE
+};
+
 /* The result that the calling thread waits for. */
 struct errand {
-    _Atomic uint32_t done;
+    _Atomic uint32_t state;
     long result;
 };
 
@@ -46,16 +56,17 @@ static struct {
 static void finish_errand(long result)
 {
     agent.errand.result = result;
-    agent.errand.done = 1;
-    raw_syscall(SYS_futex, &agent.errand.done, FUTEX_WAKE_PRIVATE, 1);
+    agent.errand.state = ERRAND_DONE;
+    raw_syscall(SYS_futex, &agent.errand.state, FUTEX_WAKE, 1);
 }
 
-static long await_errand(void)
+/* False if the agent has gone. */
+static bool await_errand(void)
 {
-    while (!agent.errand.done)
-        raw_syscall(SYS_futex, &agent.errand.done, FUTEX_WAIT_PRIVATE, 0, NULL);
-    agent.errand.done = 0;
-    return agent.errand.result;
+    while (agent.errand.state == ERRAND_OPEN)
+        raw_syscall(SYS_futex, &agent.errand.state, FUTEX_WAIT, ERRAND_OPEN, NULL);
+    return atomic_compare_exchange_strong(&agent.errand.state, &(uint32_t){ERRAND_DONE},
+                                          ERRAND_OPEN);
 }
 
 static int keep_only_socket(void)
@@ -163,12 +174,17 @@ __attribute__((noreturn)) static void stop_without_pager(void)
     membership_stop_without_pager(mailbox->last_words[0] ? "" : PAGER_DIED_TEXT);
 }
 
-/* A program may end its last thread with a bare exit system call. */
+/* A program may end its last thread with a bare exit system call, or a seccomp filter may. */
 static void exit_if_alone(void)
 {
     struct census census = survey_threads();
-    if (census.live_threads == 1)
-        raw_syscall(SYS_exit_group, census.main_status);
+    if (census.live_threads != 1)
+        return;
+    struct procfs_stat own;
+    bool was_killed =
+        procfs_read_stat(AT_FDCWD, "/proc/self/stat", &own) && WIFSIGNALED(own.wait_status);
+    raw_syscall(SYS_exit_group,
+                was_killed ? EXIT_SIGNAL_BASE + WTERMSIG(own.wait_status) : census.main_status);
 }
 
 static void serve(void)
@@ -199,7 +215,7 @@ static void run(void *unused)
         message.text[MESSAGE_TEXT_BYTES - 1] = '\0';
         text_join(agent.error->text, sizeof agent.error->text,
                   message.text[0] ? message.text : text_of_error(status));
-        finish_errand(status);
+        agent.errand.result = status;
         return;
     }
     survey_open();
@@ -223,26 +239,24 @@ int agent_start(const struct ticket *ticket, int connection, struct window **win
     agent.ticket = ticket;
     agent.socket = connection;
     agent.error = error;
-    long status = raw_clone(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD,
-                            agent.stack + STACK_BYTES, enter, NULL);
+    agent.errand = (struct errand){ERRAND_OPEN, -EPERM};
+    text_join(error->text, sizeof error->text, KILLED_TEXT);
+    long status = raw_clone(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
+                                CLONE_CHILD_CLEARTID,
+                            agent.stack + STACK_BYTES, enter, NULL, &agent.errand.state);
     if (status < 0) {
         text_join(error->text, sizeof error->text,
                   "cannot start a thread: ", text_of_error(status));
         return (int)status;
     }
-    long thread = status;
-    status = await_errand();
-    /* Another try would use the same stack. */
-    while (status < 0 && raw_syscall(SYS_tgkill, raw_syscall(SYS_getpid), thread, 0) == 0)
-        raw_syscall(SYS_sched_yield);
+    bool lives = await_errand();
     *window = agent.window;
-    return (int)status;
+    return lives ? 0 : agent.errand.result < 0 ? (int)agent.errand.result : -EPERM;
 }
 
 void agent_disown(void)
 {
     agent.window = NULL;
-    agent.errand.done = 0;
 }
 
 void agent_post_task(agent_task *task, const void *argument)
@@ -253,5 +267,7 @@ void agent_post_task(agent_task *task, const void *argument)
 
 long agent_await_task(void)
 {
-    return await_errand();
+    if (!await_errand())
+        membership_stop(KILLED_TEXT);
+    return agent.errand.result;
 }

@@ -2,31 +2,20 @@
 
 #include "attach/text.h"
 #include "base/units.h"
+#include "contract/call_marks.h"
 #include "contract/raw.h"
+#include "contract/rlimits.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define PAGER_STACK_BYTES (8 * MIB)
-
-static const struct {
-    int resource;
-    const char *name;
-    uint64_t unit;
-    uint64_t least; /* With less, the pager may not get as far as to say what it lacks. */
-} limits[] = {
-    [LIMIT_DESCRIPTORS] = {RLIMIT_NOFILE, "open files (`ulimit -n", 1, 12},
-    [LIMIT_ADDRESSES] = {RLIMIT_AS, "address space (`ulimit -v", KIB, 32 * MIB},
-    [LIMIT_DATA] = {RLIMIT_DATA, "data (`ulimit -d", KIB, 16 * MIB},
-    [LIMIT_STACK] = {RLIMIT_STACK, "the stack (`ulimit -s", KIB, 0},
-    [LIMIT_TASKS] = {RLIMIT_NPROC, "processes (`ulimit -u", 1, 0},
-};
 
 int launch_locate(const char *own_file, const char *relative, const char *name,
                   char found[PATH_MAX])
@@ -66,22 +55,24 @@ int launch_join_roll(const struct ticket *ticket)
               text_decimal((uint64_t)ticket->roll_descriptor, number));
 
     /* The pager may be gone, and its number another process's. */
-    char name[sizeof "/memfd:" + ROLL_NAME_BYTES] = "/memfd:";
-    char target[sizeof name] = "";
-    ticket_roll_name(ticket, strchr(name, '\0'));
-    raw_syscall(SYS_readlink, path, target, strlen(name));
-    if (strcmp(target, name) != 0)
+    struct stat file = {0};
+    raw_syscall(SYS_newfstatat, AT_FDCWD, path, &file, 0);
+    if (file.st_dev != ticket->roll_device || file.st_ino != ticket->roll_inode)
         return -ESRCH;
 
-    long roll = raw_syscall(SYS_open, path, O_RDONLY | O_CLOEXEC);
+    /* Until the marks are mapped, only calls that the loader has made too are safe. */
+    long roll = raw_syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
     if (roll < 0)
         return (int)roll;
-    struct flock shared = {.l_type = F_RDLCK};
-    long status = raw_syscall(SYS_fcntl, roll, F_OFD_SETLKW, &shared);
-    if (status == 0)
-        status = raw_syscall(SYS_mmap, NULL, PAGE_BYTES, PROT_NONE, MAP_PRIVATE, roll, 0);
+    long status = raw_syscall(SYS_mmap, NULL, PAGE_BYTES,
+                              ticket->roll_has_marks ? PROT_READ | PROT_WRITE : PROT_NONE,
+                              MAP_SHARED, roll, 0);
+    if (status >= 0 && ticket->roll_has_marks)
+        call_marks_use((struct call_marks *)status);
+    if (status >= 0)
+        status = raw_syscall(SYS_fcntl, roll, F_OFD_SETLKW, &(struct flock){.l_type = F_RDLCK});
     raw_syscall(SYS_close, roll);
-    return status < 0 ? (int)status : 0;
+    return (int)status;
 }
 
 static bool is_passed_on(char *entry)
@@ -90,28 +81,15 @@ static bool is_passed_on(char *entry)
     return !text_find_variable(alone, "LD_PRELOAD") && !text_find_variable(alone, TICKET_VARIABLE);
 }
 
-static struct rlimit limit_of(enum limit limit)
-{
-    struct rlimit values = {RLIM_INFINITY, RLIM_INFINITY};
-    raw_syscall(SYS_prlimit64, 0, limits[limit].resource, NULL, &values);
-    return values;
-}
-
-static void set_soft_limit(enum limit limit, uint64_t wanted)
-{
-    struct rlimit values = limit_of(limit);
-    values.rlim_cur = min_u64(wanted, values.rlim_max);
-    raw_syscall(SYS_prlimit64, 0, limits[limit].resource, &values, NULL);
-}
-
 static int name_limit(enum limit limit, struct error *error)
 {
     char digits[DECIMAL_BYTES];
-    uint64_t hard = limit_of(limit).rlim_max;
-    text_join(error->text, sizeof error->text, "the limit on ", limits[limit].name, " ",
-              hard == RLIM_INFINITY ? "unlimited" : text_decimal(hard / limits[limit].unit, digits),
-              limit == LIMIT_TASKS ? "`, or a cgroup's pids.max" : "`",
-              ") leaves no room for the pager");
+    uint64_t hard = limit_values(limit).rlim_max;
+    text_join(
+        error->text, sizeof error->text, "the limit on ", limit_facts[limit].name, " (`ulimit ",
+        limit_facts[limit].flag, " ",
+        hard == RLIM_INFINITY ? "unlimited" : text_decimal(hard / limit_facts[limit].unit, digits),
+        limit == LIMIT_TASKS ? "`, or a cgroup's pids.max" : "`", ") leaves no room for the pager");
     return LAUNCH_NO_ROOM;
 }
 
@@ -146,8 +124,8 @@ __attribute__((noreturn)) static void become_pager(const char *path, char *const
             *next++ = environ[i];
     *next = NULL;
 
-    for (enum limit limit = LIMIT_NONE + 1; limit < COUNT_OF(limits); limit++)
-        set_soft_limit(limit, limit == LIMIT_STACK ? PAGER_STACK_BYTES : RLIM_INFINITY);
+    for (enum limit limit = LIMIT_NONE + 1; limit < LIMIT_COUNT; limit++)
+        limit_set_soft(limit, limit == LIMIT_STACK ? PAGER_STACK_BYTES : RLIM_INFINITY);
     raw_syscall(SYS_dup2, ready, READY_DESCRIPTOR);
     raw_syscall(SYS_fcntl, READY_DESCRIPTOR, F_SETFD, 0);
     const char *arguments[] = {path, NULL};
@@ -177,7 +155,7 @@ static long spawn(const char *path, char *const *variables, bool detached, const
 }
 
 static int converse(const char *path, char *const *variables, bool detached, struct ticket *ticket,
-                  struct error *error)
+                    struct error *error)
 {
     int ends[2] = {-1, -1};
     long status = raw_syscall(SYS_pipe2, ends, O_CLOEXEC);
@@ -203,6 +181,9 @@ static int converse(const char *path, char *const *variables, bool detached, str
         cause = text_of_error(status);
     } else {
         status = -ECHILD;
+        if (length == 0 && procfs_has_seccomp_filter())
+            cause = "it ended before it was ready, most likely killed by the seccomp filter that "
+                    "it inherits";
     }
     raw_syscall(SYS_close, ends[0]);
 
@@ -212,7 +193,7 @@ static int converse(const char *path, char *const *variables, bool detached, str
                        : status == -EMFILE             ? LIMIT_DESCRIPTORS
                        : status == -EAGAIN             ? LIMIT_TASKS
                                                        : LIMIT_NONE;
-    if (limit != LIMIT_NONE && limit < COUNT_OF(limits)) {
+    if (limit != LIMIT_NONE && limit < LIMIT_COUNT) {
         /* It would count against the program's own limit on processes. */
         if (child > 0 && !detached)
             raw_syscall(SYS_wait4, child, NULL, 0);
@@ -228,21 +209,21 @@ static int converse(const char *path, char *const *variables, bool detached, str
 static int launch(const char *path, char *const *variables, bool detached, struct ticket *ticket,
                   struct error *error)
 {
-    for (enum limit limit = LIMIT_NONE + 1; limit < COUNT_OF(limits); limit++)
-        if (limit_of(limit).rlim_max < limits[limit].least)
+    for (enum limit limit = LIMIT_NONE + 1; limit < LIMIT_COUNT; limit++)
+        if (limit_values(limit).rlim_max < limit_facts[limit].least)
             return name_limit(limit, error);
 
-    uint64_t descriptors = limit_of(LIMIT_DESCRIPTORS).rlim_cur;
-    uint64_t tasks = limit_of(LIMIT_TASKS).rlim_cur;
-    set_soft_limit(LIMIT_DESCRIPTORS, RLIM_INFINITY);
-    set_soft_limit(LIMIT_TASKS, RLIM_INFINITY);
+    uint64_t descriptors = limit_values(LIMIT_DESCRIPTORS).rlim_cur;
+    uint64_t tasks = limit_values(LIMIT_TASKS).rlim_cur;
+    limit_set_soft(LIMIT_DESCRIPTORS, RLIM_INFINITY);
+    limit_set_soft(LIMIT_TASKS, RLIM_INFINITY);
     int status = converse(path, variables, detached, ticket, error);
     /* The kernel counts the pager's threads against the program, which gets as many more. */
     struct procfs_stat pager;
     if (status == 0 && tasks != RLIM_INFINITY && procfs_read_stat_of(ticket->pager_pid, &pager))
         tasks += pager.threads + SPARE_TASKS;
-    set_soft_limit(LIMIT_DESCRIPTORS, descriptors);
-    set_soft_limit(LIMIT_TASKS, tasks);
+    limit_set_soft(LIMIT_DESCRIPTORS, descriptors);
+    limit_set_soft(LIMIT_TASKS, tasks);
     return status;
 }
 

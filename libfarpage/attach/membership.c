@@ -10,6 +10,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -67,12 +68,20 @@ __attribute__((noreturn)) static void leave_with(const char *text)
         raw_syscall(SYS_exit_group, EXIT_FARPAGE);
 }
 
+static void let_others_go_first(void)
+{
+    raw_syscall(SYS_nanosleep, &(struct timespec){.tv_sec = 1});
+}
+
 void membership_stop_without_pager(const char *text)
 {
     job_stop_own_threads();
-    /* The launcher goes first: it sees every member, which one in a chroot, say, does not. */
+    static atomic_flag is_stopping = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_stopping))
+        raw_syscall(SYS_pause);
+    /* The launcher sees every member, which one in a chroot, say, does not. */
     if (ticket.starter_kind == STARTER_LAUNCHER)
-        raw_syscall(SYS_nanosleep, &(struct timespec){.tv_sec = 1});
+        let_others_go_first();
     job_stop_await_turn(&ticket);
     if (text[0])
         membership_say(text);
@@ -88,8 +97,13 @@ void membership_stop(const char *text)
     struct message request = {.kind = MESSAGE_STOP};
     text_join(request.text, sizeof request.text, text);
     int socket = message_connect(&ticket);
-    bool is_told = socket >= 0 && message_greet(socket, &ticket, &request, NULL) == -EPIPE;
-    membership_stop_without_pager(is_told ? "" : text);
+    if (socket < 0 || message_greet(socket, &ticket, &request, NULL) != -EPIPE) {
+        membership_say(text);
+        job_stop_pager(&ticket);
+        /* In another network namespace, this thread would not know whose turn it is. */
+        let_others_go_first();
+    }
+    membership_stop_without_pager("");
 }
 
 static int tell_pager(struct message *message)
@@ -199,8 +213,9 @@ static void warn_of_other_settings(void)
 const struct ticket *membership_join(void)
 {
     if (!joined && !lacks_room && environ) {
+        bool is_inherited = inherit_job();
         raw_syscall(SYS_fstat, STDERR_FILENO, &first_stderr);
-        if (inherit_job())
+        if (is_inherited)
             warn_of_other_settings();
         else
             start_job();

@@ -211,19 +211,11 @@ static void note_frozen(struct sweep *sweep, struct process_id id)
 static void freeze_if_member(int process, void *context)
 {
     struct sweep *sweep = context;
-    const struct ticket *ticket = sweep->ticket;
     struct procfs_stat stat;
     if (!procfs_read_stat(process, "stat", &stat) || process_id_equal(stat.id, sweep->self))
         return;
-    /* The launcher must not hear from it that all is well. */
-    if (process_id_equal(stat.id,
-                         (struct process_id){ticket->pager_pid, ticket->pager_start_time})) {
-        raw_syscall(SYS_pidfd_send_signal, process, SIGKILL);
-        return;
-    }
     bool is_new = !is_frozen(sweep, stat.id);
-    if (!is_member(sweep, process, &stat) ||
-        (is_new && is_spared(sweep, process, stat.id)) ||
+    if (!is_member(sweep, process, &stat) || (is_new && is_spared(sweep, process, stat.id)) ||
         raw_syscall(SYS_pidfd_send_signal, process, SIGSTOP) != 0)
         return;
 
@@ -244,6 +236,11 @@ static void kill_process(struct process_id id)
     if (procfs_read_stat(process, "stat", &stat) && process_id_equal(stat.id, id))
         raw_syscall(SYS_pidfd_send_signal, process, SIGKILL);
     raw_syscall(SYS_close, process);
+}
+
+void job_stop_pager(const struct ticket *ticket)
+{
+    kill_process((struct process_id){ticket->pager_pid, ticket->pager_start_time});
 }
 
 void job_stop_members(const struct ticket *ticket)

@@ -22,6 +22,9 @@ void job_stop_own_threads(void);
  */
 void job_stop_await_turn(const struct ticket *ticket);
 
+/* Kills a pager that cannot be told, which the launcher and every agent notice. */
+void job_stop_pager(const struct ticket *ticket);
+
 /*
  * Freezes every member, those of nested jobs too, and then kills them. It spares the caller, the
  * launcher, and a first process that has stopped its own threads. It needs four descriptors.

@@ -56,6 +56,7 @@ struct message {
     union {
         uint64_t parent_id;   /* FORK */
         uint64_t range_count; /* WELCOME to a fork: in all. RANGES: in this message. */
+        int32_t exit_status;  /* REPORT: the program's, as a shell gives it, if that is known. */
         int64_t segment;      /* WELCOME to an agent: the mailbox, if no descriptor carries it. */
         struct {
             uint64_t window; /* Where the process has its struct window. */

@@ -9,7 +9,6 @@
 
 enum {
     BUFFER_BYTES = 1024,
-    RECORD_BYTES = 512,
     /* As proc(5) numbers them. */
     FIELD_STATE = 3,
     FIELD_PARENT = 4,
@@ -109,7 +108,7 @@ bool procfs_find(int directory, const char *path, char separator,
     long file = raw_syscall(SYS_openat, directory, path, O_RDONLY | O_CLOEXEC);
     *length = file < 0 ? file : 0;
     char text[4 * BUFFER_BYTES] = "";
-    char record[RECORD_BYTES];
+    char record[PROCFS_RECORD_BYTES];
     size_t used = 0;
     bool found = false;
     for (long count; !found && (count = raw_syscall(SYS_read, file, text, sizeof text)) > 0;) {
@@ -126,4 +125,15 @@ bool procfs_find(int directory, const char *path, char separator,
     }
     raw_syscall(SYS_close, file);
     return found;
+}
+
+static bool says_filter(const char *line, const void *unused)
+{
+    (void)unused;
+    return strcmp(line, "Seccomp:\t2") == 0;
+}
+
+bool procfs_has_seccomp_filter(void)
+{
+    return procfs_find(AT_FDCWD, "/proc/self/status", '\n', says_filter, NULL, &(long){0});
 }

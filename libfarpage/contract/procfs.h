@@ -6,6 +6,10 @@
 
 /* Reads /proc by raw system calls and on the stack, so the agent may use it. */
 
+enum {
+    PROCFS_RECORD_BYTES = 512
+};
+
 /* A number alone may come to mean another process. */
 struct process_id {
     int64_t pid;
@@ -41,9 +45,11 @@ void procfs_each(int directory, const char *path, void (*visit)(int subdirectory
                  void *context);
 
 /*
- * Whether one of a file's records, which end in `separator`, matches. Each is cut to 511 bytes.
- * `length` receives the bytes read, or -errno.
+ * Whether one of a file's records, which end in `separator`, matches. Each is cut to fit
+ * PROCFS_RECORD_BYTES. `length` receives the bytes read, or -errno.
  */
 bool procfs_find(int directory, const char *path, char separator,
                  bool (*matches)(const char *record, const void *context), const void *context,
                  long *length);
+
+bool procfs_has_seccomp_filter(void);

@@ -14,7 +14,8 @@ __asm__(".pushsection .text\n"
         "ret\n"
         ".cfi_endproc\n"
 
-        ROUTINE(raw_clone)
+        ROUTINE(raw_clone_unmarked)
+        "mov %r8, %r10\n"
         "mov %rdx, %r8\n"
         "mov %rcx, %r9\n"
         "mov $56, %eax\n" /* clone */

@@ -10,17 +10,23 @@
  */
 #define raw_syscall(...) RAW_SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define RAW_SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
-    raw_syscall6((long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f), number)
+    raw_own_call((long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f), number)
 
+/* See call_marks.h. */
+long raw_own_call(long a, long b, long c, long d, long e, long f, long number);
 long raw_syscall6(long a, long b, long c, long d, long e, long f, long number);
 
+/* For a call that the program asked for. */
 static inline long raw_syscall_with(long number, const long a[6])
 {
     return raw_syscall6(a[0], a[1], a[2], a[3], a[4], a[5], number);
 }
 
 /* Starts a thread or process that runs `entry` on the stack ending at `stack_end`, then exits. */
-long raw_clone(unsigned long flags, void *stack_end, void (*entry)(void *), void *argument);
+long raw_clone(unsigned long flags, void *stack_end, void (*entry)(void *), void *argument,
+               void *child_tid);
+long raw_clone_unmarked(unsigned long flags, void *stack_end, void (*entry)(void *), void *argument,
+                        void *child_tid);
 
 void raw_call_on_stack(void (*function)(void *), void *argument, void *stack_end);
 void raw_sigreturn(void);
@@ -40,5 +46,6 @@ enum {
     RAW_SA_RESTORER = 0x04000000
 };
 
-/* The code of all the above, which Syscall User Dispatch is told to let through. */
+/* The code that enters the kernel for all the above, which Syscall User Dispatch is told to let
+ * through. */
 extern const char raw_code_start[], raw_code_end[];

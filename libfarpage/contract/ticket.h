@@ -16,6 +16,11 @@
 #define OUTER_VARIABLE "FARPAGE_INTERNAL_OUTER_JOB"
 #define ROLL_PREFIX "farpage-job-"
 
+/* A shell gives this plus N for a process that signal N killed. */
+enum {
+    EXIT_SIGNAL_BASE = 128
+};
+
 /* The descriptor on which a starting pager writes its ticket, once it is ready. */
 enum {
     READY_DESCRIPTOR = 3
@@ -48,8 +53,11 @@ struct ticket {
     int32_t roll_descriptor; /* In the pager. Each process of the job holds a lock on this file. */
     uint8_t quiet;
     uint8_t wants_stats;
-    uint16_t starter_kind;
+    uint8_t starter_kind;
+    uint8_t roll_has_marks;             /* It holds a struct call_marks. */
     uint16_t settings[TICKET_SETTINGS]; /* Digests of the job's FARPAGE_* variables. */
+    uint64_t roll_device;
+    uint64_t roll_inode;
     uint64_t pager_start_time;
     struct process_id starter;
     uint64_t socket_name;
@@ -60,25 +68,10 @@ struct ticket {
     struct secret pager_secret;
 };
 
-/* A resource limit that leaves the pager no room, so that the program runs without one. */
-enum limit {
-    LIMIT_NONE,
-    LIMIT_DESCRIPTORS,
-    LIMIT_ADDRESSES,
-    LIMIT_DATA,
-    LIMIT_STACK,
-    LIMIT_TASKS,
-};
-
-/* Beside the pager's own: two that start late, the launcher's child, its agent, and its admission. */
-enum {
-    SPARE_TASKS = 5
-};
-
 /* What a pager that cannot start writes in place of a ticket. The length tells them apart. */
 struct refusal {
     int32_t status;
-    uint32_t limit;
+    uint32_t limit; /* An enum limit. With one, the program runs without a pager. */
     struct error error;
 };
 
@@ -87,6 +80,8 @@ enum {
     TICKET_NAME_BYTES = 2 * sizeof(uint64_t) + 1,
     ROLL_NAME_BYTES = sizeof ROLL_PREFIX + (1 + TICKET_OUTER_JOBS) * 2 * sizeof(uint64_t)
 };
+
+_Static_assert((int)TICKET_ENTRY_BYTES <= (int)PROCFS_RECORD_BYTES, "members are found by it");
 
 /* Writes "VARIABLE=value". */
 void ticket_format(const struct ticket *ticket, char entry[TICKET_ENTRY_BYTES]);

@@ -5,10 +5,12 @@
 #include "job/enrol.h"
 #include "job/recorder.h"
 #include "job/report.h"
+#include "job/seccomp_watch.h"
 #include "pager/stop.h"
 
 #include <errno.h>
 #include <search.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -50,6 +52,7 @@ static void answer(int socket, struct message *request)
         request->text[MESSAGE_TEXT_BYTES - 1] = '\0';
         show_note(request->text);
     } else if (request->kind == MESSAGE_REPORT) {
+        seccomp_watch_check(request->exit_status == EXIT_SIGNAL_BASE + SIGSYS);
         report_write_statistics(job->pager, job->first_process);
         recorder_conclude();
         report_summarise(job->pager, reply.text, sizeof reply.text);

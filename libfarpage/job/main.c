@@ -7,10 +7,11 @@
 #include "job/device.h"
 #include "job/door.h"
 #include "job/footprint/footprint.h"
-#include "job/limits.h"
 #include "job/recorder.h"
 #include "job/report.h"
+#include "job/resources.h"
 #include "job/roll.h"
+#include "job/seccomp_watch.h"
 #include "job/voice.h"
 #include "job/window.h"
 #include "pager/stop.h"
@@ -59,7 +60,7 @@ __attribute__((noreturn)) static void refuse(const struct refusal *refusal)
 static void announce_stop(const char *text)
 {
     if (!is_ready) {
-        struct refusal refusal = {.limit = limits_find_exhausted(errno == ENOMEM ? -ENOMEM : 0)};
+        struct refusal refusal = {.limit = resources_find_lack(errno == ENOMEM ? -ENOMEM : 0)};
         refusal.status = error_set(&refusal.error, -EIO, "%s", text);
         refuse(&refusal);
     }
@@ -92,10 +93,12 @@ static int issue_ticket(struct error *error)
                               : getenv(FIRST_WORD_VARIABLE) ? STARTER_LAUNCHER
                                                             : STARTER_PROGRAM;
     ticket_nest(&job.ticket, getenv(OUTER_VARIABLE));
-    job.ticket.roll_descriptor = roll_create(&job.ticket);
     job.ticket.quiet = job.settings.log < LOG_WARN;
     job.ticket.wants_stats = job.settings.stats[0] || job.settings.record[0];
-    return job.ticket.roll_descriptor < 0 ? error_set(error, -errno, "cannot create a memfd") : 0;
+    if (roll_create(&job.ticket) < 0)
+        return error_set(error, -errno, "cannot create a memfd");
+    seccomp_watch_open(&job.ticket);
+    return 0;
 }
 
 static void warn_of_strict_overcommit(void)
@@ -141,6 +144,7 @@ static void await_end_of_job(void)
     for (uint64_t pause = MILLISECOND;; pause = min_u64(2 * pause, LONGEST_RECOUNT)) {
         roll_await_no_lock(roll);
         if (roll_is_empty(roll, &job.ticket)) {
+            seccomp_watch_check(false);
             /* Whoever waited for the last process will want them at once. */
             report_write_statistics(job.pager, job.first_process);
             recorder_conclude();
@@ -166,7 +170,7 @@ static void serve_job(void *unused)
     if (refusal.status < 0)
         refuse(&refusal);
     refusal.status = start(&refusal.error);
-    refusal.limit = limits_find_exhausted(refusal.status);
+    refusal.limit = resources_find_lack(refusal.status);
     if (refusal.status < 0 || refusal.limit != LIMIT_NONE)
         refuse(&refusal);
     warn_of_strict_overcommit();
@@ -196,6 +200,6 @@ int main(int argc, char **argv)
     }
     job.first_process = (pid_t)strtol(starter, NULL, 10);
     stand_apart();
-    limits_adapt(serve_job);
+    resources_adapt(serve_job);
     return EXIT_SUCCESS;
 }

@@ -1,4 +1,5 @@
 subdir('core')
 subdir('footprint')
 pager_process_sources = core_sources + footprint_sources + files('command.c', 'device.c', 'door.c',
-  'enrol.c', 'limits.c', 'main.c', 'recorder.c', 'report.c', 'roll.c', 'voice.c', 'window.c')
+  'enrol.c', 'main.c', 'recorder.c', 'report.c', 'resources.c', 'roll.c', 'seccomp_watch.c',
+  'voice.c', 'window.c')

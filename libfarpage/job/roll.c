@@ -4,12 +4,19 @@
 #include <glob.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
-int roll_create(const struct ticket *ticket)
+int roll_create(struct ticket *ticket)
 {
     char name[ROLL_NAME_BYTES];
     ticket_roll_name(ticket, name);
-    return memfd_create(name, MFD_CLOEXEC);
+    struct stat file;
+    ticket->roll_descriptor = memfd_create(name, MFD_CLOEXEC);
+    if (ticket->roll_descriptor < 0 || fstat(ticket->roll_descriptor, &file) != 0)
+        return -1;
+    ticket->roll_device = file.st_dev;
+    ticket->roll_inode = file.st_ino;
+    return 0;
 }
 
 void roll_await_no_lock(int roll)
@@ -31,7 +38,8 @@ bool roll_is_empty(int roll, const struct ticket *ticket)
     glob("/proc/[0-9]*/environ", GLOB_NOSORT, NULL, &environments);
     bool found = false;
     for (size_t i = 0; i < environments.gl_pathc && !found; i++)
-        found = procfs_find(AT_FDCWD, environments.gl_pathv[i], '\0', is_same_text, entry, &(long){0});
+        found =
+            procfs_find(AT_FDCWD, environments.gl_pathv[i], '\0', is_same_text, entry, &(long){0});
     globfree(&environments);
 
     struct flock holder = {.l_type = F_WRLCK};

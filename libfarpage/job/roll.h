@@ -7,7 +7,9 @@
  * inherits for free and which ends with the process's memory. Between an exec and the new image's
  * start, and in a static program, only the ticket in its environment shows a member.
  */
-int roll_create(const struct ticket *ticket);
+
+/* Fills in the ticket's part on the roll. On failure it returns -1, with errno set. */
+int roll_create(struct ticket *ticket);
 
 void roll_await_no_lock(int roll);
 bool roll_is_empty(int roll, const struct ticket *ticket);

@@ -2,6 +2,7 @@
 
 #include "base/quantity.h"
 #include "base/share.h"
+#include "contract/rlimits.h"
 #include "pager/handler.h"
 #include "pager/proportions.h"
 #include "pager/reclaimer.h"
@@ -15,6 +16,14 @@
 #include <string.h>
 #include <sys/socket.h>
 
+/* The slabs of a few batches, and what the pager needs beside them. */
+#define STORE_MARGIN (6 * MIB)
+
+static uint64_t mappable_bytes(void)
+{
+    return min_u64(limit_values(LIMIT_ADDRESSES).rlim_cur, limit_values(LIMIT_DATA).rlim_cur);
+}
+
 static void size_up(struct pager *pager, uint64_t bytes)
 {
     uint64_t pages = bytes / PAGE_BYTES;
@@ -22,7 +31,8 @@ static void size_up(struct pager *pager, uint64_t bytes)
     pager->budget.limit = (int64_t)pages;
     pager->order_pages = order_pages_for(pages);
     pager->window_pages = pager->settings->prefetch ? pager->settings->prefetch_pages : 1;
-    frames_init(&pager->frames, replacement_inactive_pages(pages));
+    frames_init(&pager->frames,
+                replacement_inactive_pages(min_u64(pages, mappable_bytes() / PAGE_BYTES)));
 }
 
 static int open_workers(struct pager *pager, struct error *error)
@@ -68,7 +78,10 @@ int pager_open(const struct settings *settings, struct pager **opened, struct er
         pager->headroom = headroom;
     size_up(pager, settings->local_memory ? settings->local_memory : budget_default(sample));
 
-    status = store_open(settings, store_embedded_capacity(settings, sample), &pager->store, error);
+    uint64_t mappable = mappable_bytes();
+    pager->store_is_limited = settings->servers.count == 0 && mappable != RLIM_INFINITY;
+    status = store_open(settings, min_u64(store_embedded_capacity(settings, sample), mappable),
+                        &pager->store, error);
     if (status == 0)
         status = open_workers(pager, error);
     if (status < 0) {
@@ -191,6 +204,24 @@ void pager_leave_last_words(struct pager *pager, const char *text, bool explaine
         space->process.mailbox->explained = explained;
         shutdown(space->process.socket, SHUT_WR);
     }
+}
+
+void pager_follow_limits(struct pager *pager)
+{
+    enum limit limit = pager->store_is_limited && pager->budget.paging
+                           ? limit_against_mapping(STORE_MARGIN)
+                           : LIMIT_NONE;
+    if (limit == LIMIT_NONE)
+        return;
+    pager->store_is_limited = false;
+    if (pager->headroom)
+        headroom_close(pager->headroom);
+    pager->headroom = NULL;
+    pager->budget.limit = (int64_t)(range_bytes(ALL_ADDRESSES) / PAGE_BYTES);
+    log_line(LOG_WARN,
+             "the job overdraws its budget, because the embedded store has reached the limit on "
+             "%s (`ulimit %s`): raise it, or name a memory server with --servers",
+             limit_facts[limit].name, limit_facts[limit].flag);
 }
 
 void pager_count(const struct pager *pager, struct counters *total)

@@ -29,6 +29,7 @@ struct pager {
     _Atomic uint64_t pages_evicted;
     _Atomic uint64_t spaces_attached;
     _Atomic bool closing;
+    bool store_is_limited; /* It is embedded, and a resource limit may end its growth. */
 
     pthread_mutex_t spaces_lock;
     LIST_HEAD(, space) spaces; /* Only the reclaimer removes one. */
@@ -63,6 +64,12 @@ bool pager_has_spaces(struct pager *pager);
 
 /* Tells every agent that the job stops, and why. */
 void pager_leave_last_words(struct pager *pager, const char *text, bool explained);
+
+/*
+ * For the reclaimer, between batches. Once the embedded store is at a resource limit, the job keeps
+ * its pages, as it would without farpage.
+ */
+void pager_follow_limits(struct pager *pager);
 
 /* Adds the handlers' counters to `total`. */
 void pager_count(const struct pager *pager, struct counters *total);

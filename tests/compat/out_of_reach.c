@@ -8,7 +8,9 @@ __asm__(".pushsection .note.go.buildid, \"a\", @note\n"
         ".popsection\n");
 #endif
 
+#ifndef WITHOUT_MAIN
 int main(void)
 {
     return 0;
 }
+#endif

@@ -22,6 +22,12 @@ fuzz_targets = {
     'link_args': own_sockets_args + ['-Wl,--wrap=stream_connect,--wrap=tcp_drive_by_uring',
       '-Wl,--wrap=rpc_open_rdma,--wrap=rdma_carrier_open'],
   },
+  'members': {
+    'sources': own_files + files('../../libfarpage/attach/environment.c',
+      '../../libfarpage/attach/text.c'),
+    'dependencies': [base_dep, contract_dep],
+    'link_args': own_files_args,
+  },
   'messages': {
     'sources': files('../../libfarpage/pager/stop.c'),
     'dependencies': [base_dep, contract_dep],

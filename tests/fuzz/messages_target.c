@@ -40,6 +40,11 @@ void recorder_conclude(void)
     was_let_in = true;
 }
 
+void seccomp_watch_check(bool saw_sigsys)
+{
+    (void)saw_sigsys;
+}
+
 bool pager_has_spaces(struct pager *pager)
 {
     return pager != NULL;
@@ -98,16 +103,18 @@ static struct message as_message(struct input packet)
 
 static void try_door(struct input packet, size_t descriptors)
 {
+    struct message greeting = as_message(packet);
+    bool is_member = secret_equal(&greeting.secret, &the_job.ticket.member_secret);
+    if (is_member && greeting.kind == MESSAGE_STOP)
+        return; /* It would end this process, as it should. */
     int ends[2];
     deliver(ends, packet, descriptors);
     job = &the_job;
     was_let_in = false;
     serve((void *)(intptr_t)ends[0]);
 
-    struct message greeting = as_message(packet);
     struct message reply;
     bool was_answered = message_receive(ends[1], &reply, NULL) == 0;
-    bool is_member = memcmp(&greeting.secret, &job->ticket.member_secret, sizeof reply.secret) == 0;
     assert(is_member == (was_let_in || was_answered) && members_inside == 0);
     close(ends[1]);
 }

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "contract/ticket.h"
+#include "contract/rlimits.h"
 
 /* The pager inherits resource limits that were meant for the program. */
 
 /* Calls `serve` on a stack that is large enough, with threads and an allocator that are modest. */
-void limits_adapt(void (*serve)(void *));
+void resources_adapt(void (*serve)(void *));
 
 /*
  * The limit that leaves too little for the pager and one attached process, or LIMIT_NONE.
  * `status` is that of the pager's start so far.
  */
-enum limit limits_find_exhausted(int status);
+enum limit resources_find_lack(int status);

@@ -1,37 +1,31 @@
-#include "job/limits.h"
+#include "job/resources.h"
 
 #include "base/units.h"
 #include "contract/raw.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdalign.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
+#include <stdbool.h>
 #include <unistd.h>
 
 /* By default a thread gets as much as `ulimit -s`, which may exceed the machine. */
 #define THREAD_STACK_BYTES (512 * KIB)
 /* A mailbox, the first tables, and a few slabs of the embedded store. */
 #define SPARE_BYTES (16 * MIB)
+#define FAILED_START_BYTES (512 * MIB)
 
 enum {
     SPARE_DESCRIPTORS = 8
 };
 
-static rlim_t limit_of(int resource)
+static bool is_limited(enum limit limit)
 {
-    struct rlimit limit;
-    return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+    return limit_values(limit).rlim_cur != RLIM_INFINITY;
 }
 
-static bool is_limited(int resource)
-{
-    return limit_of(resource) != RLIM_INFINITY;
-}
-
-void limits_adapt(void (*serve)(void *))
+void resources_adapt(void (*serve)(void *))
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -39,11 +33,11 @@ void limits_adapt(void (*serve)(void *))
     pthread_setattr_default_np(&attributes);
     pthread_attr_destroy(&attributes);
     /* Each further arena reserves 64 MiB of addresses. */
-    if (is_limited(RLIMIT_AS))
+    if (is_limited(LIMIT_ADDRESSES))
         mallopt(M_ARENA_MAX, 1);
 
     static alignas(16) uint8_t stack[THREAD_STACK_BYTES];
-    if (limit_of(RLIMIT_STACK) < sizeof stack)
+    if (limit_values(LIMIT_STACK).rlim_cur < sizeof stack)
         raw_call_on_stack(serve, NULL, stack + sizeof stack);
     else
         serve(NULL);
@@ -60,13 +54,6 @@ static bool has_descriptors(void)
     return count == SPARE_DESCRIPTORS;
 }
 
-static bool can_map(int protection)
-{
-    void *memory =
-        mmap(NULL, SPARE_BYTES, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return memory != MAP_FAILED && munmap(memory, SPARE_BYTES) == 0;
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion): each thread starts the next, so that all exist at once. */
 static void *start_threads(void *count)
 {
@@ -77,15 +64,14 @@ static void *start_threads(void *count)
     return lacking;
 }
 
-enum limit limits_find_exhausted(int status)
+enum limit resources_find_lack(int status)
 {
     if (status == -EMFILE || !has_descriptors())
         return LIMIT_DESCRIPTORS;
-    /* A failed start has given back what it had. */
-    if (is_limited(RLIMIT_AS) && (status == -ENOMEM || !can_map(PROT_NONE)))
-        return LIMIT_ADDRESSES;
-    if (is_limited(RLIMIT_DATA) && (status == -ENOMEM || !can_map(PROT_READ | PROT_WRITE)))
-        return LIMIT_DATA;
+    /* A start that failed for want of memory has given back what it had. */
+    enum limit limit = limit_against_mapping(status == -ENOMEM ? FAILED_START_BYTES : SPARE_BYTES);
+    if (limit != LIMIT_NONE)
+        return limit;
     if (status == -EAGAIN || start_threads((void *)(intptr_t)SPARE_TASKS))
         return LIMIT_TASKS;
     return LIMIT_NONE;

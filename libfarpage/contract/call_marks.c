@@ -1,0 +1,110 @@
+#include "contract/call_marks.h"
+
+#include "contract/raw.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <stdbool.h>
+#include <string.h>
+#include <time.h>
+
+enum {
+    CALL_NUMBERS = 512
+};
+
+static struct call_marks *_Atomic table;
+static _Atomic int32_t own_pid;
+static _Atomic uint32_t allowed[CALL_NUMBERS]; /* A bit for each variant that has returned. */
+
+void call_marks_use(struct call_marks *marks)
+{
+    table = marks;
+}
+
+void call_marks_note_filter(void)
+{
+    for (size_t i = 0; i < CALL_NUMBERS; i++)
+        allowed[i] = 0;
+    if (table)
+        table->has_filter = true;
+}
+
+/* Filters tell some calls apart by one argument. */
+static uint32_t variant_of(long number, long a, long b, long c, long d)
+{
+    long argument = number == SYS_prctl                                                 ? a
+                    : number == SYS_ioctl || number == SYS_fcntl || number == SYS_futex ? b
+                    : number == SYS_madvise || number == SYS_openat                     ? c
+                    : number == SYS_mmap                                                ? d
+                                                                                        : 0;
+    return UINT32_C(1) << ((uint32_t)argument * UINT32_C(2654435761) >> 27);
+}
+
+static struct call_mark *place_mark(long number)
+{
+    struct call_marks *marks = table;
+    uint32_t serial = marks ? ++marks->last_serial : 0;
+    for (size_t i = 0; marks && i < COUNT_OF(marks->marks); i++) {
+        struct call_mark *mark = &marks->marks[i];
+        if (!atomic_compare_exchange_strong(&mark->serial, &(uint32_t){0}, serial))
+            continue;
+        const char *name = program_invocation_short_name ? program_invocation_short_name : "";
+        mark->pid = own_pid;
+        mark->number = (int32_t)number;
+        *(char *)mempcpy(mark->program, name, strnlen(name, sizeof mark->program - 1)) = '\0';
+        return mark;
+    }
+    return NULL;
+}
+
+static void remove_mark(struct call_mark *mark)
+{
+    if (mark)
+        mark->serial = 0;
+}
+
+/* A fork is the program's own call, and the others never return. */
+static bool is_marked(long number)
+{
+    return table && number < CALL_NUMBERS && number != SYS_clone && number != SYS_clone3 &&
+           number != SYS_exit_group && number != SYS_execve && number != SYS_pause;
+}
+
+static long call_with_mark(long a, long b, long c, long d, long e, long f, long number)
+{
+    struct call_mark *mark = place_mark(number);
+    /* While a thread waited under a mark, it would get the blame for another's death. */
+    if (number == SYS_poll || (number == SYS_futex && (b & FUTEX_CMD_MASK) == FUTEX_WAIT)) {
+        raw_syscall6(a, b, number == SYS_poll ? 0 : c, (long)&(struct timespec){0}, e, f, number);
+        remove_mark(mark);
+        mark = NULL;
+    }
+    long result = raw_syscall6(a, b, c, d, e, f, number);
+    remove_mark(mark);
+    return result;
+}
+
+long raw_own_call(long a, long b, long c, long d, long e, long f, long number)
+{
+    uint32_t variant = variant_of(number, a, b, c, d);
+    long result;
+    if (!is_marked(number) || (allowed[number] & variant)) {
+        result = raw_syscall6(a, b, c, d, e, f, number);
+    } else {
+        result = call_with_mark(a, b, c, d, e, f, number);
+        allowed[number] |= variant;
+    }
+    /* To ask for it here would be one more call that a filter must allow. */
+    if (number == SYS_getpid)
+        own_pid = (int32_t)result;
+    return result;
+}
+
+long raw_clone(unsigned long flags, void *stack_end, void (*entry)(void *), void *argument,
+               void *child_tid)
+{
+    struct call_mark *mark = place_mark(SYS_clone);
+    long result = raw_clone_unmarked(flags, stack_end, entry, argument, child_tid);
+    remove_mark(mark);
+    return result;
+}

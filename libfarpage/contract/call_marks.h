@@ -1,0 +1,30 @@
+#pragma once
+
+#include "base/units.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+/*
+ * A process that a seccomp filter kills can say nothing. So the first time that farpage makes a
+ * kind of system call in it, a mark lies in the job's roll until the call returns.
+ */
+
+struct call_mark {
+    _Atomic uint32_t serial; /* 0: the place is free. */
+    int32_t pid;             /* 0 early in a process's life. A vfork child has its parent's. */
+    int32_t number;
+    char program[20];
+};
+
+struct call_marks {
+    _Atomic uint32_t last_serial;
+    _Atomic uint32_t has_filter; /* A member has installed one. */
+    struct call_mark marks[PAGE_BYTES / sizeof(struct call_mark) - 1];
+};
+
+/* No call is marked before this. */
+void call_marks_use(struct call_marks *marks);
+
+/* The program is about to install a filter, so no call is known to be allowed any more. */
+void call_marks_note_filter(void);

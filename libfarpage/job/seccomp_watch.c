@@ -1,0 +1,114 @@
+#include "job/seccomp_watch.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "contract/call_marks.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define WATCH_INTERVAL SECOND
+/* The number in a mark may mean nothing here, so a live process gets time to remove it. */
+#define SECOND_LOOK (20 * MILLISECOND)
+
+static const struct ticket *ticket;
+static struct call_marks *table;
+static bool inherited_filter;
+
+/* clang-format off */
+#define NAMED_CALLS(X) \
+    X(access) X(arch_prctl) X(capget) X(clone) X(close) X(close_range) X(connect) X(faccessat) \
+    X(fcntl) X(fstat) X(futex) X(getcwd) X(geteuid) X(getgid) X(getpid) X(gettid) X(getuid) \
+    X(getxattr) X(ioctl) X(madvise) X(mmap) X(mremap) X(munlock) X(munmap) X(newfstatat) X(open) \
+    X(openat) X(poll) X(prctl) X(pread64) X(read) X(recvmsg) X(rt_sigaction) X(rt_sigprocmask) \
+    X(sched_yield) X(sendmsg) X(socket) X(write)
+/* clang-format on */
+
+static void tell(const struct call_mark *mark)
+{
+#define NAME_CALL(name) [SYS_##name] = " (" #name ")",
+    static const char *const names[] = {NAMED_CALLS(NAME_CALL)};
+    size_t number = (size_t)mark->number;
+    log_line(LOG_ERROR,
+             "a seccomp filter killed '%.*s', or a thread of it, for system call %zu%s, which "
+             "farpage made and not the program: let the filter allow it, or start the program "
+             "with `farpage outside`",
+             (int)sizeof mark->program, mark->program, number,
+             number < COUNT_OF(names) && names[number] ? names[number] : "");
+}
+
+static bool is_left_behind(const struct call_mark *mark)
+{
+    uint32_t serial = mark->serial;
+    struct procfs_stat stat;
+    if (!serial ||
+        (procfs_read_stat_of(mark->pid, &stat) && (stat.state != 'Z' || stat.threads > 1)))
+        return false;
+    clock_sleep(SECOND_LOOK);
+    return mark->serial == serial;
+}
+
+/* Its other threads may have been in calls too. The one that came last killed it. */
+static void settle_process(struct call_mark *found, bool tells)
+{
+    struct call_mark last = {0};
+    int32_t pid = found->pid;
+    for (struct call_mark *mark = table->marks; mark < table->marks + COUNT_OF(table->marks);
+         mark++) {
+        if (!mark->serial || mark->pid != pid || (pid == 0 && mark != found))
+            continue;
+        if (mark->serial > last.serial)
+            last = *mark;
+        mark->serial = 0;
+    }
+    if (tells)
+        tell(&last);
+}
+
+/*
+ * A process can also end in the middle of a call by chance, so a mark counts only with more
+ * evidence. In a container, every process has a filter.
+ */
+void seccomp_watch_check(bool saw_sigsys)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; table && i < COUNT_OF(table->marks); i++) {
+        struct call_mark *mark = &table->marks[i];
+        bool tells = table->has_filter || saw_sigsys ||
+                     (inherited_filter && mark->pid == ticket->starter.pid);
+        if ((tells || !inherited_filter) && is_left_behind(mark))
+            settle_process(mark, tells);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void *watch(void *unused)
+{
+    for (;;) {
+        clock_sleep(WATCH_INTERVAL);
+        seccomp_watch_check(false);
+    }
+    return unused;
+}
+
+void seccomp_watch_open(struct ticket *opening)
+{
+    /* `ulimit -f` may forbid even this. */
+    void *memory = ftruncate(opening->roll_descriptor, PAGE_BYTES) != 0
+                       ? MAP_FAILED
+                       : mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+                              opening->roll_descriptor, 0);
+    opening->roll_has_marks = memory != MAP_FAILED;
+    if (!opening->roll_has_marks)
+        return;
+    ticket = opening;
+    table = memory;
+    inherited_filter = procfs_has_seccomp_filter();
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, watch, NULL) == 0)
+        pthread_detach(thread);
+}
