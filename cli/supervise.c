@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "contract/job_stop.h"
 #include "contract/rlimits.h"
-#include "contract/ticket.h"
 
 #include <errno.h>
 #include <signal.h>

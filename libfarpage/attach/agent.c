@@ -239,8 +239,7 @@ int agent_start(const struct ticket *ticket, int connection, struct window **win
     agent.ticket = ticket;
     agent.socket = connection;
     agent.error = error;
-    agent.errand = (struct errand){ERRAND_OPEN, -EPERM};
-    text_join(error->text, sizeof error->text, KILLED_TEXT);
+    agent.errand = (struct errand){ERRAND_OPEN, 0};
     long status = raw_clone(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
                                 CLONE_CHILD_CLEARTID,
                             agent.stack + STACK_BYTES, enter, NULL, &agent.errand.state);
@@ -251,7 +250,10 @@ int agent_start(const struct ticket *ticket, int connection, struct window **win
     }
     bool lives = await_errand();
     *window = agent.window;
-    return lives ? 0 : agent.errand.result < 0 ? (int)agent.errand.result : -EPERM;
+    if (lives || agent.errand.result < 0)
+        return (int)agent.errand.result;
+    text_join(error->text, sizeof error->text, KILLED_TEXT);
+    return -EPERM;
 }
 
 void agent_disown(void)

@@ -16,11 +16,6 @@
 #define OUTER_VARIABLE "FARPAGE_INTERNAL_OUTER_JOB"
 #define ROLL_PREFIX "farpage-job-"
 
-/* A shell gives this plus N for a process that signal N killed. */
-enum {
-    EXIT_SIGNAL_BASE = 128
-};
-
 /* The descriptor on which a starting pager writes its ticket, once it is ready. */
 enum {
     READY_DESCRIPTOR = 3

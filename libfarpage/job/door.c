@@ -1,6 +1,7 @@
 #include "job/door.h"
 
 #include "base/clock.h"
+#include "contract/job_stop.h"
 #include "contract/message.h"
 #include "job/enrol.h"
 #include "job/recorder.h"

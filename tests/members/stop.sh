@@ -126,6 +126,13 @@ test_the_outer_job_outlives_a_nested_one() {
     [[ ! -e inner.saw ]] || fail "the inner job went on"
 }
 
+# The exit of a group's leader makes the kernel continue the stopped processes that it leaves.
+test_members_in_process_groups_of_their_own() {
+    start_witnesses 'set -m; sh -c '\''witness plain "$0"; touch "$0.saw"'\' -- "${LAUNCHED[@]}"
+    resume ready
+    expect_unseen_end 125
+}
+
 test_others_are_left_alone() {
     start_witnesses 'farpage outside witness plain' 'farpage outside witness hidden' -- "${LAUNCHED[@]}"
     # It names the job, but not as a member would.
