@@ -29,15 +29,16 @@ static bool inherited_filter;
 
 static void tell(const struct call_mark *mark)
 {
-#define NAME_CALL(name) [SYS_##name] = " (" #name ")",
+#define NAME_CALL(name) [SYS_##name] = #name,
     static const char *const names[] = {NAMED_CALLS(NAME_CALL)};
     size_t number = (size_t)mark->number;
+    const char *name =
+        number < COUNT_OF(names) && names[number] ? names[number] : "see syscalls(2)";
     log_line(LOG_ERROR,
-             "a seccomp filter killed '%.*s', or a thread of it, for system call %zu%s, which "
+             "a seccomp filter killed '%.*s', or a thread of it, for system call %zu (%s), which "
              "farpage made and not the program: let the filter allow it, or start the program "
              "with `farpage outside`",
-             (int)sizeof mark->program, mark->program, number,
-             number < COUNT_OF(names) && names[number] ? names[number] : "");
+             (int)sizeof mark->program, mark->program, number, name);
 }
 
 static bool is_left_behind(const struct call_mark *mark)

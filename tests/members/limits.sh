@@ -72,7 +72,7 @@ test_a_budget_far_above_the_address_space() {
 
 test_descriptors() {
     local flag=-n count
-    start_server
+    start_server --capacity 1G
     export FARPAGE_SERVERS=$SERVER
     both_ways names_the_limit --nofile=4
     for count in {12..36..3}; do
