@@ -3,10 +3,8 @@
 #include "contract/raw.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <stdbool.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     CALL_NUMBERS = 512
@@ -70,18 +68,24 @@ static bool is_marked(long number)
            number != SYS_exit_group && number != SYS_execve && number != SYS_pause;
 }
 
+static bool may_sleep(long number)
+{
+    return number == SYS_connect || number == SYS_futex || number == SYS_ioctl ||
+           number == SYS_madvise || number == SYS_poll || number == SYS_recvmsg ||
+           number == SYS_sendmsg;
+}
+
 static long call_with_mark(long a, long b, long c, long d, long e, long f, long number)
 {
+    /*
+     * A thread that slept under a mark would get the blame for another's death. So the filter is
+     * first shown the call with a descriptor or address that makes it fail at once.
+     */
+    bool rehearses = may_sleep(number);
     struct call_mark *mark = place_mark(number);
-    /* While a thread waited under a mark, it would get the blame for another's death. */
-    if (number == SYS_poll || (number == SYS_futex && (b & FUTEX_CMD_MASK) == FUTEX_WAIT)) {
-        raw_syscall6(a, b, number == SYS_poll ? 0 : c, (long)&(struct timespec){0}, e, f, number);
-        remove_mark(mark);
-        mark = NULL;
-    }
-    long result = raw_syscall6(a, b, c, d, e, f, number);
+    long result = raw_syscall6(rehearses ? -1 : a, b, c, d, e, f, number);
     remove_mark(mark);
-    return result;
+    return rehearses ? raw_syscall6(a, b, c, d, e, f, number) : result;
 }
 
 long raw_own_call(long a, long b, long c, long d, long e, long f, long number)
