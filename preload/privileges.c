@@ -49,12 +49,9 @@ static bool is_root_that_cannot_trace(void)
            !(sets[0].effective & CAP_TO_MASK(CAP_SYS_PTRACE));
 }
 
-void before_privilege_call(long number, const long arguments[6])
+/* Once its effective ids have changed, only a tracer may open a process's page map. */
+static void before_privilege_call(long number, const long arguments[6])
 {
-    if (number == SYS_seccomp || (number == SYS_prctl && arguments[0] == PR_SET_SECCOMP))
-        call_marks_note_filter();
-
-    /* Once its effective ids have changed, only a tracer may open a process's page map. */
     uint32_t effective = 0;
     if (number == SYS_setuid || number == SYS_setgid)
         effective = (uint32_t)arguments[0];
@@ -65,7 +62,8 @@ void before_privilege_call(long number, const long arguments[6])
         attachment_hurry();
 }
 
-void after_privilege_call(long number, const long arguments[6])
+/* Has the agent repeat a system call that has succeeded. */
+static void after_privilege_call(long number, const long arguments[6])
 {
     switch (number) {
     case SYS_setuid:
@@ -91,6 +89,20 @@ void after_privilege_call(long number, const long arguments[6])
     default:
         break;
     }
+}
+
+long perform_privilege_call(long number, const long arguments[6])
+{
+    bool filters = number == SYS_seccomp || (number == SYS_prctl && arguments[0] == PR_SET_SECCOMP);
+    if (filters)
+        call_marks_begin_filter();
+    before_privilege_call(number, arguments);
+    long result = raw_syscall_with(number, arguments);
+    if (filters)
+        call_marks_end_filter();
+    if (result == 0)
+        after_privilege_call(number, arguments);
+    return result;
 }
 
 static int mirrored(int result, long number, long first, long second, long third)
@@ -173,8 +185,11 @@ HOOK int prctl(int option, ...)
         a[i] = va_arg(rest, long);
     va_end(rest);
 
-    before_privilege_call(SYS_prctl, a);
+    if (option == PR_SET_SECCOMP)
+        call_marks_begin_filter();
     int result = next()->prctl(option, a[1], a[2], a[3], a[4]);
+    if (option == PR_SET_SECCOMP)
+        call_marks_end_filter();
     if (result == 0)
         after_privilege_call(SYS_prctl, a);
     return result;

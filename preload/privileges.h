@@ -1,7 +1,4 @@
 #pragma once
 
-/* Both ignore other system calls. */
-void before_privilege_call(long number, const long arguments[6]);
-
-/* Has the agent repeat a system call that has succeeded. */
-void after_privilege_call(long number, const long arguments[6]);
+/* Makes any system call for the program, and follows it if it changes privileges. */
+long perform_privilege_call(long number, const long arguments[6]);

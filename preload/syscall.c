@@ -119,10 +119,7 @@ static long route(long number, long a[6])
             fork_end(result == 0);
             return result;
         }
-        before_privilege_call(number, a);
-        if ((result = raw_syscall_with(number, a)) == 0)
-            after_privilege_call(number, a);
-        return result;
+        return perform_privilege_call(number, a);
     }
 }
 

@@ -12,19 +12,26 @@ enum {
 
 static struct call_marks *_Atomic table;
 static _Atomic int32_t own_pid;
-static _Atomic uint32_t allowed[CALL_NUMBERS]; /* A bit for each variant that has returned. */
+static _Atomic uint32_t filters_under_way;
+static _Atomic uint32_t tried[CALL_NUMBERS]; /* A bit for each variant, since the last filter. */
 
 void call_marks_use(struct call_marks *marks)
 {
     table = marks;
 }
 
-void call_marks_note_filter(void)
+void call_marks_begin_filter(void)
 {
-    for (size_t i = 0; i < CALL_NUMBERS; i++)
-        allowed[i] = 0;
+    filters_under_way++;
     if (table)
         table->has_filter = true;
+}
+
+void call_marks_end_filter(void)
+{
+    for (size_t i = 0; i < CALL_NUMBERS; i++)
+        tried[i] = 0;
+    filters_under_way--;
 }
 
 /* Filters tell some calls apart by one argument. */
@@ -72,18 +79,18 @@ static bool may_sleep(long number)
 {
     return number == SYS_connect || number == SYS_futex || number == SYS_ioctl ||
            number == SYS_madvise || number == SYS_poll || number == SYS_recvmsg ||
-           number == SYS_sendmsg;
+           number == SYS_sendmsg || number == SYS_mmap || number == SYS_munmap;
 }
 
 static long call_with_mark(long a, long b, long c, long d, long e, long f, long number)
 {
     /*
      * A thread that slept under a mark would get the blame for another's death. So the filter is
-     * first shown the call with a descriptor or address that makes it fail at once.
+     * first shown the call with a descriptor, address or length that makes it fail at once.
      */
     bool rehearses = may_sleep(number);
     struct call_mark *mark = place_mark(number);
-    long result = raw_syscall6(rehearses ? -1 : a, b, c, d, e, f, number);
+    long result = raw_syscall6(rehearses ? -1 : a, number == SYS_mmap ? 0 : b, c, d, e, f, number);
     remove_mark(mark);
     return rehearses ? raw_syscall6(a, b, c, d, e, f, number) : result;
 }
@@ -91,13 +98,10 @@ static long call_with_mark(long a, long b, long c, long d, long e, long f, long 
 long raw_own_call(long a, long b, long c, long d, long e, long f, long number)
 {
     uint32_t variant = variant_of(number, a, b, c, d);
-    long result;
-    if (!is_marked(number) || (allowed[number] & variant)) {
-        result = raw_syscall6(a, b, c, d, e, f, number);
-    } else {
-        result = call_with_mark(a, b, c, d, e, f, number);
-        allowed[number] |= variant;
-    }
+    bool is_new = is_marked(number) && (filters_under_way || !(tried[number] & variant));
+    if (is_new)
+        tried[number] |= variant;
+    long result = (is_new ? call_with_mark : raw_syscall6)(a, b, c, d, e, f, number);
     /* To ask for it here would be one more call that a filter must allow. */
     if (number == SYS_getpid)
         own_pid = (int32_t)result;

@@ -26,5 +26,6 @@ struct call_marks {
 /* No call is marked before this. */
 void call_marks_use(struct call_marks *marks);
 
-/* The program is about to install a filter, so no call is known to be allowed any more. */
-void call_marks_note_filter(void);
+/* Around the program's installing a filter, after which no call is known to be allowed. */
+void call_marks_begin_filter(void);
+void call_marks_end_filter(void);

@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -27,46 +28,42 @@ static bool inherited_filter;
     X(sched_yield) X(sendmsg) X(socket) X(write)
 /* clang-format on */
 
-static void tell(const struct call_mark *mark)
+static const char *name_of(size_t number)
 {
 #define NAME_CALL(name) [SYS_##name] = #name,
     static const char *const names[] = {NAMED_CALLS(NAME_CALL)};
-    size_t number = (size_t)mark->number;
-    const char *name =
-        number < COUNT_OF(names) && names[number] ? names[number] : "see syscalls(2)";
-    log_line(LOG_ERROR,
-             "a seccomp filter killed '%.*s', or a thread of it, for system call %zu (%s), which "
-             "farpage made and not the program: let the filter allow it, or start the program "
-             "with `farpage outside`",
-             (int)sizeof mark->program, mark->program, number, name);
+    return number < COUNT_OF(names) && names[number] ? names[number] : "see syscalls(2)";
 }
 
 static bool is_left_behind(const struct call_mark *mark)
 {
     uint32_t serial = mark->serial;
     struct procfs_stat stat;
-    if (!serial ||
-        (procfs_read_stat_of(mark->pid, &stat) && (stat.state != 'Z' || stat.threads > 1)))
+    if (!serial || (procfs_read_stat_of(mark->pid, &stat) && stat.mapped_bytes > 0))
         return false;
     clock_sleep(SECOND_LOOK);
     return mark->serial == serial;
 }
 
-/* Its other threads may have been in calls too. The one that came last killed it. */
+/* Its other threads may have been in calls too, and nothing shows which of them it was. */
 static void settle_process(struct call_mark *found, bool tells)
 {
-    struct call_mark last = {0};
-    int32_t pid = found->pid;
-    for (struct call_mark *mark = table->marks; mark < table->marks + COUNT_OF(table->marks);
-         mark++) {
-        if (!mark->serial || mark->pid != pid || (pid == 0 && mark != found))
+    struct call_mark first = *found;
+    char calls[256] = "";
+    for (struct call_mark *mark = found; mark < table->marks + COUNT_OF(table->marks); mark++) {
+        if (!mark->serial || mark->pid != first.pid || (first.pid == 0 && mark != found))
             continue;
-        if (mark->serial > last.serial)
-            last = *mark;
+        size_t length = strlen(calls);
+        snprintf(calls + length, sizeof calls - length, "%s%d (%s)", length ? " or " : "",
+                 mark->number, name_of((size_t)mark->number));
         mark->serial = 0;
     }
     if (tells)
-        tell(&last);
+        log_line(LOG_ERROR,
+                 "a seccomp filter killed '%.*s', or a thread of it, for system call %s, which "
+                 "farpage made and not the program: let the filter allow it, or start the program "
+                 "with `farpage outside`",
+                 (int)sizeof first.program, first.program, calls);
 }
 
 /*

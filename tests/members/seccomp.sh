@@ -7,7 +7,7 @@ readonly SIGSYS_STATUS=159
 
 # usage: expect_blame CALL
 expect_blame() {
-    expect_text job.log "^farpage: a seccomp filter killed .* \($1\), which farpage made"
+    expect_text job.log "^farpage: a seccomp filter killed .* \($1\).*, which farpage made"
 }
 
 test_a_call_for_attaching() {
