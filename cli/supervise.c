@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "contract/job_stop.h"
+#include "contract/rlimits.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -13,11 +15,10 @@
 
 enum {
     EXIT_NOT_RUNNABLE = 126,
-    EXIT_NOT_FOUND = 127,
-    EXIT_SIGNAL_BASE = 128
+    EXIT_NOT_FOUND = 127
 };
 
-__attribute__((noreturn)) static void become(char **command)
+void become_command(char **command)
 {
     execvp(command[0], command);
     int cause = errno;
@@ -44,8 +45,14 @@ void die_of_interrupt(void)
     sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
 }
 
+static bool has_ended(pid_t child)
+{
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
 /* `orphan_signal` may be 0. */
-static int run_and_wait(char **command, int orphan_signal, bool *interrupted)
+static int run_and_wait(char **command, int orphan_signal, pid_t needed, bool *interrupted)
 {
     sigset_t all;
     sigset_t original;
@@ -57,20 +64,24 @@ static int run_and_wait(char **command, int orphan_signal, bool *interrupted)
     sigprocmask(SIG_SETMASK, &all, &original);
     sighandler_t original_on_child = signal(SIGCHLD, SIG_DFL);
 
+    /* Without farpage, the command would have needed no process beside this one. */
+    uint64_t tasks = limit_values(LIMIT_TASKS).rlim_cur;
+    limit_set_soft(LIMIT_TASKS, RLIM_INFINITY);
     pid_t child = fork();
+    limit_set_soft(LIMIT_TASKS, tasks);
     if (child == 0) {
         if (orphan_signal)
             prctl(PR_SET_PDEATHSIG, orphan_signal);
         signal(SIGCHLD, original_on_child);
         sigprocmask(SIG_SETMASK, &original, NULL);
-        become(command);
+        become_command(command);
     }
     if (child < 0) {
         log_line(LOG_ERROR, "cannot fork: %s", strerror(errno));
         return EXIT_FARPAGE;
     }
 
-    for (;;) {
+    while (!needed || !has_ended(needed)) {
         siginfo_t info;
         int status;
         if (sigwaitinfo(&all, &info) > 0) {
@@ -82,14 +93,15 @@ static int run_and_wait(char **command, int orphan_signal, bool *interrupted)
         *interrupted &= WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
         return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
     }
+    return EXIT_FARPAGE;
 }
 
-int supervise(char **command, bool *interrupted)
+int supervise(char **command, pid_t needed, bool *interrupted)
 {
-    return run_and_wait(command, 0, interrupted);
+    return run_and_wait(command, 0, needed, interrupted);
 }
 
 int supervise_dependent(char **command, bool *interrupted)
 {
-    return run_and_wait(command, SIGTERM, interrupted);
+    return run_and_wait(command, SIGTERM, 0, interrupted);
 }

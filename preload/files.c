@@ -14,7 +14,9 @@
 #include <string.h>
 
 enum {
-    STAT_BYTES = 1024
+    STAT_BYTES = 1024,
+    STAT_STATE = 3,
+    STAT_THREADS = 20
 };
 
 /*
@@ -64,21 +66,23 @@ static bool is_in_cpython(const void *code)
            caller.dli_fbase == python.dli_fbase;
 }
 
-/* Closes `file`, which is /proc/self/stat. */
+/* Takes the place of `file`, which is /proc/self/stat. */
 static FILE *leave_out_agent(FILE *file)
 {
-    char stat[STAT_BYTES] = "";
-    size_t length = fread(stat, 1, sizeof stat - 1, file);
-    FILE *copy = fmemopen(NULL, sizeof stat, "w+");
-    const char *threads = text_stat_field(stat, STAT_THREADS);
-    if (!copy) {
-        rewind(file);
+    FILE *copy = fmemopen(NULL, STAT_BYTES, "w+");
+    if (!copy)
         return file;
-    }
+    char stat[STAT_BYTES] = "";
+    fread(stat, 1, sizeof stat - 1, file);
     fclose(file);
-    const char *rest = threads + strcspn(threads, " ");
-    fprintf(copy, "%.*s%llu%.*s", (int)(threads - stat), stat,
-            (unsigned long long)text_to_number(threads) - 1, (int)(stat + length - rest), rest);
+    char *rest = strrchr(stat, ')');
+    for (int field = STAT_STATE; rest && field <= STAT_THREADS; field++)
+        rest = strchr(rest + 1, ' ');
+    if (rest) {
+        fprintf(copy, "%.*s ", (int)(rest - stat), stat);
+        long threads = strtol(rest, &rest, 10);
+        fprintf(copy, "%ld%s", threads - 1, rest);
+    }
     rewind(copy);
     return copy;
 }

@@ -4,6 +4,7 @@
 
 #include "attach/attachment.h"
 #include "attach/membership.h"
+#include "contract/call_marks.h"
 #include "contract/raw.h"
 #include "next.h"
 
@@ -49,7 +50,7 @@ static bool is_root_that_cannot_trace(void)
 }
 
 /* Once its effective ids have changed, only a tracer may open a process's page map. */
-void before_privilege_call(long number, const long arguments[6])
+static void before_privilege_call(long number, const long arguments[6])
 {
     uint32_t effective = 0;
     if (number == SYS_setuid || number == SYS_setgid)
@@ -61,7 +62,8 @@ void before_privilege_call(long number, const long arguments[6])
         attachment_hurry();
 }
 
-void after_privilege_call(long number, const long arguments[6])
+/* Has the agent repeat a system call that has succeeded. */
+static void after_privilege_call(long number, const long arguments[6])
 {
     switch (number) {
     case SYS_setuid:
@@ -87,6 +89,20 @@ void after_privilege_call(long number, const long arguments[6])
     default:
         break;
     }
+}
+
+long perform_privilege_call(long number, const long arguments[6])
+{
+    bool filters = number == SYS_seccomp || (number == SYS_prctl && arguments[0] == PR_SET_SECCOMP);
+    if (filters)
+        call_marks_begin_filter();
+    before_privilege_call(number, arguments);
+    long result = raw_syscall_with(number, arguments);
+    if (filters)
+        call_marks_end_filter();
+    if (result == 0)
+        after_privilege_call(number, arguments);
+    return result;
 }
 
 static int mirrored(int result, long number, long first, long second, long third)
@@ -169,7 +185,11 @@ HOOK int prctl(int option, ...)
         a[i] = va_arg(rest, long);
     va_end(rest);
 
+    if (option == PR_SET_SECCOMP)
+        call_marks_begin_filter();
     int result = next()->prctl(option, a[1], a[2], a[3], a[4]);
+    if (option == PR_SET_SECCOMP)
+        call_marks_end_filter();
     if (result == 0)
         after_privilege_call(SYS_prctl, a);
     return result;

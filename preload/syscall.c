@@ -111,9 +111,9 @@ static long route(long number, long a[6])
     case SYS_exit:
         attachment_before_thread_exit((int)a[0], __libc_single_threaded);
         return raw_syscall_with(number, a);
+    case SYS_execve:
     case SYS_execveat:
-        before_exec((int)a[0], (const char *)a[1]);
-        return raw_syscall_with(number, a);
+        return exec_by_system_call(number, a);
     case SYS_open:
         return after_open(raw_syscall_with(number, a), (const char *)a[0], (int)a[1]);
     case SYS_openat:
@@ -136,9 +136,6 @@ static long route(long number, long a[6])
     case SYS_unshare:
     case SYS_setns:
         return namespaces_enter(number, a[0], a[1]);
-    case SYS_execve:
-        before_exec(AT_FDCWD, (const char *)a[0]);
-        return raw_syscall_with(number, a);
     default:
         if (fork_is_requested(number, a)) {
             fork_begin();
@@ -146,10 +143,7 @@ static long route(long number, long a[6])
             fork_end(result == 0);
             return result;
         }
-        before_privilege_call(number, a);
-        if ((result = raw_syscall_with(number, a)) == 0)
-            after_privilege_call(number, a);
-        return result;
+        return perform_privilege_call(number, a);
     }
 }
 

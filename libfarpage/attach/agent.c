@@ -6,6 +6,7 @@
 #include "attach/survey.h"
 #include "attach/text.h"
 #include "attach/throttle.h"
+#include "contract/job_stop.h"
 #include "contract/kernel_abi.h"
 #include "contract/message.h"
 #include "contract/raw.h"
@@ -20,15 +21,25 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
+#include <sys/wait.h>
+
+/* Nothing else ends one thread alone. */
+#define KILLED_TEXT "a seccomp filter has killed farpage's thread"
 
 enum {
     STACK_BYTES = 32 * 1024,
     LONELINESS_CHECK_MS = 1000,
 };
 
+enum {
+    AGENT_GONE, /* The kernel writes this as the thread ends, however it does. */
+    ERRAND_OPEN,
+    ERRAND_DONE
+};
+
 /* The result that the calling thread waits for. */
 struct errand {
-    _Atomic uint32_t done;
+    _Atomic uint32_t state;
     long result;
 };
 
@@ -52,16 +63,17 @@ static struct {
 static void finish_errand(long result)
 {
     agent.errand.result = result;
-    agent.errand.done = 1;
-    raw_syscall(SYS_futex, &agent.errand.done, FUTEX_WAKE_PRIVATE, 1);
+    agent.errand.state = ERRAND_DONE;
+    raw_syscall(SYS_futex, &agent.errand.state, FUTEX_WAKE, 1);
 }
 
-static long await_errand(void)
+/* False if the agent has gone. */
+static bool await_errand(void)
 {
-    while (!agent.errand.done)
-        raw_syscall(SYS_futex, &agent.errand.done, FUTEX_WAIT_PRIVATE, 0, NULL);
-    agent.errand.done = 0;
-    return agent.errand.result;
+    while (agent.errand.state == ERRAND_OPEN)
+        raw_syscall(SYS_futex, &agent.errand.state, FUTEX_WAIT, ERRAND_OPEN, NULL);
+    return atomic_compare_exchange_strong(&agent.errand.state, &(uint32_t){ERRAND_DONE},
+                                          ERRAND_OPEN);
 }
 
 static int keep_only_socket(void)
@@ -184,19 +196,20 @@ __attribute__((noreturn)) static void stop_without_pager(void)
     struct mailbox *mailbox = &agent.window->mailbox;
     mailbox->last_words[LAST_WORDS_BYTES - 1] = '\0';
     pin_uffd();
-    if (mailbox->explained)
-        membership_stop("");
-    membership_stop(mailbox->last_words[0]
-                        ? mailbox->last_words
-                        : "the job's pager has died, and the far pages are lost with it");
+    if (mailbox->last_words[0] && !mailbox->explained)
+        membership_say(mailbox->last_words);
+    membership_stop_without_pager(mailbox->last_words[0] ? "" : PAGER_DIED_TEXT);
 }
 
-/* A program may end its last thread with a bare exit system call. */
+/* A program may end its last thread with a bare exit system call, or a seccomp filter may. */
 static void exit_if_alone(void)
 {
     struct census census = survey_threads();
-    if (census.live_threads == 1)
-        raw_syscall(SYS_exit_group, census.main_status);
+    if (census.live_threads != 1)
+        return;
+    raw_syscall(SYS_exit_group, WIFSIGNALED(census.main_status)
+                                    ? EXIT_SIGNAL_BASE + WTERMSIG(census.main_status)
+                                    : WEXITSTATUS(census.main_status));
 }
 
 static void serve(void)
@@ -207,7 +220,7 @@ static void serve(void)
     survey_open();
     throttle_open();
     finish_errand(0);
-    for (agent.leaving = false; !agent.leaving;) {
+    while (!agent.leaving) {
         if (raw_syscall(SYS_poll, &incoming, 1, LONELINESS_CHECK_MS) == 0) {
             exit_if_alone();
         } else if (message_receive(agent.socket, &message, NULL) < 0) {
@@ -226,7 +239,7 @@ static void serve(void)
 static void set_up_thread(void)
 {
     raw_syscall(SYS_arch_prctl, ARCH_SET_FS, agent.thread_pointer);
-    raw_syscall(SYS_prctl, PR_SET_NAME, "farpage-agent");
+    raw_syscall(SYS_prctl, PR_SET_NAME, AGENT_THREAD_NAME);
     raw_syscall(SYS_sched_setaffinity, 0, sizeof agent.cpus, &agent.cpus);
 }
 
@@ -243,14 +256,10 @@ static void run(void *unused)
     message.text[MESSAGE_TEXT_BYTES - 1] = '\0';
     text_join(agent.error->text, sizeof agent.error->text,
               message.text[0] ? message.text : text_of_shortage(status));
-    finish_errand(status);
+    agent.errand.result = status;
 }
 
-static long start_thread(void (*entry)(void *), void *argument, void *stack_end)
-{
-    return raw_clone(CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD, stack_end,
-                     entry, argument);
-}
+#define THREAD_FLAGS (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD)
 
 static void await_end_of(long thread)
 {
@@ -258,27 +267,35 @@ static void await_end_of(long thread)
         raw_syscall(SYS_sched_yield);
 }
 
+/* A thread that cannot serve ends, and leaves its reason as the errand's result. */
 static long start(void (*entry)(void *))
 {
-    agent.thread = start_thread(entry, NULL, agent.stack + STACK_BYTES);
-    long status = agent.thread < 0 ? agent.thread : await_errand();
-    /* Another try would use the same stack. */
-    if (status < 0)
-        await_end_of(agent.thread);
-    return status;
+    agent.errand = (struct errand){ERRAND_OPEN, -EOWNERDEAD};
+    agent.leaving = false;
+    agent.thread = raw_clone(THREAD_FLAGS | CLONE_CHILD_CLEARTID, agent.stack + STACK_BYTES, entry,
+                             NULL, &agent.errand.state);
+    if (agent.thread < 0)
+        return agent.thread;
+    return await_errand() || agent.errand.result < 0 ? agent.errand.result : -EOWNERDEAD;
 }
 
 int agent_start(const struct ticket *ticket, int connection, struct window **window,
                 struct error *error)
 {
+    if (!ticket) {
+        text_join(error->text, sizeof error->text, "a resource limit left no room for the pager");
+        return -EDQUOT;
+    }
     agent.ticket = ticket;
     agent.socket = connection;
     agent.error = error;
     long status = start(run);
+    *window = agent.window;
     if (agent.thread < 0)
         text_join(error->text, sizeof error->text,
                   "cannot start a thread: ", text_of_shortage(status));
-    *window = agent.window;
+    else if (status == -EOWNERDEAD)
+        text_join(error->text, sizeof error->text, KILLED_TEXT);
     return (int)status;
 }
 
@@ -296,7 +313,7 @@ int agent_probe_threads(uint32_t threads)
     long status = 0;
     lock_acquire(&lock);
     for (uint32_t i = 0; i < threads; i++) {
-        started[i] = start_thread(wait_at, &lock, stacks[i] + sizeof stacks[i]);
+        started[i] = raw_clone(THREAD_FLAGS, stacks[i] + sizeof stacks[i], wait_at, &lock, NULL);
         status = started[i] < 0 ? started[i] : status;
     }
     lock_release(&lock);
@@ -341,7 +358,7 @@ static void take_over(void *unused)
         raw_syscall(SYS_close, status);
     }
     if (status < 0 || received.descriptors[1] < 0) {
-        finish_errand(status < 0 ? status : -EMFILE);
+        agent.errand.result = status < 0 ? status : -EMFILE;
         return;
     }
     raw_syscall(SYS_close, agent.socket);
@@ -370,7 +387,6 @@ void agent_note_cpus(void)
 void agent_disown(void)
 {
     agent.window = NULL;
-    agent.errand.done = 0;
 }
 
 void agent_post_task(agent_task *task, const void *argument)
@@ -381,5 +397,7 @@ void agent_post_task(agent_task *task, const void *argument)
 
 long agent_await_task(void)
 {
-    return await_errand();
+    if (!await_errand() && !agent.leaving)
+        membership_stop(KILLED_TEXT);
+    return agent.errand.result;
 }

@@ -1,8 +1,8 @@
 #include "attach/dispatch.h"
 
 #include "attach/attachment.h"
-#include "attach/signal_action.h"
 #include "contract/raw.h"
+#include "contract/signal_action.h"
 
 #include <signal.h>
 #include <string.h>

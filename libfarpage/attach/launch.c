@@ -2,15 +2,20 @@
 
 #include "attach/text.h"
 #include "base/units.h"
+#include "contract/call_marks.h"
 #include "contract/raw.h"
+#include "contract/rlimits.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define PAGER_STACK_BYTES (8 * MIB)
 
 int launch_locate(const char *own_file, const char *relative, const char *name,
                   char found[PATH_MAX])
@@ -35,6 +40,12 @@ int launch_locate(const char *own_file, const char *relative, const char *name,
     return (int)raw_syscall(SYS_access, found, F_OK);
 }
 
+bool launch_is_quiet(void)
+{
+    const char *level = text_find_variable(environ, "FARPAGE_LOG");
+    return level && strcasecmp(level, "quiet") == 0;
+}
+
 int launch_join_roll(const struct ticket *ticket)
 {
     char pid[DECIMAL_BYTES];
@@ -44,20 +55,24 @@ int launch_join_roll(const struct ticket *ticket)
               text_decimal((uint64_t)ticket->roll_descriptor, number));
 
     /* The pager may be gone, and its number another process's. */
-    char target[sizeof ROLL_NAME + 8] = "";
-    raw_syscall(SYS_readlink, path, target, sizeof "/memfd:" ROLL_NAME - 1);
-    if (strcmp(target, "/memfd:" ROLL_NAME) != 0)
+    struct stat file = {0};
+    raw_syscall(SYS_newfstatat, AT_FDCWD, path, &file, 0);
+    if (file.st_dev != ticket->roll_device || file.st_ino != ticket->roll_inode)
         return -ESRCH;
 
-    long roll = raw_syscall(SYS_open, path, O_RDONLY | O_CLOEXEC);
+    /* Until the marks are mapped, only calls that the loader has made too are safe. */
+    long roll = raw_syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
     if (roll < 0)
         return (int)roll;
-    struct flock shared = {.l_type = F_RDLCK};
-    long status = raw_syscall(SYS_fcntl, roll, F_OFD_SETLKW, &shared);
-    if (status == 0)
-        status = raw_syscall(SYS_mmap, NULL, PAGE_BYTES, PROT_NONE, MAP_PRIVATE, roll, 0);
+    long status = raw_syscall(SYS_mmap, NULL, PAGE_BYTES,
+                              ticket->roll_has_marks ? PROT_READ | PROT_WRITE : PROT_NONE,
+                              MAP_SHARED, roll, 0);
+    if (status >= 0 && ticket->roll_has_marks)
+        call_marks_use((struct call_marks *)status);
+    if (status >= 0)
+        status = raw_syscall(SYS_fcntl, roll, F_OFD_SETLKW, &(struct flock){.l_type = F_RDLCK});
     raw_syscall(SYS_close, roll);
-    return status < 0 ? (int)status : 0;
+    return (int)status;
 }
 
 static bool is_passed_on(char *entry)
@@ -66,12 +81,16 @@ static bool is_passed_on(char *entry)
     return !text_find_variable(alone, "LD_PRELOAD") && !text_find_variable(alone, TICKET_VARIABLE);
 }
 
-static size_t count_entries(char *const *entries)
+static int name_limit(enum limit limit, struct error *error)
 {
-    size_t count = 0;
-    while (entries && entries[count])
-        count++;
-    return count;
+    char digits[DECIMAL_BYTES];
+    uint64_t hard = limit_values(limit).rlim_max;
+    text_join(
+        error->text, sizeof error->text, "the limit on ", limit_facts[limit].name, " (`ulimit ",
+        limit_facts[limit].flag, " ",
+        hard == RLIM_INFINITY ? "unlimited" : text_decimal(hard / limit_facts[limit].unit, digits),
+        limit == LIMIT_TASKS ? "`, or a cgroup's pids.max" : "`", ") leaves no room for the pager");
+    return LAUNCH_NO_ROOM;
 }
 
 __attribute__((noreturn)) static void become_pager(const char *path, char *const *variables,
@@ -84,11 +103,15 @@ __attribute__((noreturn)) static void become_pager(const char *path, char *const
     char program_entry[sizeof PROGRAM_VARIABLE + NAME_MAX + 1];
     text_join(program_entry, sizeof program_entry, PROGRAM_VARIABLE "=",
               program_invocation_short_name);
-    size_t count = count_entries(environ);
-    size_t added = variables ? count_entries(variables) : 0;
-    char *environment[count + added + 4];
+    const char *outer = text_find_variable(environ, TICKET_VARIABLE);
+    char outer_entry[sizeof OUTER_VARIABLE + TICKET_ENTRY_BYTES];
+    text_join(outer_entry, sizeof outer_entry, OUTER_VARIABLE "=", outer);
+    size_t count = text_count(environ);
+    size_t added = variables ? text_count(variables) : 0;
+    char *environment[count + added + 5];
     char **next = environment;
     *next++ = starter_entry;
+    *next++ = outer_entry;
     if (variables)
         *next++ = DISCREET_VARIABLE "=1";
     /* getenv() finds the first of a name. */
@@ -101,6 +124,8 @@ __attribute__((noreturn)) static void become_pager(const char *path, char *const
             *next++ = environ[i];
     *next = NULL;
 
+    for (enum limit limit = LIMIT_NONE + 1; limit < LIMIT_COUNT; limit++)
+        limit_set_soft(limit, limit == LIMIT_STACK ? PAGER_STACK_BYTES : RLIM_INFINITY);
     raw_syscall(SYS_dup2, ready, READY_DESCRIPTOR);
     raw_syscall(SYS_fcntl, READY_DESCRIPTOR, F_SETFD, 0);
     const char *arguments[] = {path, NULL};
@@ -116,8 +141,12 @@ static long spawn(const char *path, char *const *variables, bool detached, const
     long child = raw_syscall(SYS_clone, detached ? 0 : SIGCHLD);
     if (child == 0) {
         raw_syscall(SYS_close, ends[0]);
-        if (!detached || raw_syscall(SYS_clone, SIGCHLD) == 0)
+        long pager = detached ? raw_syscall(SYS_clone, SIGCHLD) : 0;
+        if (pager == 0)
             become_pager(path, variables, ends[1], starter);
+        struct refusal refusal = {(int32_t)pager, .limit = LIMIT_TASKS};
+        if (pager == -EAGAIN)
+            raw_syscall(SYS_write, ends[1], &refusal, sizeof refusal);
         raw_syscall(SYS_exit_group, 0);
     }
     while (child > 0 && detached && raw_syscall(SYS_wait4, child, NULL, __WALL) == -EINTR)
@@ -125,13 +154,14 @@ static long spawn(const char *path, char *const *variables, bool detached, const
     return child;
 }
 
-static int launch(const char *path, char *const *variables, bool detached, struct ticket *ticket,
-                  struct error *error)
+static int converse(const char *path, char *const *variables, bool detached, struct ticket *ticket,
+                    struct error *error)
 {
     int ends[2] = {-1, -1};
     long status = raw_syscall(SYS_pipe2, ends, O_CLOEXEC);
+    long child = 0;
     if (status == 0)
-        status = spawn(path, variables, detached, ends);
+        status = child = spawn(path, variables, detached, ends);
     raw_syscall(SYS_close, ends[1]);
 
     union {
@@ -151,16 +181,50 @@ static int launch(const char *path, char *const *variables, bool detached, struc
         cause = text_of_error(status);
     } else {
         status = -ECHILD;
+        if (length == 0 && procfs_has_seccomp_filter())
+            cause = "it ended before it was ready, most likely killed by the seccomp filter that "
+                    "it inherits";
     }
     raw_syscall(SYS_close, ends[0]);
 
     if (status == 0)
         return 0;
+    enum limit limit = length == sizeof answer.refusal ? answer.refusal.limit
+                       : status == -EMFILE             ? LIMIT_DESCRIPTORS
+                       : status == -EAGAIN             ? LIMIT_TASKS
+                                                       : LIMIT_NONE;
+    if (limit != LIMIT_NONE && limit < LIMIT_COUNT) {
+        /* It would count against the program's own limit on processes. */
+        if (child > 0 && !detached)
+            raw_syscall(SYS_wait4, child, NULL, 0);
+        return name_limit(limit, error);
+    }
     text_join(error->text, sizeof error->text, "cannot start the pager '", path, "': ", cause);
     if (length != sizeof answer.refusal)
         return (int)status;
     text_join(error->text, sizeof error->text, variables ? answer.refusal.error.text : "");
     return answer.refusal.status;
+}
+
+static int launch(const char *path, char *const *variables, bool detached, struct ticket *ticket,
+                  struct error *error)
+{
+    for (enum limit limit = LIMIT_NONE + 1; limit < LIMIT_COUNT; limit++)
+        if (limit_values(limit).rlim_max < limit_facts[limit].least)
+            return name_limit(limit, error);
+
+    uint64_t descriptors = limit_values(LIMIT_DESCRIPTORS).rlim_cur;
+    uint64_t tasks = limit_values(LIMIT_TASKS).rlim_cur;
+    limit_set_soft(LIMIT_DESCRIPTORS, RLIM_INFINITY);
+    limit_set_soft(LIMIT_TASKS, RLIM_INFINITY);
+    int status = converse(path, variables, detached, ticket, error);
+    /* The kernel counts the pager's threads against the program, which gets as many more. */
+    struct procfs_stat pager;
+    if (status == 0 && tasks != RLIM_INFINITY && procfs_read_stat_of(ticket->pager_pid, &pager))
+        tasks += pager.threads + SPARE_TASKS;
+    limit_set_soft(LIMIT_DESCRIPTORS, descriptors);
+    limit_set_soft(LIMIT_TASKS, tasks);
+    return status;
 }
 
 int launch_pager(const char *path, bool detached, struct ticket *ticket, struct error *error)

@@ -1,13 +1,16 @@
 #include "attach/membership.h"
 
+#include "attach/inspect.h"
 #include "attach/launch.h"
 #include "attach/text.h"
+#include "contract/job_stop.h"
 #include "contract/message.h"
 #include "contract/raw.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -15,6 +18,7 @@
 
 static struct ticket ticket;
 static bool joined;
+static bool lacks_room;
 static pid_t starter;
 static struct stat first_stderr;
 
@@ -28,6 +32,7 @@ static bool is_first_stderr(long descriptor)
 /* A descriptor of the caller's own for what the program has as its stderr, or a negative one. */
 static long borrow_stderr(void)
 {
+    /* A copy, since another thread may reuse the number. */
     if (is_first_stderr(STDERR_FILENO))
         return raw_syscall(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
     long process = raw_syscall(SYS_pidfd_open, raw_syscall(SYS_getpid));
@@ -48,18 +53,57 @@ void membership_say(const char *text)
             line[i] = '?';
     line[length++] = '\n';
 
-    long out = borrow_stderr();
+    long borrowed = borrow_stderr();
+    long out = borrowed == -EMFILE ? STDERR_FILENO : borrowed;
     if (is_first_stderr(out))
         raw_syscall(SYS_write, out, line, length);
-    raw_syscall(SYS_close, out);
+    raw_syscall(SYS_close, borrowed);
 }
 
-void membership_stop(const char *text)
+__attribute__((noreturn)) static void leave_with(const char *text)
 {
     if (text[0])
         membership_say(text);
     for (;;)
         raw_syscall(SYS_exit_group, EXIT_FARPAGE);
+}
+
+static void let_others_go_first(void)
+{
+    raw_syscall(SYS_nanosleep, &(struct timespec){.tv_sec = 1});
+}
+
+void membership_stop_without_pager(const char *text)
+{
+    job_stop_own_threads();
+    static atomic_flag is_stopping = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_stopping))
+        raw_syscall(SYS_pause);
+    /* The launcher sees every member, which one in a chroot, say, does not. */
+    if (ticket.starter_kind == STARTER_LAUNCHER)
+        let_others_go_first();
+    job_stop_await_turn(&ticket);
+    if (text[0])
+        membership_say(text);
+    job_stop_members(&ticket);
+    leave_with("");
+}
+
+void membership_stop(const char *text)
+{
+    if (!joined)
+        leave_with(text);
+    job_stop_own_threads();
+    struct message request = {.kind = MESSAGE_STOP};
+    text_join(request.text, sizeof request.text, text);
+    int socket = message_connect(&ticket);
+    if (socket < 0 || message_greet(socket, &ticket, &request, NULL) != -EPIPE) {
+        membership_say(text);
+        job_stop_pager(&ticket);
+        /* In another network namespace, this thread would not know whose turn it is. */
+        let_others_go_first();
+    }
+    membership_stop_without_pager("");
 }
 
 static int tell_pager(struct message *message)
@@ -85,9 +129,7 @@ static void publish_ticket(void)
 {
     static char entry[TICKET_ENTRY_BYTES];
     ticket_format(&ticket, entry);
-    size_t count = 0;
-    while (environ[count])
-        count++;
+    size_t count = text_count(environ);
     long memory = raw_syscall(SYS_mmap, NULL, (count + 2) * sizeof(char *), PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory < 0)
@@ -112,6 +154,15 @@ static const char *find_pager(void)
                : NULL;
 }
 
+static void go_without_job(const char *cause)
+{
+    char text[MESSAGE_TEXT_BYTES];
+    inspect_word_warning(program_invocation_name, cause, text, sizeof text);
+    if (!launch_is_quiet())
+        membership_say(text);
+    lacks_room = true;
+}
+
 static void start_job(void)
 {
     const char *path = find_pager();
@@ -120,7 +171,12 @@ static void start_job(void)
                         "install farpage whole, and mount /proc");
 
     struct error error;
-    if (launch_pager(path, true, &ticket, &error) < 0)
+    int status = launch_pager(path, true, &ticket, &error);
+    if (status == LAUNCH_NO_ROOM) {
+        go_without_job(error.text);
+        return;
+    }
+    if (status < 0)
         membership_stop(error.text);
     starter = (pid_t)raw_syscall(SYS_getpid);
     publish_ticket();
@@ -156,13 +212,14 @@ static void warn_of_other_settings(void)
 
 const struct ticket *membership_join(void)
 {
-    if (!joined && environ) {
+    if (!joined && !lacks_room && environ) {
+        bool is_inherited = inherit_job();
         raw_syscall(SYS_fstat, STDERR_FILENO, &first_stderr);
-        if (inherit_job())
+        if (is_inherited)
             warn_of_other_settings();
         else
             start_job();
-        joined = true;
+        joined = !lacks_room;
     }
     return joined ? &ticket : NULL;
 }

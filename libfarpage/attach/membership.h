@@ -6,7 +6,8 @@
 
 /*
  * Joins the job named in the environment, or starts one, the first time that it is called. A
- * process whose job cannot start ends here. NULL while libc has not set up the environment.
+ * process whose job cannot start ends here. NULL while libc has not set up the environment, and
+ * for good if a resource limit leaves no room for a pager.
  */
 const struct ticket *membership_join(void);
 
@@ -26,4 +27,8 @@ void membership_warn(const char *text);
  * whose descriptors are its own, may call this too. */
 void membership_say(const char *text);
 
+/* Stops the whole job, and gives the user this cause. */
 __attribute__((noreturn)) void membership_stop(const char *text);
+
+/* The same once the pager has hung up. `text` may be empty. */
+__attribute__((noreturn)) void membership_stop_without_pager(const char *text);

@@ -1,7 +1,7 @@
 # `farpage run` uses these as well.
 job_start_sources = files('inspect.c', 'launch.c', 'survey.c', 'text.c')
-attach_sources = job_start_sources + files('agent.c', 'attachment.c', 'dispatch.c', 'fork.c',
-  'membership.c', 'notes.c', 'orders.c', 'plain_strings.c', 'staging.c', 'throttle.c')
+attach_sources = job_start_sources + files('agent.c', 'attachment.c', 'dispatch.c',
+  'environment.c', 'fork.c', 'membership.c', 'notes.c', 'orders.c', 'plain_strings.c', 'staging.c', 'throttle.c')
 agent_c_args = ['-include', meson.current_source_dir() / 'plain_strings.h']
 # For libfarpage.so, which follows no fork. The agent has no TLS for a sanitizer to use.
 attach_lib = static_library('attach', job_start_sources, contract_sources,

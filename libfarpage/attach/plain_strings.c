@@ -12,6 +12,12 @@ void *memcpy(void *to, const void *from, size_t bytes)
     return to;
 }
 
+void *mempcpy(void *to, const void *from, size_t bytes)
+{
+    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
+    return to;
+}
+
 void *memmove(void *to, const void *from, size_t bytes)
 {
     typedef volatile uint64_t __attribute__((aligned(1), may_alias)) word;
@@ -65,12 +71,17 @@ int strcmp(const char *a, const char *b)
     return compare((const uint8_t *)a, (const uint8_t *)b, SIZE_MAX, true);
 }
 
-size_t strlen(const char *text)
+size_t strnlen(const char *text, size_t most)
 {
     size_t length = 0;
-    while (((const volatile char *)text)[length])
+    while (length < most && ((const volatile char *)text)[length])
         length++;
     return length;
+}
+
+size_t strlen(const char *text)
+{
+    return strnlen(text, SIZE_MAX);
 }
 
 char *strchr(const char *text, int character)

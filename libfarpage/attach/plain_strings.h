@@ -15,6 +15,8 @@ void *memmove(void *to, const void *from, size_t bytes) PLAIN(memmove);
 void *memset(void *to, int byte, size_t bytes) PLAIN(memset);
 void *memchr(const void *memory, int byte, size_t bytes) PLAIN(memchr);
 int memcmp(const void *a, const void *b, size_t bytes) PLAIN(memcmp);
+void *mempcpy(void *to, const void *from, size_t bytes) PLAIN(mempcpy);
+size_t strnlen(const char *text, size_t most) PLAIN(strnlen);
 size_t strlen(const char *text) PLAIN(strlen);
 char *strchr(const char *text, int character) PLAIN(strchr);
 char *strrchr(const char *text, int character) PLAIN(strrchr);

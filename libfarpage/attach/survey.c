@@ -1,6 +1,6 @@
 #include "attach/survey.h"
 
-#include "attach/text.h"
+#include "contract/procfs.h"
 #include "contract/raw.h"
 
 #include <fcntl.h>
@@ -14,9 +14,8 @@ void survey_open(void)
 
 struct census survey_threads(void)
 {
-    char stat[1024] = "";
-    raw_syscall(SYS_pread64, stat_file, stat, sizeof stat - 1, 0);
-    return (struct census){text_to_number(text_stat_field(stat, STAT_THREADS)) -
-                               (*text_stat_field(stat, STAT_STATE) == 'Z'),
-                           (int)(text_to_number(text_stat_field(stat, STAT_EXIT_CODE)) >> 8)};
+    struct procfs_stat stat;
+    if (!procfs_reread_stat((int)stat_file, &stat))
+        return (struct census){0};
+    return (struct census){stat.threads - (stat.state == 'Z'), stat.wait_status};
 }

@@ -6,7 +6,7 @@
 
 struct census {
     uint64_t live_threads; /* The agent among them. 0: there is no /proc to ask. */
-    int main_status;       /* Once the main thread has exited. */
+    int main_status;       /* As wait() gives it, once the main thread has exited. */
 };
 
 /* Call it as the agent starts. A later chroot then takes nothing away. */

@@ -23,22 +23,6 @@ const char *text_decimal(uint64_t number, char digits[DECIMAL_BYTES])
     return at;
 }
 
-uint64_t text_to_number(const char *text)
-{
-    uint64_t value = 0;
-    for (; *text >= '0' && *text <= '9'; text++)
-        value = value * 10 + (uint64_t)(*text - '0');
-    return value;
-}
-
-const char *text_stat_field(const char *stat, enum stat_field field)
-{
-    const char *at = strrchr(stat, ')');
-    for (int passed = STAT_STATE; at && passed <= (int)field; passed++)
-        at = strchr(at + 1, ' ');
-    return at ? at + 1 : stat + strlen(stat);
-}
-
 const char *text_of_error(long status)
 {
     const char *text = strerrordesc_np((int)-status);
@@ -51,6 +35,14 @@ const char *text_of_shortage(long status)
            : status == -EMFILE ? "the limit on descriptors is reached: raise ulimit -n"
            : status == -ENOMEM ? "the limit on address space is reached: raise ulimit -v or -d"
                                : text_of_error(status);
+}
+
+size_t text_count(char *const *list)
+{
+    size_t count = 0;
+    while (list && list[count])
+        count++;
+    return count;
 }
 
 const char *text_find_variable(char *const *environment, const char *name)

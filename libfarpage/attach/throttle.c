@@ -1,12 +1,11 @@
 #include "attach/throttle.h"
 
-#include "attach/signal_action.h"
-#include "attach/text.h"
+#include "base/prefix.h"
+#include "contract/procfs.h"
 #include "contract/raw.h"
+#include "contract/signal_action.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <string.h>
 #include <time.h>
 
 enum {
@@ -41,43 +40,28 @@ static void install_handler(void)
     signal_action_swap(LIBC_SIGNAL, &ours);
 }
 
-static void read_thread_file(const char *thread, const char *name, char *text, size_t size)
+static bool starts_as(const char *record, const void *start)
 {
-    text_join(text, size, thread, "/", name);
-    long file = raw_syscall(SYS_openat, threads_directory, text, O_RDONLY);
-    long length = raw_syscall(SYS_read, file, text, size - 1);
-    text[length > 0 ? length : 0] = '\0';
+    return starts_with(record, start);
+}
+
+/* One that waits for its event takes the signal as its call returns, so nothing is interrupted. */
+static void signal_if_caller(int thread, void *unused)
+{
+    (void)unused;
+    char waits_in[PROCFS_RECORD_BYTES] = "";
+    long file = raw_syscall(SYS_openat, thread, "wchan", O_RDONLY);
+    raw_syscall(SYS_read, file, waits_in, sizeof waits_in - 1);
     raw_syscall(SYS_close, file);
-}
-
-/* Such a thread takes the signal as its call returns, so the signal interrupts nothing. */
-static bool should_rest(const char *thread)
-{
-    char text[PAGE_BYTES];
-    read_thread_file(thread, "wchan", text, sizeof text);
-    if (!strstr(text, "userfaultfd_event_wait"))
-        return false;
+    struct procfs_stat stat;
     /* Signals would pile up for one that blocks them by an inline call. */
-    read_thread_file(thread, "status", text, sizeof text);
-    return strstr(text, "\nSigPnd:\t00000000") != NULL;
-}
-
-static void signal_callers(void)
-{
-    alignas(struct dirent64) char entries[PAGE_BYTES];
-    long process = raw_syscall(SYS_getpid);
-    raw_syscall(SYS_lseek, threads_directory, 0, SEEK_SET);
-    for (long length;
-         (length = raw_syscall(SYS_getdents64, threads_directory, entries, sizeof entries)) > 0;) {
-        for (long at = 0; at < length; at += ((struct dirent64 *)(entries + at))->d_reclen) {
-            const char *name = ((struct dirent64 *)(entries + at))->d_name;
-            if (name[0] == '.' || !should_rest(name))
-                continue;
-            install_handler();
-            raw_syscall(SYS_rt_tgsigqueueinfo, process, text_to_number(name), LIBC_SIGNAL,
-                        &(siginfo_t){.si_code = SI_QUEUE});
-        }
-    }
+    if (!starts_with(waits_in, "userfaultfd_event_wait") ||
+        !procfs_find(thread, "status", '\n', starts_as, "SigPnd:\t00000000", &(long){0}) ||
+        !procfs_read_stat(thread, "stat", &stat))
+        return;
+    install_handler();
+    raw_syscall(SYS_rt_tgsigqueueinfo, raw_syscall(SYS_getpid), stat.id.pid, LIBC_SIGNAL,
+                &(siginfo_t){.si_code = SI_QUEUE});
 }
 
 /* Under the gate no event is read, so whoever waits for one stays where it was seen. */
@@ -85,7 +69,7 @@ void throttle_callers(struct mailbox *mailbox)
 {
     for (int yields = 0; yields < MOST_YIELDS; yields++, raw_syscall(SYS_sched_yield)) {
         if (gate_try_enter(mailbox, GATE_AGENT)) {
-            signal_callers();
+            procfs_each((int)threads_directory, ".", signal_if_caller, NULL);
             gate_leave(mailbox);
             break;
         }

@@ -15,7 +15,8 @@
  *              and from then on  < ORDER  > DONE,  < MIRROR  and  < THROTTLE
  *   A fork:    > FORK   < WELCOME   < RANGES...   > THAW from the parent,
  *              while the child's agent goes on with ATTACH on the same connection
- *   Others:    > NOTE   < WELCOME;      > REPORT   < WELCOME (a summary as its text)
+ *   Others:    > NOTE   < WELCOME;      > REPORT   < WELCOME (a summary as its text);
+ *              > STOP (with the cause as its text), which gets no answer
  */
 enum message_kind {
     MESSAGE_ATTACH = 1,
@@ -30,6 +31,7 @@ enum message_kind {
     MESSAGE_DONE,
     MESSAGE_MIRROR,
     MESSAGE_THROTTLE,
+    MESSAGE_STOP,
 };
 
 enum {
@@ -56,6 +58,7 @@ struct message {
     union {
         uint64_t parent_id;   /* FORK */
         uint64_t range_count; /* WELCOME to a fork: in all. RANGES: in this message. */
+        int32_t exit_status;  /* REPORT: the program's, as a shell gives it, if that is known. */
         int64_t segment;      /* WELCOME to an agent: the mailbox, if no descriptor carries it. */
         struct {
             uint64_t window; /* Where the process has its struct window. */

@@ -1,16 +1,19 @@
 #include "job/door.h"
 
 #include "base/clock.h"
+#include "contract/job_stop.h"
 #include "contract/message.h"
 #include "job/capacity.h"
 #include "job/core/cores.h"
 #include "job/enrol.h"
 #include "job/recorder.h"
 #include "job/report.h"
+#include "job/seccomp_watch.h"
 #include "pager/stop.h"
 
 #include <errno.h>
 #include <search.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -54,9 +57,14 @@ static void answer(int socket, struct message *request)
         show_note(request->text);
     } else if (request->kind == MESSAGE_REPORT) {
         cores_await();
+        seccomp_watch_check(request->exit_status == EXIT_SIGNAL_BASE + SIGSYS);
         report_write_statistics(job->pager, job->first_process);
         recorder_conclude();
         report_summarise(job->pager, reply.text, sizeof reply.text);
+        /* An answer tells the launcher that the program's status is its own. */
+        stop_wait_if_begun();
+    } else if (request->kind == MESSAGE_STOP) {
+        stop_job("%.*s", MESSAGE_TEXT_BYTES - 1, request->text);
     }
     message_send(socket, &reply, NULL);
     close(socket);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "contract/message.h"
+#include "contract/procfs.h"
 #include "pager/arming.h"
 #include "pager/bell.h"
 #include "pager/eviction.h"
@@ -18,6 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <unistd.h>
 
 enum {
     EVENTS_AT_ONCE = 64,
@@ -26,6 +28,7 @@ enum {
 };
 
 #define STALL_AFTER (200 * MILLISECOND)
+#define ORPHAN_PATIENCE (2 * SECOND)
 #define HEADROOM_INTERVAL (10 * MILLISECOND)
 #define VALIDATION_INTERVAL (50 * MILLISECOND)
 
@@ -135,6 +138,7 @@ static void hear_agents(struct reclaimer *reclaimer)
         } else if (message_receive(space->process.socket, &message, NULL) < 0) {
             epoll_ctl(reclaimer->bell.epoll, EPOLL_CTL_DEL, space->process.socket, NULL);
             space->life = SPACE_ORPHANED;
+            space->orphan_check_at = clock_now() + ORPHAN_PATIENCE;
             if (space->process.mailbox->gate == GATE_AGENT)
                 gate_leave(space->process.mailbox);
         }
@@ -147,6 +151,24 @@ static bool memory_has_gone(const struct space *space)
     uint32_t installed;
     return uffd_install(space->process.uffd, space->process.window, NULL, 1, &installed) ==
            INSTALL_GONE;
+}
+
+/* Without its agent, a process would read zeros if the pager died. */
+static void check_orphan(struct space *space)
+{
+    space->orphan_check_at = UINT64_MAX;
+    int process = procfs_open(space->process.pid);
+    int smaps = mappings_open(space->process.pid, "smaps");
+    struct mappings mappings;
+    mappings_read(smaps, &mappings);
+    /* Otherwise it is a vfork child that has outlived the process, or its exec. */
+    uint64_t window = space->process.window;
+    if (mappings_find(&mappings, window).range.start == window &&
+        procfs_is_filtered(process, "status"))
+        stop_job("a seccomp filter has killed farpage's thread in process %d", space->process.pid);
+    free(mappings.items);
+    close(smaps);
+    close(process);
 }
 
 /* The pager never waits for an agent: one that is stopped has its pages set aside as stuck. */
@@ -213,6 +235,8 @@ static bool tend(struct space *space, struct survey *survey)
 {
     if (space->life == SPACE_ORPHANED && memory_has_gone(space))
         space->life = SPACE_GONE;
+    if (space->life == SPACE_ORPHANED && survey->now >= space->orphan_check_at)
+        check_orphan(space);
     if (space->life == SPACE_GONE) {
         if (exit_watch && !exit_watch->may_free(space))
             return true;
@@ -344,6 +368,7 @@ static void *run(void *argument)
         hear_agents(reclaimer);
         struct survey survey = take_survey(reclaimer);
         follow_headroom(reclaimer, survey.now);
+        pager_follow_limits(reclaimer->pager);
         warn_of_overdraft(reclaimer, &survey);
 
         bool worked = make_room(reclaimer, &survey);

@@ -113,6 +113,7 @@ struct space {
     struct eviction eviction;
     struct hint hint;
     uint64_t validate_at;
+    uint64_t orphan_check_at; /* The reclaimer's own. */
 
     struct held_remap *held;
     struct range_set just_unmapped; /* Since it last settled, with pages that were away. */

@@ -1,9 +1,9 @@
 #include "crash.h"
 
 #include "attach/membership.h"
-#include "attach/signal_action.h"
 #include "attach/text.h"
 #include "contract/message.h"
+#include "contract/signal_action.h"
 #include "next.h"
 #include "proc_file.h"
 #include "writer.h"

@@ -5,7 +5,7 @@
  */
 
 #include "attach/attachment.h"
-#include "attach/signal_action.h"
+#include "contract/signal_action.h"
 #include "crash.h"
 #include "next.h"
 #include "signal_stack.h"

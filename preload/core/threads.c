@@ -1,8 +1,8 @@
 #include "threads.h"
 
-#include "attach/signal_action.h"
 #include "attach/text.h"
 #include "base/units.h"
+#include "contract/signal_action.h"
 #include "next.h"
 #include "proc_file.h"
 

@@ -28,6 +28,12 @@ fuzz_targets = {
       '../../preload/core/layout.c'),
     'dependencies': [base_dep, contract_dep],
   },
+  'members': {
+    'sources': own_files + files('../../libfarpage/attach/environment.c',
+      '../../libfarpage/attach/text.c'),
+    'dependencies': [base_dep, contract_dep],
+    'link_args': own_files_args,
+  },
   'messages': {
     'sources': files('../../libfarpage/pager/stop.c'),
     'dependencies': [base_dep, contract_dep],
