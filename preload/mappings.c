@@ -38,6 +38,16 @@ bool before_unmap(struct range range)
     return attachment_forget(range);
 }
 
+/*
+ * An inline call may have discarded a page whose marker is being set or read just now. Undoing
+ * that before the pager and the agent are done would leave no trace of it.
+ */
+void before_undoing_discard(void)
+{
+    if (attachment_is_armed())
+        attachment_tell(CALL_SETTLE, (struct range){0});
+}
+
 int before_mmap(uintptr_t address, size_t length, int protection, int flags)
 {
     if (flags & MAP_FIXED)
@@ -65,6 +75,8 @@ void before_munmap(uintptr_t address, size_t length)
 
 bool before_mremap(uintptr_t address, size_t length, size_t new_length, int flags, uintptr_t to)
 {
+    if (new_length > length)
+        before_undoing_discard();
     if (flags & MREMAP_FIXED)
         before_unmap(span(to, new_length));
     return before_unmap(span(address, length));
@@ -92,6 +104,8 @@ void before_madvise(uintptr_t address, size_t length, int advice)
     if (advice == MADV_GUARD_INSTALL && attachment_is_armed() &&
         raw_syscall(SYS_madvise, address, 0, advice) == 0)
         raw_syscall(SYS_madvise, address, length, MADV_DONTNEED);
+    if (advice == MADV_GUARD_REMOVE)
+        before_undoing_discard();
 }
 
 void after_madvise(uintptr_t address, size_t length, int advice)
@@ -203,6 +217,12 @@ HOOK void *shmat(int segment, const void *address, int flags)
     if (result != MAP_FAILED)
         after_shmat(segment, (uintptr_t)result, flags);
     return result;
+}
+
+HOOK int shmdt(const void *address)
+{
+    before_undoing_discard();
+    return next()->shmdt(address);
 }
 
 HOOK int brk(void *end)

@@ -27,6 +27,7 @@ void after_madvise(uintptr_t address, size_t length, int advice);
 /* ENOMEM says that the range has holes. The rest has taken the advice. */
 void after_madvise_with_holes(uintptr_t address, size_t length, int advice);
 void after_shmat(int segment, uintptr_t address, int flags);
+void before_undoing_discard(void);
 
 /* Pages the brk heap as it stands. */
 void after_brk(uintptr_t end);

@@ -44,7 +44,7 @@ int capset(void *header, const void *data);
 #define NEXT_FUNCTIONS(X) \
     X(malloc) X(calloc) X(realloc) X(free) X(memalign) X(aligned_alloc) X(posix_memalign) \
     X(valloc) X(pvalloc) X(mallopt) X(brk) X(sbrk) X(__sbrk) \
-    X(mmap) X(munmap) X(mremap) X(mprotect) X(pkey_mprotect) X(madvise) X(shmat) \
+    X(mmap) X(munmap) X(mremap) X(mprotect) X(pkey_mprotect) X(madvise) X(shmat) X(shmdt) \
     X(__register_atfork) X(_Fork) X(clone) X(pthread_create) X(pthread_mutex_init) \
     X(execve) X(execveat) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) \
     X(system) X(popen) \

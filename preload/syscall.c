@@ -54,6 +54,8 @@ static long perform_memory_call(long number, long a[6])
         was_noted = before_mremap(address, length, (size_t)a[2], flags, (uintptr_t)a[4]);
     else if (number == SYS_madvise)
         before_madvise(address, length, (int)a[2]);
+    else if (number == SYS_shmdt)
+        before_undoing_discard();
 
     long result = raw_syscall_with(number, a);
     if (number == SYS_madvise && result == -ENOMEM)
@@ -106,6 +108,7 @@ static long route(long number, long a[6])
     case SYS_pkey_mprotect:
     case SYS_madvise:
     case SYS_shmat:
+    case SYS_shmdt:
     case SYS_brk:
         return perform_memory_call(number, a);
     case SYS_exit:
