@@ -110,10 +110,7 @@ static int map_window(int mailbox, int segment)
                       ? raw_syscall(SYS_mmap, address, sizeof(struct mailbox),
                                     PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, mailbox)
                       : raw_syscall(SYS_shmat, segment, address, SHM_REMAP);
-    raw_syscall(SYS_madvise, address, sizeof *agent.window, MADV_DONTFORK);
-    /* Not staging, whose test for references needs huge pages to be allowed. */
-    raw_syscall(SYS_madvise, agent.window->doorbells, sizeof agent.window->doorbells,
-                MADV_NOHUGEPAGE);
+    orders_fence((struct range){(uint64_t)address, (uint64_t)address + sizeof *agent.window});
     raw_syscall(SYS_madvise, address, sizeof *agent.window, MADV_DONTDUMP);
     /* A core is completed with the pages that were on their way out. */
     raw_syscall(SYS_madvise, agent.window->staging, sizeof agent.window->staging, MADV_DODUMP);

@@ -12,11 +12,15 @@ enum {
 
 static struct call_marks *_Atomic table;
 static _Atomic int32_t own_pid;
+/* A copy: a program may move its name to the heap, which nothing may touch during a fork. */
+static char own_name[sizeof table->marks[0].program];
 static _Atomic uint32_t filters_under_way;
 static _Atomic uint32_t tried[CALL_NUMBERS]; /* A bit for each variant, since the last filter. */
 
 void call_marks_use(struct call_marks *marks)
 {
+    const char *name = program_invocation_short_name ? program_invocation_short_name : "";
+    memcpy(own_name, name, strnlen(name, sizeof own_name - 1));
     table = marks;
 }
 
@@ -53,10 +57,9 @@ static struct call_mark *place_mark(long number)
         struct call_mark *mark = &marks->marks[i];
         if (!atomic_compare_exchange_strong(&mark->serial, &(uint32_t){0}, serial))
             continue;
-        const char *name = program_invocation_short_name ? program_invocation_short_name : "";
         mark->pid = own_pid;
         mark->number = (int32_t)number;
-        *(char *)mempcpy(mark->program, name, strnlen(name, sizeof mark->program - 1)) = '\0';
+        memcpy(mark->program, own_name, sizeof own_name);
         return mark;
     }
     return NULL;

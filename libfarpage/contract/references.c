@@ -31,6 +31,9 @@ bool references_are_absent(void *area, uint32_t pages)
     if (!make_plain(range_of_pages((uint64_t)area, pages)))
         return false;
     long result = scan(area);
+    /* The area may have been advised against huge pages. */
+    if (result == -EINVAL && raw_syscall(SYS_madvise, area, HUGE_PAGE_BYTES, MADV_HUGEPAGE) == 0)
+        result = scan(area);
     /* It succeeds if the program's mlockall() has just filled the hole. */
     return result == -EBUSY || result == 0;
 }

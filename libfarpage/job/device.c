@@ -67,7 +67,6 @@ static bool test_finds_holder(int uffd, uint8_t *area, int pipe)
                                       .mode = UFFDIO_REGISTER_MODE_WP};
     madvise(area, HUGE_PAGE_BYTES, MADV_NOHUGEPAGE);
     area[0] = 1;
-    madvise(area, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
     ioctl(uffd, UFFDIO_REGISTER, &request);
 
     bool clears = false;

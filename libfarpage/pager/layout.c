@@ -93,7 +93,7 @@ static void on_remap(struct space *space, struct range reported, uint64_t to)
 
     if (remap_hold(space, from, reported.end, to)) {
         await_overtaken_thread(space);
-        remap_drop_if_unreported(space);
+        remap_count_callers(space);
     }
 }
 

@@ -44,6 +44,7 @@ struct held_remap {
      * still until its remap is read, so if the old one was moved, it is somewhere in here.
      */
     struct range_set registered;
+    bool is_alone; /* No thread was left to report the old mapping, so it went without an event. */
     struct presumption presumed;
     struct held_remap *next;
 };
@@ -236,6 +237,11 @@ struct range remap_take_own_unmap(struct space *space, struct range unmapped)
 {
     for (struct held_remap *held = space->held; held; held = held->next) {
         if (held->source.start == unmapped.start && held->source.end == unmapped.end) {
+            /* Only now is its length certain. */
+            for (size_t i = 0; held->is_alone && i < held->ranges.count; i++) {
+                space_discard(space, &space->table, held->ranges.items[i]);
+                range_set_remove(&space->ranges, held->ranges.items[i]);
+            }
             held->source = (struct range){0};
             return held->source;
         }
@@ -472,19 +478,13 @@ bool remap_hold(struct space *space, struct range from, uint64_t reported_end, u
     return overtook;
 }
 
-void remap_drop_if_unreported(struct space *space)
+void remap_count_callers(struct space *space)
 {
     struct held_remap *held = space->held;
     /* Unless its source stays, the remap's own thread is still in its call. */
-    if (held->registered.count == 0 ||
-        range_set_overlaps(&held->registered, range_of_pages(held->source.start, 1)) ||
-        threads_count(space->process.pid, space->process.agent_tid, "RD") != 1)
-        return;
-    struct range destination = {held->to, held->to + range_bytes(held->source)};
-    /* With a length that was reported too long, it would take a neighbour's pages along. */
-    destination.end = min_u64(destination.end, mapping_at(space, held->to).range.end);
-    space_discard(space, &space->table, destination);
-    range_set_remove(&space->ranges, destination);
+    held->is_alone = held->registered.count > 0 &&
+                     !range_set_overlaps(&held->registered, range_of_pages(held->source.start, 1)) &&
+                     threads_count(space->process.pid, space->process.agent_tid, "RD") == 1;
 }
 
 void remap_settle(struct space *space)

@@ -25,9 +25,9 @@ bool remap_hold(struct space *space, struct range from, uint64_t reported_end, u
 
 /*
  * Call it after that. If no thread is left to send the event, the old mapping went without one, as
- * by SHM_REMAP, and is forgotten.
+ * by SHM_REMAP, and is forgotten when the remap ends.
  */
-void remap_drop_if_unreported(struct space *space);
+void remap_count_callers(struct space *space);
 
 /* A remap ends by unmapping its source, which has been dealt with. Returns what else is unmapped.
  */

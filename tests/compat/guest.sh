@@ -15,6 +15,8 @@ test_boehm_incremental_collector() {
 
 test_an_older_kernels_remap_events() {
     expect_quiet_paging "$PROGRAMS/memory_calls" mremap_shrinks_back_beside_its_old_neighbour
+    expect_quiet_paging "$PROGRAMS/remap_races" mapping_passes_through_the_place_of_a_segment
+    expect_quiet_paging "$PROGRAMS/held_pages" neighbours_of_held_pages_leave
 }
 
 test_reads_through_fuse_direct_io() {

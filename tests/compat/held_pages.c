@@ -75,6 +75,13 @@ SCENARIO(process_without_huge_pages)
     check_every_nth(map_filled(PIECE, 1), 9);
 }
 
+SCENARIO(all_memory_is_advised_against_huge_pages)
+{
+    uint8_t *memory = map_far(PIECE, 1);
+    madvise(NULL, ((size_t)1 << 47) - PAGE_BYTES, MADV_NOHUGEPAGE);
+    check_every_nth(memory, 9);
+}
+
 SCENARIO(held_huge_page_stays_whole)
 {
     uint8_t *room = mmap(NULL, 2 * HUGE_PAGE_BYTES, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0);

@@ -21,7 +21,9 @@ static int device;
 static void reply(const struct fuse_in_header *request, int error, void *body, size_t bytes)
 {
     struct fuse_out_header header = {(uint32_t)(sizeof header + bytes), error, request->unique};
-    CHECK(writev(device, (struct iovec[]){{&header, sizeof header}, {body, bytes}}, 2) > 0);
+    struct iovec parts[] = {{&header, sizeof header}, {body, bytes}};
+    /* The last requests are withdrawn as the file system goes. */
+    CHECK(writev(device, parts, COUNT_OF(parts)) > 0 || errno == ENOENT || errno == ENODEV);
 }
 
 /* The reader's pages are held from its request until this answer, and grow cold meanwhile. */

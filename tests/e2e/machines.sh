@@ -22,7 +22,7 @@ test_io_uring_is_refused() {
     expect_far_mib 32
 }
 
-test_direct_io_on_an_unknown_file_system() {
+test_direct_io_stays_on_whatever_the_file_system() {
     local is_direct='import fcntl, os
 file = os.open("data", os.O_RDWR | os.O_CREAT | os.O_DIRECT)
 print(bool(fcntl.fcntl(file, fcntl.F_GETFL) & os.O_DIRECT))
@@ -31,8 +31,14 @@ print(bool(fcntl.fcntl(file, fcntl.F_GETFL) & os.O_DIRECT))'
     /usr/bin/python3 -c "$is_direct" >native.out || skip "this file system has no O_DIRECT"
     expect_text native.out True
     run_job 0 farpage run -- without fstatfs /usr/bin/python3 -c "$is_direct"
-    expect_one_line "O_DIRECT is switched off"
-    expect_output $'False\nFalse'
+    expect_silence
+    expect_output $'True\nTrue'
+}
+
+test_a_kernel_without_huge_pages() {
+    run_job 125 without collapse farpage run -- echo started
+    expect_one_line "cannot tell which pages it still uses.*CONFIG_TRANSPARENT_HUGEPAGE"
+    expect_output ''
 }
 
 test_a_kernel_that_is_too_old() {

@@ -1,12 +1,13 @@
 /*
- * usage: without io_uring|uffd-features|fstatfs COMMAND...
+ * usage: without io_uring|uffd-features|fstatfs|collapse COMMAND...
  *
  * Runs COMMAND where io_uring is refused, as under Docker's default profile, or where
  * userfaultfd knows none of the features asked for, as on an old kernel, or where no file system
- * can be recognised.
+ * can be recognised, or where MADV_COLLAPSE is unknown.
  */
 
 #include "base/units.h"
+#include "contract/kernel_abi.h"
 
 #include <errno.h>
 #include <linux/filter.h>
@@ -44,6 +45,15 @@ static struct sock_filter refuse_uffd_features[] = {
     BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 };
 
+static struct sock_filter refuse_collapse[] = {
+    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 3),
+    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[2])),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, MADV_COLLAPSE, 0, 1),
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
+    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+};
+
 int main(int argc, char **argv)
 {
     struct sock_fprog filter;
@@ -53,8 +63,10 @@ int main(int argc, char **argv)
         filter = (struct sock_fprog){COUNT_OF(refuse_uffd_features), refuse_uffd_features};
     } else if (argc > 2 && strcmp(argv[1], "fstatfs") == 0) {
         filter = (struct sock_fprog){COUNT_OF(refuse_fstatfs), refuse_fstatfs};
+    } else if (argc > 2 && strcmp(argv[1], "collapse") == 0) {
+        filter = (struct sock_fprog){COUNT_OF(refuse_collapse), refuse_collapse};
     } else {
-        fputs("usage: without io_uring|uffd-features|fstatfs COMMAND...\n", stderr);
+        fputs("usage: without io_uring|uffd-features|fstatfs|collapse COMMAND...\n", stderr);
         return EXIT_FAILURE;
     }
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
