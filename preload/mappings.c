@@ -5,6 +5,7 @@
 #include "attach/attachment.h"
 #include "contract/kernel_abi.h"
 #include "contract/raw.h"
+#include "exit_sample.h"
 #include "heap.h"
 #include "next.h"
 
@@ -58,8 +59,11 @@ int before_mmap(uintptr_t address, size_t length, int protection, int flags)
 
 void after_mmap(uintptr_t address, size_t length, int protection, int flags)
 {
-    if (!is_pageable(protection, flags))
+    if (!is_pageable(protection, flags)) {
+        if ((protection & PROT_WRITE) || (flags & MAP_ANONYMOUS))
+            exit_sample_note_mapping(length);
         return;
+    }
     attachment_cover(span(address, length), protection & PROT_WRITE ? address + length : address);
     if ((flags & MAP_POPULATE) && !attachment_is_armed())
         raw_syscall(SYS_madvise, address, length,
@@ -89,6 +93,12 @@ void after_mremap(uintptr_t address, size_t length, bool was_noted)
         attachment_cover(span(address, length), address + length);
     else if (attachment_is_armed())
         attachment_tell(CALL_REMAPPED, span(address, length));
+}
+
+bool protection_may_strand(long number, int protection)
+{
+    return attachment_is_armed() &&
+           (number == SYS_pkey_mprotect || protection != (PROT_READ | PROT_WRITE));
 }
 
 void after_mprotect(uintptr_t address, size_t length, int protection)
@@ -133,7 +143,10 @@ void after_madvise_with_holes(uintptr_t address, size_t length, int advice)
 void after_shmat(int segment, uintptr_t address, int flags)
 {
     struct shmid_ds status = {0};
-    if (!(flags & SHM_REMAP) || raw_syscall(SYS_shmctl, segment, IPC_STAT, &status) != 0)
+    if (raw_syscall(SYS_shmctl, segment, IPC_STAT, &status) != 0)
+        return;
+    exit_sample_note_mapping(status.shm_segsz);
+    if (!(flags & SHM_REMAP))
         return;
     before_unmap(span(address, status.shm_segsz));
     attachment_tell(CALL_REMAPPED, span(address, status.shm_segsz));
@@ -181,11 +194,16 @@ HOOK void *mremap(void *address, size_t length, size_t new_length, int flags, ..
     void *result = next()->mremap(address, length, new_length, flags, to);
     if (result != MAP_FAILED)
         after_mremap((uintptr_t)result, new_length, was_noted);
+    else if (was_noted)
+        after_mremap((uintptr_t)address, length, true);
     return result;
 }
 
 HOOK int mprotect(void *address, size_t length, int protection)
 {
+    if (protection_may_strand(SYS_mprotect, protection))
+        return (int)hook_result(
+            attachment_protect(SYS_mprotect, (long[6]){(long)address, (long)length, protection}));
     int result = next()->mprotect(address, length, protection);
     if (result == 0)
         after_mprotect((uintptr_t)address, length, protection);
@@ -194,6 +212,10 @@ HOOK int mprotect(void *address, size_t length, int protection)
 
 HOOK int pkey_mprotect(void *address, size_t length, int protection, int key)
 {
+    if (protection_may_strand(SYS_pkey_mprotect, protection))
+        return (int)hook_result(
+            attachment_protect(key == -1 ? SYS_mprotect : SYS_pkey_mprotect,
+                               (long[6]){(long)address, (long)length, protection, key}));
     int result = next()->pkey_mprotect(address, length, protection, key);
     if (result == 0)
         after_mprotect((uintptr_t)address, length, protection);

@@ -21,6 +21,8 @@ void before_munmap(uintptr_t address, size_t length);
 bool before_mremap(uintptr_t address, size_t length, size_t new_length, int flags, uintptr_t to);
 void after_mremap(uintptr_t address, size_t length, bool was_noted);
 
+/* Whether the call must go through attachment_protect(). */
+bool protection_may_strand(long number, int protection);
 void after_mprotect(uintptr_t address, size_t length, int protection);
 void before_madvise(uintptr_t address, size_t length, int advice);
 void after_madvise(uintptr_t address, size_t length, int advice);

@@ -5,8 +5,8 @@
 #include "attach/membership.h"
 #include "contract/raw.h"
 #include "core/signal_stack.h"
+#include "exit_sample.h"
 #include "next.h"
-#include "static_data.h"
 
 #include <stdarg.h>
 
@@ -38,18 +38,31 @@ HOOK int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*c
     return next()->__register_atfork(prepare, parent, child, dso);
 }
 
+/* A filter that the process inherits may kill it for any call, and joining maps the marks. */
+__attribute__((constructor(101))) static void join_first(void)
+{
+    int saved_errno = errno;
+    membership_join();
+    errno = saved_errno;
+}
+
 __attribute__((constructor)) static void start(void)
 {
     int saved_errno = errno;
     register_fork_handlers();
     attachment_begin();
-    static_data_find();
+    /* No signal from inside a container stops its first process, so only an agent can. */
+    const struct ticket *ticket = membership_join();
+    if (ticket && ticket->starter_kind == STARTER_PROGRAM && ticket->starter.pid == 1 &&
+        raw_syscall(SYS_getpid) == 1)
+        attachment_hurry();
+    exit_sample_find_static_data();
     errno = saved_errno;
 }
 
 __attribute__((destructor)) static void end(void)
 {
-    static_data_report();
+    exit_sample_request();
     membership_leave();
 }
 

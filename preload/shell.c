@@ -3,6 +3,7 @@
  * `environ`, which other threads may be reading. So that shell mends its environment and execs.
  */
 
+#include "attach/membership.h"
 #include "attach/text.h"
 #include "base/units.h"
 #include "contract/raw.h"
@@ -13,6 +14,8 @@
 
 #include <paths.h>
 #include <string.h>
+
+#define LONGEST_ARGUMENT (32 * PAGE_BYTES)
 
 struct script {
     char *text; /* NULL while it is only measured. */
@@ -82,6 +85,12 @@ static int run_shell(char *const environment[], const void *context)
 
     struct script script = {0};
     compose(&script, environment, call->command);
+    /* Quoting has made it longer than the kernel lets an argument be. */
+    if (script.length > LONGEST_ARGUMENT) {
+        membership_warn("a very long shell command runs outside the job, because the program has "
+                        "changed LD_PRELOAD");
+        return call_libc(call, call->command);
+    }
     /* A command can be longer than a thread's stack. */
     long memory = raw_syscall(SYS_mmap, NULL, script.length, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

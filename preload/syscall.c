@@ -46,6 +46,9 @@ static long perform_memory_call(long number, long a[6])
     size_t length = (size_t)a[1];
     int flags = (int)a[3];
     bool was_noted = false;
+    if ((number == SYS_mprotect || number == SYS_pkey_mprotect) &&
+        protection_may_strand(number, (int)a[2]))
+        return attachment_protect(number, a);
     if (number == SYS_mmap)
         a[3] = before_mmap(address, length, (int)a[2], flags);
     else if (number == SYS_munmap)
@@ -60,6 +63,8 @@ static long perform_memory_call(long number, long a[6])
     long result = raw_syscall_with(number, a);
     if (number == SYS_madvise && result == -ENOMEM)
         after_madvise_with_holes(address, length, (int)a[2]);
+    if (result < 0 && was_noted)
+        after_mremap(address, length, true);
     if (result < 0)
         return result;
     if (number == SYS_mmap)

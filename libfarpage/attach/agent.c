@@ -90,7 +90,7 @@ static long reserve_window(void)
     uint64_t bytes = sizeof(struct window);
     uint64_t spare = agent.window ? 0 : HUGE_PAGE_BYTES;
     long address = raw_syscall(
-        SYS_mmap, agent.window, bytes + spare, PROT_READ | PROT_WRITE,
+        SYS_mmap, agent.window, bytes + spare, PROT_NONE,
         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (agent.window ? MAP_FIXED : 0), -1, 0);
     if (address < 0 || spare == 0)
         return address;
@@ -110,6 +110,9 @@ static int map_window(int mailbox, int segment)
                       ? raw_syscall(SYS_mmap, address, sizeof(struct mailbox),
                                     PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, mailbox)
                       : raw_syscall(SYS_shmat, segment, address, SHM_REMAP);
+    /* Only now, so that a child never needs more of `ulimit -d` than its parent has. */
+    if (status >= 0)
+        status = raw_syscall(SYS_mprotect, address, sizeof *agent.window, PROT_READ | PROT_WRITE);
     orders_fence((struct range){(uint64_t)address, (uint64_t)address + sizeof *agent.window});
     raw_syscall(SYS_madvise, address, sizeof *agent.window, MADV_DONTDUMP);
     /* A core is completed with the pages that were on their way out. */

@@ -4,6 +4,7 @@
 #include "attach/membership.h"
 #include "attach/notes.h"
 #include "attach/orders.h"
+#include "attach/staging.h"
 #include "attach/survey.h"
 #include "attach/text.h"
 #include "contract/message.h"
@@ -264,6 +265,18 @@ void attachment_note_writable(struct range range)
     if (notes_make_writable(whole_pages_of(range)))
         after_note();
     attachment_unlock(mask);
+}
+
+long attachment_protect(long number, const long arguments[6])
+{
+    uint64_t mask = attachment_lock();
+    uint64_t start = (uint64_t)arguments[0];
+    staging_spare(&window->mailbox.order,
+                  (struct range){start, start + min_u64((uint64_t)arguments[1], ADDRESS_LIMIT)});
+    long result = raw_syscall_with(number, arguments);
+    staging_spare(&window->mailbox.order, (struct range){0});
+    attachment_unlock(mask);
+    return result;
 }
 
 void attachment_tell(enum call_kind kind, struct range range)

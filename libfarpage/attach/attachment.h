@@ -44,6 +44,9 @@ bool attachment_forget(struct range range);
 /* Whatever is to be paged in the range has become writable. */
 void attachment_note_writable(struct range range);
 
+/* mprotect() or pkey_mprotect() in an armed process, at a moment when it strands no page. */
+long attachment_protect(long number, const long arguments[6]);
+
 /* Tells an armed process's pager. A pin is noted until then. */
 void attachment_tell(enum call_kind kind, struct range range);
 

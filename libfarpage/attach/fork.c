@@ -5,6 +5,7 @@
 #include "attach/membership.h"
 #include "attach/orders.h"
 #include "attach/text.h"
+#include "contract/call_marks.h"
 #include "contract/message.h"
 #include "contract/raw.h"
 
@@ -163,10 +164,16 @@ static void follow(void *unused)
     (void)unused;
     forking.connection = -1;
     forking.message.text[0] = '\0';
-    /* A child without an agent could not be given its far pages. */
-    int status = attachment_has_given_up()                                    ? -ECANCELED
-                 : attachment_is_armed() && agent_probe_threads(2) == -EAGAIN ? -EAGAIN
-                                                                              : ask_for_snapshot();
+    /* A child without an agent could not be given its far pages. A filter may kill for the look. */
+    bool lacks_agent = !attachment_has_given_up() && attachment_is_armed() &&
+                       !call_marks_has_filter() && agent_probe_threads(2) == -EAGAIN;
+    if (lacks_agent && agent_probe_threads(1) == -EAGAIN) {
+        forking.result = -EAGAIN;
+        return;
+    }
+    int status = attachment_has_given_up() ? -ECANCELED
+                 : lacks_agent             ? -EAGAIN
+                                           : ask_for_snapshot();
     if (status < 0) {
         fork_without_pager(status);
         return;

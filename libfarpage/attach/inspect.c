@@ -113,6 +113,8 @@ static struct verdict judge_elf(int file, const Elf64_Ehdr *header, const char *
             "it is a Go program, whose runtime takes its memory straight from the kernel"};
     if (loader[0] || strstr(path, "ld-linux") || strstr(path, "/ld.so"))
         return (struct verdict){0};
+    if (strstr(path, "/valgrind/"))
+        return (struct verdict){PROGRAM_UNPAGED, "valgrind's programs cannot be paged"};
     return (struct verdict){PROGRAM_UNPAGED,
                             "it is statically linked, so LD_PRELOAD has no effect"};
 }

@@ -14,6 +14,10 @@ enum {
     MOST_YIELDS = 256
 };
 
+/* Each side writes its own before it reads the other's. */
+static _Atomic uint64_t spared_start, spared_end;
+static _Atomic uint32_t batches; /* Odd from a batch's first move until staging is empty again. */
+
 struct batch {
     struct window *window;
     struct order *order;
@@ -244,8 +248,22 @@ static void drain(struct batch *batch)
             emptied &= put_back(batch, i);
         break;
     }
-    if (emptied)
+    if (emptied) {
         empty(batch, 0, STAGING_PAGES);
+        batches++;
+    }
+}
+
+void staging_spare(const struct order *order, struct range range)
+{
+    spared_start = range.start;
+    spared_end = range.end;
+    uint32_t batch = batches;
+    bool is_affected = false;
+    for (uint32_t i = 0; batch % 2 == 1 && !range_is_empty(range) && i < ORDER_PAGES; i++)
+        is_affected |= order->homes[i] - range.start < range_bytes(range);
+    while (is_affected && batches == batch)
+        raw_syscall(SYS_sched_yield);
 }
 
 void staging_finish(const struct agent_handles *handles)
@@ -264,12 +282,15 @@ void staging_move(const struct agent_handles *handles)
     if (is_present(slot_address(&batch, 0)) || is_present(slot_address(&batch, STAGING_PAGES - 1)))
         empty(&batch, 0, STAGING_PAGES);
 
+    batches |= 1;
     bool going = true;
     for (uint32_t first = 0, end; going && first < order->page_count; first = end) {
         uint64_t start = order->homes[first];
         for (end = first + 1; end < order->page_count && order->homes[end] % HUGE_PAGE_BYTES != 0 &&
                               order->homes[end] == order->homes[end - 1] + PAGE_BYTES;)
             end++;
+        if (start < spared_end && start + (end - first) * PAGE_BYTES > spared_start)
+            continue;
         if (has_only_small_pages(&batch, range_of_pages(start, end - first)))
             going = take_run(&batch, first, end - first);
         else

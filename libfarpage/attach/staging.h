@@ -10,5 +10,11 @@
 void staging_move(const struct agent_handles *handles);   /* ORDER_MOVE */
 void staging_finish(const struct agent_handles *handles); /* ORDER_FINISH */
 
+/*
+ * A page cannot go back to a home that is not writable. This returns once none of `range` is in
+ * staging, and none is taken until the next call. For the program's threads, one at a time.
+ */
+void staging_spare(const struct order *order, struct range range);
+
 /* Has the huge pages that lie in `range` split. They are no smaller than `huge_bytes`. */
 void staging_split(struct range range, uint64_t huge_bytes);

@@ -31,6 +31,11 @@ void call_marks_begin_filter(void)
         table->has_filter = true;
 }
 
+bool call_marks_has_filter(void)
+{
+    return table && table->has_filter;
+}
+
 void call_marks_end_filter(void)
 {
     for (size_t i = 0; i < CALL_NUMBERS; i++)

@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /*
@@ -29,3 +30,6 @@ void call_marks_use(struct call_marks *marks);
 /* Around the program's installing a filter, after which no call is known to be allowed. */
 void call_marks_begin_filter(void);
 void call_marks_end_filter(void);
+
+/* Whether some process of the job has. */
+bool call_marks_has_filter(void);

@@ -154,6 +154,8 @@ static bool is_member(struct sweep *sweep, int process, const struct procfs_stat
 
     /* One that is not dumpable shows neither mark, so its parent answers for it. */
     struct procfs_stat parent;
+    if (stat->id.start_time < sweep->ticket->pager_start_time)
+        return false;
     return find_frozen(sweep, stat->parent) ||
            (procfs_read_stat_of(stat->parent, &parent) &&
             process_id_equal(parent.id, sweep->ticket->starter));

@@ -16,6 +16,7 @@
  *   A fork:    > FORK   < WELCOME   < RANGES...   > THAW from the parent,
  *              while the child's agent goes on with ATTACH on the same connection
  *   Others:    > NOTE   < WELCOME;      > REPORT   < WELCOME (a summary as its text);
+ *              > CORES   < WELCOME, once no core file is incomplete;
  *              > STOP (with the cause as its text), which gets no answer
  */
 enum message_kind {
@@ -32,6 +33,7 @@ enum message_kind {
     MESSAGE_MIRROR,
     MESSAGE_THROTTLE,
     MESSAGE_STOP,
+    MESSAGE_CORES,
 };
 
 enum {

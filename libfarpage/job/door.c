@@ -56,13 +56,15 @@ static void answer(int socket, struct message *request)
         request->text[MESSAGE_TEXT_BYTES - 1] = '\0';
         show_note(request->text);
     } else if (request->kind == MESSAGE_REPORT) {
-        cores_await();
+        cores_await(request->exit_status > EXIT_SIGNAL_BASE);
         seccomp_watch_check(request->exit_status == EXIT_SIGNAL_BASE + SIGSYS);
         report_write_statistics(job->pager, job->first_process);
         recorder_conclude();
         report_summarise(job->pager, reply.text, sizeof reply.text);
         /* An answer tells the launcher that the program's status is its own. */
         stop_wait_if_begun();
+    } else if (request->kind == MESSAGE_CORES) {
+        cores_await(true);
     } else if (request->kind == MESSAGE_STOP) {
         stop_job("%.*s", MESSAGE_TEXT_BYTES - 1, request->text);
     }

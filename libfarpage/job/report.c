@@ -165,7 +165,7 @@ static void describe_footprint(const struct footprint *peak, FILE *out)
 {
     char sizes[3][QUANTITY_TEXT_BYTES];
     fprintf(out,
-            "farpage: at most %s of this machine's memory in all, with up to %s in the "
+            "farpage: about %s of this machine's memory in all, with up to %s in the "
             "pager and %s unpaged",
             size_format(peak->total, sizes[0]), size_format(peak->pager, sizes[1]),
             size_format(peak->unpaged, sizes[2]));

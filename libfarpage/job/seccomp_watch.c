@@ -23,8 +23,9 @@ static bool inherited_filter;
 #define NAMED_CALLS(X) \
     X(access) X(arch_prctl) X(capget) X(clone) X(close) X(close_range) X(connect) X(faccessat) \
     X(fcntl) X(fstat) X(futex) X(getcwd) X(geteuid) X(getgid) X(getpid) X(gettid) X(getuid) \
-    X(getxattr) X(ioctl) X(madvise) X(mmap) X(mremap) X(munlock) X(munmap) X(newfstatat) X(open) \
-    X(openat) X(poll) X(prctl) X(pread64) X(read) X(recvmsg) X(rt_sigaction) X(rt_sigprocmask) \
+    X(getxattr) X(ioctl) X(madvise) X(mmap) X(mprotect) X(mremap) X(munlock) X(munmap) X(newfstatat) X(open) \
+    X(openat) X(poll) X(prctl) X(pread64) X(prlimit64) \
+    X(getrusage) X(read) X(recvmsg) X(rt_sigaction) X(rt_sigprocmask) \
     X(sched_yield) X(sendmsg) X(socket) X(write)
 /* clang-format on */
 

@@ -77,6 +77,7 @@ void arming_begin(struct space *space, const char *why)
     space->process.mailbox->allowance = 0;
     log_line(LOG_INFO, "%s: process %d is paged from here on", why, space->process.pid);
     space->phase = PHASE_LISTING;
+    space->eviction.grace.is_due = true; /* It may have forked before it was attached. */
     space->pager->budget.paging = true;
     eviction_send_order(space, ORDER_LIST);
     reclaimer_wake(space->pager->reclaimer);

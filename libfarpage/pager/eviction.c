@@ -12,7 +12,8 @@
 #include <string.h>
 
 #define KEPT_RETRY_INTERVAL (250 * MILLISECOND)
-#define STRANDED_RETRY_INTERVAL (2 * MILLISECOND)
+#define RETRY_INTERVAL MILLISECOND
+#define LONGEST_GRACE_WAIT SECOND
 enum {
     KEPT_RETRY_SHARE = 16,
     MOST_STRANDED_ORDERS = 5000,
@@ -146,6 +147,19 @@ static void order_second_try(struct space *space)
     order_victims(space, ORDER_MOVE);
 }
 
+/* Not while the victims are LEAVING: unsharing can fault. False if they have to stay. */
+static bool order_unsharing(struct space *space)
+{
+    struct eviction *eviction = &space->eviction;
+    if (fork_grace_has_ended(&eviction->grace, space->process.pid, space->process.agent_tid))
+        order_victims(space, ORDER_UNSHARE);
+    else if (clock_now() - eviction->grace.began_at < LONGEST_GRACE_WAIT)
+        eviction->not_before = clock_now() + RETRY_INTERVAL;
+    else
+        eviction->count = 0;
+    return eviction->count > 0;
+}
+
 bool eviction_prepare(struct space *space)
 {
     if (space->eviction.staged)
@@ -159,7 +173,7 @@ bool eviction_prepare(struct space *space)
     else if (space->eviction.second_try)
         order_second_try(space);
     else
-        order_victims(space, ORDER_UNSHARE); /* Not while LEAVING: unsharing can fault. */
+        return order_unsharing(space);
     return true;
 }
 
@@ -255,9 +269,10 @@ static void note_staged(struct space *space, bool stranded)
     struct eviction *eviction = &space->eviction;
     eviction->stranded_orders = stranded ? eviction->stranded_orders + 1 : 0;
     if (stranded)
-        eviction->not_before = clock_now() + STRANDED_RETRY_INTERVAL;
+        eviction->not_before = clock_now() + RETRY_INTERVAL;
     if (eviction->stranded_orders > MOST_STRANDED_ORDERS)
-        stop_job("process %d changed the protection of a page that the kernel holds, as for "
+        stop_job("process %d changed, by an inline call, the protection of a page that the kernel "
+                 "holds, as for "
                  "vmsplice, just as it was leaving: it can neither leave nor go back",
                  space->process.pid);
 }

@@ -24,7 +24,8 @@ static enum page_state state_at(const struct space *space, uint64_t address)
 static bool has_room(const struct space *space, const struct fault *fault)
 {
     const struct budget *budget = &space->pager->budget;
-    if (fault->from_agent || space->life == SPACE_ORPHANED || space->eviction.given_up)
+    if (fault->thread == space->process.agent_tid || space->life == SPACE_ORPHANED ||
+        space->eviction.given_up || fork_grace_awaits(&space->eviction.grace, fault->thread))
         return true;
     /* An overdraft on account of a slow agent is for the other processes, not for its own. */
     return (space->eviction.stalled ? budget_strict_room(budget) : budget_room(budget)) > 0;

@@ -154,6 +154,18 @@ static bool begin(struct space *space, enum call_kind kind, struct range range)
     return kind != CALL_KEEP || grant_wish(space, range);
 }
 
+/* A remap can take pages to where the search has been already. */
+static bool has_given_up(struct space *space)
+{
+    for (enum page_state state = PAGE_UNTOUCHED; state < PAGE_STATES; state++) {
+        if (page_state_is_away(state) && space->counts[state] > 0) {
+            space->hint.whole = space->hint.rest = ALL_ADDRESSES;
+            return false;
+        }
+    }
+    return space->unfenced.count == 0 && space->eviction.kind == ORDER_NONE;
+}
+
 static bool advance(struct fetcher *fetcher, struct space *space)
 {
     if (space->hint.kind == CALL_PREFETCH)
@@ -163,7 +175,7 @@ static bool advance(struct fetcher *fetcher, struct space *space)
     if (!fetch_rest(fetcher, space) || !all_have_come(space))
         return false;
     if (space->hint.kind == CALL_GIVE_UP)
-        return space->unfenced.count == 0 && space->eviction.kind == ORDER_NONE;
+        return has_given_up(space);
     return space->hint.kind != CALL_TOUCH ||
            faults_fill(fetcher, space, whole_pages_of(space->process.mailbox->call.range));
 }

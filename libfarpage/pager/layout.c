@@ -106,7 +106,7 @@ static void on_fault(struct space *space, const struct uffd_msg *message, uint64
         .address = page_floor(message->arg.pagefault.address),
         .seen_at = now,
         .write = (message->arg.pagefault.flags & UFFD_PAGEFAULT_FLAG_WRITE) != 0,
-        .from_agent = (pid_t)message->arg.pagefault.feat.ptid == space->process.agent_tid,
+        .thread = space->last_faulter,
     };
 }
 
@@ -143,6 +143,18 @@ static bool prepare_for_event(struct space *space)
     return true;
 }
 
+static bool has_unsure_pages(const struct space *space)
+{
+    return memchr(space->process.mailbox->order.unsure, true, space->eviction.count) != NULL;
+}
+
+/* Then no other thread's change can have been overtaken by the next event. */
+static bool is_one_call_pending(const struct space *space)
+{
+    return poll(&(struct pollfd){.fd = space->process.uffd, .events = POLLIN}, 1, 0) > 0 &&
+           threads_count(space->process.pid, space->process.agent_tid, "RD") == 1;
+}
+
 /*
  * A thread resumes as soon as its event is read, and can have its next one queued before the same
  * read() returns. So once pages may be away, messages are read singly.
@@ -151,9 +163,11 @@ static bool read_message(struct space *space, uint64_t now)
 {
     if (space->held && !prepare_for_event(space))
         return false;
+    space->next_event_is_alone = has_unsure_pages(space) && is_one_call_pending(space);
     struct uffd_msg message;
     if (read(space->process.uffd, &message, sizeof message) == sizeof message) {
         apply(space, &message, now);
+        space->next_event_is_alone = false;
         return true;
     }
     if (errno != EAGAIN)

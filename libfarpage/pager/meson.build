@@ -3,7 +3,7 @@ validating = get_option('optimization') in ['0', 'g'] or get_option('b_sanitize'
 pager_lib = static_library('pager',
   'arming.c', 'bell.c', 'budget.c', 'calls.c', 'counters.c', 'eviction.c', 'exit_watch.c',
   'faults.c', 'fetcher.c',
-  'frames.c', 'handler.c', 'hints.c', 'huge_pages.c', 'layout.c', 'mappings.c', 'page.c', 'page_queue.c',
+  'fork_grace.c', 'frames.c', 'handler.c', 'hints.c', 'huge_pages.c', 'layout.c', 'mappings.c', 'page.c', 'page_queue.c',
   'page_table.c', 'pager.c', 'prefetch.c', 'reclaimer.c', 'registration.c', 'remap.c', 'replacement.c', 'snapshot.c',
   'space.c', 'stop.c', 'threads.c', 'trace.c', 'uffd.c', 'writeback.c',
   c_args: validating ? ['-DFARPAGE_VALIDATE'] : [],

@@ -145,14 +145,6 @@ static void hear_agents(struct reclaimer *reclaimer)
     }
 }
 
-/* Closing the last descriptor any sooner would hand zeros to a thread that is still dying. */
-static bool memory_has_gone(const struct space *space)
-{
-    uint32_t installed;
-    return uffd_install(space->process.uffd, space->process.window, NULL, 1, &installed) ==
-           INSTALL_GONE;
-}
-
 /* Without its agent, a process would read zeros if the pager died. */
 static void check_orphan(struct space *space)
 {
@@ -233,7 +225,8 @@ static void find_candidates(struct space *space, struct survey *survey)
 /* False once the space has gone. */
 static bool tend(struct space *space, struct survey *survey)
 {
-    if (space->life == SPACE_ORPHANED && memory_has_gone(space))
+    /* Closing the last descriptor any sooner would hand zeros to a thread that is still dying. */
+    if (space->life == SPACE_ORPHANED && space_memory_has_gone(space))
         space->life = SPACE_GONE;
     if (space->life == SPACE_ORPHANED && survey->now >= space->orphan_check_at)
         check_orphan(space);

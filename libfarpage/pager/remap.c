@@ -407,8 +407,7 @@ static bool may_have_lost_pages(const struct space *space, struct range first)
 /* If so, their markers arrive with this remap, in the parts of it that nothing is known of. */
 static void suspect(struct space *space, struct range from, uint64_t to)
 {
-    if (space->process.pagemap < 0 ||
-        (space->unmarked_page_went && process_usage(space->process.pid).threads != 2))
+    if (space->process.pagemap < 0 || space->unmarked_page_went)
         stop_in_doubt(space);
     for (struct range rest = from, gap; range_set_next_gap(&space->ranges, &rest, &gap);)
         range_set_add(&space->suspect,
@@ -482,9 +481,10 @@ void remap_count_callers(struct space *space)
 {
     struct held_remap *held = space->held;
     /* Unless its source stays, the remap's own thread is still in its call. */
-    held->is_alone = held->registered.count > 0 &&
-                     !range_set_overlaps(&held->registered, range_of_pages(held->source.start, 1)) &&
-                     threads_count(space->process.pid, space->process.agent_tid, "RD") == 1;
+    held->is_alone =
+        held->registered.count > 0 &&
+        !range_set_overlaps(&held->registered, range_of_pages(held->source.start, 1)) &&
+        threads_count(space->process.pid, space->process.agent_tid, "RD") == 1;
 }
 
 void remap_settle(struct space *space)

@@ -8,6 +8,7 @@
 #include "pager/mappings.h"
 #include "pager/reclaimer.h"
 #include "pager/remap.h"
+#include "pager/threads.h"
 #include "pager/trace.h"
 #include "pager/uffd.h"
 
@@ -177,6 +178,8 @@ void snapshot_thaw(struct snapshot *snapshot)
     struct space *parent = snapshot->parent;
     space_lock(parent);
     parent->frozen = false;
+    /* One is the agent, and one has forked. */
+    parent->eviction.grace.is_due |= process_usage(parent->process.pid).threads > 2;
     snapshot->disturbed = !uffd_is_settled(parent->process.uffd);
     if (snapshot->disturbed)
         parent->late = &snapshot->late;

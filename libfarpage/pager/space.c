@@ -56,6 +56,7 @@ void space_release(struct space *space)
     page_queue_destroy(&space->kept);
     page_queue_destroy(&space->inactive);
     page_table_free_spares(&space->table);
+    fork_grace_free(&space->eviction.grace);
     free(space->faults);
     pthread_mutex_destroy(&space->lock);
     free(space);
@@ -69,6 +70,13 @@ void space_lock(struct space *space)
 void space_unlock(struct space *space)
 {
     pthread_mutex_unlock(&space->lock);
+}
+
+bool space_memory_has_gone(const struct space *space)
+{
+    uint32_t installed;
+    return uffd_install(space->process.uffd, space->process.window, NULL, 1, &installed) ==
+           INSTALL_GONE;
 }
 
 void space_provision(struct space *space)
@@ -160,7 +168,7 @@ void space_cancel_order(struct space *space, const struct page *page)
 {
     struct order *order = &space->process.mailbox->order;
     order->cancelled = true;
-    space->unmarked_page_went |= order->unsure[page->mark];
+    space->unmarked_page_went |= order->unsure[page->mark] && !space->next_event_is_alone;
 }
 
 bool space_discard(struct space *space, struct page_table *table, struct range range)

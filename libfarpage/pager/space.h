@@ -1,6 +1,7 @@
 #pragma once
 
 #include "contract/mailbox.h"
+#include "pager/fork_grace.h"
 #include "pager/pager.h"
 #include "pager/prefetch.h"
 #include "pager/replacement.h"
@@ -42,7 +43,7 @@ struct fault {
     uint64_t address;
     uint64_t seen_at;
     bool write;
-    bool from_agent;
+    pid_t thread;
 };
 
 /* The order that the agent has, and the pages that wait for the next. */
@@ -55,6 +56,7 @@ struct eviction {
     bool second_try;
     bool retrying; /* The victims were KEPT. */
     uint64_t retries_due;
+    struct fork_grace grace;
     bool forking; /* A fork waits for the order to end, so no more pages are taken. */
     uint32_t count;
     struct victim {
@@ -119,6 +121,7 @@ struct space {
     struct range_set just_unmapped; /* Since it last settled, with pages that were away. */
     struct range_set suspect; /* A marker here would show that remaps were read out of order. */
     bool unmarked_page_went;  /* Since it last settled, so no marker would show where to. */
+    bool next_event_is_alone;
     bool frozen;              /* For a fork: nothing is read, installed or evicted. */
     struct late_remaps *late; /* The fork that wants to hear of remaps. */
 
@@ -137,6 +140,7 @@ void space_retain(struct space *space);
 void space_release(struct space *space);
 void space_lock(struct space *space);
 void space_unlock(struct space *space);
+bool space_memory_has_gone(const struct space *space);
 
 /* The rest needs the lock. */
 

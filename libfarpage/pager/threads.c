@@ -1,6 +1,7 @@
 #include "pager/threads.h"
 
 #include "base/units.h"
+#include "pager/stop.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -14,6 +15,7 @@ enum {
     STATE_FIELD = 3,
     FLAGS_FIELD = 9,
     USER_TIME_FIELD = 14,
+    SYSTEM_TIME_FIELD = 15,
     THREADS_FIELD = 20,
     CPU_FIELD = 39,
     PF_FORKNOEXEC = 0x40
@@ -38,11 +40,9 @@ static const char *read_field(const char *path, int field, char stat[STAT_BYTES]
     return find_field(stat, field);
 }
 
-static bool is_in_state(const char *stat_path, pid_t ignored, const char *states)
+static uint64_t time_in(const char *stat, int field)
 {
-    char stat[STAT_BYTES];
-    char state = *read_field(stat_path, STATE_FIELD, stat);
-    return state && strchr(states, state) && strtol(stat, NULL, 10) != ignored;
+    return strtoull(find_field(stat, field), NULL, 10) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 int thread_cpu(pid_t process, pid_t thread)
@@ -54,16 +54,30 @@ int thread_cpu(pid_t process, pid_t thread)
     return *cpu ? (int)strtol(cpu, NULL, 10) : -1;
 }
 
-uint32_t threads_count(pid_t process, pid_t ignored, const char *states)
+struct thread_time *threads_list(pid_t process, pid_t ignored, const char *states, size_t *count)
 {
     char pattern[64];
     snprintf(pattern, sizeof pattern, "/proc/%d/task/*/stat", process);
-    glob_t threads = {0};
-    glob(pattern, GLOB_NOSORT, NULL, &threads);
-    uint32_t count = 0;
-    for (size_t i = 0; i < threads.gl_pathc; i++)
-        count += is_in_state(threads.gl_pathv[i], ignored, states);
-    globfree(&threads);
+    glob_t paths = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &paths);
+    struct thread_time *threads = must_have(calloc(paths.gl_pathc + 1, sizeof *threads));
+    *count = 0;
+    for (size_t i = 0; i < paths.gl_pathc; i++) {
+        char stat[STAT_BYTES];
+        char state = *read_field(paths.gl_pathv[i], STATE_FIELD, stat);
+        pid_t id = (pid_t)strtol(stat, NULL, 10);
+        if (state && strchr(states, state) && id != ignored)
+            threads[(*count)++] = (struct thread_time){
+                id, state, time_in(stat, USER_TIME_FIELD) + time_in(stat, SYSTEM_TIME_FIELD)};
+    }
+    globfree(&paths);
+    return threads;
+}
+
+size_t threads_count(pid_t process, pid_t ignored, const char *states)
+{
+    size_t count;
+    free(threads_list(process, ignored, states, &count));
     return count;
 }
 
@@ -80,7 +94,7 @@ struct process_usage process_usage(pid_t process)
     char path[64];
     char stat[STAT_BYTES];
     snprintf(path, sizeof path, "/proc/%d/stat", process);
-    uint64_t ticks = strtoull(read_field(path, USER_TIME_FIELD, stat), NULL, 10);
-    return (struct process_usage){ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK)),
+    read_field(path, USER_TIME_FIELD, stat);
+    return (struct process_usage){time_in(stat, USER_TIME_FIELD),
                                   strtoull(find_field(stat, THREADS_FIELD), NULL, 10)};
 }

@@ -4,8 +4,16 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* The threads of a process, other than `ignored`, that are in one of `states`, as ps names them. */
-uint32_t threads_count(pid_t process, pid_t ignored, const char *states);
+struct thread_time {
+    pid_t id;
+    char state;
+    uint64_t cpu_time;
+};
+
+/* The threads of a process, but for `ignored`, in one of `states` as ps names them. Free the list.
+ */
+struct thread_time *threads_list(pid_t process, pid_t ignored, const char *states, size_t *count);
+size_t threads_count(pid_t process, pid_t ignored, const char *states);
 
 /* The CPU that a thread last ran on, or -1. */
 int thread_cpu(pid_t process, pid_t thread);

@@ -36,6 +36,12 @@ bool crash_goes_to_handler(void)
     return first == '|' || first == '@';
 }
 
+/* Before the program can install a seccomp filter that forbids the look. */
+__attribute__((constructor)) static void read_pattern(void)
+{
+    crash_goes_to_handler();
+}
+
 static long create_in(const char *directory, char path[PATH_MAX])
 {
     char process[DECIMAL_BYTES];

@@ -18,7 +18,7 @@ static _Thread_local __attribute__((tls_model("initial-exec"))) void *lent;
 static uint64_t limit_on(int resource)
 {
     struct rlimit limit = {0};
-    raw_syscall(SYS_getrlimit, resource, &limit);
+    raw_syscall(SYS_prlimit64, 0, resource, NULL, &limit);
     return limit.rlim_cur;
 }
 
@@ -27,9 +27,16 @@ static void *map_stack(void)
 {
     if (limit_on(RLIMIT_AS) != RLIM_INFINITY || limit_on(RLIMIT_DATA) != RLIM_INFINITY)
         return NULL;
-    long memory = raw_syscall(SYS_mmap, NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
+    long memory = raw_syscall(SYS_mmap, NULL, STACK_BYTES, PROT_NONE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    return memory < 0 ? NULL : (void *)memory;
+    if (memory < 0)
+        return NULL;
+    /* Under mlockall() all of it would become resident. */
+    raw_syscall(SYS_munlock, memory, STACK_BYTES);
+    if (raw_syscall(SYS_mprotect, memory, STACK_BYTES, PROT_READ | PROT_WRITE) == 0)
+        return (void *)memory;
+    raw_syscall(SYS_munmap, memory, STACK_BYTES);
+    return NULL;
 }
 
 static void install(void *stack)
@@ -75,7 +82,7 @@ int signal_stack_create_thread(pthread_t *thread, const pthread_attr_t *attribut
 {
     /* Where no core is allowed, only a paged process pays, to keep zeros from the crash handler. */
     bool is_wanted =
-        (attachment_is_armed() || limit_on(RLIMIT_CORE) > 0) && crash_goes_to_handler();
+        crash_goes_to_handler() && (attachment_is_armed() || limit_on(RLIMIT_CORE) > 0);
     struct thread_start *start = is_wanted ? map_stack() : NULL;
     if (!start)
         return next()->pthread_create(thread, attributes, routine, argument);

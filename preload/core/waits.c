@@ -7,14 +7,13 @@
 #include "contract/raw.h"
 #include "next.h"
 
-/* The pager makes no report while a core is incomplete. */
 static void await_cores(void)
 {
     const struct ticket *ticket = membership_join();
     int socket = ticket ? message_connect(ticket) : -1;
     if (socket < 0)
         return;
-    message_greet(socket, ticket, &(struct message){.kind = MESSAGE_REPORT}, NULL);
+    message_greet(socket, ticket, &(struct message){.kind = MESSAGE_CORES}, NULL);
     raw_syscall(SYS_close, socket);
 }
 

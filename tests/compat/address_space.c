@@ -113,6 +113,13 @@ SCENARIO(small_mapping_grown_by_mremap)
     check_pages_itself(mremap(map_filled(PIECE, 2), PIECE, 2 * BUDGET_BYTES, MREMAP_MAYMOVE));
 }
 
+SCENARIO(mapping_grown_after_a_failed_try)
+{
+    uint8_t *memory = map_filled(2 * PIECE, 2);
+    CHECK(mremap(memory, PIECE, 2 * BUDGET_BYTES, 0) == MAP_FAILED);
+    check_pages_itself(mremap(memory, PIECE, 2 * BUDGET_BYTES, MREMAP_MAYMOVE));
+}
+
 SCENARIO(small_block_grown_by_realloc)
 {
     uint8_t *block = NULL;

@@ -28,6 +28,9 @@ test_reads_through_fuse_direct_io() {
 test_reads_through_kernel_tls() {
     modprobe --all tls gcm ctr ghash-generic
     expect_quiet_paging "$PROGRAMS/kernel_holders" kernel_tls
+    expect_quiet_paging "$PROGRAMS/kernel_holders" kernel_tls_waits_in_mid_record
+    # What the fork has shared stays meanwhile, which may be warned of.
+    run_job "$PROGRAMS/kernel_holders" kernel_tls_waits_across_a_fork
 }
 
 # The limit binds only other users than root, who need the device.

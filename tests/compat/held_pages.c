@@ -133,6 +133,28 @@ SCENARIO(held_pages_follow_their_mapping)
     CHECK(pthread_join(thread, NULL) == 0);
 }
 
+SCENARIO(held_pages_are_made_read_only)
+{
+    enum {
+        ROUNDS = 300
+    };
+    size_t ballast_pages = 2 * BUDGET_BYTES / PAGE_BYTES;
+    uint8_t *ballast = map_filled(2 * BUDGET_BYTES, 1);
+    uint8_t *memory = map_filled(PIECE, 1);
+    uint64_t random = 1;
+    for (size_t round = 0, next = 0; round < ROUNDS; round++) {
+        for (size_t i = 0; i < PIECE_PAGES; i++)
+            hold(memory + i * PAGE_BYTES);
+        for (int step = 0; step < 2; step++) {
+            for (size_t count = pattern_random(&random) % 1024; count > 0; count--)
+                ballast[next++ % ballast_pages * PAGE_BYTES] = 0;
+            CHECK(mprotect(memory, PIECE, step == 0 ? PROT_READ : READ_WRITE) == 0);
+        }
+        for (size_t i = 0; i < PIECE_PAGES; i++)
+            check_release(memory + i * PAGE_BYTES, 2 + round);
+    }
+}
+
 /* The kernel pins 4 MiB at a time. An overdraft would be warned of, and show here. */
 SCENARIO(brief_pins_do_not_pile_up)
 {

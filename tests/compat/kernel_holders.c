@@ -2,6 +2,8 @@
 
 #include "scenario.h"
 
+#include "contract/kernel_abi.h"
+
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <linux/tls.h>
@@ -110,8 +112,8 @@ static void *press_until_received(void *unused)
     return unused;
 }
 
-/* The kernel decrypts straight into the buffer, and marks none of its pages dirty. */
-SCENARIO(kernel_tls)
+/* Returns the receiving end. */
+static int connect_by_tls(int *sending_end)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t length = sizeof address;
@@ -123,7 +125,15 @@ SCENARIO(kernel_tls)
     int receiver = accept(listener, NULL, NULL);
     start_tls(sender, TLS_TX);
     start_tls(receiver, TLS_RX);
+    *sending_end = sender;
+    return receiver;
+}
 
+/* The kernel decrypts straight into the buffer, and marks none of its pages dirty. */
+SCENARIO(kernel_tls)
+{
+    int sender;
+    int receiver = connect_by_tls(&sender);
     uint8_t *memory = map_filled(STREAM_BYTES, 1);
     pthread_t threads[2];
     CHECK(pthread_create(&threads[0], NULL, send_stream, &sender) == 0);
@@ -138,4 +148,54 @@ SCENARIO(kernel_tls)
     received = true;
     CHECK(pthread_join(threads[0], NULL) == 0 && pthread_join(threads[1], NULL) == 0);
     CHECK(holds(memory, STREAM_BYTES, 2));
+}
+
+#define RECORD_BYTES (2 * PAGE_BYTES)
+static uint8_t *record;
+
+static void *receive_record(void *socket)
+{
+    CHECK(recv(*(int *)socket, record, RECORD_BYTES, MSG_WAITALL) == RECORD_BYTES);
+    return NULL;
+}
+
+/* The kernel holds the buffer's first page while it waits for the second, which this test serves.
+ */
+static void check_tls_read_across(bool forks)
+{
+    static uint8_t sent[RECORD_BYTES];
+    int sender;
+    int receiver = connect_by_tls(&sender);
+    record = map_far(RECORD_BYTES, 1);
+    uint8_t *second = record + PAGE_BYTES;
+    CHECK(mmap(second, PAGE_BYTES, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+          second);
+    int uffd = ioctl(open("/dev/userfaultfd", O_RDWR), USERFAULTFD_IOC_NEW, 0);
+    struct uffdio_register own = {{(uintptr_t)second, PAGE_BYTES}, UFFDIO_REGISTER_MODE_MISSING, 0};
+    CHECK(ioctl(uffd, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) == 0);
+    CHECK(ioctl(uffd, UFFDIO_REGISTER, &own) == 0);
+
+    pthread_t thread;
+    struct uffd_msg fault;
+    fill(sent, sizeof sent, 2);
+    CHECK(send(sender, sent, sizeof sent, 0) == sizeof sent);
+    CHECK(pthread_create(&thread, NULL, receive_record, &receiver) == 0);
+    CHECK(read(uffd, &fault, sizeof fault) == sizeof fault);
+    if (forks)
+        check_in_child(sent, sizeof sent, 2);
+    press();
+    CHECK(ioctl(uffd, UFFDIO_UNREGISTER, &own.range) == 0 && pthread_join(thread, NULL) == 0);
+    CHECK(holds(record, RECORD_BYTES, 2));
+    send_far(record, PAGE_BYTES);
+    CHECK(holds(record, RECORD_BYTES, 2));
+}
+
+SCENARIO(kernel_tls_waits_in_mid_record)
+{
+    check_tls_read_across(false);
+}
+
+SCENARIO(kernel_tls_waits_across_a_fork)
+{
+    check_tls_read_across(true);
 }

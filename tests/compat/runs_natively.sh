@@ -58,9 +58,18 @@ test_fork_with_every_descriptor_in_use() {
     expect_paged stats.json
 }
 
+test_fork_at_the_limit_on_data() {
+    expect_quiet_paging "$subjects" fork_at_the_limit_on_data
+}
+
 test_fork_in_a_new_network_namespace() {
     run_job "$subjects" fork_in_a_new_network_namespace
     expect_text job.log "runs without far memory: its fork cannot be followed"
+    expect_paged stats.json
+}
+
+test_remap_while_a_fork_brings_all_back() {
+    run_job "$subjects" remap_while_a_fork_brings_all_back
     expect_paged stats.json
 }
 

@@ -3,6 +3,7 @@
 #include "scenario.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/resource.h>
 
@@ -116,12 +117,54 @@ SCENARIO(fork_in_a_new_network_namespace)
     check_in_child(map_filled(2 * BUDGET_BYTES, 2), 2 * BUDGET_BYTES, 2);
 }
 
+#define MOVING_BYTES (2 * BUDGET_BYTES)
+static uint8_t *moving, *staying;
+
+/* Pages come back lowest first. These go from above that point to below it. */
+static void *move_once_pages_return(void *below)
+{
+    while (resident_pages(staying, MOVING_BYTES) < MOVING_BYTES / PAGE_BYTES / 2)
+        sched_yield();
+    CHECK(inline_syscall(SYS_mremap, (long)moving, MOVING_BYTES, MOVING_BYTES,
+                         MREMAP_MAYMOVE | MREMAP_FIXED, (long)below, 0) == (long)below);
+    return NULL;
+}
+
+SCENARIO(remap_while_a_fork_brings_all_back)
+{
+    if (unshare(CLONE_NEWUSER) != 0)
+        scenario_skip("user namespaces are not allowed here");
+    uint8_t *below = map_far(3 * MOVING_BYTES, 1);
+    staying = below + MOVING_BYTES;
+    moving = staying + MOVING_BYTES;
+    pthread_t thread;
+    CHECK(munmap(below, MOVING_BYTES) == 0 && unshare(CLONE_NEWNET) == 0);
+    CHECK(mmap(below, MOVING_BYTES, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+          below);
+    CHECK(pthread_create(&thread, NULL, move_once_pages_return, below) == 0);
+    check_in_child(staying, MOVING_BYTES, seed_at(1, MOVING_BYTES));
+    CHECK(pthread_join(thread, NULL) == 0);
+    check_in_child(below, MOVING_BYTES, seed_at(1, 2 * MOVING_BYTES));
+}
+
 SCENARIO(fork_with_every_descriptor_in_use)
 {
     uint8_t *memory = map_far(PIECE, 1);
     CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){16, 16}) == 0);
     while (dup(STDOUT_FILENO) >= 0)
         ;
+    check_in_child(memory, PIECE, 1);
+}
+
+SCENARIO(fork_at_the_limit_on_data)
+{
+    uint8_t *memory = map_far(PIECE, 1);
+    CHECK(setrlimit(RLIMIT_DATA, &(struct rlimit){64 * MIB, 64 * MIB}) == 0);
+    uint8_t *last = NULL;
+    for (uint8_t *more;
+         (more = mmap(NULL, PIECE, READ_WRITE, PRIVATE_ANONYMOUS, -1, 0)) != MAP_FAILED;)
+        last = more;
+    CHECK(last && munmap(last, PIECE) == 0);
     check_in_child(memory, PIECE, 1);
 }
 

@@ -20,6 +20,12 @@ test_gdb_prints_a_far_value() {
     expect_gdb_to_find_far_value core*
 }
 
+test_a_childs_core_leaves_the_statistics_for_the_end() {
+    run_job 0 farpage run -m 16M --stats /dev/stdout -- \
+        bash -c 'ulimit -c unlimited; sh -c "kill -ABRT \$\$"; ballast 48 write check >/dev/null'
+    expect_paged job.out
+}
+
 test_every_way_to_crash() {
     local steps
     for steps in segv-in-thread overflow overflow-in-thread 'raising-handler segv' \

@@ -13,7 +13,7 @@ test_it_needs_a_server_with_rdma() {
     start_server
     expect_refusal 'give that as --server'
     expect_refusal 'leave out tcp://' --server "tcp://$SERVER"
-    expect_refusal 'no RDMA device at that address' --server "$SERVER"
+    expect_refusal 'has no active RDMA device' --server "$SERVER"
 }
 
 test_it_counts_verbs() {

@@ -213,7 +213,7 @@ summarise() {
 
 test_only_a_job_that_fitted_is_told_so() {
     summarise 32M static:48
-    expect_text summary 'at most [0-9.]+ MiB of this machine.s memory in all, .*static data: 48'
+    expect_text summary 'about [0-9.]+ MiB of this machine.s memory in all, .*static data: 48'
     expect_text summary 'went over its budget of 32 MiB'
     expect_text report.txt '^Peak unpaged .*static data 48'
     ! grep fitted summary report.txt || fail "it did not fit"

@@ -105,6 +105,18 @@ test_a_member_that_is_not_dumpable() {
     expect_unseen_end 125
 }
 
+test_an_older_child_of_the_launcher_is_left_alone() {
+    local restricted=()
+    ((EUID != 0)) || restricted=(setpriv --bounding-set "$TRACING" --inh-caps "$TRACING")
+    mkfifo pipe
+    # Start times count in hundredths of a second.
+    start_job "${restricted[@]}" bash -c 'witness hidden older <pipe & exec 3>pipe
+        until [[ -s older.paused ]]; do sleep 0.02; done; sleep 0.02; exec "$@"' - \
+        "${LAUNCHED[@]}" ballast 48 write
+    finish_job 125
+    [[ -e older.saw ]] || fail "it was killed"
+}
+
 test_the_first_process_of_a_container() {
     local container=(unshare --pid --fork --kill-child --mount-proc)
     "${container[@]}" true || skip "cannot make a pid namespace"

@@ -240,14 +240,15 @@ static bool has_exited(const struct watched *watched, int patience_ms)
     return poll(&agent, 1, patience_ms) == 1;
 }
 
-static bool is_any_pending(bool patient)
+static bool is_any_pending(bool patient, bool crashed)
 {
     struct watched *watched;
     pthread_mutex_lock(&lock);
     LIST_FOREACH (watched, &all, link) {
         enum stage stage = watched->stage;
         if (stage == STAGE_PAGED || stage == STAGE_DUMPING
-                ? patient && has_exited(watched, 0)
+                ? has_exited(watched, 0) &&
+                      (patient || (crashed && space_memory_has_gone(watched->space)))
                 : stage == STAGE_SEARCHING || stage == STAGE_FILLING)
             break;
     }
@@ -255,9 +256,10 @@ static bool is_any_pending(bool patient)
     return watched != NULL;
 }
 
-void cores_await(void)
+void cores_await(bool crashed)
 {
-    for (uint64_t start = clock_now(); is_any_pending(clock_now() - start < EXIT_PATIENCE);)
+    for (uint64_t start = clock_now();
+         is_any_pending(clock_now() - start < EXIT_PATIENCE, crashed);)
         clock_sleep(MILLISECOND);
 }
 

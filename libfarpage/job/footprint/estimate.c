@@ -137,10 +137,15 @@ struct portion estimate_portion(const struct member *member)
     if (member->is_fork && !walk->is_done)
         return portion;
 
-    uint64_t charged = member->status.anonymous - uncharged(member);
-    portion.paged = excess(portion.paged + charged, walk->anonymous - walk->uncharged);
+    /* A charge for untouched heap hides unpaged memory, which is not new when it shows again. */
+    uint64_t seen = 0;
+    for (size_t i = 0; i < COUNT_OF(private_kinds); i++)
+        seen += portion.kinds[private_kinds[i]];
+    uint64_t more = excess(uncharged(member), max_u64(walk->uncharged, seen));
+    uint64_t less = excess(walk->uncharged, uncharged(member));
+    portion.paged = excess(portion.paged + member->status.anonymous + less, walk->anonymous + more);
     uint64_t *grown = &portion.kinds[largest_private_kind(&portion)];
-    *grown = excess(*grown + uncharged(member), walk->uncharged);
+    *grown = excess(*grown + more, less);
     portion.kinds[UNPAGED_SHARED] = min_u64(portion.kinds[UNPAGED_SHARED], member->status.shared);
     if (is_small(member))
         call_it_small(&portion);

@@ -23,8 +23,10 @@ struct holders {
 
 static void add_holder(struct holders *holders, const struct member *member, uint64_t bytes)
 {
+    if (bytes == 0)
+        return;
     holders->bytes += bytes;
-    holders->count += bytes >= LEAST_HOLDING;
+    holders->count += bytes >= LEAST_HOLDING || member->portion.kinds[UNPAGED_SMALL] == bytes;
     if (bytes > holders->largest_bytes) {
         holders->largest = member;
         holders->largest_bytes = bytes;

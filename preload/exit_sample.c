@@ -1,5 +1,6 @@
-#include "static_data.h"
+#include "exit_sample.h"
 
+#include "attach/attachment.h"
 #include "attach/membership.h"
 #include "base/units.h"
 #include "contract/footprint_address.h"
@@ -15,7 +16,7 @@ enum {
     PATIENCE_MS = 2000
 };
 
-static uint64_t static_bytes;
+static _Atomic uint64_t unpaged_bytes;
 
 static int add_object(struct dl_phdr_info *object, size_t size, void *unused)
 {
@@ -23,20 +24,25 @@ static int add_object(struct dl_phdr_info *object, size_t size, void *unused)
     (void)unused;
     for (size_t i = 0; i < object->dlpi_phnum; i++)
         if (object->dlpi_phdr[i].p_type == PT_LOAD && (object->dlpi_phdr[i].p_flags & PF_W))
-            static_bytes += object->dlpi_phdr[i].p_memsz;
+            unpaged_bytes += object->dlpi_phdr[i].p_memsz;
     return 0;
 }
 
 /* Not at the exit, where a forked child might find the loader's lock held for good. */
-void static_data_find(void)
+void exit_sample_find_static_data(void)
 {
     dl_iterate_phdr(add_object, NULL);
 }
 
-void static_data_report(void)
+void exit_sample_note_mapping(uint64_t bytes)
+{
+    unpaged_bytes += bytes;
+}
+
+void exit_sample_request(void)
 {
     struct rusage usage = {0};
-    if (static_bytes >= LARGE_BYTES)
+    if (unpaged_bytes >= LARGE_BYTES || attachment_mailbox())
         raw_syscall(SYS_getrusage, RUSAGE_SELF, &usage);
     const struct ticket *ticket =
         (uint64_t)usage.ru_maxrss * KIB >= LARGE_BYTES ? membership_join() : NULL;
