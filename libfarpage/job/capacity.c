@@ -48,13 +48,13 @@ int capacity_check(struct pager *pager, struct error *error)
 
     if (!has_descriptors((unborn + 1) * DESCRIPTORS_PER_PROCESS + SPARE_DESCRIPTORS))
         return error_set(error, -EMFILE,
-                         "the job has more large processes than %llu descriptors can serve: raise "
-                         "ulimit -Hn",
+                         "the limit on open files (`ulimit -n %llu`) leaves the pager no room for "
+                         "one more process: raise ulimit -Hn",
                          (unsigned long long)soft_limit(RLIMIT_NOFILE));
     if (getuid() != 0 && spaces > 0 && spaces >= soft_limit(RLIMIT_NPROC) / THREADS_PER_AGENT)
         return error_set(error, -EAGAIN,
-                         "each large process takes one more thread, and a limit of %llu processes "
-                         "has none to spare: raise ulimit -u",
+                         "the limit on processes (`ulimit -u %llu`) has no thread to spare for one "
+                         "more agent: raise ulimit -u",
                          (unsigned long long)soft_limit(RLIMIT_NPROC));
     return 0;
 }

@@ -11,7 +11,11 @@
 #include <unistd.h>
 
 /* By default a thread gets as much as `ulimit -s`, which may exceed the machine. */
+#ifdef __SANITIZE_THREAD__
+#define THREAD_STACK_BYTES (4 * MIB) /* Its thread-local data comes out of the stack. */
+#else
 #define THREAD_STACK_BYTES (512 * KIB)
+#endif
 /* A mailbox, the first tables, and a few slabs of the embedded store. */
 #define SPARE_BYTES (16 * MIB)
 #define FAILED_START_BYTES (512 * MIB)

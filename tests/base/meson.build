@@ -1,6 +1,8 @@
 # This holds for every Criterion test declared after it, in any directory.
 if get_option('b_sanitize').contains('thread')
   criterion = declare_dependency(dependencies: criterion, sources: files('criterion_under_tsan.c'))
+elif get_option('b_sanitize').contains('address')
+  criterion = declare_dependency(dependencies: criterion, sources: files('criterion_under_asan.c'))
 endif
 
 base_tests = executable('base-tests',

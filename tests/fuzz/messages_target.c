@@ -45,6 +45,16 @@ void seccomp_watch_check(bool saw_sigsys)
     (void)saw_sigsys;
 }
 
+void cores_await(bool crashed)
+{
+    (void)crashed;
+}
+
+bool capacity_allows_connection(void)
+{
+    return true;
+}
+
 bool pager_has_spaces(struct pager *pager)
 {
     return pager != NULL;

@@ -66,11 +66,6 @@ static void try_footprint(void)
     assert(estimate_growth(&member) == 0 && estimate_portion(&member).paged == 0);
 }
 
-static void ignore(struct range mapping)
-{
-    (void)mapping;
-}
-
 static void try_survey(void)
 {
     /* The survey keeps its file for good, and gets the descriptor that this one frees. */
@@ -81,7 +76,6 @@ static void try_survey(void)
         survey_threads();
         close(kept);
     }
-    survey_unpageable(ignore);
     thread_cpu(1, 1);
 }
 
