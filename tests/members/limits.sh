@@ -58,7 +58,7 @@ test_address_space_and_data() {
     both_ways names_the_limit --as=$((30 * MIB))
     both_ways is_paged_or_names_the_limit --as=$((34 * MIB))
     flag=-d
-    both_ways is_paged --data=$((48 * MIB))
+    both_ways is_paged --data=$((56 * MIB))
     both_ways names_the_limit --data=$((26 * MIB))
 }
 
