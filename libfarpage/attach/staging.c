@@ -153,11 +153,12 @@ static bool has_huge_page(const struct batch *batch, struct range range)
 }
 
 /* UFFDIO_MOVE would split them itself, and kernels have crashed or spun in that. */
-static bool has_only_small_pages(const struct batch *batch, struct range range)
+static bool has_only_small_pages(const struct batch *batch, uint32_t index, uint32_t count)
 {
+    struct range range = range_of_pages(batch->order->homes[index], count);
     if (batch->order->huge_bytes > 0)
         staging_split(range, batch->order->huge_bytes);
-    if (!has_huge_page(batch, range))
+    if (batch->order->beside_hole[index] || !has_huge_page(batch, range))
         return true;
     staging_split(range, HUGE_PAGE_BYTES);
     return !has_huge_page(batch, range);
@@ -291,7 +292,7 @@ void staging_move(const struct agent_handles *handles)
             end++;
         if (start < spared_end && start + (end - first) * PAGE_BYTES > spared_start)
             continue;
-        if (has_only_small_pages(&batch, range_of_pages(start, end - first)))
+        if (has_only_small_pages(&batch, first, end - first))
             going = take_run(&batch, first, end - first);
         else
             memset(order->outcomes + first, MOVE_BUSY, end - first);

@@ -89,6 +89,8 @@ struct order {
     struct range ranges[ORDER_PAGES];
     uint64_t homes[ORDER_PAGES];
     uint8_t outcomes[ORDER_PAGES];
+    /* A far page shares its 2 MiB, which are thus no huge page. */
+    uint8_t beside_hole[ORDER_PAGES];
     /* Its marker was set while an event was pending, so a remap may have left it behind. Set under
      * the gate. */
     uint8_t unsure[ORDER_PAGES];

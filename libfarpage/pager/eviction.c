@@ -17,8 +17,6 @@
 enum {
     KEPT_RETRY_SHARE = 16,
     MOST_STRANDED_ORDERS = 5000,
-    /* Each is a system call. A longer order would keep a CPU from the fault handlers. */
-    MOST_RUNS = 64,
 };
 
 bool eviction_can_order(const struct space *space, uint64_t now)
@@ -83,6 +81,17 @@ static bool victims_are_ours(struct space *space)
     return true;
 }
 
+/* Looks at a few neighbours only: it just saves the agent a system call. */
+static bool is_beside_hole(const struct space *space, uint64_t address)
+{
+    for (uint64_t flip = PAGE_BYTES; flip < HUGE_PAGE_BYTES; flip *= 2) {
+        const struct page *page = page_table_find(&space->table, address ^ flip);
+        if (page && page_state_is_away(page->state) && page->state != PAGE_LEAVING)
+            return true;
+    }
+    return false;
+}
+
 /* Neighbours go as one range, which costs the process one TLB shootdown. */
 static void order_victims(struct space *space, enum order_kind kind)
 {
@@ -94,6 +103,8 @@ static void order_victims(struct space *space, enum order_kind kind)
         order->homes[i] = eviction->victims[i].address;
         order->outcomes[i] = MOVE_UNTRIED;
         order->unsure[i] = false;
+        order->beside_hole[i] = (i == 0 || order->homes[i] != order->homes[i - 1] + PAGE_BYTES) &&
+                                is_beside_hole(space, order->homes[i]);
         if (kind == ORDER_MOVE)
             page_table_find(&space->table, order->homes[i])->mark = i;
     }
@@ -218,14 +229,10 @@ void eviction_start(struct space *space)
                          (!eviction->retrying || replacement_coldness(&space->resident, pace) < 0);
     uint64_t address;
     struct page *page;
-    for (uint32_t runs = 0;
-         eviction->count < space->pager->order_pages && runs < MOST_RUNS &&
-         (page = eviction->retrying ? pick_kept(space, &address)
-                                    : replacement_pick(&space->resident, pace, &address));) {
-        runs += eviction->count == 0 ||
-                address != eviction->victims[eviction->count - 1].address + PAGE_BYTES;
+    while (eviction->count < space->pager->order_pages &&
+           (page = eviction->retrying ? pick_kept(space, &address)
+                                      : replacement_pick(&space->resident, pace, &address)))
         add_victim(space, address, page);
-    }
     order_victims(space, ORDER_MOVE);
 }
 
