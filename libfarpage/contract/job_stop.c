@@ -255,11 +255,12 @@ void job_stop_members(const struct ticket *ticket)
     for (size_t short_rounds = 0; short_rounds < 3; short_rounds += sweep.count < MOST_AT_ONCE) {
         sweep.count = 0;
         sweep.settled_by = now() + KERNEL_PATIENCE;
-        do {
+        /* Process ids can wrap around during one pass, but not during two. */
+        for (int quiet_passes = 0; quiet_passes < 2; rest()) {
             sweep.must_repeat = false;
-            procfs_each(AT_FDCWD, "/proc", freeze_if_member, &sweep);
-            rest();
-        } while (sweep.must_repeat);
+            procfs_each_process(freeze_if_member, &sweep);
+            quiet_passes = sweep.must_repeat ? 0 : quiet_passes + 1;
+        }
         if (sweep.count == 0)
             return;
         /* The youngest first: an exit that orphans a process group continues its members. */

@@ -6,6 +6,9 @@
 #include <fcntl.h>
 #include <stdalign.h>
 #include <string.h>
+#include <unistd.h>
+
+#define LIST_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
 enum {
     BUFFER_BYTES = 1024,
@@ -86,22 +89,51 @@ bool procfs_read_stat_of(int64_t pid, struct procfs_stat *stat)
     return found;
 }
 
-void procfs_each(int directory, const char *path, void (*visit)(int subdirectory, void *context),
-                 void *context)
+static void visit_entry(long list, const char *name, procfs_visitor *visit, void *context)
 {
-    const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
-    long list = raw_syscall(SYS_openat, directory, path, flags);
+    long opened = raw_syscall(SYS_openat, list, name, LIST_FLAGS);
+    if (opened >= 0) {
+        visit((int)opened, context);
+        raw_syscall(SYS_close, opened);
+    }
+}
+
+void procfs_each(int directory, const char *path, procfs_visitor *visit, void *context)
+{
+    long list = raw_syscall(SYS_openat, directory, path, LIST_FLAGS);
     alignas(struct dirent64) char entries[BUFFER_BYTES] = "";
     for (long length; (length = raw_syscall(SYS_getdents64, list, entries, sizeof entries)) > 0;) {
         const struct dirent64 *entry;
         for (long at = 0; at < length; at += entry->d_reclen) {
             entry = (const struct dirent64 *)(entries + at);
-            long opened =
-                decimal(entry->d_name) ? raw_syscall(SYS_openat, list, entry->d_name, flags) : -1;
-            if (opened >= 0) {
-                visit((int)opened, context);
-                raw_syscall(SYS_close, opened);
+            if (decimal(entry->d_name))
+                visit_entry(list, entry->d_name, visit, context);
+        }
+    }
+    raw_syscall(SYS_close, list);
+}
+
+/* A listing that has reached its end stays there, so each read begins again at its last entry. */
+void procfs_each_process(procfs_visitor *visit, void *context)
+{
+    long list = raw_syscall(SYS_openat, AT_FDCWD, "/proc", LIST_FLAGS);
+    alignas(struct dirent64) char entries[BUFFER_BYTES] = "";
+    uint64_t highest = 0;
+    int64_t position = 0;
+    for (bool has_news = true; has_news; raw_syscall(SYS_lseek, list, position, SEEK_SET)) {
+        long length = raw_syscall(SYS_getdents64, list, entries, sizeof entries);
+        has_news = length > 0 && highest == 0;
+        const struct dirent64 *entry;
+        for (long at = 0; at < length; at += entry->d_reclen) {
+            entry = (const struct dirent64 *)(entries + at);
+            uint64_t pid = decimal(entry->d_name);
+            if (pid > highest) {
+                highest = pid;
+                has_news = true;
+                visit_entry(list, entry->d_name, visit, context);
             }
+            if (at + entry->d_reclen < length || pid == 0)
+                position = entry->d_off;
         }
     }
     raw_syscall(SYS_close, list);

@@ -41,9 +41,13 @@ bool procfs_read_stat(int directory, const char *path, struct procfs_stat *stat)
 bool procfs_read_stat_of(int64_t pid, struct procfs_stat *stat);
 bool procfs_reread_stat(int file, struct procfs_stat *stat);
 
+typedef void procfs_visitor(int subdirectory, void *context);
+
 /* Calls `visit` with each subdirectory of `path` whose name is a number, open. */
-void procfs_each(int directory, const char *path, void (*visit)(int subdirectory, void *context),
-                 void *context);
+void procfs_each(int directory, const char *path, procfs_visitor *visit, void *context);
+
+/* The same for /proc, with the processes that are born meanwhile, unless their ids wrap around. */
+void procfs_each_process(procfs_visitor *visit, void *context);
 
 /*
  * Whether one of a file's records, which end in `separator`, matches. Each is cut to fit
