@@ -21,9 +21,8 @@ static void print_help(void)
 {
     puts("usage: farpage run [FLAG]... [--] PROGRAM [ARGUMENT]...\n\n"
          "Runs PROGRAM and its descendants within one budget of local memory, and keeps\n"
-         "the rest of their heaps on memory servers. With no servers, the embedded store\n"
-         "keeps it compressed in this machine's memory, and saves only what compression\n"
-         "or --store-numa-node gives.\n");
+         "the rest of their heaps on memory servers. What no server takes goes to an\n"
+         "encrypted file on this machine's disk.\n");
     settings_print_help(stdout);
     puts("\nThe status is the program's, 128+N after signal N, 126 or 127 if it cannot be\n"
          "started, and 125 if farpage refused or stopped the job.");

@@ -68,7 +68,7 @@ void check_settings(struct findings *findings, const char *const *inherited,
 
     const char *timeout = getenv("FARPAGE_SERVER_TIMEOUT");
     if (!timeout || !*timeout)
-        settings->server_timeout = DEFAULT_TIMEOUT;
+        settings->connect_timeout = DEFAULT_TIMEOUT;
 }
 
 bool check_key(struct findings *findings, const char *path, struct pool_key *key)

@@ -199,7 +199,7 @@ int gauge_link(const struct settings *settings, struct link *link, struct gauge_
         .free_bytes = news.capacity - min_u64(news.lent, news.capacity),
     };
     struct gauge gauge = {.link = link, .error = error};
-    int status = borrow_in_time(&gauge, settings->server_timeout);
+    int status = borrow_in_time(&gauge, settings->connect_timeout);
     if (status == 0)
         status = equip(&gauge, settings);
     reading->transport = link_transport(link);

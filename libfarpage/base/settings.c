@@ -15,7 +15,10 @@
 #include <unistd.h>
 
 #define MIN_FAR_MEMORY MIB
+#define MIN_SPILL MIB
 #define MIN_SERVER_TIMEOUT (100 * MILLISECOND)
+#define DEFAULT_SERVER_TIMEOUT (30 * 60 * SECOND)
+#define DEFAULT_CONNECT_TIMEOUT (30 * SECOND)
 
 enum {
     MAX_CPUS = 8192,
@@ -170,6 +173,21 @@ static int parse_key_file(const char *text, struct settings *settings, struct er
     return 0;
 }
 
+static int parse_spill_dir(const char *text, struct settings *settings, struct error *error)
+{
+    settings->spill = is_word(text, "none") ? SPILL_NONE : SPILL_NAMED;
+    int status = settings->spill == SPILL_NAMED ? make_absolute(text, settings->spill_dir) : 0;
+    if (status < 0)
+        return error_set(error, status, "cannot find it (%s); give its full path",
+                         strerror(-status));
+    return 0;
+}
+
+static int parse_max_spill(const char *text, struct settings *settings, struct error *error)
+{
+    return parse_size_from(text, MIN_SPILL, &settings->max_spill, error);
+}
+
 static int parse_encrypt(const char *text, struct settings *settings, struct error *error)
 {
     return parse_switch(text, &settings->encrypt, error);
@@ -212,6 +230,7 @@ static int parse_server_timeout(const char *text, struct settings *settings, str
 {
     char least[QUANTITY_TEXT_BYTES];
     int status = duration_parse(text, &settings->server_timeout, error);
+    settings->connect_timeout = settings->server_timeout;
     if (status == 0 && settings->server_timeout < MIN_SERVER_TIMEOUT)
         return error_set(error, -ERANGE, "too short; give at least %s",
                          duration_format(MIN_SERVER_TIMEOUT, least));
@@ -313,7 +332,7 @@ const struct setting settings_table[] = {
         .variable = "FARPAGE_SERVERS",
         .argument = "LIST",
         .help = "Memory servers: [tcp://|rdma://]HOST[:PORT] with commas, or @FILE",
-        .default_help = "the embedded store",
+        .default_help = "none: this machine's disk",
         .parse = parse_servers,
     },
     {
@@ -325,11 +344,27 @@ const struct setting settings_table[] = {
         .parse = parse_max_far_memory,
     },
     {
+        .flag = "spill-dir",
+        .variable = "FARPAGE_SPILL_DIR",
+        .argument = "DIR|none",
+        .help = "Where pages go on this machine's disk, when no server takes them",
+        .default_help = "TMPDIR if it is on a local disk, else /var/tmp",
+        .parse = parse_spill_dir,
+    },
+    {
+        .flag = "max-spill",
+        .variable = "FARPAGE_MAX_SPILL",
+        .argument = "SIZE",
+        .help = "The most that the job may keep on that disk",
+        .default_help = "half of what is free there",
+        .parse = parse_max_spill,
+    },
+    {
         .flag = "store-numa-node",
         .variable = "FARPAGE_STORE_NUMA_NODE",
         .argument = "N",
-        .help = "Where the embedded store lives: a CXL node or another socket",
-        .default_help = "any",
+        .help = "Keep far pages in memory, not on a disk: on a CXL node or another socket",
+        .default_help = "none",
         .parse = parse_store_numa_node,
     },
     {
@@ -416,8 +451,8 @@ const struct setting settings_table[] = {
         .flag = "server-timeout",
         .variable = "FARPAGE_SERVER_TIMEOUT",
         .argument = "DURATION",
-        .help = "How long to wait for a server whose pages exist nowhere else",
-        .default_value = "30s",
+        .help = "How long to wait for a server whose pages exist nowhere else, or for room",
+        .default_help = "30min, or 30s for a server that is not running",
         .parse = parse_server_timeout,
     },
     {
@@ -511,7 +546,14 @@ int settings_load_with(struct settings *settings, const char *const *assignments
         .store_numa_node = ANY_NUMA_NODE,
         .rdma_traffic_class = NO_TRAFFIC_CLASS,
         .fault_threads = settings_default_fault_threads(settings_count_cpus()),
+        .spill = SPILL_DEFAULT,
+        .server_timeout = DEFAULT_SERVER_TIMEOUT,
+        .connect_timeout = DEFAULT_CONNECT_TIMEOUT,
+        .waits_for_room = true,
     };
+    const char *temporary = getenv("TMPDIR");
+    if (temporary && *temporary && make_absolute(temporary, settings->spill_dir) < 0)
+        settings->spill_dir[0] = '\0';
     for (size_t i = 0; i < settings_count; i++) {
         const struct setting *setting = &settings_table[i];
         const char *text = texts[i];

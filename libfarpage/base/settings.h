@@ -41,12 +41,21 @@ enum coder_choice {
     CODER_CUDA,
 };
 
+enum spill_choice {
+    SPILL_NONE,
+    SPILL_DEFAULT,
+    SPILL_NAMED,
+};
+
 /* A job's settings. Each is a FARPAGE_* variable and a flag of `farpage run`. */
 struct settings {
     uint64_t local_memory;       /* 0: a safe share of what is free. */
-    struct address_list servers; /* None: the embedded store. */
+    struct address_list servers; /* None: only the local tier. */
     uint64_t max_far_memory;     /* 0: what the store can hold. */
     int store_numa_node;
+    enum spill_choice spill;
+    char spill_dir[PATH_MAX]; /* Absolute. By default it is TMPDIR, or empty. */
+    uint64_t max_spill;       /* 0: half of what is free. */
     struct code redundancy;
     enum coder_choice coder;
     char job_name[MAX_JOB_NAME_BYTES + 1]; /* Empty: that of the program. */
@@ -57,9 +66,11 @@ struct settings {
     uint32_t prefetch_pages;
     uint32_t queue_depth;
     uint32_t fault_threads;
-    uint64_t server_timeout;
+    uint64_t server_timeout;  /* For pages, or room, that may yet come. */
+    uint64_t connect_timeout; /* For one answer, and for a port that refuses connections. */
     int rdma_traffic_class;
     bool keeps_limits;     /* No option: the process is the user's, so its resource limits stay. */
+    bool waits_for_room;   /* No option: nobody could be told that the servers are full. */
     char stats[PATH_MAX];  /* Absolute, or empty for none. */
     char record[PATH_MAX]; /* The same. */
     enum log_level log;

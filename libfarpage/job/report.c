@@ -41,6 +41,9 @@ static json_t *describe(const struct pager *pager, const struct counters *counte
         {"peak_unpaged_bytes", memory.peak.unpaged},
         {"peak_far_bytes", usage.peak_slots * PAGE_BYTES},
         {"peak_stored_bytes", usage.peak_held_bytes},
+        {"peak_server_bytes", usage.peak_tier_bytes[TIER_SERVERS]},
+        {"peak_spilled_bytes", usage.peak_tier_bytes[TIER_DISK]},
+        {"peak_compressed_bytes", usage.peak_tier_bytes[TIER_MEMORY]},
         {"faults", counters->values[COUNT_FAULTS]},
         {"demand_fetches", counters->values[COUNT_DEMAND_FETCHES]},
         {"pages_fetched", counters->values[COUNT_PAGES_FETCHED]},
@@ -51,6 +54,7 @@ static json_t *describe(const struct pager *pager, const struct counters *counte
         {"pages_evicted", pager->pages_evicted},
         {"pages_written", usage.pages_written},
         {"bytes_written", usage.bytes_written},
+        {"bytes_rewritten", usage.bytes_rewritten},
         {"pages_compacted", usage.pages_compacted},
         {"pages_rebuilt", usage.pages_rebuilt},
         {"pages_repaired", usage.pages_repaired},
@@ -150,15 +154,24 @@ static void describe_store(const struct pager *pager, FILE *out)
 {
     const struct store *store = pager->store;
     char size[QUANTITY_TEXT_BYTES];
-    if (store_server_count(store) == 0)
+    struct store_usage usage = store_usage(store);
+    if (store_server_count(store) == 0 && !store_spill_dir(store)) {
         fprintf(out,
                 "the embedded store, which held it in %s of this machine's memory: it saves only "
                 "what compression%s gives",
-                size_format(store_usage(store).peak_held_bytes, size),
+                size_format(usage.peak_held_bytes, size),
                 pager->settings->store_numa_node == ANY_NUMA_NODE ? "" : " or its NUMA node");
+        return;
+    }
     for (uint32_t i = 0; i < store_server_count(store); i++)
         fprintf(out, "%s%s over %s", i > 0 ? ", " : "", store_server_name(store, i),
                 store_server_transport(store, i) == TRANSPORT_RDMA ? "RDMA" : "TCP");
+    if (store_server_count(store) == 0 || usage.peak_tier_bytes[TIER_DISK] > 0)
+        fprintf(out, "%sthis machine's disk (%s)", store_server_count(store) > 0 ? " and " : "",
+                size_format(usage.peak_tier_bytes[TIER_DISK], size));
+    if (usage.peak_tier_bytes[TIER_MEMORY] > 0)
+        fprintf(out, " and compressed in its memory (%s)",
+                size_format(usage.peak_tier_bytes[TIER_MEMORY], size));
 }
 
 static void describe_footprint(const struct footprint *peak, FILE *out)

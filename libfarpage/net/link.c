@@ -36,7 +36,11 @@ struct terms {
 };
 
 struct link {
-    enum transport requested;
+    struct address address;
+    struct pool_key key;
+    bool has_key;
+    char job_name[WIRE_TITLE_BYTES];
+    atomic_bool has_met; /* Until then its terms hold only the server's name. */
     int traffic_class;
     struct terms *_Atomic terms;
     struct caller caller;
@@ -56,13 +60,13 @@ static void report_tcp(const struct peer *peer, const struct error *reason)
 static int settle_transport(const struct link *link, struct terms *terms, struct deadline *deadline,
                             struct error *error)
 {
-    if (link->requested == TRANSPORT_TCP)
+    if (link->address.transport == TRANSPORT_TCP)
         return 0;
 
     struct peer *peer = &terms->peer;
     bool takes_servers = link->traffic_class < 0 && peer->welcome.has_traffic_class;
     peer->rdma.traffic_class = takes_servers ? peer->welcome.traffic_class : link->traffic_class;
-    bool optional = link->requested == TRANSPORT_AUTO;
+    bool optional = link->address.transport == TRANSPORT_AUTO;
     uint64_t timeout = deadline_remaining(deadline);
     int status =
         rdma_route_find(peer, optional ? min_u64(timeout, OPTIONAL_RDMA_TIME) : timeout, error);
@@ -99,29 +103,34 @@ static int adopt_session(struct link *link, struct terms *terms, struct tunnel t
     }
 
     terms->earlier = link->terms;
-    if (terms->earlier)
+    if (link->has_met)
         caller_leave(&link->caller, 0);
-    if (terms->earlier && terms->earlier->handles)
+    if (terms->earlier->handles)
         handles_disconnect(terms->earlier->handles);
     link->caller = caller;
     link->terms = terms;
+    link->has_met = true;
     return 0;
 }
 
-/* With no address, it goes back to the server of the last session. */
-static int begin_session(struct link *link, const struct address *address,
-                         const struct credentials *credentials, uint64_t timeout,
-                         struct error *error)
+static int meet(struct link *link, struct peer *peer, struct tunnel *tunnel,
+                struct deadline *deadline, struct error *error)
+{
+    if (link->has_met)
+        return peer_meet_again(peer, link_peer(link), tunnel, deadline, error);
+    deadline->alarm = link->alarm;
+    struct credentials credentials = {link->has_key ? &link->key : NULL, link->job_name};
+    return peer_meet(peer, &link->address, &credentials, WIRE_CONTROL, tunnel, deadline, error);
+}
+
+static int begin_session(struct link *link, uint64_t timeout, struct error *error)
 {
     struct terms *terms = calloc(1, sizeof *terms);
     if (!terms)
         return out_of_memory(error);
     struct deadline deadline = deadline_after(timeout);
     struct tunnel tunnel;
-    int status =
-        address
-            ? peer_meet(&terms->peer, address, credentials, WIRE_CONTROL, &tunnel, &deadline, error)
-            : peer_meet_again(&terms->peer, link_peer(link), &tunnel, &deadline, error);
+    int status = meet(link, &terms->peer, &tunnel, &deadline, error);
     if (status == 0)
         status = adopt_session(link, terms, tunnel, &deadline, error);
     if (status < 0)
@@ -129,20 +138,37 @@ static int begin_session(struct link *link, const struct address *address,
     return status;
 }
 
-static int open_link(const struct address *address, const struct credentials *credentials,
-                     uint64_t timeout, int traffic_class, struct link **opened, struct error *error)
+static int create_link(const struct address *address, const struct credentials *credentials,
+                       int traffic_class, struct link **created, struct error *error)
 {
     struct link *link = calloc(1, sizeof *link);
     if (!link)
         return out_of_memory(error);
-    link->requested = address->transport;
+    link->address = *address;
+    link->has_key = credentials && credentials->key;
+    if (link->has_key)
+        link->key = *credentials->key;
+    if (credentials && credentials->job_name)
+        snprintf(link->job_name, sizeof link->job_name, "%s", credentials->job_name);
     link->traffic_class = traffic_class;
+    link->terms = calloc(1, sizeof *link->terms);
     link->alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    int status =
-        link->alarm < 0
-            ? error_set(error, -errno, "cannot open a link to server %s (%s); raise `ulimit -n`",
-                        address->host, strerror(errno))
-            : begin_session(link, address, credentials, timeout, error);
+    if (link->alarm < 0 || !link->terms) {
+        int code = link->terms ? -errno : -ENOMEM;
+        link_close(link);
+        error_set(error, code, "cannot open a link to server %s (%s); raise `ulimit -n`",
+                  address->host, strerror(-code));
+        return code < 0 ? code : -EMFILE;
+    }
+    address_format(address, link->terms->peer.name);
+    *created = link;
+    return 0;
+}
+
+static int meet_or_close(struct link *link, uint64_t timeout, struct link **opened,
+                         struct error *error)
+{
+    int status = begin_session(link, timeout, error);
     if (status < 0)
         link_close(link);
     else
@@ -153,21 +179,37 @@ static int open_link(const struct address *address, const struct credentials *cr
 int link_open(const struct address *address, const struct credentials *credentials,
               uint64_t timeout, struct link **opened, struct error *error)
 {
-    return open_link(address, credentials, timeout, NO_TRAFFIC_CLASS, opened, error);
+    struct link *link;
+    int status = create_link(address, credentials, NO_TRAFFIC_CLASS, &link, error);
+    return status < 0 ? status : meet_or_close(link, timeout, opened, error);
+}
+
+int link_create_for_job(const struct address *address, const struct credentials *credentials,
+                        const struct settings *settings, struct link **created, struct error *error)
+{
+    if (!settings->keeps_limits)
+        limit_raise(RLIMIT_MEMLOCK);
+    return create_link(address, credentials, settings->rdma_traffic_class, created, error);
 }
 
 int link_open_for_job(const struct address *address, const struct credentials *credentials,
                       const struct settings *settings, struct link **opened, struct error *error)
 {
-    if (!settings->keeps_limits)
-        limit_raise(RLIMIT_MEMLOCK);
-    return open_link(address, credentials, settings->server_timeout, settings->rdma_traffic_class,
-                     opened, error);
+    struct link *link;
+    int status = link_create_for_job(address, credentials, settings, &link, error);
+    return status < 0 ? status : meet_or_close(link, settings->connect_timeout, opened, error);
+}
+
+bool link_failure_may_pass(int code)
+{
+    return code == -ECONNREFUSED || code == -ECONNABORTED || code == -ECONNRESET ||
+           code == -EPIPE || code == -ETIMEDOUT || code == -EHOSTUNREACH || code == -EHOSTDOWN ||
+           code == -ENETUNREACH || code == -ENETDOWN;
 }
 
 void link_close(struct link *link)
 {
-    if (link->terms)
+    if (link->has_met)
         caller_leave(&link->caller, GOODBYE_TIME);
     for (struct terms *terms = link->terms, *earlier; terms; terms = earlier) {
         earlier = terms->earlier;
@@ -175,6 +217,7 @@ void link_close(struct link *link)
     }
     if (link->alarm >= 0)
         close(link->alarm);
+    explicit_bzero(&link->key, sizeof link->key);
     free(link);
 }
 
@@ -203,7 +246,7 @@ static int review_transport(struct link *link, uint64_t timeout, struct error *e
 {
     struct terms *terms = link->terms;
     struct error reason;
-    if (link->requested != TRANSPORT_AUTO || link_transport(link) != TRANSPORT_RDMA ||
+    if (link->address.transport != TRANSPORT_AUTO || link_transport(link) != TRANSPORT_RDMA ||
         rdma_route_check(&terms->peer, min_u64(terms->peer.timeout / 2, OPTIONAL_RDMA_TIME),
                          &reason) == 0)
         return 0;
@@ -231,7 +274,7 @@ int link_resume(struct link *link, uint64_t timeout, struct error *error)
 
 int link_renew(struct link *link, uint64_t timeout, struct error *error)
 {
-    int status = begin_session(link, NULL, NULL, timeout, error);
+    int status = begin_session(link, timeout, error);
     return status < 0 ? status : allow_calls(link, error);
 }
 
@@ -279,7 +322,7 @@ bool link_channels_roam(const struct link *link)
 
 bool link_give_up_rdma(struct link *link)
 {
-    if (link->requested == TRANSPORT_RDMA)
+    if (link->address.transport == TRANSPORT_RDMA)
         return false;
     link->terms->gave_up_rdma = true;
     return true;

@@ -28,6 +28,13 @@ int link_open(const struct address *address, const struct credentials *credentia
 int link_open_for_job(const struct address *address, const struct credentials *credentials,
                       const struct settings *settings, struct link **link, struct error *error);
 
+/* The same without connecting, which link_renew() does. Until then it has a name and no more. */
+int link_create_for_job(const struct address *address, const struct credentials *credentials,
+                        const struct settings *settings, struct link **link, struct error *error);
+
+/* Whether a failure to connect means that the server is down, and not that it is the wrong one. */
+bool link_failure_may_pass(int code);
+
 /* Makes a call that is blocked in another thread, and all later ones, fail. None can resume. */
 void link_interrupt(struct link *link);
 
@@ -81,10 +88,11 @@ void link_abort_call(struct link *link);
  *
  * A link that chose RDMA by itself goes on over TCP if only that still connects.
  * -ESTALE: the server answers, but no longer has the session or its slabs.
+ * -ECONNREFUSED: its machine answers, and nothing listens there.
  */
 int link_resume(struct link *link, uint64_t timeout, struct error *error);
 
-/* Begins a new session after -ESTALE. Old channels may still be reaped and closed meanwhile. */
+/* Begins the first session, or a new one after -ESTALE. Old channels may still be reaped. */
 int link_renew(struct link *link, uint64_t timeout, struct error *error);
 
 /* By their addresses, and by a random number that a server draws when it starts. */

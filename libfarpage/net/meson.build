@@ -14,7 +14,7 @@ net_lib = static_library('net',
   'arena.c', 'call_slot.c', 'caller.c', 'channel.c', 'completions.c', 'handle.c', 'handles.c',
   'leaf_index.c', 'link.c', 'rdma_carrier.c',
   'rdma_connection.c', 'rdma_device.c', 'rdma_route.c',
-  'relay.c', 'reply_path.c', 'rpc_rdma.c', 'rpc_tcp.c',
+  'relay.c', 'reply_path.c', 'ring.c', 'rpc_rdma.c', 'rpc_tcp.c',
   'tcp_carrier.c', 'tcp_pipeline.c', 'tcp_plain.c', 'tcp_uring.c',
   dependencies: net_deps)
 net_dep = declare_dependency(link_with: net_lib, dependencies: net_deps)

@@ -72,12 +72,12 @@ static int refused(const struct peer *peer, uint32_t status, struct error *error
             "it with --key-file, or leave out --key-file here",
             peer->name);
     case WIRE_CROWDED:
-        return error_set(error, -ECONNREFUSED,
+        return error_set(error, -ECONNABORTED,
                          "server %s has too many connections; raise its --max-connections, or use "
                          "another server",
                          peer->name);
     default:
-        return error_set(error, -ECONNREFUSED,
+        return error_set(error, -ECONNABORTED,
                          "server %s refused the connection (%s); check the server's log",
                          peer->name, wire_status_text(status));
     }
@@ -164,6 +164,7 @@ static int connect_to_any(struct peer *peer, const struct address *address,
     for (int i = 0; i < count && socket < 0; i++) {
         struct deadline share =
             deadline_after(deadline_remaining(deadline) / (uint64_t)(count - i));
+        share.alarm = deadline->alarm;
         peer->endpoint = endpoints[i];
         socket = stream_connect(&peer->endpoint, &share);
         deadline_charge(deadline, &share);

@@ -4,8 +4,9 @@
  */
 #include "net/tcp_carrier.h"
 
+#include "net/ring.h"
+
 #include <errno.h>
-#include <stdatomic.h>
 
 enum {
     RING_ENTRIES = 2
@@ -14,18 +15,6 @@ enum {
     SEND_TAG = 1,
     RECEIVE_TAG = 2
 };
-
-/*
- * liburing maps rings without libc, so ThreadSanitizer takes a new ring for the closed one whose
- * address it got. Counting here shows it the order that the kernel keeps between the two.
- */
-static atomic_uint ring_changes;
-
-static void close_ring(struct io_uring *ring)
-{
-    ring_changes++;
-    io_uring_queue_exit(ring);
-}
 
 static void queue_operations(struct tcp_carrier *tcp)
 {
@@ -90,7 +79,6 @@ static bool prepare_wait(struct carrier *carrier)
     return io_uring_sq_ready(ring) == 0 && io_uring_cq_ready(ring) == 0;
 }
 
-/* Closing a ring does not wait for its operations, which could then still write to a buffer. */
 static void close_carrier(struct carrier *carrier)
 {
     struct tcp_carrier *tcp = tcp_carrier_of(carrier);
@@ -103,7 +91,7 @@ static void close_carrier(struct carrier *carrier)
         if (status < 0 && status != -EINTR)
             break;
     }
-    close_ring(ring);
+    ring_close(ring);
     tcp_carrier_free(tcp);
 }
 
@@ -115,20 +103,10 @@ int tcp_drive_by_uring(struct tcp_carrier *tcp)
         .prepare_wait = prepare_wait,
         .close = close_carrier,
     };
-    /* A thread that is polling needs no interrupt from another core to learn of a reply. */
     struct io_uring *ring = &tcp->uring.ring;
-    int status = io_uring_queue_init(RING_ENTRIES, ring,
-                                     IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG);
+    int status = ring_open(ring, RING_ENTRIES);
     if (status < 0)
         return status;
-    ring_changes++;
-
-    /* A seccomp filter may let a ring be made and yet not be entered. */
-    status = io_uring_get_events(ring);
-    if (status < 0) {
-        close_ring(ring);
-        return status;
-    }
     tcp->carrier.operations = &operations;
     tcp->carrier.descriptor = ring->ring_fd;
     return 0;

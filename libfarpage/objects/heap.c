@@ -39,6 +39,9 @@ static int set_up(struct farpage_heap *heap, const char *const *assignments, str
         return status;
     log_set_level(settings->log);
     settings->keeps_limits = true;
+    /* A call can fail, so it does not wait for as long as a fault. */
+    settings->server_timeout = settings->connect_timeout;
+    settings->waits_for_room = false;
     if (!settings->job_name[0])
         snprintf(settings->job_name, sizeof settings->job_name, "%s",
                  program_invocation_short_name);

@@ -19,8 +19,8 @@ static int put(struct shipper *shipper, const uint8_t *page, bool verbatim, slot
 {
     if (shipper->failure)
         return shipper->failure;
-    int status = -ENOSPC;
-    for (int tries = 0; tries < 2 && status == -ENOSPC; tries++)
+    int status = -EAGAIN;
+    for (int refusals = 0; status == -EAGAIN || (status == -ENOSPC && ++refusals < 2);)
         status = verbatim ? writer_put_verbatim(shipper->writer, page, slot, &shipper->error)
                           : writer_put(shipper->writer, page, previous, slot, &shipper->error);
     return note_outcome(shipper, status);

@@ -11,7 +11,7 @@ static int64_t larger(int64_t a, int64_t b)
 
 static int64_t process_limit(const struct budget *budget)
 {
-    return budget->limit - (budget->paging ? budget->overhead : 0);
+    return budget->limit - (budget->paging ? budget->overhead + budget->store : 0);
 }
 
 void budget_charge(struct budget *budget, int64_t pages)

@@ -10,6 +10,7 @@
 struct budget {
     int64_t granted;  /* What the user, or the default, allows. */
     int64_t overhead; /* The pager's frames and buffers, which are untouched until paging starts. */
+    _Atomic int64_t store; /* What the local tier keeps in memory. */
     _Atomic bool paging;
     _Atomic int64_t limit;  /* `granted`, or less while the default budget has shrunk. */
     _Atomic int64_t stuck;  /* Charged pages that cannot be evicted now. */

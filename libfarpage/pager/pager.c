@@ -19,6 +19,11 @@
 
 /* The slabs of a few batches, and what the pager needs beside them. */
 #define STORE_MARGIN (6 * MIB)
+#define FREE_BOOKKEEPING_BYTES (8 * MIB)
+enum {
+    BUDGET_PER_COMPRESSED = 4,
+    BOOKKEEPING_BYTES_PER_PAGE = 64, /* The pager's tables and the kernel's. */
+};
 
 static uint64_t mappable_bytes(void)
 {
@@ -81,7 +86,7 @@ int pager_open(const struct settings *settings, struct pager **opened, struct er
     size_up(pager, settings->local_memory ? settings->local_memory : budget_default(sample));
 
     uint64_t mappable = mappable_bytes();
-    pager->store_is_limited = settings->servers.count == 0 && mappable != RLIM_INFINITY;
+    pager->store_is_limited = mappable != RLIM_INFINITY;
     status = store_open(settings, min_u64(store_embedded_capacity(settings, sample), mappable),
                         &pager->store, error);
     if (status == 0)
@@ -208,11 +213,28 @@ void pager_leave_last_words(struct pager *pager, const char *text, bool explaine
     }
 }
 
+void pager_share_budget(struct pager *pager)
+{
+    struct budget *budget = &pager->budget;
+    uint64_t limit = min_u64((uint64_t)budget->limit, (uint64_t)budget->granted) * PAGE_BYTES;
+    uint64_t usable = limit - min_u64(limit, (uint64_t)budget->overhead * PAGE_BYTES);
+    store_set_memory_share(pager->store, usable / BUDGET_PER_COMPRESSED);
+
+    /* With only a disk, the budget is all that the machine has, and tables grow with the job. */
+    uint64_t tables = store_server_count(pager->store) == 0 && !store_is_embedded(pager->store)
+                          ? store_usage(pager->store).peak_slots * BOOKKEEPING_BYTES_PER_PAGE
+                          : 0;
+    uint64_t bytes =
+        store_budgeted_bytes(pager->store) + tables - min_u64(tables, FREE_BOOKKEEPING_BYTES);
+    budget->store = (int64_t)(min_u64(bytes, usable / 2) / PAGE_BYTES);
+}
+
 void pager_follow_limits(struct pager *pager)
 {
-    enum limit limit = pager->store_is_limited && pager->budget.paging
-                           ? limit_against_mapping(STORE_MARGIN)
-                           : LIMIT_NONE;
+    enum limit limit =
+        pager->store_is_limited && pager->budget.paging && store_is_embedded(pager->store)
+            ? limit_against_mapping(STORE_MARGIN)
+            : LIMIT_NONE;
     if (limit == LIMIT_NONE)
         return;
     pager->store_is_limited = false;

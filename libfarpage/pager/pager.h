@@ -30,7 +30,7 @@ struct pager {
     _Atomic uint64_t pages_evicted;
     _Atomic uint64_t spaces_attached;
     _Atomic bool closing;
-    bool store_is_limited; /* It is embedded, and a resource limit may end its growth. */
+    bool store_is_limited; /* A resource limit may end its growth in memory. */
 
     pthread_mutex_t spaces_lock;
     LIST_HEAD(, space) spaces; /* Only the reclaimer removes one. */
@@ -65,6 +65,9 @@ bool pager_has_spaces(struct pager *pager);
 
 /* Tells every agent that the job stops, and why. */
 void pager_leave_last_words(struct pager *pager, const char *text, bool explained);
+
+/* For the reclaimer: gives the local tier its share of the budget, and charges what it takes. */
+void pager_share_budget(struct pager *pager);
 
 /*
  * For the reclaimer, between batches. Once the embedded store is at a resource limit, the job keeps

@@ -361,6 +361,7 @@ static void *run(void *argument)
         hear_agents(reclaimer);
         struct survey survey = take_survey(reclaimer);
         follow_headroom(reclaimer, survey.now);
+        pager_share_budget(reclaimer->pager);
         pager_follow_limits(reclaimer->pager);
         warn_of_overdraft(reclaimer, &survey);
 

@@ -50,7 +50,8 @@ static size_t take(struct space *space, struct outgoing *batch)
     return count;
 }
 
-static void put(struct writer *writer, struct pager *pager, struct outgoing *batch, size_t count)
+/* Returns how many were stored. There is no room for the others yet. */
+static size_t put(struct writer *writer, struct pager *pager, struct outgoing *batch, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct outgoing *page = &batch[i];
@@ -66,16 +67,34 @@ static void put(struct writer *writer, struct pager *pager, struct outgoing *bat
             shed_copies(pager);
             status = writer_put(writer, bytes, NO_SLOT, &page->slot, &error);
         }
+        if (status == -EAGAIN)
+            return i;
         if (status < 0)
             stop_job("%s", error.text);
         store_release(pager->store, page->previous);
     }
+    return count;
+}
+
+/* NULL if it has been rescued, discarded or remapped since it was taken. */
+static struct page *page_of(const struct space *space, const struct outgoing *outgoing)
+{
+    struct page *page = page_table_find(&space->table, outgoing->address);
+    return page && page->state == PAGE_INACTIVE && page->mark == outgoing->frame ? page : NULL;
+}
+
+static void put_back(struct space *space, const struct outgoing *outgoing)
+{
+    if (page_of(space, outgoing))
+        page_queue_push_front(&space->inactive, outgoing->address, outgoing->frame);
+    store_release(space->pager->store, outgoing->previous);
+    frames_release(&space->pager->frames, outgoing->frame);
 }
 
 static void conclude(struct space *space, const struct outgoing *outgoing)
 {
-    struct page *page = page_table_find(&space->table, outgoing->address);
-    if (!page || page->state != PAGE_INACTIVE || page->mark != outgoing->frame) {
+    struct page *page = page_of(space, outgoing);
+    if (!page) {
         store_release(space->pager->store, outgoing->slot);
     } else if (outgoing->slot == NO_SLOT) {
         space_forget(space, page);
@@ -93,10 +112,12 @@ void writeback_batch(struct writer *writer, struct space *space)
 {
     struct outgoing batch[BATCH_PAGES];
     size_t count = take(space, batch);
-    put(writer, space->pager, batch, count);
+    size_t stored = put(writer, space->pager, batch, count);
 
     space_lock(space);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < stored; i++)
         conclude(space, &batch[i]);
+    while (count > stored)
+        put_back(space, &batch[--count]);
     space_unlock(space);
 }

@@ -93,8 +93,34 @@ bool account_is_overdue(const struct account *account)
 
 bool account_is_eligible(const struct account *account, uint32_t spare)
 {
-    return !account_is_away(account) && (account_has_room(account, spare) ||
-                                         (!account->is_full && !account_is_overdue(account)));
+    if ((!account->lender.link && !account->lender.disk) || account_is_away(account) ||
+        (account->broken_until && clock_now() < account->broken_until))
+        return false;
+    return account_has_room(account, spare) || (!account->is_full && !account_is_overdue(account));
+}
+
+/* One that is only slow may be back, and another die, before repair has made up for it. */
+static bool is_lost(const struct account *account, uint64_t now)
+{
+    uint64_t silent_since = account_is_away(account) ? account->away_since : account->asked_at;
+    return account->refusing_since ||
+           (silent_since && now - silent_since > account->pool->settings->server_timeout);
+}
+
+uint32_t accounts_least_width(const struct pool *pool)
+{
+    uint32_t lost = 0;
+    uint32_t hopeful = 0;
+    uint64_t now = clock_now();
+    for (uint32_t i = 0; i < pool->server_count; i++) {
+        const struct account *account = &pool->accounts[i];
+        if (account->has_met && is_lost(account, now))
+            lost++;
+        else if (account->has_met)
+            hopeful += account_is_away(account) || account_can_give_room(account);
+    }
+    return (uint32_t)max_u64(pool->shape.width - min_u64(lost, pool->shape.parity),
+                             min_u64(hopeful, pool->shape.width));
 }
 
 static enum standing standing_of(const struct account *account)
@@ -123,7 +149,7 @@ enum stance account_stance(const struct account *account, enum standing standing
     uint32_t up = 0;
     uint32_t with_room = 0;
     uint64_t room = 0;
-    for (const struct account *other = pool->accounts; other < pool->accounts + pool->account_count;
+    for (const struct account *other = pool->accounts; other < pool->accounts + pool->server_count;
          other++) {
         if (other == account || account_is_gone(other) || standing_of(other) >= standing)
             continue;

@@ -20,13 +20,19 @@ struct account {
     struct server_news news;
     bool is_distrusted;
     bool is_full;
+    bool is_in_use;        /* For the local tier: it has been asked for a chunk. */
+    uint64_t broken_until; /* For the disk, after a write has failed. */
+    bool had_slack;        /* At the last choice of sparse slabs. */
     struct error why_full;
     uint64_t refused_at;
     uint64_t polled_at;
     uint64_t asked_at; /* 0 unless a call is out. */
     uint64_t usual_borrow_time;
 
-    uint32_t epoch; /* Odd while the server is away. Older channels are of no more use. */
+    bool has_met;
+    int meeting_failure;     /* Of the latest attempt, until then. */
+    uint64_t refusing_since; /* 0 unless its port refused the latest attempt to reconnect. */
+    uint32_t epoch;          /* Odd while the server is away. Older channels are of no more use. */
     uint64_t away_since;
     uint64_t back_since;
     uint32_t relapses; /* Connections in a row that broke as soon as they were made. */
@@ -40,14 +46,34 @@ struct pool {
     struct shape shape;
     pthread_mutex_t lock;
     pthread_cond_t answered;
+    bool has_started;
     bool closing;
+    bool has_warned_of_overflow;
+    _Atomic uint64_t dead;
+    _Atomic uint64_t wait_reported_at;
+    struct tier_usage usage;
     _Atomic uint32_t changes;
     _Atomic uint64_t outages;
     uint32_t stripes_placed;
     uint64_t awaited; /* The lenders whose next slab the writer is waiting for. */
-    uint32_t account_count;
-    struct account accounts[];
+    uint32_t server_count;
+    struct account accounts[]; /* The servers', and then the local tier's. */
 };
+
+enum {
+    LOCAL_LENDERS = 2
+};
+
+static inline struct account *pool_account(struct pool *pool, uint32_t lender)
+{
+    return &pool->accounts[lender < LENDER_DISK ? lender
+                                                : pool->server_count + lender - LENDER_DISK];
+}
+
+static inline struct account *pool_accounts_end(struct pool *pool)
+{
+    return pool->accounts + pool->server_count + LOCAL_LENDERS;
+}
 
 /* The keeper's thread. */
 void *account_keep(void *argument);
@@ -73,6 +99,10 @@ void account_describe_silence(const struct account *account, struct error *error
 
 /* Wakes the keeper if there is a slab to borrow or to return. */
 void account_prompt_keeper(struct account *account);
+
+/* As pool_choose_sparse_slabs() and pool_least_width(). */
+bool account_choose_sparse_slabs(struct account *account);
+uint32_t accounts_least_width(const struct pool *pool);
 
 bool account_has_room(const struct account *account, uint32_t spare);
 

@@ -5,18 +5,19 @@
 
 static int bury_dead(struct appender *appender, int status)
 {
-    appender->stripe_count -= catalog_bury_dead(&appender->store->catalog, appender->store->pool);
+    catalog_bury_dead(&appender->store->catalog, appender->store->pool);
     return status;
 }
 
-int appender_tend(struct appender *appender, struct error *error)
+void appender_tend(struct appender *appender)
 {
-    return bury_dead(appender, outbox_tend(&appender->outbox, error));
+    outbox_tend(appender->outbox);
+    bury_dead(appender, 0);
 }
 
 int appender_flush(struct appender *appender, struct error *error)
 {
-    return bury_dead(appender, outbox_flush(&appender->outbox, error));
+    return bury_dead(appender, outbox_flush(appender->outbox, error));
 }
 
 int appender_seal(struct appender *appender, struct error *error)
@@ -31,7 +32,7 @@ int appender_seal(struct appender *appender, struct error *error)
     stripe->member_count = appender->member_count;
 
     if (appender->parcel)
-        outbox_send(&appender->outbox, appender->parcel, appender->filled);
+        outbox_send(appender->outbox, appender->parcel, appender->filled);
     else
         catalog_unpin(catalog, appender->stripe);
     appender->stripe = 0;
@@ -42,27 +43,24 @@ static int open_stripe(struct appender *appender, uint32_t spare, struct error *
 {
     struct store *store = appender->store;
     struct place places[MAX_WIDTH];
-    bool embedded = store_server_count(store) == 0;
+    bool in_memory = appender->residence == RESIDENCE_MEMORY;
     int status = bury_dead(
-        appender, embedded ? 0 : outbox_claim(&appender->outbox, &appender->parcel, error));
+        appender, in_memory ? 0 : outbox_claim(appender->outbox, &appender->parcel, error));
     if (status == 0)
-        status = pool_take(store->pool, spare, places, error);
+        status = (in_memory ? pool_take_memory : pool_take)(store->pool, spare, places, error);
     if (status < 0)
         return status;
 
     appender->bytes =
-        embedded ? places->lease->loan.memory + places->offset : appender->parcel->bytes;
+        in_memory ? places->lease->loan.memory + places->offset : appender->parcel->bytes;
     appender->stripe = catalog_new_stripe(&store->catalog, places, appender->bytes);
     if (!appender->stripe)
         return error_set(error, -ENOMEM, "the pager is out of memory");
-    if (!embedded)
+    if (!in_memory)
         appender->parcel->stripe = appender->stripe;
     appender->filled = 0;
     appender->member_count = 0;
-    appender->stripe_count++;
-    store->peak_held_bytes =
-        max_u64(store->peak_held_bytes,
-                appender->stripe_count * store->shape.width * store->shape.chunk_bytes);
+    catalog_stripe(&store->catalog, appender->stripe)->read_at = store->pages_read;
     return 0;
 }
 
@@ -74,23 +72,27 @@ static uint32_t next_offset(const struct appender *appender, uint32_t length)
     return appender->filled + (length > left ? left : 0);
 }
 
-int appender_reserve(struct appender *appender, uint32_t length, uint32_t spare,
-                     struct location *location, struct error *error)
+bool appender_has_room(const struct appender *appender, uint32_t length)
 {
     uint32_t data_bytes = appender->store->shape.data_bytes;
-    int status = 0;
-    if (appender->stripe && (next_offset(appender, length) >= data_bytes ||
-                             appender->member_count == data_bytes / LEAST_SLOT_BYTES))
-        status = appender_seal(appender, error);
-    if (status == 0 && !appender->stripe)
-        status = open_stripe(appender, spare, error);
-    if (status < 0)
-        return status;
+    return appender->stripe && next_offset(appender, length) < data_bytes &&
+           appender->member_count < data_bytes / LEAST_SLOT_BYTES;
+}
 
+int appender_make_room(struct appender *appender, uint32_t length, uint32_t spare,
+                       struct error *error)
+{
+    if (appender_has_room(appender, length))
+        return 0;
+    int status = appender->stripe ? appender_seal(appender, error) : 0;
+    return status < 0 ? status : open_stripe(appender, spare, error);
+}
+
+struct location appender_reserve(struct appender *appender, uint32_t length)
+{
     uint32_t offset = next_offset(appender, length);
-    *location = (struct location){appender->stripe, offset, length};
     appender->filled = offset + length;
-    return 0;
+    return (struct location){appender->stripe, offset, length};
 }
 
 void appender_enrol(struct appender *appender, slot_id slot)

@@ -84,13 +84,14 @@ static void occupy(struct catalog *catalog, struct location location)
     struct stripe *stripe = catalog_stripe(catalog, location.stripe);
     stripe->pins++;
     stripe->live_bytes += room_taken(location);
-    catalog->live_bytes += room_taken(location);
+    catalog->live_bytes[stripe->residence] += room_taken(location);
 }
 
 static void vacate(struct catalog *catalog, struct location location)
 {
-    catalog->live_bytes -= room_taken(location);
-    catalog_stripe(catalog, location.stripe)->live_bytes -= room_taken(location);
+    struct stripe *stripe = catalog_stripe(catalog, location.stripe);
+    catalog->live_bytes[stripe->residence] -= room_taken(location);
+    stripe->live_bytes -= room_taken(location);
     catalog_unpin(catalog, location.stripe);
 }
 
@@ -147,6 +148,8 @@ uint32_t catalog_new_stripe(struct catalog *catalog, const struct place *places,
     memcpy(stripe->places, places, catalog->width * sizeof *places);
     stripe->is_damaged = false;
     stripe->local = local;
+    stripe->residence = places->lender == LENDER_MEMORY ? RESIDENCE_MEMORY : RESIDENCE_SENT;
+    catalog->stripe_counts[stripe->residence]++;
     atomic_store(&stripe->pins, 1); /* Publishes the above to catalog_try_pin(). */
     return id;
 }
@@ -197,19 +200,18 @@ bool catalog_has_dying_stripe(const struct catalog *catalog)
     return false;
 }
 
-uint32_t catalog_bury_dead(struct catalog *catalog, struct pool *pool)
+void catalog_bury_dead(struct catalog *catalog, struct pool *pool)
 {
-    uint32_t count = 0;
-    for (uint32_t id = atomic_exchange(&catalog->dead_stripes, 0), next; id; id = next, count++) {
+    for (uint32_t id = atomic_exchange(&catalog->dead_stripes, 0), next; id; id = next) {
         struct stripe *stripe = catalog_stripe(catalog, id);
         assert(stripe->live_bytes == 0);
         for (uint32_t i = 0; i < catalog->width; i++)
             pool_give(pool, &stripe->places[i]);
+        catalog->stripe_counts[stripe->residence]--;
         free(stripe->members);
         stripe->members = NULL;
         next = stripe->next_free;
         stripe->next_free = catalog->free_stripes;
         catalog->free_stripes = id;
     }
-    return count;
 }

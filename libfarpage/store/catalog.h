@@ -30,6 +30,12 @@ struct slot {
     };
 };
 
+enum residence {
+    RESIDENCE_SENT,   /* To servers or the disk. */
+    RESIDENCE_MEMORY, /* Local for good. */
+    RESIDENCES,
+};
+
 /*
  * Chunks that are written together. Pages are only ever appended, and `places` change only while
  * the stripe is local.
@@ -41,6 +47,8 @@ struct stripe {
     _Atomic uint32_t pins;
     _Atomic uint32_t live_bytes;
     _Atomic bool is_damaged;
+    uint8_t residence;
+    _Atomic uint64_t read_at;     /* In memory: the store's `pages_read` when it was last of use. */
     _Atomic uint32_t copiers;     /* The readers that may be copying from `local`. */
     const uint8_t *_Atomic local; /* Its bytes, while they are in this process. */
     uint32_t *members;            /* Every slot that was put in it. Set once it is sealed. */
@@ -64,7 +72,8 @@ struct catalog {
     uint32_t free_slots;
     uint32_t free_stripes;
     _Atomic uint64_t live_slots;
-    _Atomic uint64_t live_bytes;
+    _Atomic uint64_t live_bytes[RESIDENCES];
+    uint64_t stripe_counts[RESIDENCES];
 };
 
 int catalog_init(struct catalog *catalog, uint32_t width);
@@ -96,7 +105,7 @@ void catalog_unpin(struct catalog *catalog, uint32_t stripe);
 
 bool catalog_is_local(struct catalog *catalog, uint32_t stripe);
 
-/* Copies from a pinned stripe. False if its bytes are only on a server. */
+/* Copies from a pinned stripe. False if its bytes have been sent. */
 bool catalog_copy_local(struct catalog *catalog, struct location from, uint8_t *to);
 
 /* The rest is the writer's. New ids are 0 if there is no memory. */
@@ -118,5 +127,5 @@ void catalog_move_slot(struct catalog *catalog, uint32_t id, struct location to)
 /* Whether a sealed stripe has lost all its slots, and waits only for reads or for burial. */
 bool catalog_has_dying_stripe(const struct catalog *catalog);
 
-/* Gives the places of dead stripes back to the pool, and returns how many there were. */
-uint32_t catalog_bury_dead(struct catalog *catalog, struct pool *pool);
+/* Gives the places of dead stripes back to the pool. */
+void catalog_bury_dead(struct catalog *catalog, struct pool *pool);

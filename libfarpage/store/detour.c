@@ -2,17 +2,24 @@
 
 #include "store/request.h"
 
+#include "base/quantity.h"
+
 #include <errno.h>
 #include <string.h>
 
 static int refuse_corrupt(const struct reader *reader, const struct part *part, struct error *error)
 {
     const struct store *store = reader->lane.store;
-    bool from_buffer = part->origin == ORIGIN_LOCAL && store_server_count(store) > 0;
+    bool is_local = part->origin == ORIGIN_LOCAL;
+    const char *source =
+        is_local && (store_server_count(store) > 0 || pool_disk(store->pool))
+            ? "the pager's own memory"
+            : lender_name(pool_lender(store->pool, is_local ? LENDER_MEMORY : part->lender));
+    if (part->disk_failure)
+        return error_set(error, -EBADMSG, "cannot read a page back from %s (%s); check that disk",
+                         source, strerror(-part->disk_failure));
     return error_set(error, -EBADMSG, "a page came back corrupt from %s: it fails its checksum%s",
-                     from_buffer ? "the pager's own memory"
-                                 : lender_name(pool_lender(store->pool, part->lender)),
-                     store->shape.parity && !from_buffer ? ", and cannot be rebuilt" : "");
+                     source, store->shape.parity && !is_local ? ", and cannot be rebuilt" : "");
 }
 
 /* The part's stripe is pinned. Wrong bytes are named first, since no other message would. */
@@ -26,13 +33,16 @@ static int refuse_lost(const struct reader *reader, const struct part *part, int
         return lane_explain(&reader->lane, stripe, code, error);
 
     uint64_t lenders = 0;
-    for (uint32_t rest = part->spoilt_sources; rest; rest &= rest - 1)
+    bool has_disk = false;
+    for (uint32_t rest = part->spoilt_sources; rest; rest &= rest - 1) {
         lenders |= bit(stripe->places[__builtin_ctz(rest)].lender);
+        has_disk |= place_is_on_disk(&stripe->places[__builtin_ctz(rest)]);
+    }
     char names[sizeof error->text / 2];
     pool_name(reader->lane.store->pool, lenders, names, sizeof names);
     return error_set(error, -EBADMSG,
-                     "a page is out of reach, and comes out corrupt when it is rebuilt from %s",
-                     names);
+                     "a page is out of reach, and comes out corrupt when it is rebuilt from %s%s%s",
+                     names, has_disk && lenders ? " and " : "", has_disk ? "the disk file" : "");
 }
 
 int detour_note_corruption(struct reader *reader, struct part *part, struct error *error)
@@ -88,8 +98,37 @@ static void rebuild_from(struct reader *reader, struct part *part, uint32_t sour
         lane_cut_stalled(&reader->lane, UINT64_MAX);
 }
 
-/* The part's stripe is pinned, and on servers. Returns 1 if a read has taken over the pin. */
-static int seek_on_servers(struct reader *reader, struct part *part, struct error *error)
+/* Whether the page could be had, were all servers back that may still be running. */
+static bool may_come_back(const struct reader *reader, const struct part *part, enum reach own)
+{
+    const struct store *store = reader->lane.store;
+    const struct stripe *stripe = catalog_stripe(reader->catalog, part->location.stripe);
+    uint64_t dead = pool_dead(store->pool);
+    uint32_t sources = 0;
+    for (uint32_t rest = sources_for(reader, part, REACH_AWAY); rest; rest &= rest - 1)
+        sources += !(dead & bit(stripe->places[__builtin_ctz(rest)].lender));
+    return sources >= store->shape.data ||
+           (own != REACH_LOST && !(dead & bit(part_place(reader, part)->lender)));
+}
+
+static void report_wait(const struct reader *reader, const struct part *part)
+{
+    const struct store *store = reader->lane.store;
+    uint64_t waited = part->request->patience.waited;
+    if (!pool_may_report_wait(store->pool, waited))
+        return;
+    char names[256];
+    char times[2][QUANTITY_TEXT_BYTES];
+    pool_name(store->pool,
+              lane_obstacles(&reader->lane, catalog_stripe(reader->catalog, part->location.stripe)),
+              names, sizeof names);
+    log_line(LOG_WARN, "waiting for pages on %s: no answer for %s; the job ends after %s", names,
+             duration_format(waited / SECOND * SECOND, times[0]),
+             duration_format(store->settings->server_timeout, times[1]));
+}
+
+/* The part's stripe is pinned, and has been sent. Returns 1 if a read has taken over the pin. */
+static int seek_at_lenders(struct reader *reader, struct part *part, struct error *error)
 {
     struct stripe *stripe = catalog_stripe(reader->catalog, part->location.stripe);
     enum reach reach = lane_reach(&reader->lane, part_place(reader, part));
@@ -102,10 +141,16 @@ static int seek_on_servers(struct reader *reader, struct part *part, struct erro
         part_read(reader, part, 1);
         return 1;
     }
-    if (sources || (sources = sources_for(reader, part, REACH_SLOW)))
+    if (sources || (sources = sources_for(reader, part, REACH_SLOW))) {
         rebuild_from(reader, part, sources);
-    else if (reach == REACH_LOST && !sources_for(reader, part, REACH_AWAY))
+        return 0;
+    }
+    if (reach == REACH_LOST && !sources_for(reader, part, REACH_AWAY))
         return refuse_lost(reader, part, -ESTALE, error);
+    if (!may_come_back(reader, part, reach))
+        return refuse_lost(reader, part, -ETIMEDOUT, error);
+    reader->is_stuck = true;
+    report_wait(reader, part);
     return 0;
 }
 
@@ -116,6 +161,7 @@ static int seek(struct reader *reader, struct part *part, struct error *error)
     if (location.stripe != part->location.stripe) {
         part->is_corrupt = part->has_failed = false;
         part->spoilt_sources = 0;
+        part->disk_failure = 0;
     }
     part->location = location;
 
@@ -123,7 +169,7 @@ static int seek(struct reader *reader, struct part *part, struct error *error)
     if (catalog_copy_local(reader->catalog, location, part->landing))
         part_note_here(reader, part, ORIGIN_LOCAL);
     else
-        status = seek_on_servers(reader, part, error);
+        status = seek_at_lenders(reader, part, error);
     if (status != 1)
         catalog_unpin(reader->catalog, location.stripe);
     return status < 0 ? status : 0;
@@ -134,7 +180,7 @@ static bool is_simply_being_read(const struct reader *reader, const struct part 
     return part->is_reading && !(reader->lane.slow & bit(part->lender));
 }
 
-/* Whichever has it pinned, a read or a rebuild, shows that its stripe is on servers. */
+/* Whichever has it pinned, a read or a rebuild, shows that its stripe has been sent. */
 static int give_up(struct reader *reader, const struct part *part, struct error *error)
 {
     bool pinned = part->is_reading || part->rebuild;
@@ -170,7 +216,7 @@ static int attend_to(struct reader *reader, struct part *part, struct error *err
 
 int detour_attend(struct reader *reader, struct error *error)
 {
-    reader->has_detours = false;
+    reader->has_detours = reader->is_stuck = false;
     /* Reads that have lost their race may be holding every fetch. */
     if (reader->lane.store->shape.parity &&
         !(reader->size.singles > 0 ? reader->free_singles : reader->free_windows))

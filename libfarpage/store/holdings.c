@@ -7,6 +7,7 @@ void holdings_init(struct holdings *holdings, uint32_t chunk_bytes)
     *holdings = (struct holdings){.chunk_bytes = chunk_bytes};
     TAILQ_INIT(&holdings->with_room);
     TAILQ_INIT(&holdings->filled);
+    TAILQ_INIT(&holdings->emptying);
     TAILQ_INIT(&holdings->voided);
 }
 
@@ -53,6 +54,17 @@ struct lease *holdings_take(struct holdings *holdings, uint32_t *offset)
     return lease;
 }
 
+static void reopen(struct holdings *holdings, struct lease *lease)
+{
+    lease->is_emptying = false;
+    TAILQ_REMOVE(&holdings->emptying, lease, link);
+    if (is_empty(lease))
+        TAILQ_INSERT_TAIL(&holdings->with_room, lease, link);
+    else
+        TAILQ_INSERT_HEAD(&holdings->with_room, lease, link);
+    holdings->free_bytes += (uint64_t)lease->free_count * holdings->chunk_bytes;
+}
+
 void holdings_give(struct holdings *holdings, struct lease *lease, uint32_t offset)
 {
     mark_free(lease, offset / holdings->chunk_bytes);
@@ -61,6 +73,12 @@ void holdings_give(struct holdings *holdings, struct lease *lease, uint32_t offs
             TAILQ_REMOVE(&holdings->voided, lease, link);
             free(lease);
         }
+        return;
+    }
+    holdings->used_bytes -= holdings->chunk_bytes;
+    if (lease->is_emptying) {
+        if (is_empty(lease))
+            reopen(holdings, lease);
         return;
     }
     if (lease->free_count == 1) {
@@ -72,7 +90,6 @@ void holdings_give(struct holdings *holdings, struct lease *lease, uint32_t offs
         TAILQ_INSERT_TAIL(&holdings->with_room, lease, link);
     }
     holdings->free_bytes += holdings->chunk_bytes;
-    holdings->used_bytes -= holdings->chunk_bytes;
 }
 
 struct lease *holdings_surplus(const struct holdings *holdings, uint64_t keep)
@@ -88,8 +105,35 @@ void holdings_remove(struct holdings *holdings, struct lease *lease)
     holdings->free_bytes -= size_of(holdings, lease);
 }
 
+/* A lease that is over three quarters full stays, so each move of a page frees a third as much. */
+uint64_t holdings_empty_sparsest(struct holdings *holdings, uint64_t count)
+{
+    uint64_t chosen = 0;
+    for (uint32_t eighths = 1; eighths <= 6; eighths++) {
+        for (struct lease *lease = TAILQ_FIRST(&holdings->with_room), *next;
+             lease && !is_empty(lease) && chosen < count; lease = next) {
+            next = TAILQ_NEXT(lease, link);
+            if (8 * (lease->chunk_count - lease->free_count) > eighths * lease->chunk_count)
+                continue;
+            lease->is_emptying = true;
+            TAILQ_REMOVE(&holdings->with_room, lease, link);
+            TAILQ_INSERT_TAIL(&holdings->emptying, lease, link);
+            holdings->free_bytes -= (uint64_t)lease->free_count * holdings->chunk_bytes;
+            chosen++;
+        }
+    }
+    return chosen;
+}
+
+void holdings_reopen(struct holdings *holdings)
+{
+    while (!TAILQ_EMPTY(&holdings->emptying))
+        reopen(holdings, TAILQ_FIRST(&holdings->emptying));
+}
+
 void holdings_void(struct holdings *holdings)
 {
+    holdings_reopen(holdings);
     TAILQ_CONCAT(&holdings->with_room, &holdings->filled, link);
     for (struct lease *lease = TAILQ_FIRST(&holdings->with_room), *next; lease; lease = next) {
         next = TAILQ_NEXT(lease, link);

@@ -14,7 +14,8 @@ enum {
 /* A borrowed slab, cut into chunks. */
 struct lease {
     struct loan loan;
-    _Atomic bool is_void; /* Its server has lost it. */
+    _Atomic bool is_void;     /* Its server has lost it. */
+    _Atomic bool is_emptying; /* Its chunks should move, and it is given no new ones. */
     uint32_t chunk_count;
     uint32_t free_count;
     uint64_t free_chunks[MOST_CHUNKS_IN_A_SLAB / 64];
@@ -29,8 +30,9 @@ struct holdings {
     /* Partly used leases come before empty ones, so that those stay empty and can be returned. */
     struct lease_list with_room;
     struct lease_list filled;
+    struct lease_list emptying;
     struct lease_list voided;
-    uint64_t free_bytes;
+    uint64_t free_bytes; /* In `with_room`. */
     uint64_t used_bytes;
 };
 
@@ -48,6 +50,12 @@ struct lease *holdings_surplus(const struct holdings *holdings, uint64_t keep);
 
 /* Hands an empty lease back to the caller. */
 void holdings_remove(struct holdings *holdings, struct lease *lease);
+
+/* Has up to `count` of the sparsest leases emptied, and returns how many. */
+uint64_t holdings_empty_sparsest(struct holdings *holdings, uint64_t count);
+
+/* Puts those that are still being emptied back to use. */
+void holdings_reopen(struct holdings *holdings);
 
 /* Makes every lease void. Each is freed when its last chunk is given back. */
 void holdings_void(struct holdings *holdings);

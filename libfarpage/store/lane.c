@@ -6,7 +6,7 @@
 
 /*
  * A slow server is only read around. A stalled one loses its connections, and with them writes
- * that repair must make up for, so that waits as long as a fault can be made to.
+ * that must go elsewhere and later move back, so that waits as long as a fault can be made to.
  */
 #define SLOW_AFTER (10 * MILLISECOND)
 #define STALLED_AFTER (60 * MILLISECOND)
@@ -28,6 +28,8 @@ int lane_open(struct lane *lane, struct store *store, size_t arena_bytes, uint32
     if (status < 0)
         return error_set(error, status, "out of memory");
 
+    if (pool_disk(store->pool))
+        status = disk_queue_open(pool_disk(store->pool), store->readers_roam, &lane->disk, error);
     while (status == 0 && lane->dock_count < store_server_count(store)) {
         struct dock *dock = &lane->docks[lane->dock_count];
         *dock = (struct dock){.lender = lane->dock_count, .arena = lane->arena, .depth = depth};
@@ -41,6 +43,8 @@ void lane_close(struct lane *lane)
 {
     for (uint32_t i = 0; i < lane->dock_count; i++)
         pool_undock(lane->store->pool, &lane->docks[i]);
+    if (lane->disk)
+        disk_queue_close(lane->disk);
     if (lane->arena)
         arena_destroy(lane->arena);
     codec_destroy(&lane->codec);
@@ -72,6 +76,8 @@ enum reach lane_reach(const struct lane *lane, const struct place *place)
 {
     if (place_is_lost(place))
         return REACH_LOST;
+    if (place->lender >= LENDER_DISK)
+        return REACH_PROMPT;
     if (!lane->docks[place->lender].channel)
         return REACH_AWAY;
     return lane->slow & bit(place->lender) ? REACH_SLOW : REACH_PROMPT;
@@ -85,19 +91,20 @@ uint32_t lane_chunks_within(const struct lane *lane, const struct stripe *stripe
     return chunks;
 }
 
+uint64_t lane_obstacles(const struct lane *lane, const struct stripe *stripe)
+{
+    uint64_t lenders = 0;
+    for (const struct place *place = stripe->places;
+         place < stripe->places + lane->store->shape.width; place++)
+        if (place->lease && (!lane->store->shape.parity || lane_reach(lane, place) != REACH_PROMPT))
+            lenders |= bit(place->lender);
+    return lenders;
+}
+
 int lane_explain(const struct lane *lane, const struct stripe *stripe, int code,
                  struct error *error)
 {
-    uint64_t lenders = 0;
-    bool is_short = false;
-    for (const struct place *place = stripe->places;
-         place < stripe->places + lane->store->shape.width; place++) {
-        if (!place->lease)
-            is_short = true;
-        else if (!lane->store->shape.parity || lane_reach(lane, place) != REACH_PROMPT)
-            lenders |= bit(place->lender);
-    }
-    return pool_explain(lane->store->pool, lenders, is_short, code, error);
+    return pool_explain(lane->store->pool, lane_obstacles(lane, stripe), code, error);
 }
 
 void lane_submit(struct lane *lane, struct transfer *transfer, const struct place *place,
@@ -105,7 +112,15 @@ void lane_submit(struct lane *lane, struct transfer *transfer, const struct plac
 {
     transfer->slab = place->lease->loan.slab;
     transfer->offset = place->offset + offset;
-    channel_submit(lane->docks[place->lender].channel, transfer);
+    if (place_is_on_disk(place))
+        disk_queue_submit(lane->disk, transfer);
+    else
+        channel_submit(lane->docks[place->lender].channel, transfer);
+}
+
+bool lane_awaits_disk(const struct lane *lane)
+{
+    return lane->disk && disk_queue_is_busy(lane->disk);
 }
 
 static bool is_busy(const struct dock *dock)
@@ -144,8 +159,8 @@ static struct transfer *reap_dock(struct lane *lane, struct dock *dock)
 
 struct transfer *lane_reap(struct lane *lane)
 {
-    struct transfer *done = NULL;
-    struct transfer **end = &done;
+    struct transfer *done = lane_awaits_disk(lane) ? disk_queue_reap(lane->disk) : NULL;
+    struct transfer **end = end_of(&done);
     for (uint32_t i = 0; i < lane->dock_count; i++) {
         if (!is_busy(&lane->docks[i]))
             continue;
@@ -170,7 +185,7 @@ void lane_cut_stalled(struct lane *lane, uint64_t lenders)
 
 void lane_wait(struct lane *lane, int descriptor, int timeout_ms)
 {
-    struct pollfd watched[MAX_SERVERS + 1];
+    struct pollfd watched[MAX_SERVERS + 2];
     watched[0] = (struct pollfd){.fd = descriptor, .events = POLLIN};
     nfds_t count = 1;
     for (const struct dock *dock = lane->docks; dock < lane->docks + lane->dock_count; dock++) {
@@ -183,6 +198,11 @@ void lane_wait(struct lane *lane, int descriptor, int timeout_ms)
     if (count > 1)
         timeout_ms =
             sooner(timeout_ms, lane->store->shape.parity ? LANE_TICK_MS : PATIENCE_TICK_MS);
+    if (lane_awaits_disk(lane)) {
+        watched[count] = (struct pollfd){disk_queue_prepare_wait(lane->disk), POLLIN, 0};
+        if (watched[count++].fd < 0)
+            return;
+    }
     if (!lane->failed)
         poll(watched, count, timeout_ms);
 }

@@ -1,12 +1,14 @@
 #pragma once
 
+#include "store/disk/queue.h"
 #include "store/parts.h"
 
-/* One thread's way into the store: a codec, and a channel to each server over one arena. */
+/* One thread's way into the store: a codec, a channel to each server, and a queue to the disk. */
 struct lane {
     struct store *store;
     struct codec codec;
     struct arena *arena;
+    struct disk_queue *disk; /* NULL if the job has none. */
     uint32_t dock_count;
     struct dock docks[MAX_SERVERS];
     uint32_t changes_seen;
@@ -36,16 +38,19 @@ enum reach lane_reach(const struct lane *lane, const struct place *place);
 /* The chunks of a stripe whose reach is at least that good. */
 uint32_t lane_chunks_within(const struct lane *lane, const struct stripe *stripe, enum reach least);
 
-/* pool_explain() for the servers that keep a stripe from being read or written. */
+/* The servers that keep a stripe from being read or written, and pool_explain() for them. */
+uint64_t lane_obstacles(const struct lane *lane, const struct stripe *stripe);
 int lane_explain(const struct lane *lane, const struct stripe *stripe, int code,
                  struct error *error);
 
-/* Fills in where on its server a part of a chunk is, and submits. Its reach is slow or better. */
+/* Fills in where at its lender a part of a chunk is, and submits. Its reach is slow or better. */
 void lane_submit(struct lane *lane, struct transfer *transfer, const struct place *place,
                  uint32_t offset);
 
 /* Chains the transfers of all channels that have finished or failed. */
 struct transfer *lane_reap(struct lane *lane);
+
+bool lane_awaits_disk(const struct lane *lane);
 
 /* For when buffers run short: fails the transfers on those of `lenders` that are far too slow. */
 void lane_cut_stalled(struct lane *lane, uint64_t lenders);

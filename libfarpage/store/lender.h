@@ -2,20 +2,29 @@
 
 #include "base/error.h"
 #include "net/link.h"
+#include "store/disk/file.h"
 
 #include <stdint.h>
 
-/* Where slabs come from: a memory server, or this process's own memory for the embedded store. */
+/* Where slabs come from: a memory server, the disk file or, with neither, this process's memory. */
 struct lender {
-    struct link *link; /* NULL for the embedded store, which uses the fields below. */
-    int numa_node;
+    struct link *link;
+    struct disk_file *disk;
+    int numa_node; /* The rest is for memory. */
+    uint64_t slab_bytes;
     uint64_t capacity;
-    uint64_t lent;
+    _Atomic uint64_t lent;
+};
+
+/* Servers are numbered from 0. These two are the local tier, and are in no mask of servers. */
+enum {
+    LENDER_DISK = MAX_SERVERS,
+    LENDER_MEMORY,
 };
 
 struct loan {
-    struct slab slab; /* From a server. */
-    uint8_t *memory;  /* From the embedded store. */
+    struct slab slab; /* From a server. From the disk, `remote_address` is its offset there. */
+    uint8_t *memory;
 };
 
 const char *lender_name(const struct lender *lender);

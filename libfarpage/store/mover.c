@@ -2,17 +2,17 @@
 
 #include <string.h>
 
-int mover_open(struct mover *mover, struct appender *appender, struct error *error)
+int mover_open(struct mover *mover, struct store *store, struct error *error)
 {
     /* The second window serves while a read that has lost its race holds the first. */
-    const struct shape *shape = &appender->store->shape;
+    const struct shape *shape = &store->shape;
     struct reader_size size = {
         .windows = shape->parity ? 2 : 1,
         .window_pages =
             (uint32_t)(min_u64(shape->data_bytes, 2 * (uint64_t)CHUNK_BYTES) / PAGE_BYTES),
     };
-    mover->appender = appender;
-    return reader_open(appender->store, size, &mover->reader, error);
+    mover->store = store;
+    return reader_open(store, size, &mover->reader, error);
 }
 
 void mover_close(struct mover *mover)
@@ -37,15 +37,25 @@ static int acquire(struct mover *mover, struct fetch **fetch, struct error *erro
     return status;
 }
 
-/* Wrong bytes are caught now, while parities can mend them. Without any, a fault finds them. */
-static int await_pages(struct mover *mover, struct fetch *fetch, struct error *error)
+/*
+ * Wrong bytes are caught now, while parities can mend them or the disk can be named. Otherwise a
+ * fault finds them.
+ */
+static int await_pages(struct mover *mover, struct fetch *fetch, uint32_t victim,
+                       struct error *error)
 {
+    const struct stripe *stripe = catalog_stripe(&mover->store->catalog, victim);
+    bool checks = mover->store->shape.parity || place_is_on_disk(stripe->places);
     for (;;) {
         struct fetch *arrived;
         const uint8_t *pages;
         int status = reader_reap(mover->reader, &arrived, error);
-        if (status == 0 && arrived && mover->appender->store->shape.parity)
+        if (status == 0 && arrived && checks)
             status = reader_decode(mover->reader, fetch, &pages, error);
+        if (status == 0 && !arrived && reader_is_stuck(mover->reader)) {
+            reader_cancel(mover->reader, fetch);
+            return pool_explain(mover->store->pool, bit(stripe->places->lender), -EBUSY, error);
+        }
         if (status == 0 && !arrived)
             reader_wait(mover->reader, -1, -1);
         else if (status != -EAGAIN)
@@ -54,9 +64,10 @@ static int await_pages(struct mover *mover, struct fetch *fetch, struct error *e
 }
 
 static int append_all(struct mover *mover, const struct fetch *fetch, uint32_t victim,
-                      uint32_t spare, _Atomic uint64_t *moved, struct error *error)
+                      struct appender *appender, uint32_t spare, _Atomic uint64_t *moved,
+                      struct error *error)
 {
-    struct catalog *catalog = &mover->appender->store->catalog;
+    struct catalog *catalog = &mover->store->catalog;
     for (uint32_t i = 0; i < fetch->count; i++) {
         struct location from = atomic_load(&catalog_slot(catalog, fetch->slots[i])->location);
         /* A slot that was released and used again in one stripe is its member twice. */
@@ -66,17 +77,18 @@ static int append_all(struct mover *mover, const struct fetch *fetch, uint32_t v
         if (!encoded) {
             /* It stays where it is, and repair comes back for it. */
             catalog_stripe(catalog, victim)->is_damaged = true;
-            mover->appender->store->has_new_damage = true;
+            mover->store->has_new_damage = true;
             continue;
         }
-        struct location to;
-        int status = appender_reserve(mover->appender, from.length, spare, &to, error);
+        int status = appender_make_room(appender, from.length, spare, error);
         if (status < 0)
             return status;
-        memcpy(mover->appender->bytes + to.offset, encoded, from.length);
+        struct location to = appender_reserve(appender, from.length);
+        memcpy(appender->bytes + to.offset, encoded, from.length);
         catalog_move_slot(catalog, fetch->slots[i], to);
-        appender_enrol(mover->appender, fetch->slots[i]);
+        appender_enrol(appender, fetch->slots[i]);
         ++*moved;
+        mover->store->bytes_moved += from.length;
     }
     return 0;
 }
@@ -84,7 +96,7 @@ static int append_all(struct mover *mover, const struct fetch *fetch, uint32_t v
 /* Starts a fetch of the next members that still live in the victim, if there are any. */
 static void start_next(struct mover *mover, uint32_t victim, uint32_t *next, struct fetch *fetch)
 {
-    struct catalog *catalog = &mover->appender->store->catalog;
+    struct catalog *catalog = &mover->store->catalog;
     const struct stripe *stripe = catalog_stripe(catalog, victim);
     for (; *next < stripe->member_count && fetch->count < fetch->capacity; ++*next) {
         slot_id slot = stripe->members[*next];
@@ -97,10 +109,10 @@ static void start_next(struct mover *mover, uint32_t victim, uint32_t *next, str
         catalog_release_slot(catalog, fetch->slots[i]);
 }
 
-int mover_empty(struct mover *mover, uint32_t victim, uint32_t spare, _Atomic uint64_t *moved,
-                struct error *error)
+int mover_empty(struct mover *mover, uint32_t victim, struct appender *to, uint32_t spare,
+                _Atomic uint64_t *moved, struct error *error)
 {
-    struct catalog *catalog = &mover->appender->store->catalog;
+    struct catalog *catalog = &mover->store->catalog;
     int status = 0;
     for (uint32_t next = 0; status == 0 && next < catalog_stripe(catalog, victim)->member_count;) {
         struct fetch *fetch;
@@ -109,9 +121,9 @@ int mover_empty(struct mover *mover, uint32_t victim, uint32_t spare, _Atomic ui
             break;
         start_next(mover, victim, &next, fetch);
         if (fetch->count > 0)
-            status = await_pages(mover, fetch, error);
+            status = await_pages(mover, fetch, victim, error);
         if (status == 0)
-            status = append_all(mover, fetch, victim, spare, moved, error);
+            status = append_all(mover, fetch, victim, to, spare, moved, error);
         reader_release(mover->reader, fetch);
     }
     catalog_unpin(catalog, victim);

@@ -8,16 +8,19 @@
  * draining. It reads as a fault would, so it gets around whatever a fault can.
  */
 struct mover {
-    struct appender *appender;
+    struct store *store;
     struct reader *reader;
 };
 
-int mover_open(struct mover *mover, struct appender *appender, struct error *error);
+int mover_open(struct mover *mover, struct store *store, struct error *error);
 void mover_close(struct mover *mover);
 
 /* Reaps the reads that lost a race, each of which keeps a stripe alive until then. */
 int mover_tend(struct mover *mover, struct error *error);
 
-/* Takes over a pin on `victim`, and adds to `*moved`. It fails as appender_reserve() does. */
-int mover_empty(struct mover *mover, uint32_t victim, uint32_t spare, _Atomic uint64_t *moved,
-                struct error *error);
+/*
+ * Takes over a pin on `victim`, and adds to `*moved`. It fails as appender_make_room() does, and
+ * with -EBUSY if the victim's servers go away meanwhile.
+ */
+int mover_empty(struct mover *mover, uint32_t victim, struct appender *to, uint32_t spare,
+                _Atomic uint64_t *moved, struct error *error);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#define LONGEST_WAIT (100 * MILLISECOND)
 enum {
     FEWEST_PARCELS = 4
 };
@@ -16,7 +17,7 @@ int outbox_open(struct outbox *outbox, struct repair *repair, struct error *erro
     struct store *store = repair->store;
     size_t bytes = parcel_bytes(store->shape);
     outbox->repair = repair;
-    if (store_server_count(store) > 0)
+    if (store_server_count(store) > 0 || pool_disk(store->pool))
         outbox->parcel_count = (uint32_t)max_u64(MOST_PARCELS / store->shape.width, FEWEST_PARCELS);
 
     int status = lane_open(&outbox->lane, store, outbox->parcel_count * bytes, MOST_PARCELS, error);
@@ -46,14 +47,15 @@ static struct stripe *stripe_of(const struct outbox *outbox, const struct parcel
     return catalog_stripe(&outbox->lane.store->catalog, parcel->stripe);
 }
 
-/* Sends each chunk that is neither confirmed nor on its way, to another server if need be. */
+/* Sends each chunk that is neither confirmed nor on its way, elsewhere if need be. */
 static void dispatch(struct outbox *outbox, struct parcel *parcel)
 {
     struct lane *lane = &outbox->lane;
     const struct shape *shape = &lane->store->shape;
     struct place *places = stripe_of(outbox, parcel)->places;
     for (uint32_t i = 0; i < shape->width; i++) {
-        if ((parcel->flying | parcel->confirmed) & bit(i))
+        if (((parcel->flying | parcel->confirmed) & bit(i)) ||
+            (i >= shape->data && places_have_data_on_disk(places, *shape)))
             continue;
         if (lane_reach(lane, &places[i]) < REACH_SLOW)
             pool_replace(lane->store->pool, places, i);
@@ -77,13 +79,11 @@ void outbox_send(struct outbox *outbox, struct parcel *parcel, uint32_t filled)
     /* Gaps keep what the buffer held before. They are sent as they were coded, so that is sound. */
     if (outbox->coder)
         coder_encode(outbox->coder, (struct batch){&parcel->bytes, 1, shape->chunk_bytes});
-    if (outbox->sent_count++ == 0)
-        patience_reset(&outbox->patience);
+    outbox->sent_count++;
     lane_refresh(&outbox->lane);
     dispatch(outbox, parcel);
 }
 
-/* The chunks that did not get through are left to repair. */
 static void finish(struct outbox *outbox, struct parcel *parcel)
 {
     struct store *store = outbox->lane.store;
@@ -96,46 +96,46 @@ static void finish(struct outbox *outbox, struct parcel *parcel)
     catalog_unpin(&store->catalog, parcel->stripe);
     parcel->stripe = parcel->length = 0;
     outbox->sent_count--;
-    patience_reset(&outbox->patience);
 }
 
 static void advance(struct outbox *outbox, struct parcel *parcel)
 {
-    const struct shape *shape = &outbox->lane.store->shape;
+    struct store *store = outbox->lane.store;
+    const struct stripe *stripe = stripe_of(outbox, parcel);
     if (parcel->flying)
         return;
     /* A server that has gone away since it confirmed its chunk cannot be counted on. */
-    uint32_t safe = parcel->confirmed &
-                    lane_chunks_within(&outbox->lane, stripe_of(outbox, parcel), REACH_SLOW);
-    if (bit_count(safe) >= shape->data) {
+    parcel->confirmed &= lane_chunks_within(&outbox->lane, stripe, REACH_SLOW);
+    dispatch(outbox, parcel);
+    uint32_t safe = bit_count(parcel->confirmed);
+    if (!parcel->flying &&
+        (safe == store->shape.width || places_have_data_on_disk(stripe->places, store->shape) ||
+         safe >= pool_least_width(store->pool)))
         finish(outbox, parcel);
-    } else {
-        parcel->confirmed = safe;
-        dispatch(outbox, parcel);
+}
+
+static void note_written(struct outbox *outbox, const struct transfer *transfer)
+{
+    struct parcel *parcel = transfer->owner;
+    struct pool *pool = outbox->lane.store->pool;
+    uint32_t chunk = (uint32_t)(transfer - parcel->transfers);
+    struct place *place = &stripe_of(outbox, parcel)->places[chunk];
+    parcel->flying &= ~(1U << chunk);
+    if (!transfer->failed) {
+        parcel->confirmed |= 1U << chunk;
+    } else if (place_is_on_disk(place)) {
+        pool_report_disk(pool, disk_queue_last_failure(outbox->lane.disk));
+        pool_give(pool, place);
     }
 }
 
-int outbox_tend(struct outbox *outbox, struct error *error)
+void outbox_tend(struct outbox *outbox)
 {
-    for (const struct transfer *done = lane_reap(&outbox->lane); done; done = done->next) {
-        struct parcel *parcel = done->owner;
-        uint32_t chunk = 1U << (done - parcel->transfers);
-        parcel->flying &= ~chunk;
-        parcel->confirmed |= done->failed ? 0 : chunk;
-    }
-    const struct parcel *unfinished = NULL;
-    for (struct parcel *parcel = outbox->parcels; parcel < outbox->parcels + outbox->parcel_count;
-         parcel++) {
-        if (parcel->length > 0)
-            advance(outbox, parcel);
-        if (parcel->length > 0 && bit_count(parcel->confirmed) < outbox->lane.store->shape.data)
-            unfinished = parcel;
-    }
-    if (!unfinished)
-        outbox->patience.waited = 0;
-    else if (patience_exhausted(&outbox->patience, outbox->lane.store->settings->server_timeout))
-        return lane_explain(&outbox->lane, stripe_of(outbox, unfinished), -ETIMEDOUT, error);
-    return 0;
+    for (const struct transfer *done = lane_reap(&outbox->lane); done; done = done->next)
+        note_written(outbox, done);
+    for (uint32_t i = 0; i < outbox->parcel_count; i++)
+        if (outbox->parcels[i].length > 0)
+            advance(outbox, &outbox->parcels[i]);
 }
 
 /* Only a server that the others have left behind is given up: they may all be slow. */
@@ -154,11 +154,40 @@ static void await_progress(struct outbox *outbox)
     lane_wait(&outbox->lane, -1, LANE_TICK_MS);
 }
 
+static int explain_delay(struct outbox *outbox, struct error *error)
+{
+    const struct parcel *late = outbox->parcels;
+    while (late->length == 0)
+        late++;
+    return lane_explain(&outbox->lane, stripe_of(outbox, late), -EBUSY, error);
+}
+
+static bool is_sending(const struct outbox *outbox)
+{
+    for (uint32_t i = 0; i < outbox->parcel_count; i++)
+        if (outbox->parcels[i].flying)
+            return true;
+    return false;
+}
+
+/* A disk that is merely slow is waited for, since nothing could take its place. */
+static int await_fewer_than(struct outbox *outbox, uint32_t count, struct error *error)
+{
+    outbox_tend(outbox);
+    for (uint64_t start = clock_now(); outbox->sent_count >= count; outbox_tend(outbox)) {
+        int status = is_sending(outbox) ? 0 : pool_check_room(outbox->lane.store->pool, error);
+        if (status < 0)
+            return status;
+        if (clock_now() - start > LONGEST_WAIT && !lane_awaits_disk(&outbox->lane))
+            return explain_delay(outbox, error);
+        await_progress(outbox);
+    }
+    return 0;
+}
+
 int outbox_claim(struct outbox *outbox, struct parcel **parcel, struct error *error)
 {
-    int status;
-    while ((status = outbox_tend(outbox, error)) == 0 && outbox->sent_count == outbox->parcel_count)
-        await_progress(outbox);
+    int status = await_fewer_than(outbox, outbox->parcel_count, error);
     for (*parcel = outbox->parcels; status == 0 && (*parcel)->stripe != 0;)
         ++*parcel;
     return status;
@@ -166,10 +195,7 @@ int outbox_claim(struct outbox *outbox, struct parcel **parcel, struct error *er
 
 int outbox_flush(struct outbox *outbox, struct error *error)
 {
-    int status;
-    while ((status = outbox_tend(outbox, error)) == 0 && outbox->sent_count > 0)
-        await_progress(outbox);
-    return status;
+    return await_fewer_than(outbox, 1, error);
 }
 
 void outbox_wait(struct outbox *outbox, int descriptor, int timeout_ms)

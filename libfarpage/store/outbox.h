@@ -5,7 +5,7 @@
 #include "store/lane.h"
 #include "store/repair.h"
 
-/* The buffer of a stripe for servers. It is kept until enough of them have confirmed it. */
+/* The buffer of a stripe that is sent. It is kept until the stripe has all its redundancy. */
 struct parcel {
     uint32_t stripe; /* 0: free. */
     uint8_t *bytes;
@@ -19,14 +19,13 @@ enum {
     MOST_PARCELS = 8
 };
 
-/* Codes full stripes and sees them onto their servers, or others if those fail. */
+/* Codes full stripes and sees them onto their servers, or elsewhere if those fail. */
 struct outbox {
     struct lane lane;
     struct repair *repair;
     struct coder *coder;
-    struct patience patience;
     uint32_t sent_count;
-    uint32_t parcel_count; /* 0 for the embedded store, which is filled in place. */
+    uint32_t parcel_count; /* 0 with neither servers nor a disk. */
     struct parcel parcels[MOST_PARCELS];
 };
 
@@ -35,14 +34,18 @@ int outbox_open(struct outbox *outbox, struct repair *repair, struct error *erro
 void outbox_close(struct outbox *outbox);
 uint64_t outbox_footprint(const struct outbox *outbox);
 
-/* Waits for a free parcel. It is the caller's once that sets its `stripe`. */
+/*
+ * Waits briefly for a free parcel, which is the caller's once that sets its `stripe`. -EBUSY: the
+ * servers are behind. It fails as pool_take() does if the parcels have nowhere to go.
+ */
 int outbox_claim(struct outbox *outbox, struct parcel **parcel, struct error *error);
 
 /* Takes over the writer's pin on the stripe, whose first `filled` bytes matter. */
 void outbox_send(struct outbox *outbox, struct parcel *parcel, uint32_t filled);
 
-/* These fail when no parcel has got through for the job's timeout. */
-int outbox_tend(struct outbox *outbox, struct error *error);
+void outbox_tend(struct outbox *outbox);
+
+/* Waits briefly for every write, and fails as outbox_claim() does. */
 int outbox_flush(struct outbox *outbox, struct error *error);
 
 /* Sleeps until outbox_tend() has work, `descriptor` is readable, or `timeout_ms` is over. */

@@ -1,136 +1,24 @@
-/* Opens and closes the pool, and places stripes in it. */
+/* Places stripes in the pool. */
 
 #include "store/account.h"
 
-#include "net/pool_key.h"
-
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define LOOK_AGAIN_AFTER (10 * MILLISECOND)
 
-static int connect_account(struct account *account, const struct address *address,
-                           const struct pool_key *key, struct error *error)
+const struct lender *pool_lender(struct pool *pool, uint32_t index)
 {
-    struct pool *pool = account->pool;
-    struct credentials credentials = {key, pool->settings->job_name};
-    int status =
-        link_open_for_job(address, &credentials, pool->settings, &account->lender.link, error);
-    if (status < 0)
-        return status;
-    const struct link *link = account->lender.link;
-    account->news = link_news(link);
-    account_describe_silence(account, &account->why_away);
-    for (const struct account *other = pool->accounts; other < account; other++) {
-        if (link_same_server(link, other->lender.link))
-            return error_set(error, -EINVAL,
-                             "servers %s and %s are one and the same; name it once in --servers",
-                             link_name(other->lender.link), link_name(link));
-        if (link_same_host(link, other->lender.link))
-            account->host = other->host;
-    }
-    return 0;
+    return &pool_account(pool, index)->lender;
 }
 
-static int add_account(struct pool *pool, const struct pool_key *key, uint64_t embedded_capacity,
-                       struct error *error)
+struct disk_file *pool_disk(struct pool *pool)
 {
-    const struct settings *settings = pool->settings;
-    uint32_t index = pool->account_count++;
-    struct account *account = &pool->accounts[index];
-    account->pool = pool;
-    account->host = index;
-    account->lender.numa_node = settings->store_numa_node;
-    account->lender.capacity = embedded_capacity;
-    holdings_init(&account->holdings, pool->shape.chunk_bytes);
-    pthread_cond_init(&account->keeper_wanted, NULL);
-    pthread_mutex_init(&account->docks_lock, NULL);
-    return settings->servers.count > 0
-               ? connect_account(account, &settings->servers.items[index], key, error)
-               : 0;
+    return pool_lender(pool, LENDER_DISK)->disk;
 }
 
-static int start_keeper(struct account *account, struct error *error)
+const struct tier_usage *pool_usage(const struct pool *pool)
 {
-    int status = -pthread_create(&account->keeper, NULL, account_keep, account);
-    account->has_keeper = status == 0;
-    return status < 0 ? error_set(error, status, "cannot start a thread: %s", strerror(-status))
-                      : 0;
-}
-
-int pool_open(const struct settings *settings, uint64_t embedded_capacity, struct pool **opened,
-              struct error *error)
-{
-    size_t count = max_u64(settings->servers.count, 1);
-    struct pool *pool = calloc(1, sizeof *pool + count * sizeof pool->accounts[0]);
-    if (!pool)
-        return out_of_memory(error);
-    pool->settings = settings;
-    pool->shape = shape_of(settings->redundancy);
-    pthread_mutex_init(&pool->lock, NULL);
-    pthread_cond_init(&pool->answered, NULL);
-
-    struct pool_key key;
-    bool has_key = settings->key_file[0] != '\0';
-    int status = has_key ? pool_key_load(settings->key_file, &key, error) : 0;
-    for (size_t i = 0; i < count && status == 0; i++)
-        status = add_account(pool, has_key ? &key : NULL, embedded_capacity, error);
-    for (size_t i = 0; i < count && status == 0; i++)
-        status = start_keeper(&pool->accounts[i], error);
-    if (status < 0)
-        pool_close(pool);
-    else
-        *opened = pool;
-    return status;
-}
-
-/* It may finish a call first, so that the goodbye reaches a healthy server. */
-static void join_keeper(struct account *account, const struct timespec *deadline)
-{
-    if (!account->has_keeper || pthread_timedjoin_np(account->keeper, NULL, deadline) == 0)
-        return;
-    if (account->lender.link)
-        link_interrupt(account->lender.link);
-    pthread_join(account->keeper, NULL);
-}
-
-static void close_account(struct account *account)
-{
-    struct holdings *holdings = &account->holdings;
-    TAILQ_CONCAT(&holdings->with_room, &holdings->filled, link);
-    TAILQ_CONCAT(&holdings->with_room, &holdings->voided, link);
-    for (struct lease *lease = TAILQ_FIRST(&holdings->with_room), *next; lease; lease = next) {
-        next = TAILQ_NEXT(lease, link);
-        if (!account->lender.link)
-            lender_return(&account->lender, &lease->loan, &account->why_full);
-        free(lease);
-    }
-    if (account->lender.link)
-        link_close(account->lender.link);
-}
-
-void pool_close(struct pool *pool)
-{
-    pthread_mutex_lock(&pool->lock);
-    pool->closing = true;
-    for (uint32_t i = 0; i < pool->account_count; i++)
-        pthread_cond_signal(&pool->accounts[i].keeper_wanted);
-    pthread_mutex_unlock(&pool->lock);
-
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
-    for (uint32_t i = 0; i < pool->account_count; i++)
-        join_keeper(&pool->accounts[i], &deadline);
-    for (uint32_t i = 0; i < pool->account_count; i++)
-        close_account(&pool->accounts[i]);
-    free(pool);
-}
-
-const struct lender *pool_lender(const struct pool *pool, uint32_t index)
-{
-    return &pool->accounts[index].lender;
+    return &pool->usage;
 }
 
 /* Servers, as masks. Those that are neither eligible nor down are full. */
@@ -144,7 +32,7 @@ struct field {
 static void survey(const struct pool *pool, uint32_t spare, struct field *field)
 {
     field->eligible = field->ready = field->down = 0;
-    for (uint32_t i = 0; i < pool->account_count; i++) {
+    for (uint32_t i = 0; i < pool->server_count; i++) {
         const struct account *account = &pool->accounts[i];
         field->candidates[i] = account_as_candidate(account);
         if (account_is_eligible(account, spare)) {
@@ -156,11 +44,24 @@ static void survey(const struct pool *pool, uint32_t spare, struct field *field)
     }
 }
 
+static enum tier tier_of(uint32_t lender)
+{
+    return lender == LENDER_MEMORY ? TIER_MEMORY : lender == LENDER_DISK ? TIER_DISK : TIER_SERVERS;
+}
+
 static struct place take_chunk(struct pool *pool, uint32_t lender)
 {
+    struct account *account = pool_account(pool, lender);
     struct place place = {.lender = lender};
-    place.lease = holdings_take(&pool->accounts[lender].holdings, &place.offset);
-    account_prompt_keeper(&pool->accounts[lender]);
+    place.lease = holdings_take(&account->holdings, &place.offset);
+    account_prompt_keeper(account);
+
+    struct tier_usage *usage = &pool->usage;
+    enum tier tier = tier_of(lender);
+    usage->peak[tier] = max_u64(usage->peak[tier], usage->held[tier] += pool->shape.chunk_bytes);
+    usage->peak_total =
+        max_u64(usage->peak_total,
+                usage->held[TIER_SERVERS] + usage->held[TIER_DISK] + usage->held[TIER_MEMORY]);
     return place;
 }
 
@@ -168,81 +69,174 @@ static void give_chunk(struct pool *pool, struct place *place)
 {
     if (!place->lease)
         return;
-    holdings_give(&pool->accounts[place->lender].holdings, place->lease, place->offset);
-    account_prompt_keeper(&pool->accounts[place->lender]);
+    struct account *account = pool_account(pool, place->lender);
+    holdings_give(&account->holdings, place->lease, place->offset);
+    account_prompt_keeper(account);
+    pool->usage.held[tier_of(place->lender)] -= pool->shape.chunk_bytes;
     *place = (struct place){0};
 }
 
-/* Only servers that are down excuse a stripe from having all its parities. */
-static bool is_wide_enough(const struct pool *pool, const struct field *field)
+/* False while one of them has yet to lend. */
+static bool servers_are_ready(struct pool *pool, const struct field *field, uint64_t servers)
 {
-    uint32_t eligible = bit_count(field->eligible);
-    return eligible >= pool->shape.data && eligible + bit_count(field->down) >= pool->shape.width;
+    pool->awaited = servers & ~field->ready;
+    for (uint64_t rest = pool->awaited; rest; rest &= rest - 1)
+        account_prompt_keeper(&pool->accounts[__builtin_ctzll(rest)]);
+    return !pool->awaited;
 }
 
-static int explain_fullness(const struct pool *pool, const struct field *field, struct error *error)
+/* The local tier borrows nothing until it is first asked. */
+static bool local_is_ready(struct account *account, uint32_t spare)
 {
+    account->is_in_use = true;
+    account_prompt_keeper(account);
+    return account_has_room(account, spare);
+}
+
+/* How a stripe is shared out. */
+struct split {
+    uint32_t on_servers;
+    uint32_t on_disk;
+};
+
+/*
+ * This machine fails only together with the job. So a chunk is as safe on the disk as on a server,
+ * and a stripe whose data is all there needs no parities. False if there is no safe way.
+ */
+static bool find_split(struct pool *pool, const struct field *field, uint32_t spare,
+                       struct split *split)
+{
+    const struct shape *shape = &pool->shape;
+    uint32_t servers = (uint32_t)min_u64(bit_count(field->eligible), shape->width);
+    *split = servers >= shape->data ? (struct split){servers, shape->width - servers}
+                                    : (struct split){0, shape->data};
+    if (split->on_disk == 0 ||
+        account_is_eligible(pool_account(pool, LENDER_DISK), spare + split->on_disk - 1))
+        return true;
+    split->on_disk = 0;
+    return split->on_servers >= accounts_least_width(pool);
+}
+
+static int unlock_and_explain(struct pool *pool, const struct field *field, struct error *error)
+{
+    const struct account *disk = pool_account(pool, LENDER_DISK);
+    if (bit_count(field->eligible | field->down) >= pool->shape.width) {
+        pthread_mutex_unlock(&pool->lock);
+        return pool_explain(pool, field->down, -EAGAIN, error);
+    }
     const struct account *full = &pool->accounts[__builtin_ctzll(~(field->eligible | field->down))];
-    if (pool->shape.parity)
-        return error_set(error, -ENOSPC, "%s (--redundancy needs room on %u servers)",
-                         full->why_full.text, pool->shape.width);
-    return error_set(error, -ENOSPC, "%s%s", full->why_full.text,
-                     pool->account_count > 1 ? " (and no other server has room)" : "");
+    if (full == disk)
+        error_set(error, -ENOSPC, "%s", disk->why_full.text);
+    else if (pool->shape.parity)
+        error_set(error, -ENOSPC, "%s (--redundancy needs room on %u servers)", full->why_full.text,
+                  pool->shape.width);
+    else
+        error_set(error, -ENOSPC, "%s%s", full->why_full.text,
+                  pool->server_count > 1 ? " (and no other server has room)" : "");
+    if (full != disk && disk->lender.disk)
+        error_set(error, -ENOSPC, "%s; and %s", error->text, disk->why_full.text);
+    pthread_mutex_unlock(&pool->lock);
+    return -ENOSPC;
 }
 
 /* False while one of the best lenders has yet to lend. */
-static bool try_take(struct pool *pool, const struct field *field, struct place *places)
+static bool try_take(struct pool *pool, const struct field *field, struct split split,
+                     uint32_t spare, struct place *places)
 {
     uint32_t chosen[MAX_WIDTH];
-    uint32_t count = 0;
     uint64_t taken = 0;
-    for (int next; count < pool->shape.width &&
-                   (next = placement_choose(field->candidates, field->eligible, taken)) >= 0;) {
-        chosen[count++] = (uint32_t)next;
-        taken |= bit((uint32_t)next);
+    for (uint32_t i = 0; i < split.on_servers; i++) {
+        chosen[i] = (uint32_t)placement_choose(field->candidates, field->eligible, taken);
+        taken |= bit(chosen[i]);
     }
-    pool->awaited = taken & ~field->ready;
-    for (uint64_t rest = pool->awaited; rest; rest &= rest - 1)
-        account_prompt_keeper(&pool->accounts[__builtin_ctzll(rest)]);
-    if (pool->awaited)
+    if (!servers_are_ready(pool, field, taken) ||
+        (split.on_disk > 0 &&
+         !local_is_ready(pool_account(pool, LENDER_DISK), spare + split.on_disk - 1)))
         return false;
 
-    /* Parities are never read, so the servers take turns at them. */
+    /* Parities are never read, so the servers take turns at them, and the disk gets only those. */
     uint32_t turn = pool->stripes_placed++;
-    for (uint32_t i = 0; i < pool->shape.width; i++)
-        places[i] = i < count ? take_chunk(pool, chosen[(i + turn) % count]) : (struct place){0};
+    for (uint32_t i = 0; i < pool->shape.width; i++) {
+        if (i < split.on_servers)
+            places[i] = take_chunk(pool, chosen[(i + turn) % split.on_servers]);
+        else if (i < split.on_servers + split.on_disk)
+            places[i] = take_chunk(pool, LENDER_DISK);
+        else
+            places[i] = (struct place){0};
+    }
     return true;
 }
 
 int pool_take(struct pool *pool, uint32_t spare, struct place *places, struct error *error)
 {
     struct field field;
-    int status = 0;
+    struct split split;
+    bool has_room;
     pthread_mutex_lock(&pool->lock);
     for (;; account_wait(pool, &pool->answered, LOOK_AGAIN_AFTER)) {
         survey(pool, spare, &field);
-        if (!is_wide_enough(pool, &field)) {
-            bool may_pass = bit_count(field.eligible | field.down) >= pool->shape.width;
-            status = may_pass ? -EAGAIN : explain_fullness(pool, &field, error);
-        }
-        if (status < 0 || try_take(pool, &field, places))
+        has_room = find_split(pool, &field, spare, &split);
+        if (!has_room || try_take(pool, &field, split, spare, places))
             break;
     }
     pool->awaited = 0;
+    if (!has_room)
+        return unlock_and_explain(pool, &field, error);
     pthread_mutex_unlock(&pool->lock);
-    return status == -EAGAIN ? pool_explain(pool, field.down, false, status, error) : status;
+    return 0;
+}
+
+int pool_check_room(struct pool *pool, struct error *error)
+{
+    struct field field;
+    pthread_mutex_lock(&pool->lock);
+    survey(pool, 0, &field);
+    if (!find_split(pool, &field, 0, &(struct split){0}))
+        return unlock_and_explain(pool, &field, error);
+    pthread_mutex_unlock(&pool->lock);
+    return 0;
+}
+
+int pool_take_memory(struct pool *pool, uint32_t spare, struct place *place, struct error *error)
+{
+    struct account *memory = pool_account(pool, LENDER_MEMORY);
+    int status = 0;
+    pthread_mutex_lock(&pool->lock);
+    while (!local_is_ready(memory, spare) && !memory->is_full)
+        account_wait(pool, &pool->answered, LOOK_AGAIN_AFTER);
+    if (account_has_room(memory, spare))
+        *place = take_chunk(pool, LENDER_MEMORY);
+    else
+        status = error_set(error, -ENOSPC, "%s", memory->why_full.text);
+    pthread_mutex_unlock(&pool->lock);
+    return status;
+}
+
+/* The chunk belongs to a stripe that has been begun, so it may have the spare ones. */
+static int choose_replacement(struct pool *pool, uint64_t taken)
+{
+    struct account *disk = pool_account(pool, LENDER_DISK);
+    for (struct field field;; account_wait(pool, &pool->answered, LOOK_AGAIN_AFTER)) {
+        survey(pool, 0, &field);
+        int server = placement_choose(field.candidates, field.eligible, taken);
+        if (server >= 0 && servers_are_ready(pool, &field, bit((uint32_t)server)))
+            return server;
+        if (server < 0 && !account_is_eligible(disk, 0))
+            return -1;
+        if (server < 0 && local_is_ready(disk, 0))
+            return LENDER_DISK;
+    }
 }
 
 void pool_replace(struct pool *pool, struct place *places, uint32_t chunk)
 {
     uint64_t taken = 0;
-    struct field field;
     pthread_mutex_lock(&pool->lock);
     for (uint32_t i = 0; i < pool->shape.width; i++)
         if (i != chunk && !place_is_lost(&places[i]))
             taken |= bit(places[i].lender);
-    survey(pool, COMPACTION_SPARE, &field);
-    int lender = placement_choose(field.candidates, field.ready, taken);
+    int lender = choose_replacement(pool, taken);
+    pool->awaited = 0;
     if (lender >= 0) {
         give_chunk(pool, &places[chunk]);
         places[chunk] = take_chunk(pool, (uint32_t)lender);
@@ -255,4 +249,14 @@ void pool_give(struct pool *pool, struct place *place)
     pthread_mutex_lock(&pool->lock);
     give_chunk(pool, place);
     pthread_mutex_unlock(&pool->lock);
+}
+
+bool pool_choose_sparse_slabs(struct pool *pool)
+{
+    bool any = false;
+    pthread_mutex_lock(&pool->lock);
+    for (struct account *account = pool->accounts; account < pool_accounts_end(pool); account++)
+        any |= account_choose_sparse_slabs(account);
+    pthread_mutex_unlock(&pool->lock);
+    return any;
 }

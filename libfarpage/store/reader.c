@@ -113,13 +113,32 @@ void reader_release(struct reader *reader, struct fetch *fetch)
     recycle_if_unused(reader, request_of(reader, fetch));
 }
 
-void part_note_here(struct reader *reader, struct part *part, enum origin origin)
+static void stop_seeking(struct part *part, enum origin origin)
 {
-    struct request *request = part->request;
     part->origin = origin;
     if (part->rebuild)
         part->rebuild->owner = NULL;
     part->rebuild = NULL;
+}
+
+bool reader_is_stuck(const struct reader *reader)
+{
+    return reader->is_stuck;
+}
+
+void reader_cancel(struct reader *reader, struct fetch *fetch)
+{
+    struct request *request = request_of(reader, fetch);
+    for (uint32_t i = 0; i < fetch->count; i++)
+        stop_seeking(&request->parts[i], ORIGIN_CANCELLED);
+    request->missing = 0;
+    reader->is_stuck = false;
+}
+
+void part_note_here(struct reader *reader, struct part *part, enum origin origin)
+{
+    struct request *request = part->request;
+    stop_seeking(part, origin);
     if (--request->missing > 0)
         return;
 
@@ -160,12 +179,21 @@ static bool follows(const struct reader *reader, struct location next, struct lo
            next.offset % reader->lane.store->shape.chunk_bytes != 0;
 }
 
+/* The others only move or copy pages. */
+static bool is_for_demand(const struct reader *reader)
+{
+    return reader->size.singles > 0;
+}
+
 /* Pinned neighbours in one chunk. */
 static void start_run(struct reader *reader, struct part *first, uint32_t count)
 {
     struct part *end = first + count;
     for (; first < end && catalog_copy_local(reader->catalog, first->location, first->landing);
          first++) {
+        if (is_for_demand(reader))
+            catalog_stripe(reader->catalog, first->location.stripe)->read_at =
+                reader->lane.store->pages_read;
         catalog_unpin(reader->catalog, first->location.stripe);
         part_note_here(reader, first, ORIGIN_LOCAL);
     }
@@ -186,8 +214,10 @@ void reader_start(struct reader *reader, struct fetch *fetch)
     request->missing = fetch->count;
     patience_reset(&request->patience);
     lane_refresh(&reader->lane);
-    if (reader->size.singles > 0 && !store->is_in_demand)
+    if (is_for_demand(reader) && !store->is_in_demand)
         store->is_in_demand = true;
+    if (is_for_demand(reader) && store->memory_share > 0)
+        store->pages_read += fetch->count;
 
     uint8_t *landing = request->landing;
     struct part *run = request->parts;
@@ -216,7 +246,12 @@ static void note_read(struct reader *reader, const struct transfer *transfer)
         part->has_failed = transfer->failed;
         reader->has_detours |= transfer->failed;
         if (!transfer->failed && part->origin == ORIGIN_NONE)
-            part_note_here(reader, part, ORIGIN_SERVER);
+            part_note_here(reader, part, ORIGIN_LENDER);
+        /* Unlike a connection, a disk will not be any better a moment later. */
+        if (transfer->failed && part->lender == LENDER_DISK) {
+            part->is_corrupt = true;
+            part->disk_failure = disk_queue_last_failure(reader->lane.disk);
+        }
     }
     first->request->transfers_out--;
     recycle_if_unused(reader, first->request);
@@ -285,7 +320,7 @@ bool reader_locate(struct reader *reader, slot_id slot, struct whereabouts *wher
     struct part part = {.location = catalog_pin_slot(reader->catalog, slot)};
     const struct place *place = part_place(reader, &part);
     bool is_at_hand = !catalog_is_local(reader->catalog, part.location.stripe) &&
-                      lane_reach(&reader->lane, place) == REACH_PROMPT;
+                      !place_is_on_disk(place) && lane_reach(&reader->lane, place) == REACH_PROMPT;
     if (is_at_hand)
         *whereabouts = (struct whereabouts){
             place->lender, place->lease->loan.slab.id,

@@ -68,12 +68,18 @@ struct whereabouts {
 };
 
 /*
- * Where a server had a verbatim page a moment ago. False if the page is in this process, or its
+ * Where a server had a verbatim page a moment ago. False if the page is on this machine, or its
  * server is slow or away.
  */
 bool reader_locate(struct reader *reader, slot_id slot, struct whereabouts *whereabouts);
 
-/* Gives back a fetch that has arrived or was never started. */
+/* As of the last reader_reap(): some page can only come once a server is back. */
+bool reader_is_stuck(const struct reader *reader);
+
+/* For a fetch that has not arrived. It then never does. */
+void reader_cancel(struct reader *reader, struct fetch *fetch);
+
+/* Gives back a fetch that has arrived, was cancelled or was never started. */
 void reader_release(struct reader *reader, struct fetch *fetch);
 
 /* Sleeps until reader_reap() has work, `descriptor` is readable, or `timeout_ms` is over. */

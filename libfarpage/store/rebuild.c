@@ -114,6 +114,10 @@ enum rebuild_outcome rebuild_note(struct rebuilder *rebuilder, const struct tran
         rebuild->arrived |= chunk;
         *encoded = decode(rebuilder, rebuild, chunk);
     }
+    /* A chunk that the disk cannot read is as good as a wrong one, and is not asked for again. */
+    const struct stripe *stripe = catalog_stripe(&store->catalog, rebuild->location.stripe);
+    if (transfer->failed && place_is_on_disk(&stripe->places[__builtin_ctz(chunk)]))
+        rebuild->arrived |= chunk;
     rebuild->flying &= ~chunk;
     if (!rebuild->flying)
         catalog_unpin(&store->catalog, rebuild->location.stripe);

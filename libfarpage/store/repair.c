@@ -45,8 +45,8 @@ static void report_losses(struct repair *repair)
         pool_name(repair->store->pool, lost ? lost : view->gone, names, sizeof names);
         log_line(
             LOG_WARN,
-            "lost %s, and there is no spare with room: until a server is back, the job goes on "
-            "with less redundancy than it asked for",
+            "lost %s, and there is no spare with room: until a server is back, the pages there "
+            "have less redundancy than the job asked for",
             names);
     }
 }
@@ -57,7 +57,7 @@ void repair_look(struct repair *repair)
     struct pool_view view = repair->view = pool_look(repair->store->pool);
     bool changed = view.changes != old.changes || view.gone != old.gone ||
                    view.leaving != old.leaving || view.width != old.width ||
-                   view.lacks_spare != old.lacks_spare;
+                   view.roomy_width != old.roomy_width || view.lacks_spare != old.lacks_spare;
     if (changed)
         report_losses(repair);
     if (atomic_exchange(&repair->store->has_new_damage, false) || changed)
@@ -86,16 +86,27 @@ bool repair_can_read(const struct repair *repair, const struct stripe *stripe)
            chunks_outside(repair, stripe, repair->view.away) >= repair->store->shape.data;
 }
 
+static bool is_short(const struct repair *repair, const struct stripe *stripe)
+{
+    const struct shape *shape = &repair->store->shape;
+    return chunks_outside(repair, stripe, repair->view.gone) < shape->width &&
+           !places_have_data_on_disk(stripe->places, *shape);
+}
+
+/* Chunks leave the disk only for servers that lend more, or they would crowd out newer pages. */
 static bool is_due(const struct repair *repair, const struct stripe *stripe)
 {
+    const struct pool_view *view = &repair->view;
+    uint32_t on_disk = chunks_outside(repair, stripe, UINT64_MAX);
+    uint32_t on_servers = chunks_outside(repair, stripe, view->gone) - on_disk;
+    uint32_t possible = on_disk ? view->roomy_width : view->width;
     return stripe->is_damaged || repair_is_leaving(repair, stripe) ||
-           chunks_outside(repair, stripe, repair->view.gone) < repair->view.width;
+           (on_servers < possible && possible >= repair->store->shape.data);
 }
 
 void repair_check(struct repair *repair, const struct stripe *stripe)
 {
-    const struct shape *shape = &repair->store->shape;
-    if (shape->parity && chunks_outside(repair, stripe, repair->view.gone) < shape->width) {
+    if (repair->store->shape.parity && is_short(repair, stripe)) {
         if (!atomic_exchange(&repair->store->has_short_stripes, true))
             log_line(LOG_INFO, "some pages were written short of redundancy");
         /* The round in hand may be past it. */
@@ -139,7 +150,7 @@ uint32_t repair_next(struct repair *repair)
             continue;
         if (!is_due(repair, stripe) || !repair_can_read(repair, stripe) ||
             repair->view.width < shape->data)
-            repair->has_skipped |= chunks_outside(repair, stripe, repair->view.gone) < shape->width;
+            repair->has_skipped |= is_short(repair, stripe);
         else if (catalog_try_pin(catalog, repair->cursor))
             return repair->cursor;
     }

@@ -3,8 +3,8 @@
 #include "store/parts.h"
 
 /*
- * Finds the stripes that need rewriting: those with fewer chunks than the pool could now give
- * them, with wrong bytes, or with a chunk on a server that is to be left. It is the writer's.
+ * Finds the stripes that need rewriting: those with fewer chunks on servers than they could now
+ * have, with wrong bytes, or with a chunk on a server that is to be left. It is the writer's.
  */
 struct repair {
     struct store *store;

@@ -9,8 +9,9 @@
 enum origin {
     ORIGIN_NONE, /* The page is not here yet. */
     ORIGIN_LOCAL,
-    ORIGIN_SERVER,
+    ORIGIN_LENDER,
     ORIGIN_REBUILD,
+    ORIGIN_CANCELLED,
 };
 
 /* One page of a fetch. */
@@ -24,6 +25,7 @@ struct part {
     bool is_reading; /* A transfer is out for it, even if a rebuild has won the race. */
     bool has_failed;
     bool is_corrupt;
+    int disk_failure;        /* Why it counts as corrupt, unless that is its check. */
     uint32_t spoilt_sources; /* The chunks from which it could not be rebuilt. */
     struct rebuild *rebuild;
     uint32_t covered; /* The parts that its transfer is for, from this one on. */
@@ -55,6 +57,7 @@ struct reader {
     struct fetch *free_windows;
     struct fetch *arrived;
     bool has_detours; /* Some missing page is not simply being read. */
+    bool is_stuck;    /* Some can only be waited for. */
 };
 
 static inline const struct place *part_place(const struct reader *reader, const struct part *part)

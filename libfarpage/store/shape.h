@@ -27,10 +27,10 @@ static inline struct shape shape_of(struct code code)
     return (struct shape){code.data, code.parity, width, chunk, code.data * chunk};
 }
 
-/* Sets of chunks, and of servers, are masks. */
+/* Sets of chunks, and of servers, are masks. The local tier's lenders lie beyond them. */
 static inline uint64_t bit(uint32_t index)
 {
-    return UINT64_C(1) << index;
+    return index < MAX_SERVERS ? UINT64_C(1) << index : 0;
 }
 
 static inline uint32_t bit_count(uint64_t mask)

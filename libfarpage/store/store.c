@@ -11,9 +11,10 @@
 #include <unistd.h>
 
 /* In the embedded store a copy takes this machine's memory, which a default budget would use. */
-static uint64_t room_for_copies(const struct settings *settings, uint64_t embedded_capacity)
+static uint64_t room_for_copies(const struct store *store, uint64_t embedded_capacity)
 {
-    if (settings->servers.count > 0)
+    const struct settings *settings = store->settings;
+    if (!store_is_embedded(store))
         return UINT64_MAX;
     bool spare = settings->local_memory != 0 || settings->store_numa_node != ANY_NUMA_NODE;
     return spare ? embedded_capacity / 2 : 0;
@@ -64,7 +65,6 @@ int store_open(const struct settings *settings, uint64_t embedded_capacity, stru
         return out_of_memory(error);
     store->settings = settings;
     store->shape = shape_of(settings->redundancy);
-    store->room_for_copies = room_for_copies(settings, embedded_capacity);
 
     int status = catalog_init(&store->catalog, store->shape.width);
     if (status < 0)
@@ -73,6 +73,8 @@ int store_open(const struct settings *settings, uint64_t embedded_capacity, stru
         status = draw_keys(store, error);
     if (status == 0)
         status = pool_open(settings, embedded_capacity, &store->pool, error);
+    if (status == 0)
+        store->room_for_copies = room_for_copies(store, embedded_capacity);
 
     if (status < 0)
         store_close(store);
@@ -104,23 +106,56 @@ void store_release(struct store *store, slot_id slot)
 
 bool store_welcomes_copies(const struct store *store)
 {
-    return !store->has_been_full && !store->is_starved &&
-           store->catalog.live_bytes < store->room_for_copies;
+    return !store->has_been_full && !store->has_overflowed && !store->is_starved &&
+           store->catalog.live_bytes[RESIDENCE_MEMORY] < store->room_for_copies;
+}
+
+const char *store_spill_dir(const struct store *store)
+{
+    return pool_disk(store->pool) ? pool_disk(store->pool)->directory : NULL;
+}
+
+bool store_is_embedded(const struct store *store)
+{
+    return store_server_count(store) == 0 && (!pool_disk(store->pool) || store->has_overflowed);
+}
+
+void store_set_memory_share(struct store *store, uint64_t bytes)
+{
+    if (store_server_count(store) == 0 && pool_disk(store->pool))
+        store->memory_share = bytes;
+}
+
+uint64_t store_budgeted_bytes(const struct store *store)
+{
+    const struct disk_file *disk = pool_disk(store->pool);
+    if (!disk)
+        return 0;
+    uint64_t memory = pool_lender(store->pool, LENDER_MEMORY)->lent;
+    return disk->buffer_bytes +
+           (store->has_overflowed ? min_u64(memory, store->memory_share) : memory);
 }
 
 struct store_usage store_usage(const struct store *store)
 {
-    return (struct store_usage){
+    const struct tier_usage *tiers = pool_usage(store->pool);
+    struct store_usage usage = {
         .slots = store->catalog.live_slots,
         .peak_slots = store->peak_slots,
-        .peak_held_bytes = store->peak_held_bytes,
+        .peak_held_bytes = tiers->peak_total,
         .pages_written = store->pages_written,
         .bytes_written = store->bytes_written,
+        .bytes_rewritten = store->bytes_moved,
         .pages_compacted = store->pages_compacted,
         .pages_rebuilt = store->pages_rebuilt,
         .pages_repaired = store->pages_repaired,
         .outages = pool_outages(store->pool),
     };
+    for (enum tier tier = 0; tier < TIERS; tier++) {
+        usage.tier_bytes[tier] = tiers->held[tier];
+        usage.peak_tier_bytes[tier] = tiers->peak[tier];
+    }
+    return usage;
 }
 
 uint32_t store_server_count(const struct store *store)
@@ -145,6 +180,7 @@ const struct peer *store_server_peer(const struct store *store, uint32_t index)
 
 void store_let_readers_roam(struct store *store)
 {
+    store->readers_roam = true;
     for (uint32_t i = 0; i < store_server_count(store); i++)
         link_let_channels_roam(pool_lender(store->pool, i)->link);
 }

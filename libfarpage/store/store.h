@@ -36,12 +36,35 @@ void store_release(struct store *store, slot_id slot);
 /* Whether a fetched page's slot is worth keeping, so that the page can leave again unwritten. */
 bool store_welcomes_copies(const struct store *store);
 
+/* Where a chunk lies. */
+enum tier {
+    TIER_SERVERS,
+    TIER_DISK,
+    TIER_MEMORY,
+    TIERS,
+};
+
+/* The disk file's directory, or NULL if there is none. */
+const char *store_spill_dir(const struct store *store);
+
+/* Whether far pages take this machine's memory beyond the budget, for want of a disk. */
+bool store_is_embedded(const struct store *store);
+
+/* With a disk and no servers, pages that compress well may stay in this much memory. */
+void store_set_memory_share(struct store *store, uint64_t bytes);
+
+/* What those and the disk's buffers now take, which the caller's budget pays for. */
+uint64_t store_budgeted_bytes(const struct store *store);
+
 struct store_usage {
     uint64_t slots;
     uint64_t peak_slots;
-    uint64_t peak_held_bytes; /* Chunks in use, compressed, with gaps and parities. */
+    uint64_t peak_held_bytes;   /* Chunks in use, compressed, with gaps and parities. */
+    uint64_t tier_bytes[TIERS]; /* The same, now and by tier. */
+    uint64_t peak_tier_bytes[TIERS];
     uint64_t pages_written;
     uint64_t bytes_written;
+    uint64_t bytes_rewritten; /* By compaction and repair. */
     uint64_t pages_compacted;
     uint64_t pages_rebuilt;
     uint64_t pages_repaired;
@@ -50,7 +73,6 @@ struct store_usage {
 
 struct store_usage store_usage(const struct store *store);
 
-/* No servers: the store is the embedded one. */
 uint32_t store_server_count(const struct store *store);
 const char *store_server_name(const struct store *store, uint32_t index);
 enum transport store_server_transport(const struct store *store, uint32_t index);

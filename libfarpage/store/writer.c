@@ -1,18 +1,18 @@
 #include "store/writer.h"
 
 #include "base/quantity.h"
-#include "store/mover.h"
+#include "store/compaction.h"
 
 #include <stdlib.h>
 
 enum {
-    COMPACTION_SAMPLE = 64,
-    /* Stripes are kept so full under parity that one new stripe takes several victims. */
-    VICTIMS_AT_ONCE_WITH_PARITY = 8,
+    /* Less would not repay the faults on the pages whose room it takes. */
+    MOST_BYTES_IN_MEMORY = PAGE_BYTES / 3,
 };
 
-#define TOLERATED_GAP_BYTES (4 * MIB)
 #define ROOM_POLL_INTERVAL MILLISECOND
+#define LONG_ROOM_POLL_INTERVAL (20 * MILLISECOND)
+#define WAIT_IS_OVER_AFTER (10 * SECOND)
 #define REPAIR_TURN (2 * MILLISECOND)
 #define REPAIR_RETRY_INTERVAL (250 * MILLISECOND)
 
@@ -20,9 +20,11 @@ struct writer {
     struct store *store;
     struct catalog *catalog;
     struct repair repair;
-    struct appender appender;
+    struct outbox outbox;
+    struct appender appenders[RESIDENCES];
     struct mover mover;
-    uint32_t compaction_cursor;
+    struct compaction compaction;
+    struct patience patience; /* For room. */
     uint64_t repair_not_before;
 };
 
@@ -31,13 +33,22 @@ int writer_open(struct store *store, struct writer **opened, struct error *error
     struct writer *writer = calloc(1, sizeof *writer);
     if (!writer)
         return out_of_memory(error);
-    writer->store = writer->appender.store = store;
+    writer->store = store;
     writer->catalog = &store->catalog;
     repair_init(&writer->repair, store);
+    for (enum residence residence = 0; residence < RESIDENCES; residence++) {
+        writer->appenders[residence].store = store;
+        writer->appenders[residence].outbox = &writer->outbox;
+        writer->appenders[residence].residence = residence;
+    }
+    writer->compaction = (struct compaction){.store = store,
+                                             .repair = &writer->repair,
+                                             .mover = &writer->mover,
+                                             .appenders = writer->appenders};
 
-    int status = outbox_open(&writer->appender.outbox, &writer->repair, error);
+    int status = outbox_open(&writer->outbox, &writer->repair, error);
     if (status == 0)
-        status = mover_open(&writer->mover, &writer->appender, error);
+        status = mover_open(&writer->mover, store, error);
     if (status < 0)
         writer_close(writer);
     else
@@ -48,104 +59,152 @@ int writer_open(struct store *store, struct writer **opened, struct error *error
 void writer_close(struct writer *writer)
 {
     mover_close(&writer->mover);
-    outbox_close(&writer->appender.outbox);
+    outbox_close(&writer->outbox);
     free(writer);
 }
 
 uint64_t writer_footprint(const struct writer *writer)
 {
-    return outbox_footprint(&writer->appender.outbox) + reader_footprint(writer->mover.reader);
+    return outbox_footprint(&writer->outbox) + reader_footprint(writer->mover.reader);
 }
 
-/* Pins and returns the sparsest of the next `sample` sealed stripes, or 0. */
-static uint32_t pick_victim(struct writer *writer, uint32_t sample, uint32_t densest)
+/* Returns 1 if it has made room, and 0 if it could not. -EBUSY: it cannot tell yet. */
+static int squeeze(struct writer *writer, struct appender *appender, struct error *error)
 {
-    uint32_t last = writer->catalog->stripes.last;
-    uint32_t victim = 0;
-    uint32_t fewest = densest + 1;
-    for (uint32_t seen = 0, looked = 0; seen < sample && looked < last; looked++) {
-        writer->compaction_cursor = writer->compaction_cursor % last + 1;
-        struct stripe *stripe = catalog_stripe(writer->catalog, writer->compaction_cursor);
-        uint32_t live = stripe->live_bytes;
-        if (!stripe->members || live == 0)
-            continue;
-        seen++;
-        if (live < fewest && repair_can_read(&writer->repair, stripe)) {
-            fewest = live;
-            victim = writer->compaction_cursor;
-        }
-    }
-    return victim && catalog_try_pin(writer->catalog, victim) ? victim : 0;
-}
-
-/* Returns 1 if it emptied a stripe, and 0 if none was sparse enough. */
-static int compact(struct writer *writer, uint32_t sample, uint32_t densest, struct error *error)
-{
-    uint32_t victim = pick_victim(writer, sample, densest);
-    if (!victim)
-        return 0;
-
-    int status = mover_empty(&writer->mover, victim, 0, &writer->store->pages_compacted, error);
-    return status < 0 ? status : 1;
-}
-
-/* Returns 1 if it has made room, and 0 if it could not. */
-static int squeeze(struct writer *writer, struct error *error)
-{
-    /* A full store has no choice, and room for one page in each chunk is enough. */
-    const struct shape *shape = &writer->store->shape;
-    uint32_t densest = shape->data_bytes - shape->data * (uint32_t)PAGE_BYTES;
-    const uint64_t *stripes = &writer->appender.stripe_count;
+    const uint64_t *stripes = &writer->catalog->stripe_counts[appender->residence];
     uint64_t before = *stripes;
 
     int status = mover_tend(&writer->mover, error);
     if (status == 0)
-        status = appender_flush(&writer->appender, error);
+        status = appender_flush(appender, error);
     repair_look(&writer->repair);
     if (status == 0 && *stripes == before)
-        status = compact(writer, COMPACTION_SAMPLE, densest, error);
+        status = compaction_force(&writer->compaction, appender->residence, false, error);
     if (status == 0 && *stripes == before)
-        status = compact(writer, UINT32_MAX, densest, error);
-    return status == 0 || means_no_room(status) ? *stripes < before : status;
+        status = compaction_force(&writer->compaction, appender->residence, true, error);
+    return status == 0 || (means_no_room(status) && status != -EBUSY) ? *stripes < before : status;
+}
+
+/* Silent servers count as lost after the timeout. If enough others are up, writing then goes on. */
+static bool has_waited_enough(struct writer *writer, int cause)
+{
+    const struct store *store = writer->store;
+    uint32_t servers = store_server_count(store);
+    bool may_go_on = cause != -ENOSPC && store->shape.parity &&
+                     servers - bit_count(writer->repair.view.away) >= store->shape.data;
+    if (clock_now() - writer->patience.checked_at > WAIT_IS_OVER_AFTER)
+        patience_reset(&writer->patience);
+    return patience_exhausted(&writer->patience,
+                              store->settings->server_timeout * (may_go_on ? 2 : 1)) ||
+           (servers > 0 && servers - bit_count(pool_dead(store->pool)) < store->shape.data);
+}
+
+static void report_wait(struct writer *writer, int cause, const struct error *error)
+{
+    const struct store *store = writer->store;
+    if (!pool_may_report_wait(store->pool, writer->patience.waited))
+        return;
+    char names[256];
+    char times[2][QUANTITY_TEXT_BYTES];
+    duration_format(writer->patience.waited / SECOND * SECOND, times[0]);
+    duration_format(store->settings->server_timeout, times[1]);
+    pool_name(store->pool, writer->repair.view.away, names, sizeof names);
+    if (cause == -ENOSPC)
+        log_line(LOG_WARN, "waiting for room, for %s of at most %s: %s", times[0], times[1],
+                 error->text);
+    else
+        log_line(LOG_WARN, "waiting to write to %s, for %s of at most %s: no disk can stand in",
+                 names[0] ? names : "a server", times[0], times[1]);
+}
+
+/* -EAGAIN after a pause, while the shortage that `error` tells of may pass. */
+static int wait_for_room(struct writer *writer, int cause, struct error *error)
+{
+    const struct store *store = writer->store;
+    /* Reads in flight may hold earlier victims, and with them all the spare chunks. */
+    bool may_pass = cause != -ENOSPC ||
+                    (store->settings->waits_for_room && store_server_count(store) > 0) ||
+                    catalog_has_dying_stripe(writer->catalog);
+    if (!may_pass || has_waited_enough(writer, cause))
+        return cause == -ENOSPC ? cause : -ETIMEDOUT;
+    report_wait(writer, cause, error);
+    if (cause != -EBUSY)
+        clock_sleep(writer->patience.waited < SECOND ? ROOM_POLL_INTERVAL
+                                                     : LONG_ROOM_POLL_INTERVAL);
+    return -EAGAIN;
 }
 
 /*
  * A frozen server still serves RDMA but lends nothing, so for now it counts as a full one. Each
  * fetched page then frees the room that the page it displaces needs, and reads go on for ever.
  */
-static int reserve_squeezing(struct writer *writer, uint32_t length, struct location *location,
-                             struct error *error)
+static int make_room_squeezing(struct writer *writer, struct appender *appender, uint32_t length,
+                               struct error *error)
 {
     struct store *store = writer->store;
-    int status = appender_reserve(&writer->appender, length, COMPACTION_SPARE, location, error);
-    if (!means_no_room(status))
-        return status;
-
-    /* Dropping the copies of local pages costs far less than squeezing. */
-    bool has_copies = store->room_for_copies > 0 && !store->has_been_full && !store->is_starved;
-    if (status == -ENOSPC)
-        store->has_been_full = true;
-    else
-        store->is_starved = true;
-    if (has_copies)
-        return -ENOSPC;
-
-    struct patience patience;
-    patience_reset(&patience);
-    while (means_no_room(status)) {
-        int squeezed = squeeze(writer, error);
-        if (squeezed < 0)
-            return squeezed;
-        if (!squeezed) {
-            /* Reads in flight may hold earlier victims, and with them all the spare chunks. */
-            bool may_pass = status == -EAGAIN || catalog_has_dying_stripe(writer->catalog);
-            if (!may_pass || patience_exhausted(&patience, store->settings->server_timeout))
-                return status == -EAGAIN ? -ETIMEDOUT : status;
-            clock_sleep(ROOM_POLL_INTERVAL);
-        }
-        status = appender_reserve(&writer->appender, length, COMPACTION_SPARE, location, error);
+    int status = appender_make_room(appender, length, COMPACTION_SPARE, error);
+    if (status == -ENOSPC || status == -EAGAIN) {
+        /* Dropping the copies of local pages costs far less than squeezing. */
+        bool has_copies = store->room_for_copies > 0 && !store->has_been_full && !store->is_starved;
+        if (status == -ENOSPC)
+            store->has_been_full = true;
+        else
+            store->is_starved = true;
+        if (has_copies)
+            return -ENOSPC;
     }
-    return status;
+    while (status == -ENOSPC || status == -EAGAIN) {
+        struct error why;
+        int squeezed = squeeze(writer, appender, &why);
+        if (squeezed == 0)
+            break;
+        if (squeezed < 0)
+            *error = why;
+        status =
+            squeezed < 0 ? squeezed : appender_make_room(appender, length, COMPACTION_SPARE, error);
+    }
+    return means_no_room(status) ? wait_for_room(writer, status, error) : status;
+}
+
+static bool belongs_in_memory(const struct writer *writer, uint32_t length)
+{
+    const struct store *store = writer->store;
+    return length <= MOST_BYTES_IN_MEMORY &&
+           (appender_has_room(&writer->appenders[RESIDENCE_MEMORY], length) ||
+            (writer->catalog->stripe_counts[RESIDENCE_MEMORY] + 1) * store->shape.data_bytes <=
+                store->memory_share);
+}
+
+/* A job with no servers, whose disk is full, goes on as if it had none, unless its user set a
+ * limit. */
+static bool overflows_into_memory(struct writer *writer, uint32_t length)
+{
+    struct store *store = writer->store;
+    struct error why;
+    struct error ignored;
+    if (store_server_count(store) > 0 || store->settings->max_spill > 0 ||
+        appender_make_room(&writer->appenders[RESIDENCE_SENT], length, COMPACTION_SPARE, &why) !=
+            -ENOSPC ||
+        appender_make_room(&writer->appenders[RESIDENCE_MEMORY], length, 0, &ignored) < 0)
+        return false;
+    if (!atomic_exchange(&store->has_overflowed, true))
+        log_line(LOG_WARN, "further pages stay in this machine's memory, beyond the budget: %s",
+                 why.text);
+    return true;
+}
+
+static int find_room(struct writer *writer, uint32_t length, struct appender **appender,
+                     struct error *error)
+{
+    *appender = &writer->appenders[RESIDENCE_MEMORY];
+    if (writer->outbox.parcel_count > 0) {
+        if ((belongs_in_memory(writer, length) &&
+             appender_make_room(*appender, length, 0, error) == 0) ||
+            overflows_into_memory(writer, length))
+            return 0;
+        *appender = &writer->appenders[RESIDENCE_SENT];
+    }
+    return make_room_squeezing(writer, *appender, length, error);
 }
 
 static int check_far_limit(struct store *store, struct error *error)
@@ -172,7 +231,7 @@ bool writer_can_read(struct writer *writer, slot_id slot)
 static bool is_copy_of(struct writer *writer, slot_id slot, struct draft *draft)
 {
     struct location location = atomic_load(&catalog_slot(writer->catalog, slot)->location);
-    return codec_matches(&writer->appender.outbox.lane.codec, draft, location.length,
+    return codec_matches(&writer->outbox.lane.codec, draft, location.length,
                          catalog_receipt(writer->catalog, slot)) &&
            writer_can_read(writer, slot);
 }
@@ -180,24 +239,26 @@ static bool is_copy_of(struct writer *writer, slot_id slot, struct draft *draft)
 static int append(struct writer *writer, struct draft *draft, slot_id *slot, struct error *error)
 {
     struct store *store = writer->store;
-    struct codec *codec = &writer->appender.outbox.lane.codec;
+    struct codec *codec = &writer->outbox.lane.codec;
     int status = check_far_limit(store, error);
     if (status < 0)
         return status;
     codec_pack(codec, draft);
-    struct location location;
-    status = reserve_squeezing(writer, draft->length, &location, error);
+    struct appender *appender;
+    status = find_room(writer, draft->length, &appender, error);
     if (status < 0)
         return status;
+    writer->patience.checked_at = writer->patience.waited = 0;
 
+    struct location location = appender_reserve(appender, draft->length);
     *slot = catalog_new_slot(writer->catalog, location);
     if (*slot == NO_SLOT)
         return error_set(error, -ENOMEM, "the pager is out of memory");
     catalog_slot(writer->catalog, *slot)->tag =
         codec_encode(codec, draft, catalog_receipt(writer->catalog, *slot).nonce,
-                     writer->appender.bytes + location.offset);
+                     appender->bytes + location.offset);
     catalog_slot(writer->catalog, *slot)->is_verbatim = draft->is_verbatim;
-    appender_enrol(&writer->appender, *slot);
+    appender_enrol(appender, *slot);
     store->peak_slots = max_u64(store->peak_slots, store->catalog.live_slots);
     store->pages_written++;
     store->bytes_written += draft->length;
@@ -226,35 +287,6 @@ int writer_put_verbatim(struct writer *writer, const uint8_t *page, slot_id *slo
     return append(writer, &(struct draft){.page = page, .is_verbatim = true}, slot, error);
 }
 
-static bool has_too_many_gaps(const struct writer *writer)
-{
-    /* Gaps in the embedded store cost the very memory that is short, and parities multiply them. */
-    const struct store *store = writer->store;
-    uint64_t live = writer->catalog->live_bytes;
-    uint64_t tolerated = store->shape.parity
-                             ? max_u64(TOLERATED_GAP_BYTES, live / 5)
-                             : TOLERATED_GAP_BYTES + live / (store_server_count(store) ? 2 : 4);
-    return writer->appender.stripe_count * store->shape.data_bytes > live + tolerated;
-}
-
-static int close_gaps(struct writer *writer, struct error *error)
-{
-    /* Emptying a fuller stripe than this would free next to nothing. */
-    uint32_t densest = writer->store->shape.data_bytes / 8 * 7;
-    int most = writer->store->shape.parity ? VICTIMS_AT_ONCE_WITH_PARITY : 1;
-    int emptied = 0;
-    for (; emptied < most && has_too_many_gaps(writer); emptied++) {
-        int status = compact(writer, COMPACTION_SAMPLE, densest, error);
-        if (status == 1)
-            status = appender_tend(&writer->appender, error);
-        else if (status == 0 || means_no_room(status))
-            return 0;
-        if (status < 0)
-            return status;
-    }
-    return emptied > 0;
-}
-
 /* While pages are being fetched, repair rests for as long as it works. */
 static int repair_some(struct writer *writer, struct error *error)
 {
@@ -265,8 +297,8 @@ static int repair_some(struct writer *writer, struct error *error)
     int status = 0;
     for (uint32_t victim; status == 0 && clock_now() - start < REPAIR_TURN &&
                           (victim = repair_next(&writer->repair));)
-        status =
-            mover_empty(&writer->mover, victim, COMPACTION_SPARE, &store->pages_repaired, error);
+        status = mover_empty(&writer->mover, victim, &writer->appenders[RESIDENCE_SENT],
+                             COMPACTION_SPARE, &store->pages_repaired, error);
     uint64_t now = clock_now();
     if (means_no_room(status)) {
         repair_start_over(&writer->repair);
@@ -286,7 +318,7 @@ static bool repair_is_ready(const struct writer *writer)
 int writer_tend(struct writer *writer, struct error *error)
 {
     struct store *store = writer->store;
-    struct appender *appender = &writer->appender;
+    struct appender *appender = &writer->appenders[RESIDENCE_SENT];
     repair_look(&writer->repair);
     if (store->is_starved)
         store->is_starved = pool_is_starving(store->pool);
@@ -297,21 +329,21 @@ int writer_tend(struct writer *writer, struct error *error)
         status = appender_seal(appender, error);
     if (status == 0 && writer->repair.stripes_to_check > 0)
         status = repair_some(writer, error);
-    if (status == 0)
-        status = appender_tend(appender, error);
-    if (status == 0)
-        status = close_gaps(writer, error);
+    if (status < 0)
+        return status;
+    appender_tend(appender);
+    status = compaction_tend(&writer->compaction, error);
     return status == 0 ? repair_is_ready(writer) : status;
 }
 
 bool writer_is_settled(const struct writer *writer)
 {
-    return writer->repair.began_at == 0 && writer->appender.outbox.sent_count == 0;
+    return writer->repair.began_at == 0 && writer->outbox.sent_count == 0;
 }
 
 void writer_wait(struct writer *writer, int descriptor, int timeout_ms)
 {
     if (writer->repair.stripes_to_check > 0)
         timeout_ms = sooner(timeout_ms, 1);
-    outbox_wait(&writer->appender.outbox, descriptor, timeout_ms);
+    outbox_wait(&writer->outbox, descriptor, timeout_ms);
 }

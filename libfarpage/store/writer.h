@@ -15,7 +15,8 @@ uint64_t writer_footprint(const struct writer *writer);
  * Stores a page, and gives the caller one reference to `*slot`, which can be read at once. A zero
  * page gets NO_SLOT. A page that still equals `previous` gets that slot and is not written.
  *
- * It blocks while the servers are behind. After -ENOSPC the caller releases its copies (see
+ * It blocks briefly while the servers are behind. -EAGAIN: there is no room yet, and the caller
+ * tries again for as long as it wants to. After -ENOSPC the caller releases its copies (see
  * store_welcomes_copies) and tries again: only a second refusal means that the store is full. Any
  * other failure is final.
  */

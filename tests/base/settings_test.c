@@ -68,7 +68,8 @@ static void expect_defaults(void)
     cr_expect_eq(settings.prefetch_pages, 32);
     cr_expect_eq(settings.queue_depth, 64);
     cr_expect(settings.fault_threads >= 2 && settings.fault_threads <= 4);
-    cr_expect_eq(settings.server_timeout, 30 * SECOND);
+    cr_expect_eq(settings.server_timeout, 30 * 60 * SECOND);
+    cr_expect_eq(settings.connect_timeout, 30 * SECOND);
     cr_expect_str_empty(settings.stats);
     cr_expect_eq(settings.log, LOG_WARN);
 }

@@ -9,14 +9,14 @@
 #include <sched.h>
 
 static struct server_fixture server;
-static struct settings settings = {.server_timeout = 30 * SECOND};
+static struct settings settings = {.connect_timeout = 30 * SECOND};
 static struct gauge_reading reading;
 static struct error error;
 
 static struct link *open_link(void)
 {
     struct link *link;
-    cr_assert_eq(link_open(&server.address, NULL, settings.server_timeout, &link, &error), 0, "%s",
+    cr_assert_eq(link_open(&server.address, NULL, settings.connect_timeout, &link, &error), 0, "%s",
                  error.text);
     return link;
 }
@@ -58,7 +58,7 @@ Test(gauge, gives_up_on_a_server_that_freezes_after_the_handshake)
     server_fixture_start(&server, "4M");
     struct link *link = open_link();
     server_fixture_freeze(&server);
-    settings.server_timeout = 100 * MILLISECOND;
+    settings.connect_timeout = 100 * MILLISECOND;
     cr_assert_eq(gauge_link(&settings, link, &reading, &error), -ETIMEDOUT);
     cr_assert(strstr(error.text, "has not answered"), "%s", error.text);
     server_fixture_thaw(&server);

@@ -36,7 +36,7 @@ Test(limits, new_jobs_leave_the_last_connections_to_running_ones)
     for (int i = 0; i < 7; i++)
         raw_begin_session(&server, &session);
     cr_assert_eq(link_open(&server.address, NULL, LONG_TIMEOUT, &job.link, &job.error),
-                 -ECONNREFUSED);
+                 -ECONNABORTED);
     assert_contains(job.error.text, "--max-connections");
 
     int data = raw_connect(&server, WIRE_DATA, session);

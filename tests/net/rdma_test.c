@@ -131,7 +131,7 @@ Test(rdma, an_address_that_fails_does_not_hide_the_next, .init = need_device)
 /* What the device has made of a job's queue pair. */
 static struct ibv_qp_attr query_queue_pair(int traffic_class)
 {
-    struct settings settings = {.server_timeout = LONG_TIMEOUT,
+    struct settings settings = {.connect_timeout = LONG_TIMEOUT,
                                 .rdma_traffic_class = traffic_class};
     struct deadline deadline = deadline_after(LONG_TIMEOUT);
     struct rdma_connection connection;

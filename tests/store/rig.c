@@ -40,7 +40,7 @@ struct rig *rig_open_pool(struct code code, size_t server_count, unsigned capaci
     rig->settings.compress = COMPRESS_ON;
     rig->settings.encrypt = getenv("TEST_ENCRYPT") != NULL;
     rig->settings.redundancy = code;
-    rig->settings.server_timeout = 60 * SECOND;
+    rig->settings.server_timeout = rig->settings.connect_timeout = 60 * SECOND;
     char capacity[16];
     snprintf(capacity, sizeof capacity, "%uM", capacity_mib);
     for (size_t i = 0; i < server_count; i++) {
@@ -85,9 +85,9 @@ int rig_try_put(struct rig *rig, struct held *held, struct content content)
     content_render(content, page);
     slot_id slot;
     bool had_copies = store_welcomes_copies(rig->store);
-    int status = writer_put(rig->writer, page, held->slot, &slot, &rig->error);
+    int status = -EAGAIN;
     /* The first refusal asks for copies to be dropped, and these tests keep none. */
-    if (status == -ENOSPC && had_copies)
+    for (int refusals = !had_copies; status == -EAGAIN || (status == -ENOSPC && ++refusals < 2);)
         status = writer_put(rig->writer, page, held->slot, &slot, &rig->error);
     if (status < 0)
         return status;
