@@ -21,13 +21,16 @@ void check_overcommit(struct findings *findings);
 void check_memory_limit(struct findings *findings, const struct settings *settings);
 void check_numa(struct findings *findings);
 
+/* disk.c. Returns whether a job would have a disk. */
+bool check_disk(struct findings *findings, const struct settings *settings);
+
 /* rdma.c. The first returns whether a device is usable. */
 bool check_rdma(struct findings *findings);
 void check_lock_limit(struct findings *findings, bool has_rdma);
 
 /* servers.c. `key` may be NULL. */
 void check_servers(struct findings *findings, const struct settings *settings,
-                   const struct pool_key *key, bool has_rdma);
+                   const struct pool_key *key, bool has_rdma, bool has_disk);
 
 /* installation.c. The second starts a real job, which finds what no other check foresees. */
 void check_parts(struct findings *findings);

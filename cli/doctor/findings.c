@@ -19,7 +19,7 @@ static const char *const verdict_names[] = {
     [VERDICT_FAILURE] = "failure",
 };
 
-static json_t *printable_string(const char *text)
+json_t *findings_text(const char *text)
 {
     size_t size = strlen(text) * strlen("\\xNN") + 1;
     char *copy = malloc(size);
@@ -36,7 +36,7 @@ __attribute__((format(printf, 1, 0))) static json_t *format_string(const char *f
     char *text;
     if (vasprintf(&text, format, arguments) < 0)
         abort();
-    json_t *string = printable_string(text);
+    json_t *string = findings_text(text);
     free(text);
     return string;
 }
@@ -62,7 +62,7 @@ void findings_fix(struct findings *findings, const char *host, const char *forma
     va_start(arguments, format);
     json_t *command = format_string(format, arguments);
     va_end(arguments);
-    json_t *place = host ? printable_string(host) : NULL;
+    json_t *place = host ? findings_text(host) : NULL;
     if (!findings->json)
         printf("%*s run%s%s: %s\n", VERDICT_WIDTH + 1 + CHECK_WIDTH, "", host ? " on " : "",
                host ? json_string_value(place) : "", json_string_value(command));

@@ -28,6 +28,9 @@ __attribute__((format(printf, 4, 5))) void findings_add(struct findings *finding
 __attribute__((format(printf, 3, 4))) void findings_fix(struct findings *findings, const char *host,
                                                         const char *format, ...);
 
+/* Anybody's bytes as a printable JSON string. */
+json_t *findings_text(const char *text);
+
 /* Adds fields to the latest finding's JSON, and takes them over. */
 void findings_detail(struct findings *findings, json_t *fields);
 

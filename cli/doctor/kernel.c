@@ -3,12 +3,15 @@
 #include "checks.h"
 
 #include "job/device.h"
-#include "net/tcp_carrier.h"
+#include "net/ring.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+
+#define WITHOUT_IO_URING "TCP goes through plain sockets, and the disk through threads"
 
 static void report_kernel(struct findings *findings, int status, bool has_device,
                           const struct error *error)
@@ -62,18 +65,17 @@ static bool is_io_uring_switched_off(void)
 
 void check_io_uring(struct findings *findings)
 {
-    struct tcp_carrier tcp = {0};
-    int status = tcp_drive_by_uring(&tcp);
+    struct io_uring ring;
+    int status = ring_open(&ring, 1);
     if (status == 0) {
-        io_uring_queue_exit(&tcp.uring.ring);
+        ring_close(&ring);
         findings_add(findings, "io_uring", VERDICT_OK, "available");
     } else if (is_io_uring_switched_off()) {
-        findings_add(findings, "io_uring", VERDICT_NOTE,
-                     "switched off, so TCP goes through plain sockets");
+        findings_add(findings, "io_uring", VERDICT_NOTE, "switched off, so " WITHOUT_IO_URING);
         findings_fix(findings, NULL, "sudo sysctl kernel.io_uring_disabled=0");
     } else {
         findings_add(findings, "io_uring", VERDICT_NOTE,
-                     "refused (%s), as in most containers, so TCP goes through plain sockets",
+                     "refused (%s), as in most containers, so " WITHOUT_IO_URING,
                      strerror(-status));
     }
 }

@@ -11,9 +11,9 @@
 static void print_help(void)
 {
     puts("usage: farpage doctor [--json] [FLAG]...\n\n"
-         "Checks this machine, the settings and the servers as a job would use them, and\n"
-         "gives a command for each problem. It changes nothing. It takes the flags and\n"
-         "variables of `farpage run`, but waits only 2s for servers by default.\n\n"
+         "Checks this machine, its disk, the settings and the servers as a job would use\n"
+         "them, and gives a command for each problem. It changes nothing. It takes the\n"
+         "flags and variables of `farpage run`, but by default waits only 2s for servers.\n\n"
          "  --json\n        Print the findings as JSON");
     settings_print_help(stdout);
     puts("\nThe status is 1 if something would stop a job, 125 for an unknown argument or\n"
@@ -30,6 +30,7 @@ static void examine(struct findings *findings, const char *const *inherited)
     check_memory_limit(findings, &settings);
     check_numa(findings);
     check_io_uring(findings);
+    bool has_disk = check_disk(findings, &settings);
     bool has_rdma = check_rdma(findings);
     check_lock_limit(findings, has_rdma);
 
@@ -39,9 +40,9 @@ static void examine(struct findings *findings, const char *const *inherited)
         findings_add(findings, "pool", VERDICT_NOTE, "no server is checked without the key");
     else if (settings.servers.count == 0)
         findings_add(findings, "pool", VERDICT_NOTE,
-                     "no --servers, so far pages stay in this machine's memory");
+                     "no --servers, so far pages stay on this machine");
     else
-        check_servers(findings, &settings, has_key ? &key : NULL, has_rdma);
+        check_servers(findings, &settings, has_key ? &key : NULL, has_rdma, has_disk);
     if (findings->counts[VERDICT_FAILURE] == 0)
         check_job(findings);
 }

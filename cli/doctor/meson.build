@@ -3,8 +3,8 @@ libdir_from_pagerdir = run_command(realpath, pagerdir, libdir, check: true).stdo
 
 commands += {'doctor': {
   'sources': job_start_sources + files('../flags.c', '../../libfarpage/job/device.c',
-    'findings.c', 'installation.c', 'kernel.c', 'main.c', 'memory.c', 'overhear.c', 'rdma.c',
-    'servers.c', 'setup.c', 'visit.c'),
+    'disk.c', 'findings.c', 'installation.c', 'kernel.c', 'main.c', 'memory.c', 'overhear.c',
+    'rdma.c', 'servers.c', 'setup.c', 'visit.c'),
   'c_args': ['-DBINDIR_FROM_PAGERDIR="@0@"'.format(bindir_from_pagerdir),
     '-DLIBDIR_FROM_PAGERDIR="@0@"'.format(libdir_from_pagerdir)],
   'dependencies': [contract_dep, gauge_dep, jansson],

@@ -86,31 +86,54 @@ static void advise_sound_servers(const struct visit *visits, size_t count,
     free(list);
 }
 
-static void judge_pool(const struct visit *visits, size_t count, struct code code,
+/* A job gets by with full servers, and starts without absent ones if enough others answer. */
+static enum verdict judge_server(const struct visit *visits, size_t count,
+                                 const struct visit *visit, uint32_t width)
+{
+    if (visit->status == 0)
+        return VERDICT_OK;
+    uint32_t others = 0;
+    for (const struct visit *other = visits; other < visits + count; other++)
+        others += other != visit && other->link;
+    return visit->status == -ENOSPC || (link_failure_may_pass(visit->status) && others >= width)
+               ? VERDICT_WARNING
+               : VERDICT_FAILURE;
+}
+
+static void judge_pool(const struct visit *visits, size_t count, uint32_t width, bool has_disk,
                        struct findings *findings)
 {
-    uint32_t width = code.data + code.parity;
     uint32_t sound = 0;
     uint32_t full = 0;
+    uint32_t failed = 0;
     uint32_t hosts = 0;
     for (const struct visit *visit = visits; visit < visits + count; visit++) {
         sound += visit->status == 0;
         full += visit->status == -ENOSPC;
+        failed += visit->verdict == VERDICT_FAILURE;
         hosts += visit->link && !find_earlier(visits, visit, link_same_host);
     }
     if (sound < width) {
+        bool spills = has_disk && failed == 0 && sound + full >= width;
         /* If the servers' own failures are the cause, they are not counted again. */
-        findings_add(findings, "pool", count - full < width ? VERDICT_FAILURE : VERDICT_NOTE,
-                     "%u of %zu servers can take pages, and a job needs %u%s", sound, count, width,
-                     width > 1 ? " for its --redundancy" : "");
+        enum verdict verdict = spills                                ? VERDICT_WARNING
+                               : failed > 0 && count - full >= width ? VERDICT_NOTE
+                                                                     : VERDICT_FAILURE;
+        findings_add(findings, "pool", verdict,
+                     "%u of %zu servers can take pages, and a job needs %u%s%s", sound, count,
+                     width, width > 1 ? " for its --redundancy" : "",
+                     spills ? ", so it uses the disk until there is room" : "");
         if (sound > 0)
             findings_fix(findings, NULL, "export FARPAGE_REDUNDANCY=%s",
                          sound > 1 ? "mirror" : "none");
+    } else if (failed > 0) {
+        findings_add(findings, "pool", VERDICT_NOTE,
+                     "%u of %zu servers would do, without those that failed", sound, count);
+        advise_sound_servers(visits, count, findings);
     } else if (sound + full < count) {
         findings_add(findings, "pool", VERDICT_NOTE,
-                     "a job needs every server that it names to start, and %u of %zu would do",
-                     sound, count);
-        advise_sound_servers(visits, count, findings);
+                     "a job starts with %u of %zu servers, and uses the rest once they are up",
+                     sound + full, count);
     } else if (hosts < width) {
         findings_add(
             findings, "pool", VERDICT_NOTE,
@@ -125,10 +148,11 @@ static void judge_pool(const struct visit *visits, size_t count, struct code cod
 }
 
 void check_servers(struct findings *findings, const struct settings *settings,
-                   const struct pool_key *key, bool has_rdma)
+                   const struct pool_key *key, bool has_rdma, bool has_disk)
 {
     struct visit visits[MAX_SERVERS];
     size_t count = settings->servers.count;
+    uint32_t width = settings->redundancy.data + settings->redundancy.parity;
     for (size_t i = 0; i < count; i++)
         visits[i] = (struct visit){.settings = settings,
                                    .address = &settings->servers.items[i],
@@ -139,9 +163,10 @@ void check_servers(struct findings *findings, const struct settings *settings,
     for (struct visit *visit = visits; visit < visits + count; visit++) {
         if (visit->link)
             measure(visits, visit);
+        visit->verdict = judge_server(visits, count, visit, width);
         visit_report(visit, has_rdma, findings);
     }
-    judge_pool(visits, count, settings->redundancy, findings);
+    judge_pool(visits, count, width, has_disk, findings);
     for (struct visit *visit = visits; visit < visits + count; visit++)
         if (visit->link)
             link_close(visit->link);

@@ -92,10 +92,7 @@ void visit_report(const struct visit *visit, bool has_rdma, struct findings *fin
     if (visit->status == 0) {
         report_reading(visit, name, findings);
     } else {
-        /* A job starts only if every server answers, but it gets by with some that are full. */
-        findings_add(findings, "server",
-                     visit->status == -ENOSPC ? VERDICT_WARNING : VERDICT_FAILURE, "%s",
-                     visit->error.text);
+        findings_add(findings, "server", visit->verdict, "%s", visit->error.text);
         advise(visit, name, findings);
     }
     findings_detail(findings, json_pack("{ss}", "address", name));

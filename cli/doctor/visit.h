@@ -15,6 +15,7 @@ struct visit {
     bool has_thread;
     struct link *link; /* NULL if it could not be opened. */
     int status;
+    enum verdict verdict;
     struct error error;
     struct error why_tcp; /* Empty unless RDMA was tried in vain. */
     struct gauge_reading reading;

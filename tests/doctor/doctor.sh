@@ -15,7 +15,7 @@ test_this_machine_passes() {
     echo "the last job's" >last.json
     run_job 0 env FARPAGE_STATS=last.json farpage doctor
     expect_silence
-    for check in settings parts kernel device job; do
+    for check in settings parts kernel device disk job; do
         expect_text job.out "^ok +$check "
     done
     for check in overcommit memory numa io_uring rdma lock-limit; do
@@ -46,8 +46,13 @@ test_a_dead_server() {
     local sound=$SERVER
     start_server
     stop_server
-    examine 1 --servers "$SERVER,tcp://$sound"
-    expect_finding pool note '1 of 2' "export FARPAGE_SERVERS=tcp://$sound"
+    examine 0 --servers "$SERVER,tcp://$sound"
+    expect_finding pool note 'starts with 1 of 2'
+    expect_finding server warning "cannot reach server $SERVER"
+    expect_finding job ok ''
+
+    examine 1 --servers "$SERVER,tcp://$sound" --redundancy mirror
+    expect_finding pool note '1 of 2' 'export FARPAGE_REDUNDANCY=none'
     expect_finding server failure "cannot reach server $SERVER .*refused" \
         "farpage-memserver --listen $SERVER"
 }
@@ -118,7 +123,10 @@ test_a_drained_server_matters_only_if_it_is_needed() {
     start_server
     run_job 0 farpage pool drain --server-timeout 60s "$SERVER"
     examine 0 --servers "$sound,$SERVER"
-    examine 1 --servers "$sound,$SERVER" --redundancy mirror
+    examine 0 --servers "$sound,$SERVER" --redundancy mirror
+    expect_finding pool warning 'uses the disk until there is room'
+    run_job 0 farpage run -m 16M --servers "$sound,$SERVER" --redundancy mirror -- ballast 32 write check
+    examine 1 --servers "$sound,$SERVER" --redundancy mirror --spill-dir none
     expect_finding pool failure '1 of 2 servers can take pages, and a job needs 2'
     expect_finding server warning "$SERVER is drained" "farpage pool drain --cancel $SERVER"
 }
@@ -127,6 +135,36 @@ test_one_server_by_two_names() {
     start_server
     examine 1 --servers "$SERVER,localhost:${SERVER##*:}"
     expect_finding server failure 'one and the same'
+    expect_finding pool note '1 of 2' "export FARPAGE_SERVERS=$SERVER"
+}
+
+test_a_named_disk() {
+    # shellcheck disable=SC2016 # It is part of the name.
+    local name=$'it\'s $(touch ran)\e[2J\xff'
+    examine 1 --spill-dir "$name"
+    expect_finding disk failure 'no file can be made there'
+    eval "$FIX"
+    examine 0 --spill-dir "$name" --max-spill 64M
+    expect_finding disk ok 'up to 64 MiB in .*x1b.2J.xff'
+    expect_stats job.out '.findings[] | select(.check == "disk") | .capacity_bytes == 67108864 and
+        (.directory | endswith("\\x1b[2J\\xff"))'
+    [[ ! $(ls -A "$name") && ! -e ran ]] || fail "something is left behind"
+
+    examine 0 --spill-dir none
+    expect_finding disk note "stay in this machine's memory" ''
+    TMPDIR=$PWD/absent examine 0
+    expect_finding disk ok "'/var/tmp', since TMPDIR will not do"
+}
+
+test_no_disk_will_do() {
+    start_server
+    local limited=(prlimit --fsize=$((MIB - 1)): farpage doctor --json --server-timeout 60s)
+    run_job 0 "${limited[@]}"
+    expect_finding disk warning "stay in this machine's memory, because" 'ulimit -f hard'
+    run_job 0 "${limited[@]}" --servers "$SERVER"
+    expect_finding disk note 'waits while its servers are full'
+    run_job 1 "${limited[@]}" --spill-dir .
+    expect_finding disk failure 'ulimit -f'
 }
 
 test_every_bad_setting_is_named() {
@@ -175,6 +213,7 @@ test_an_installed_tree() {
 test_without_io_uring_or_the_kernels_features() {
     run_job 0 without io_uring farpage doctor --json
     expect_finding io_uring note 'plain sockets'
+    expect_finding disk ok ''
     run_job 1 without uffd-features farpage doctor --json
     expect_finding kernel failure 'namely EVENT_REMAP, .*MOVE: boot Linux 6.8'
 }
