@@ -1,5 +1,6 @@
 #include "page.h"
 
+#include "../tiers.h"
 #include "base/printable.h"
 #include "base/units.h"
 #include "columns.h"
@@ -115,7 +116,9 @@ static void draw_server(struct pen *pen, const struct server_vitals *server)
 
 static void draw_store(struct pen *pen, const struct vitals *vitals)
 {
-    if (vitals->server_count == 0)
+    if (vitals->is_embedded && vitals->spill_dir[0])
+        put(pen, style_of(SERVER_AWAY), "the disk is full: ");
+    if (vitals->is_embedded)
         put(pen, A_NORMAL, "embedded store");
     if (vitals->is_degraded)
         put(pen, style_of(SERVER_LOST), "degraded ");
@@ -126,6 +129,23 @@ static void draw_store(struct pen *pen, const struct vitals *vitals)
         for (uint32_t i = 0; i < vitals->server_count; i++)
             if (vitals->servers[i].health == health)
                 draw_server(pen, &vitals->servers[i]);
+}
+
+/* Only those that the job has. The directory comes last, since a narrow screen cuts it. */
+static void draw_tiers(struct pen *pen, const struct vitals *vitals)
+{
+    enum tier first = vitals->server_count > 0 ? TIER_SERVERS : TIER_MEMORY;
+    char size[QUANTITY_TEXT_BYTES];
+    char text[ROW_BYTES];
+    snprintf(text, sizeof text, "%s %s", size_format(vitals->tier_bytes[first], size),
+             tier_names(first)->words);
+    put(pen, A_NORMAL, text);
+    if (!vitals->spill_dir[0])
+        return;
+    snprintf(text, sizeof text, ", %s %s in ", size_format(vitals->tier_bytes[TIER_DISK], size),
+             tier_names(TIER_DISK)->words);
+    put(pen, A_NORMAL, text);
+    put(pen, A_NORMAL, vitals->spill_dir);
 }
 
 static void draw_footprint(struct pen *pen, const struct footprint *footprint)
@@ -160,6 +180,10 @@ static void draw_job(struct pen *pen, const struct columns *columns, const struc
         return;
     }
     draw_footprint(pen, &job->vitals.footprint);
+    begin_line(pen, INDENT);
+    draw_tiers(pen, &job->vitals);
+    if (job->vitals.server_count == 0 && !job->vitals.is_embedded)
+        return;
     begin_line(pen, INDENT);
     draw_store(pen, &job->vitals);
 }

@@ -1,5 +1,6 @@
 #include "print.h"
 
+#include "../tiers.h"
 #include "base/units.h"
 #include "columns.h"
 
@@ -17,7 +18,7 @@ static const char *summarise_servers(const struct watched_job *job, char text[RO
     if (job->state != JOB_RUNNING)
         return columns_excuse(job, text);
     if (vitals->server_count == 0)
-        return "embedded";
+        return vitals->is_embedded ? "embedded" : "none";
     uint32_t counts[SERVER_HEALTHS] = {0};
     for (uint32_t i = 0; i < vitals->server_count; i++)
         counts[vitals->servers[i].health]++;
@@ -36,6 +37,17 @@ static const char *size_of(const struct watched_job *job, uint64_t bytes, char t
     return job->state == JOB_RUNNING ? size_format(bytes, text) : "-";
 }
 
+/* The figures that the screen gives in words. With no job, their headings. */
+static void print_sizes(const struct watched_job *job)
+{
+    char text[CELL_BYTES];
+    printf("  %9s", job ? size_of(job, job->vitals.footprint.total, text) : "TOTAL");
+    printf("  %9s", job ? size_of(job, job->vitals.footprint.unpaged, text) : "UNPAGED");
+    for (enum tier tier = 0; tier < TIERS; tier++)
+        printf("  %10s",
+               job ? size_of(job, job->vitals.tier_bytes[tier], text) : tier_names(tier)->heading);
+}
+
 void print_table(const struct census *census)
 {
     char row[ROW_BYTES];
@@ -45,15 +57,14 @@ void print_table(const struct census *census)
         width = max_u64(width, strlen(summarise_servers(census->jobs[i], servers)));
 
     struct columns columns = columns_fit(census, INT_MAX);
-    printf("%s  %9s  %9s  %-*s  COMMAND\n", columns_heading(&columns, row), "TOTAL", "UNPAGED",
-           (int)width, "SERVERS");
+    fputs(columns_heading(&columns, row), stdout);
+    print_sizes(NULL);
+    printf("  %-*s  COMMAND\n", (int)width, "SERVERS");
     for (size_t i = 0; i < census->count; i++) {
         const struct watched_job *job = census->jobs[i];
-        char sizes[2][CELL_BYTES];
-        printf("%s  %9s  %9s  %-*s  %s\n", columns_row(&columns, job, row),
-               size_of(job, job->vitals.footprint.total, sizes[0]),
-               size_of(job, job->vitals.footprint.unpaged, sizes[1]), (int)width,
-               summarise_servers(job, servers), job->vitals.command);
+        fputs(columns_row(&columns, job, row), stdout);
+        print_sizes(job);
+        printf("  %-*s  %s\n", (int)width, summarise_servers(job, servers), job->vitals.command);
     }
 }
 
@@ -100,6 +111,9 @@ static void add_figures(json_t *root, const struct vitals *vitals, const struct 
     };
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         json_object_set_new(root, counts[i].key, json_integer((json_int_t)counts[i].value));
+    for (enum tier tier = 0; tier < TIERS; tier++)
+        json_object_set_new(root, tier_names(tier)->key,
+                            json_integer((json_int_t)vitals->tier_bytes[tier]));
     for (enum unpaged_kind kind = 0; kind < UNPAGED_KINDS; kind++)
         json_object_set_new(root, unpaged_names(kind)->key,
                             json_integer((json_int_t)vitals->footprint.kinds[kind]));
@@ -124,6 +138,8 @@ static json_t *describe(const struct watched_job *job)
                         json_string(reading_redundancy_name(vitals->redundancy, code)));
     json_object_set_new(root, "degraded", json_boolean(vitals->is_degraded));
     json_object_set_new(root, "servers", describe_servers(vitals));
+    json_object_set_new(root, "spill_dir", json_string(vitals->spill_dir));
+    json_object_set_new(root, "embedded", json_boolean(vitals->is_embedded));
     return root;
 }
 

@@ -23,6 +23,8 @@ static bool counts_are_sane(const struct vitals *vitals)
     all |= vitals->footprint.total | vitals->footprint.pager | vitals->footprint.unpaged;
     for (size_t i = 0; i < UNPAGED_KINDS; i++)
         all |= vitals->footprint.kinds[i];
+    for (size_t i = 0; i < TIERS; i++)
+        all |= vitals->tier_bytes[i];
     for (size_t i = 0; i < COUNTERS; i++)
         all |= vitals->counters.values[i];
     return all <= INT64_MAX;
@@ -34,6 +36,7 @@ bool reading_accept(struct vitals *vitals, size_t length)
         vitals->server_count > MAX_SERVERS || !counts_are_sane(vitals))
         return false;
     make_printable(vitals->command, sizeof vitals->command);
+    make_printable(vitals->spill_dir, sizeof vitals->spill_dir);
     for (uint32_t i = 0; i < vitals->server_count; i++) {
         struct server_vitals *server = &vitals->servers[i];
         if (server->health >= SERVER_HEALTHS ||

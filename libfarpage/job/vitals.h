@@ -15,7 +15,7 @@
 
 /* Changes whenever the meaning or the layout of the structures below does. */
 enum {
-    VITALS_VERSION = 2
+    VITALS_VERSION = 3
 };
 
 struct server_vitals {
@@ -32,12 +32,15 @@ struct vitals {
     uint64_t local_bytes;
     uint64_t budget_bytes;
     uint64_t far_bytes;
+    uint64_t tier_bytes[TIERS];
     uint64_t pages_written;
     struct footprint footprint;
     struct code redundancy;
     uint32_t is_degraded;
+    uint32_t is_embedded;
     struct counters counters;
     char command[COMMAND_BYTES];
+    char spill_dir[COMMAND_BYTES]; /* Empty: the job has no disk. */
     struct server_vitals servers[MAX_SERVERS];
 };
 

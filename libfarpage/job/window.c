@@ -35,11 +35,15 @@ static void measure(struct vitals *vitals)
     vitals->footprint = memory.now;
     vitals->budget_bytes = (uint64_t)pager->budget.limit * PAGE_BYTES;
     vitals->far_bytes = usage.slots * PAGE_BYTES;
+    memcpy(vitals->tier_bytes, usage.tier_bytes, sizeof vitals->tier_bytes);
     vitals->pages_written = usage.pages_written;
     vitals->redundancy = job->settings.redundancy;
     vitals->is_degraded = health.is_degraded;
+    vitals->is_embedded = store_is_embedded(pager->store);
     pager_count(pager, &vitals->counters);
     snprintf(vitals->command, sizeof vitals->command, "%s", job->command);
+    const char *spill_dir = store_spill_dir(pager->store);
+    snprintf(vitals->spill_dir, sizeof vitals->spill_dir, "%s", spill_dir ? spill_dir : "");
     vitals->server_count = store_server_count(pager->store);
     for (uint32_t i = 0; i < vitals->server_count; i++) {
         struct server_vitals *server = &vitals->servers[i];

@@ -2,6 +2,7 @@
 #include "files.h"
 
 #include "../../cli/top/census.h"
+#include "base/printable.h"
 #include "base/units.h"
 
 #include <errno.h>
@@ -42,6 +43,9 @@ void try_census(void)
         char *end;
         assert(job->pid == strtol(job->socket_name + strlen(VITALS_PREFIX), &end, 10));
         assert(end[0] == '-' && end[1] && !end[1 + strspn(end + 1, "0123456789abcdef")]);
+        char copy[COMMAND_BYTES];
+        assert(strcmp(printable_copy(copy, sizeof copy, job->vitals.spill_dir),
+                      job->vitals.spill_dir) == 0);
         assert(i == 0 || census.jobs[i - 1]->pid <= job->pid);
         for (size_t j = 0; j < i; j++)
             assert(strcmp(census.jobs[j]->socket_name, job->socket_name) != 0);

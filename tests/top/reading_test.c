@@ -38,6 +38,8 @@ Test(reading, what_is_out_of_range_is_refused)
     cr_assert_not(is_accepted());
     later.servers[0].transport = UINT32_MAX;
     cr_assert_not(is_accepted());
+    later.tier_bytes[TIER_MEMORY] = UINT64_MAX;
+    cr_assert_not(is_accepted());
     later.far_bytes = UINT64_MAX;
     cr_assert_not(is_accepted());
 }
@@ -63,9 +65,11 @@ Test(reading, any_bytes_become_text)
         make_sound(&later);
         char *address = later.servers[seeded_below(&seeded, MAX_SERVERS)].address;
         scribble(&seeded, later.command, COMMAND_BYTES);
+        scribble(&seeded, later.spill_dir, COMMAND_BYTES);
         scribble(&seeded, address, ADDRESS_TEXT_BYTES);
         cr_assert(reading_accept(&later, sizeof later));
         expect_printable(later.command, COMMAND_BYTES);
+        expect_printable(later.spill_dir, COMMAND_BYTES);
         expect_printable(address, ADDRESS_TEXT_BYTES);
     }
 }

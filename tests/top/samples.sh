@@ -8,7 +8,8 @@ test_a_paging_job_and_its_servers() {
     start_paging_job --servers "$POOL" --redundancy mirror
     await_sample '.far_bytes >= 16 * 1048576 and .local_bytes > 0 and .faults_per_second > 0 and
         .fetched_bytes_per_second > 0 and .fault_p50_us > 0 and .fault_p99_us >= .fault_p50_us and
-        .stall_share > 0 and .prefetch_accuracy > 0.5 and .pages_written > 0'
+        .stall_share > 0 and .prefetch_accuracy > 0.5 and .pages_written > 0 and
+        .server_bytes >= 32 * 1048576 and .compressed_bytes == 0'
     expect_stats sample.json ".schema_version == 1 and (.jobs[0] | .pid == $JOB_PID and
         .uid == $EUID and .budget_bytes == 32 * $MIB and .redundancy == \"mirror\" and
         .command == \"sh pages \" + env.HOSTILE_SHOWN and
@@ -18,7 +19,7 @@ test_a_paging_job_and_its_servers() {
     kill_server_of_paging_job 1
     await_sample '.degraded and [.servers[].health] == ["up", "lost"]'
     farpage top --interval 100ms --pid "1,$JOB_PID" >table
-    expect_text table '^ *PID +LOCAL +BUDGET +FAR +FAULTS/S +P50 +P99 +STALL +PREFETCH +TOTAL +UNPAGED +SERVERS +COMMAND$'
+    expect_text table '^ *PID +LOCAL +BUDGET +FAR +FAULTS/S +P50 +P99 +STALL +PREFETCH +TOTAL +UNPAGED +REMOTE +DISK +COMPRESSED +SERVERS +COMMAND$'
     expect_text table "^ *$JOB_PID .* 32 MiB .* 1 lost, degraded  sh pages "
     grep -Fq "$HOSTILE_SHOWN" table || fail "the command is not text: $(cat -v table)"
     finish_paging_job
@@ -36,6 +37,26 @@ test_a_bare_preload_whose_server_is_away() {
     await_sample '.servers[0].health == "away" and .redundancy == "none" and .degraded == false'
     kill -KILL "$PROGRAM_PID"
     finish_job 137
+}
+
+test_the_tiers_of_a_job_without_servers() {
+    local directory=$'%n\e[2J\xff'
+    mkdir "$directory"
+    start_job farpage run -m 32M --spill-dir "$directory" -- ballast 48 write pause:full
+    await_pause full
+    await_sample '.spilled_bytes >= 16 * 1048576 and .server_bytes == 0 and .embedded == false and
+        (.spill_dir | endswith("/%n\\x1b[2J\\xff"))'
+    farpage top --interval 100ms --pid "$JOB_PID" >table
+    expect_text table ' 0 B +[0-9.]+ MiB +[0-9.]+ (B|[KM]iB)  none +ballast'
+    resume full
+    finish_job 0
+
+    start_job farpage run -m 32M --spill-dir none -- ballast 48 write pause:again
+    await_pause again
+    await_sample '.compressed_bytes >= 16 * 1048576 and .spilled_bytes == 0 and .embedded and
+        .spill_dir == ""'
+    resume again
+    finish_job 0
 }
 
 test_a_region() {

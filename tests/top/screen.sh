@@ -54,6 +54,7 @@ test_a_paging_job_loses_a_server() {
     await_screen -E "^ *$JOB_PID +[0-9.]+ MiB +32 MiB +[0-9.]+ MiB +[1-9][0-9]*( +[0-9.]+ [um]s){2}( +[0-9]+%){2}$"
     await_screen -Fx "  sh pages $HOSTILE_SHOWN"
     await_screen -E '^  [0-9.]+ MiB in all: [0-9.]+ MiB pager, [0-9.]+ [KM]iB unpaged [(]'
+    await_screen -E '^  [0-9.]+ MiB on servers, [0-9.]+ [KMi]*B on disk in /'
     await_screen -Fx "  mirror   up tcp://${ADDRESSES[0]}   up tcp://${ADDRESSES[1]}"
     [[ $(terminal display-message -p '#{pane_title}') != *owned* ]] || fail "an escape has worked"
 
@@ -83,7 +84,7 @@ test_a_paging_job_loses_a_server() {
 }
 
 test_a_stopped_pager_and_an_ascii_locale() {
-    start_job farpage run -m 32M --log info -- env -u 日本 sh -c 'ballast 1 pause:idle'
+    start_job farpage run -m 32M --log info --spill-dir none -- env -u 日本 sh -c 'ballast 1 pause:idle'
     await_pause idle
     start_top 80 24 env LC_ALL=C farpage top --interval 100ms --pid "$JOB_PID"
     await_screen -F "env -u '??' sh"
@@ -95,6 +96,19 @@ test_a_stopped_pager_and_an_ascii_locale() {
     terminal send-keys C-c
     expect_end 0
     resume idle
+    finish_job 0
+}
+
+test_a_job_on_the_disk() {
+    mkdir $'\e[2J%n'
+    start_job farpage run -m 32M --spill-dir $'\e[2J%n' -- ballast 48 write pause:full
+    await_pause full
+    start_top 200 24 farpage top --interval 100ms --pid "$JOB_PID"
+    await_screen -E '^  [0-9.]+ [KMi]*B compressed in memory, [0-9.]+ MiB on disk in /.*/\\x1b\[2J%n$'
+    ! grep embedded screen || fail "the disk is called the embedded store"
+    terminal send-keys q
+    expect_end 0
+    resume full
     finish_job 0
 }
 
