@@ -1,5 +1,6 @@
 #include "account.h"
 
+#include "../tiers.h"
 #include "base/units.h"
 
 #include <inttypes.h>
@@ -56,7 +57,10 @@ static void tell_job(struct account *account, const struct recording *recording)
         add_fact(account, "Started", "%s", date);
     add_fact(account, "Ran for", "%s%s", recording->is_whole ? "" : "at least ",
              DURATION(recording_totals(recording)->time));
-    add_fact(account, "Servers", "%s", *job->servers ? job->servers : "none: the embedded store");
+    const char *none = *job->spill_dir ? "none" : "none: the embedded store";
+    add_fact(account, "Servers", "%s", *job->servers ? job->servers : none);
+    if (*job->spill_dir)
+        add_fact(account, "Disk", "%s", job->spill_dir);
     add_fact(account, "Budget", "%s", PAGES(job->budget_pages));
 }
 
@@ -76,11 +80,24 @@ static void tell_footprint(struct account *account, const struct footprint *peak
     add_fact(account, "Peak unpaged", "%s%s", SIZE(peak->unpaged), kinds);
 }
 
+static void tell_tiers(struct account *account, const uint64_t peaks[TIERS])
+{
+    char tiers[RECORDED_TEXT_BYTES];
+    size_t used = 0;
+    for (enum tier tier = 0; tier < TIERS; tier++)
+        if (peaks[tier] > 0)
+            used += (size_t)snprintf(tiers + used, sizeof tiers - used, "%s%s %s", used ? ", " : "",
+                                     SIZE(peaks[tier]), tier_names(tier)->words);
+    if (used > 0)
+        add_fact(account, "Peak stored", "%s", tiers);
+}
+
 static void tell_paging(struct account *account, const struct summary *summary)
 {
     const struct sample *totals = recording_totals(summary->recording);
     add_fact(account, "Peak memory", "%s local, %s far", SIZE(summary->peak_local_bytes),
              SIZE(summary->peak_far_bytes));
+    tell_tiers(account, totals->peak_tier_bytes);
     tell_footprint(account, &totals->peak);
     if (totals->faults == 0)
         add_fact(account, "Faults", "none");
@@ -159,6 +176,22 @@ static void tell_verdict(struct account *account, const struct summary *summary)
     }
 }
 
+/* The predictions price every fetch as the recorded ones went, wherever those came from. */
+static const char *whereabouts(const struct recording *recording)
+{
+    const struct recorded_job *job = &recording->job;
+    if (*job->servers)
+        return recording_totals(recording)->peak_tier_bytes[TIER_DISK] == 0
+                   ? NULL
+                   : "Some far pages went to this machine's disk, because no server could take "
+                     "them. The predictions mix the disk's speed with that of the servers.";
+    if (*job->spill_dir)
+        return "Far pages stayed on this machine, on its disk or compressed in its memory. With "
+               "servers or another disk, a fetch may be faster or slower than is assumed here.";
+    return "Far pages stayed on this machine, in the embedded store. From a disk or over a "
+           "network, each fetch takes longer than is assumed here.";
+}
+
 static void tell_caveats(struct account *account, const struct summary *summary)
 {
     const struct recording *recording = summary->recording;
@@ -182,11 +215,9 @@ static void tell_caveats(struct account *account, const struct summary *summary)
                  "The trace lacks %s events, which came faster than the file took them. Record to "
                  "a faster disk for better predictions.",
                  COUNT(recording_totals(recording)->lost_events));
-    if (!*recording->job.servers && summary->verdict != VERDICT_FITS &&
-        summary->verdict != VERDICT_UNPAGED)
-        snprintf(account->caveats[account->caveat_count++], SENTENCE_BYTES,
-                 "Far pages stayed on this machine, in the embedded store. Over a network, each "
-                 "fetch takes longer than is assumed here.");
+    const char *where = whereabouts(recording);
+    if (where && summary->verdict != VERDICT_FITS && summary->verdict != VERDICT_UNPAGED)
+        snprintf(account->caveats[account->caveat_count++], SENTENCE_BYTES, "%s", where);
 }
 
 static void tell_forecast(struct account *account, const struct summary *summary)

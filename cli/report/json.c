@@ -1,5 +1,6 @@
 #include "formats.h"
 
+#include "../tiers.h"
 #include "base/units.h"
 
 #include <errno.h>
@@ -59,6 +60,7 @@ int json_write(FILE *out, const struct summary *summary)
         {"schema_version", count(SCHEMA_VERSION)},
         {"command", json_string(recording->job.command)},
         {"servers", json_string(recording->job.servers)},
+        {"spill_dir", json_string(recording->job.spill_dir)},
         {"started_at", count(recording->job.started_at)},
         {"seconds", in_units(totals->time, SECOND)},
         {"whole", json_boolean(recording->is_whole)},
@@ -100,6 +102,10 @@ int json_write(FILE *out, const struct summary *summary)
     for (enum unpaged_kind kind = 0; kind < UNPAGED_KINDS; kind++)
         failed |= json_object_set_new(all, unpaged_names(kind)->peak_key,
                                       if_measured(peak, peak->kinds[kind])) < 0;
+    for (enum tier tier = 0; tier < TIERS; tier++) {
+        json_t *bytes = recording->has_tiers ? count(totals->peak_tier_bytes[tier]) : json_null();
+        failed |= json_object_set_new(all, tier_names(tier)->peak_key, bytes) < 0;
+    }
     if (!failed) {
         json_dumpf(all, out, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
         fputc('\n', out);

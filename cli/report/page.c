@@ -77,6 +77,8 @@ static const struct section plain_sections[] = {
      "Far memory includes copies of pages that have come back. The total is all that the job takes "
      "from its machine, with unpaged memory and the pager.",
      plot_memory},
+    {"tiers", "Where far memory lay",
+     "What each tier held: after compression, and with gaps and parities.", plot_tiers},
     {"faults", "Faults over time",
      "A demand fetch asks far memory for the page that faulted. Other faults are served locally, "
      "as first touches are, or wait for a prefetch.",

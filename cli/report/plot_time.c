@@ -2,6 +2,7 @@
 
 #include "plots.h"
 
+#include "../tiers.h"
 #include "base/units.h"
 #include "frame.h"
 
@@ -115,6 +116,27 @@ void plot_memory(FILE *out, const char *title, const struct summary *summary)
         frame_series(&frame, "total", all.vertices, all.count);
     if (shows_budget)
         svg_line(&frame.svg, "mark", 0, frame_y(&frame, budget), 100, frame_y(&frame, budget));
+    frame_end(&frame);
+}
+
+void plot_tiers(FILE *out, const char *title, const struct summary *summary)
+{
+    static const char *const classes[TIERS] = {"first", "second", "total"};
+    if (!summary->recording->has_tiers) {
+        fputs("<p class=\"empty\">This recording is older than the tiers.</p>\n", out);
+        return;
+    }
+    struct series tiers[TIERS];
+    for (enum tier tier = 0; tier < TIERS; tier++) {
+        struct measure measure = {tier_names(tier)->label,
+                                  offsetof(struct sample, tier_bytes) + tier * sizeof(uint64_t), 1};
+        trace_level(&tiers[tier], summary->recording, &measure);
+        legend_key(out, classes[tier], measure.label);
+    }
+    const struct series *last = &tiers[TIER_MEMORY];
+    struct frame frame =
+        draw_pair(out, title, summary->recording, tiers, SCALE_BYTES, fmax(last->most, 4 * MIB));
+    frame_series(&frame, classes[TIER_MEMORY], last->vertices, last->count);
     frame_end(&frame);
 }
 

@@ -7,6 +7,7 @@
 /* Each writes a legend and a plot, in HTML. `title` names it for those who cannot see it. */
 void plot_slowdown(FILE *out, const char *title, const struct summary *summary);
 void plot_memory(FILE *out, const char *title, const struct summary *summary);
+void plot_tiers(FILE *out, const char *title, const struct summary *summary);
 void plot_faults(FILE *out, const char *title, const struct summary *summary);
 void plot_traffic(FILE *out, const char *title, const struct summary *summary);
 void plot_latency(FILE *out, const char *title, const struct summary *summary);

@@ -401,9 +401,13 @@ static void warn_of_limits(struct tuner *tuner)
     char available[QUANTITY_TEXT_BYTES];
     double room = room_needed(tuner, tuner->code, packed_share(tuner->totals));
     if (tuner->cluster->count > 0 && room > (double)tuner->cluster->free_bytes)
-        warn(tuner, json_sprintf("The recorded run needs about %s on the servers, which have %s.",
+        warn(tuner, json_sprintf("The recorded run needs about %s on the servers, which have %s. "
+                                 "The rest would go to this machine's disk, or wait for room.",
                                  size_format((uint64_t)fmin(room, 0x1p63), needed),
                                  size_format(tuner->cluster->free_bytes, available)));
+    if (tuner->cluster->count > 0 && tuner->totals->peak_tier_bytes[TIER_DISK] > 0)
+        warn(tuner, json_string("The recorded run used the disk, whose speed sways these "
+                                "predictions. Record it with servers that take all its pages."));
     if (tuner->totals->pages_fetched == 0)
         warn(tuner, json_string("The job fetched no page, so there is little to go by. Record it "
                                 "with less --local-memory."));

@@ -76,6 +76,8 @@ static void add_sample(const struct counters *counters, uint64_t now)
         .total_pages = memory.now.total / PAGE_BYTES,
         .peak = memory.peak,
     };
+    memcpy(sample.tier_bytes, usage.tier_bytes, sizeof sample.tier_bytes);
+    memcpy(sample.peak_tier_bytes, usage.peak_tier_bytes, sizeof sample.peak_tier_bytes);
     count_processes(pager, &sample);
     trace_count(pager->trace, &sample);
     scribe_add_sample(recorder.scribe, &sample);
@@ -195,6 +197,8 @@ static struct recorded_job describe(const struct job *job)
     };
     snprintf(recorded.command, sizeof recorded.command, "%s", job->command);
     name_servers(job->pager->store, recorded.servers);
+    const char *spill_dir = store_spill_dir(job->pager->store);
+    snprintf(recorded.spill_dir, sizeof recorded.spill_dir, "%s", spill_dir ? spill_dir : "");
     return recorded;
 }
 

@@ -30,9 +30,12 @@ enum {
     MOST_TOUCHES = 16 << 20, /* Once thinned. Any other event counts as one. */
     DEEPEST_LEVEL = 20,
     JOB_NUMBERS = (sizeof(struct recorded_job) - offsetof(struct recorded_job, started_at)) / 8,
-    SAMPLE_NUMBERS = sizeof(struct sample) / 8,
+    SAMPLE_NUMBERS = offsetof(struct sample, tier_bytes) / 8,
     LEAST_SAMPLE_NUMBERS = offsetof(struct sample, total_pages) / 8,
 };
+
+_Static_assert(TIER_SERVERS == 0 && TIER_DISK == 1 && TIER_MEMORY == 2,
+               "recordings keep this order");
 
 struct block_head block_head_for(enum block_kind kind, const uint8_t *contents, size_t length);
 

@@ -67,11 +67,15 @@ static bool within(uint64_t value, uint64_t least, uint64_t most)
     return value >= least && value <= most;
 }
 
-static void take_job(struct cursor *contents, struct recorded_job *job)
+static void take_job(struct cursor *contents, struct recording *recording)
 {
+    struct recorded_job *job = &recording->job;
     take_text(contents, job->command);
     take_text(contents, job->servers);
     take_numbers(contents, &job->started_at, JOB_NUMBERS, JOB_NUMBERS);
+    recording->has_tiers = contents->at < contents->end;
+    if (recording->has_tiers)
+        take_text(contents, job->spill_dir);
     contents->broken |=
         !within(job->budget_pages, MIN_LOCAL_MEMORY / PAGE_BYTES, UINT64_MAX / PAGE_BYTES) ||
         job->buffer_pages > job->budget_pages / 2 ||
@@ -86,6 +90,10 @@ static void take_sample(struct cursor *contents, struct recording *recording)
 {
     struct sample sample = {0};
     take_numbers(contents, &sample, LEAST_SAMPLE_NUMBERS, SAMPLE_NUMBERS);
+    if (contents->at < contents->end) {
+        take_numbers(contents, sample.tier_bytes, TIERS, TIERS);
+        take_numbers(contents, sample.peak_tier_bytes, TIERS, TIERS);
+    }
     contents->broken |=
         recording->sample_count > MOST_SAMPLES || sample.time < recording_totals(recording)->time;
     if (!contents->broken)
@@ -140,7 +148,7 @@ static int take_block(struct parser *parser, unsigned kind, struct cursor *conte
     recording->is_whole = kind == BLOCK_END;
     contents->broken = (kind == BLOCK_JOB) != (recording->job.budget_pages == 0);
     if (kind == BLOCK_JOB)
-        take_job(contents, &recording->job);
+        take_job(contents, recording);
     else if (kind == BLOCK_SAMPLE)
         take_sample(contents, recording);
     else if (kind == BLOCK_LATENCIES)

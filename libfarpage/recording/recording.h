@@ -4,6 +4,7 @@
 #include "base/footprint.h"
 #include "base/settings.h"
 #include "recording/event.h"
+#include "store/store.h"
 
 /* What `--record` kept of a job, as read back. docs/recordings.md gives the format. */
 
@@ -14,11 +15,12 @@ enum {
 
 #define RECORDING_MOST_BYTES (UINT64_C(64) << 20)
 
-/* How the job was started. Both texts are printable UTF-8, but may hold anything else. */
+/* How the job was started. The texts are printable UTF-8, but may hold anything else. */
 struct recorded_job {
     char command[RECORDED_TEXT_BYTES];
-    char servers[RECORDED_TEXT_BYTES]; /* As for --servers. Empty: the embedded store. */
-    uint64_t started_at;               /* Seconds since 1970. */
+    char servers[RECORDED_TEXT_BYTES];   /* As for --servers. */
+    char spill_dir[RECORDED_TEXT_BYTES]; /* Empty: the job had no disk. */
+    uint64_t started_at;                 /* Seconds since 1970. */
     uint64_t budget_pages;
     uint64_t buffer_pages; /* Of the budget, what the pager's buffers took. */
     uint64_t window_pages; /* 1: prefetch was off. */
@@ -54,6 +56,9 @@ struct sample {
     /* A sample may end before these, and then they are 0. */
     uint64_t total_pages;  /* All that the job takes from its machine. */
     struct footprint peak; /* So far. */
+    /* In the file these are lists of their own, so that the footprint can grow. */
+    uint64_t tier_bytes[TIERS];
+    uint64_t peak_tier_bytes[TIERS];
 };
 
 /* This many faults took about this long. */
@@ -73,6 +78,7 @@ struct recording {
     /* Touches cover one part in this many of the address space, chosen at random. 1: all of it. */
     uint64_t thinning;
     uint64_t traced_until; /* The time from which there are no events. */
+    bool has_tiers;        /* False if it was written before there were any. */
     bool is_whole;         /* False if the job still runs, or the file was cut short. */
 };
 

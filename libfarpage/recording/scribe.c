@@ -92,6 +92,7 @@ static void write_start(struct scribe *scribe, const struct recorded_job *job)
     put_text(&cursor, job->command);
     put_text(&cursor, job->servers);
     put_numbers(&cursor, &job->started_at, JOB_NUMBERS);
+    put_text(&cursor, job->spill_dir);
     write_block(scribe, BLOCK_JOB, scribe->other_bytes, cursor.at);
 }
 
@@ -185,6 +186,8 @@ void scribe_add_sample(struct scribe *scribe, const struct sample *sample)
     scribe->sample_count++;
     struct cursor cursor = begin_block(scribe);
     put_numbers(&cursor, sample, SAMPLE_NUMBERS);
+    put_numbers(&cursor, sample->tier_bytes, TIERS);
+    put_numbers(&cursor, sample->peak_tier_bytes, TIERS);
     write_block(scribe, BLOCK_SAMPLE, scribe->other_bytes, cursor.at);
 }
 

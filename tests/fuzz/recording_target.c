@@ -1,11 +1,13 @@
 /* A recording's blocks, given the right checksums, and a replay of whatever they hold. */
 #include "input.h"
 
+#include "base/printable.h"
 #include "recording/format.h"
 #include "replay/forecast.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MOST_REPLAYED_TOUCHES = 20000
@@ -17,6 +19,9 @@ static void try_bytes(uint8_t *bytes, size_t size)
     struct error error;
     if (recording_parse(bytes, size, &recording, &error) < 0)
         return;
+    char copy[RECORDED_TEXT_BYTES];
+    const char *spill_dir = recording.job.spill_dir;
+    assert(strcmp(printable_copy(copy, sizeof copy, spill_dir), spill_dir) == 0);
     uint64_t touches = 0;
     for (size_t i = 0; i < recording.event_count; i++)
         touches += event_weight(&recording.events[i]);

@@ -189,6 +189,15 @@ Test(advice, the_code_widens_only_as_far_as_the_lack_of_room_demands)
         strstr(json_string_value(json_array_get(advice.warnings, 0)), "which have 600 MiB"));
 }
 
+Test(advice, a_run_on_the_disk_is_weak_evidence_for_servers)
+{
+    totals->peak_tier_bytes[TIER_DISK] = MIB;
+    use_servers(1, 5.0 * MICROSECOND, 1e10);
+    ask(BUDGET, 0);
+    cr_expect_not_null(
+        strstr(json_string_value(json_array_get(advice.warnings, 0)), "used the disk"));
+}
+
 Test(advice, a_scan_gets_larger_requests_only_if_round_trips_are_slow)
 {
     /* Two handlers leave room for larger buffers. */

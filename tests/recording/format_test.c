@@ -24,6 +24,7 @@ static struct error error;
 static struct scribe *open_scribe(uint64_t budget_pages)
 {
     struct recorded_job job = {.command = "sort 'é'",
+                               .spill_dir = "/a\033b",
                                .budget_pages = budget_pages,
                                .window_pages = 32,
                                .queue_depth = 64,
@@ -36,7 +37,11 @@ static struct scribe *open_scribe(uint64_t budget_pages)
 
 static void finish(struct scribe *scribe, uint64_t time)
 {
-    scribe_add_sample(scribe, &(struct sample){.time = time, .faults = 7, .lost_events = 9});
+    scribe_add_sample(scribe, &(struct sample){.time = time,
+                                               .faults = 7,
+                                               .lost_events = 9,
+                                               .tier_bytes = {1, 2, 3},
+                                               .peak_tier_bytes = {4, 5, 6}});
     scribe_add_latencies(scribe, (struct latency_bucket[]){{100, 3}, {9000, 4}}, 2);
     scribe_add_end(scribe);
     cr_assert_eq(scribe_flush(scribe), 0);
@@ -100,6 +105,10 @@ Test(format, what_is_written_is_read_back)
     struct recording recording;
     cr_assert_eq(recording_read(PATH, &recording, &error), 0, "%s", error.text);
     cr_expect_str_eq(recording.job.command, "sort 'é'");
+    cr_expect_str_eq(recording.job.spill_dir, "/a\\x1bb");
+    cr_expect(recording.has_tiers);
+    cr_expect_eq(recording_totals(&recording)->tier_bytes[TIER_DISK], 2);
+    cr_expect_eq(recording_totals(&recording)->peak_tier_bytes[TIER_MEMORY], 6);
     cr_expect(recording.is_whole);
     cr_expect_eq(recording.thinning, 1);
     cr_expect_eq(recording.traced_until, 10000);

@@ -3,6 +3,7 @@
 # shellcheck source=../harness/harness.sh
 source "$(dirname "$0")/../harness/harness.sh"
 
+RECORDINGS=$(realpath "$(dirname "$0")/../recording")
 PATH=$BUILD_DIR/tests/e2e:$PATH
 
 # usage: record_paging [ARGUMENT]...
@@ -31,7 +32,8 @@ test_a_paging_job() {
     farpage report --json job.rec >report.json
     jq --slurp '{report: .[0], stats: .[1]}' report.json stats.json >both.json
     expect_stats both.json 'map_values({budget_bytes, faults, demand_fetches, pages_fetched,
-        pages_prefetched, prefetches_used, pages_written, bytes_written}) | .report == .stats'
+        pages_prefetched, prefetches_used, pages_written, bytes_written, peak_server_bytes,
+        peak_spilled_bytes, peak_compressed_bytes}) | .report == .stats'
     expect_stats both.json '.report.peak_far_bytes <= .stats.peak_far_bytes'
     expect_stats both.json '.report.fault_p50_us / .stats.fault_p50_us | . > 0.8 and . < 1.25'
     expect_stats report.json '.schema_version == 1 and .whole and .verdict != "fits" and
@@ -40,11 +42,50 @@ test_a_paging_job() {
         .curve[0].slowdown > .curve[-1].slowdown and .curve[-1].pages_fetched == 0'
 
     summarise job.rec
-    expect_text summary "Servers +tcp://$SERVER Budget +16 MiB"
+    expect_text summary "Servers +tcp://$SERVER Disk +/.* Budget +16 MiB"
+    expect_text summary 'Peak stored +[0-9.]+ MiB on servers Peak'
     expect_text summary 'cannot know any budget below its own 16 MiB'
     expect_text summary 'ballast 32 write check.*<script>\\x1b\[2J\\x1b\]0;title\\x07'
     ! grep -E 'cut short|thinned|was traced' summary || fail "a whole recording has a caveat"
     ! LC_ALL=C grep '[^[:print:]]' summary report.json || fail "a control character got through"
+}
+
+test_a_job_on_the_disk() {
+    local directory=$'<b>%s\e[2J\xff'
+    mkdir "$directory"
+    farpage run --local-memory 16M --spill-dir "$directory" --record job.rec -- ballast 32 write check
+    farpage report --json job.rec >report.json
+    expect_stats report.json '(.spill_dir | endswith("/<b>%s\\x1b[2J\\xff")) and .servers == "" and
+        .peak_spilled_bytes >= 16 * 1048576 and .peak_server_bytes == 0'
+    summarise job.rec --html page.html
+    expect_text summary 'Servers +none Disk +/.*Peak stored +[0-9.]+ MiB on disk'
+    expect_text page.html '/&#60;b&#62;%s\\x1b'
+    ! grep embedded summary page.html || fail "the disk is called the embedded store"
+    ! LC_ALL=C grep $'[\e\xff]' summary page.html || fail "the directory's name is not text"
+
+    farpage run --local-memory 16M --spill-dir none --record job.rec -- ballast 32 write check
+    summarise job.rec
+    expect_text summary 'none: the embedded store Budget .*Peak stored +[0-9.]+ MiB compressed in'
+}
+
+test_a_job_that_overflows_its_server() {
+    start_server --capacity 8M
+    farpage run --local-memory 16M --servers "$SERVER" --record job.rec -- ballast 48 write check
+    summarise job.rec
+    expect_text summary 'MiB on servers, [0-9.]+ MiB on disk .*no server could take'
+}
+
+# The JSON beside it is what the release that wrote it reported, less the predictions.
+test_a_recording_from_before_the_tiers_opens_whole() {
+    local sample=$RECORDINGS/before-tiers
+    farpage report --json "$sample.rec" >report.json
+    jq --slurp . report.json "$sample.json" >both.json
+    expect_stats both.json '.[0] + .[1] == .[0] and (.[0] | .whole and .spill_dir == "" and
+        .curve[0].pages_fetched == .pages_fetched and
+        [.peak_server_bytes, .peak_spilled_bytes, .peak_compressed_bytes] == [null, null, null])'
+    summarise "$sample.rec" --html page.html
+    expect_text summary 'none: the embedded store'
+    expect_text page.html 'older than the tiers'
 }
 
 test_a_shell_can_read_the_command_back() {

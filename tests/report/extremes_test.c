@@ -55,6 +55,7 @@ static struct recording any_recording(void)
         .event_count = any_count(MOST_EVENTS),
         .thinning = any_number(),
         .traced_until = any_number(),
+        .has_tiers = seeded_below(&seeded, 2),
         .is_whole = seeded_below(&seeded, 2),
     };
     scramble(samples, recording.sample_count * sizeof *samples);

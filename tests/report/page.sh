@@ -16,7 +16,9 @@ test_the_page_of_a_paging_job() {
     need chromium
     need python3
     start_server --capacity 256M
-    farpage run --local-memory 16M --servers "$SERVER" --record job.rec --stats stats.json -- \
+    mkdir '<img src=x>'
+    farpage run --local-memory 16M --servers "$SERVER" --record job.rec --stats stats.json \
+        --spill-dir '<img src=x>' -- \
         sh -c 'ballast 48 write check && ballast 32 write check' \
         '</title></style><script>document.write("ran")</script>' '"><img src=x>&amp;<!--' \
         "it's" $'\e[31m\xff' "$(printf 'long%.0s' {1..100})"
@@ -25,8 +27,10 @@ test_the_page_of_a_paging_job() {
     "$HERE/browser.py" page.html >shown.json 2>browser.log || fail "$(cat browser.log)"
 
     expect_stats shown.json '.requests == 1 and .complaints == [] and .runs_scripts == false'
-    expect_views '.shapes | keys == ["faults", "heat", "latency", "memory", "slowdown", "traffic"]'
-    expect_views '.shapes | del(.heat) | all(. >= 2)'
+    expect_views '.shapes | keys == ["faults", "heat", "latency", "memory", "slowdown", "tiers",
+        "traffic"]'
+    expect_views '.shapes | del(.heat, .tiers) | all(. >= 2)'
+    expect_views '.shapes.tiers > 0'
     expect_views '.shapes.heat > 0 and ([.regions[] | scan("^Process [0-9]+")] | unique | length) >= 2'
 
     # The shade runs up to the recorded budget.
@@ -37,6 +41,7 @@ test_the_page_of_a_paging_job() {
     local command
     command=$(jq .command report.json)
     expect_views ".facts.Command == $command and .title == \"farpage report: \" + $command"
+    expect_views '.facts.Disk | endswith("/<img src=x>")'
     expect_views '.elements | any(IN("script", "img")) | not'
 
     expect_views '.clipped == 0 and .smallest_text >= 12'

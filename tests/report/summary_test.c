@@ -121,6 +121,11 @@ Test(summary, each_shortcoming_is_named)
     expect_only_caveat("lacks 1,234 events");
     recording.job.servers[0] = '\0';
     expect_only_caveat("embedded store");
+    recording.job.servers[0] = '\0';
+    strcpy(recording.job.spill_dir, "/scratch");
+    expect_only_caveat("on its disk");
+    totals.peak_tier_bytes[TIER_DISK] = MIB;
+    expect_only_caveat("no server could take");
 }
 
 Test(summary, a_peak_may_be_in_any_sample)
