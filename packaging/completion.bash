@@ -20,8 +20,8 @@ _farpage_offer() {
 }
 
 _farpage_offer_value() {
+    [[ $1 != *'|'* ]] || _farpage_offer "$(tr '|' '\n' <<<"$1" | grep -v '[A-Z]')"
     case $1 in
-    *'|'*) _farpage_offer "$(tr '|' '\n' <<<"$1" | grep -v '[A-Z]')" ;;
     FILE | PAGE) _filedir ;;
     DIR*) _filedir -d ;;
     esac

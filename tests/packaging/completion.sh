@@ -43,6 +43,10 @@ test_values() {
     touch pool.key 'pool two.key'
     expect_offers 'farpage run --redundancy ' mirror none
     expect_offers 'farpage run --servers node7:7407 --log=d' debug
+    mkdir nook
+    touch notes
+    expect_offers 'farpage run --spill-dir no' none nook
+    expect_offers 'farpage doctor --max-sp' --max-spill
     expect_offers 'farpage run -m '
     expect_offers 'farpage-memserver --no-auth --queue p' per-worker
     expect_offers 'farpage pool status --key-file po' pool.key 'pool two.key'

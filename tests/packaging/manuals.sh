@@ -32,6 +32,8 @@ expect_whole_help() {
 test_farpage() {
     expect_whole_help farpage 11
     expect_text page '^ +-m, --local-memory SIZE$'
+    expect_text page '^ +--spill-dir DIR[|]none$'
+    expect_text page '^ +--max-spill SIZE$'
 }
 
 test_the_server() {
