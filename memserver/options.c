@@ -15,7 +15,8 @@
 #define VARIABLE_PREFIX "FARPAGE_MEMSERVER_"
 /* The class belongs to the network, so one variable may set it for jobs and servers alike. */
 #define JOBS_TRAFFIC_CLASS "FARPAGE_RDMA_TRAFFIC_CLASS"
-#define DEFAULT_GRACE (300 * SECOND)
+/* Longer than the 30 minutes for which a job waits for its servers. */
+#define DEFAULT_GRACE (35 * (60 * SECOND))
 #define DEFAULT_DRAIN_TIMEOUT (300 * SECOND)
 #define DEFAULT_HANDSHAKE_TIMEOUT (10 * SECOND)
 #define MIN_HANDSHAKE_TIMEOUT (100 * MILLISECOND)
@@ -204,7 +205,7 @@ static const struct option_entry table[] = {
      parse_handshake_timeout,
      "How long a new connection may take to show who it is. Default: 10s."},
     {"--grace", VARIABLE_PREFIX "GRACE", "DURATION", parse_grace,
-     "How long a job that has lost its connection keeps its slabs. Default: 5min."},
+     "How long a job that has lost its connection keeps its slabs. Default: 35min."},
     {"--drain-timeout", VARIABLE_PREFIX "DRAIN_TIMEOUT", "DURATION", parse_drain_timeout,
      "How long to wait after SIGTERM for jobs to move their pages. Default: 5min."},
     {"--numa-node", VARIABLE_PREFIX "NUMA_NODE", "N", parse_numa_node,

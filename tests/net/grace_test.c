@@ -1,5 +1,6 @@
 #include "job.h"
 
+#include "options.h"
 #include "raw_client.h"
 #include "roster.h"
 
@@ -48,6 +49,14 @@ Test(grace, a_job_that_hung_up_keeps_its_slabs_until_another_needs_the_room)
     close(socket);
     job_close(&job);
     server_fixture_stop(&server);
+}
+
+Test(grace, by_default_it_outlasts_the_half_hour_that_a_job_waits)
+{
+    struct options options;
+    struct error error;
+    cr_assert_eq(options_load(&options, (char *[]){NULL}, &error), 0, "%s", error.text);
+    cr_assert_eq(options.grace, 35 * (60 * SECOND));
 }
 
 Test(grace, killed_jobs_in_a_row_keep_none_from_running)
