@@ -1,9 +1,9 @@
 #include "request.h"
 
 #include "base/log.h"
-#include "base/quantity.h"
 #include "base/units.h"
 #include "console.h"
+#include "progress.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -11,70 +11,6 @@
 #include <stdlib.h>
 
 #define SURVEY_EVERY (50 * MILLISECOND)
-#define PROGRESS_EVERY SECOND
-#define REMIND_EVERY (30 * SECOND)
-/* A running job calls several times a second. */
-#define SUSPICIOUS_SILENCE (2 * SECOND)
-
-/* What the user was last told, and when. */
-struct progress {
-    uint64_t lent;
-    uint64_t shown_at;
-    size_t stalled_jobs;
-    uint64_t reminded_at;
-};
-
-static bool is_stalled(const struct wire_job *job)
-{
-    return job->held > 0 && (job->presence != WIRE_CONNECTED || job->silence > SUSPICIOUS_SILENCE);
-}
-
-static void explain_stall(const struct wire_job *job)
-{
-    char size[QUANTITY_TEXT_BYTES];
-    char time[QUANTITY_TEXT_BYTES];
-    size_format(job->held, size);
-    if (job->presence == WIRE_CONNECTED)
-        log_line(
-            LOG_WARN,
-            "waiting for job %s (%s), which holds %s and has been silent for %s: it is suspended "
-            "or cut off; continue it, or end it",
-            job->name, job->title, size, duration_format(job->silence, time));
-    else
-        log_line(
-            LOG_WARN,
-            "waiting for job %s (%s), which holds %s and has lost its connection: it keeps them "
-            "until it is back or its grace ends",
-            job->name, job->title, size);
-}
-
-static void show_progress(const struct console *console, struct progress *progress)
-{
-    size_t holders = 0;
-    size_t stalled = 0;
-    for (size_t i = 0; i < console->job_count; i++) {
-        holders += console->jobs[i].held > 0;
-        stalled += is_stalled(&console->jobs[i]);
-    }
-
-    uint64_t now = clock_now();
-    uint64_t lent = console->report.news.lent;
-    char size[QUANTITY_TEXT_BYTES];
-    if (lent != progress->lent && now - progress->shown_at >= PROGRESS_EVERY) {
-        log_line(LOG_WARN, "draining %s: %s still lent to %zu job%s", console->peer.name,
-                 size_format(lent, size), holders, holders == 1 ? "" : "s");
-        progress->lent = lent;
-        progress->shown_at = now;
-    }
-    if (stalled > progress->stalled_jobs || now - progress->reminded_at >= REMIND_EVERY) {
-        for (size_t i = 0; i < console->job_count; i++) {
-            if (is_stalled(&console->jobs[i]))
-                explain_stall(&console->jobs[i]);
-        }
-        progress->reminded_at = now;
-    }
-    progress->stalled_jobs = stalled;
-}
 
 static const struct wire_job *find_stuck_job(const struct console *console)
 {
@@ -101,16 +37,15 @@ static int give_up(struct console *console, struct wire_job job, bool began, str
         console->peer.name, job.name, job.title, wire_obstacle_text(job.stance), sequel);
 }
 
-static int drain(struct console *console, struct error *error)
+static int drain(struct console *console, struct progress *progress, struct error *error)
 {
-    struct progress progress = {0};
     int status = console_call(console, WIRE_DRAIN, error);
     bool began = console->report.status == WIRE_OK;
     while (status == 0 && console->report.news.health == WIRE_HEALTH_DRAINING) {
         const struct wire_job *stuck = find_stuck_job(console);
         if (stuck)
             return give_up(console, *stuck, began, error);
-        show_progress(console, &progress);
+        progress_show(progress, console);
         clock_sleep(SURVEY_EVERY);
         bool was_stopping = console->report.news.stopping;
         status = console_call(console, WIRE_SURVEY, error);
@@ -119,6 +54,8 @@ static int drain(struct console *console, struct error *error)
                 error, status,
                 "server %s has exited after a signal; its log says whether it was empty",
                 console->peer.name);
+        if (status == 0)
+            progress_tell_losses(progress, console);
     }
     if (status == 0 && console->report.news.health == WIRE_HEALTH_UP)
         return error_set(error, -ECANCELED, "someone else has cancelled the drain of server %s",
@@ -168,11 +105,13 @@ static const char *success_text(const struct console *console, bool cancelled)
 int pool_drain(const struct pool_request *request)
 {
     struct console console;
+    struct progress progress = {0};
     struct error error;
     int status =
         console_open(&console, &request->servers.items[0], request->key, request->timeout, &error);
     if (status == 0)
-        status = request->cancel ? cancel(&console, &error) : drain(&console, &error);
+        status = request->cancel ? cancel(&console, &error) : drain(&console, &progress, &error);
+    progress_free(&progress);
 
     if (status < 0)
         log_line(LOG_ERROR, "%s", error.text);

@@ -47,6 +47,7 @@ const char *wire_status_text(uint32_t status)
 
 const char *wire_obstacle_text(uint32_t stance)
 {
-    return stance == WIRE_TOO_FEW_SERVERS ? "it has too few other servers for its redundancy"
-                                          : "its other servers have no room for its pages";
+    return stance == WIRE_TOO_FEW_SERVERS
+               ? "it has too few other servers that answer and are not draining"
+               : "its other servers have no room for its pages";
 }

@@ -140,12 +140,32 @@ test_a_drain_waits_for_a_suspended_job() {
     start_drain_of_suspended_job
     kill -CONT "$STAND_IN_PID"
     finish_job 0
+    ! grep -E 'discarded|nothing back' job.log || fail "the job left in good order"
 }
 
 test_a_drain_outlasts_a_killed_job() {
     start_drain_of_suspended_job
     kill -KILL "$STAND_IN_PID"
     finish_job 0
+    expect_text job.log 'holds 8 MiB and has hung up.*a second at most'
+    expect_text job.log '\(stand-in\) has not come back: the 8 MiB that it held are discarded'
+}
+
+test_a_drain_with_no_job_waits_for_nothing() {
+    start_server
+    run_job 0 farpage pool drain "$SERVER"
+    expect_silence
+}
+
+test_a_drain_names_a_job_that_answers_and_does_not_move() {
+    start_server
+    start_stand_in dawdles
+    start_job farpage pool drain "$SERVER"
+    await "the reason for the wait" grep -q 'holds 8 MiB and answers, but .*nothing back' job.log
+    kill -TERM "$SERVER_PID"
+    await "the limit of the wait" grep -q 'a signal is stopping .*--drain-timeout' job.log
+    stop_server
+    finish_job 1
 }
 
 test_a_drain_that_another_cancels_fails() {

@@ -10,7 +10,7 @@ stand_in_job = executable('stand-in-job', 'stand_in_job.c', dependencies: net_de
 net_tests = executable('net-tests',
   'batch_test.c', 'drain_test.c', 'grace_test.c', 'job.c', 'lending_test.c', 'memserver_test.c',
   'outage_test.c', 'protocol_test.c', 'raw_client.c', 'rdma_test.c', 'resume_test.c',
-  'transfer_test.c',
+  'transfer_test.c', 'progress_test.c', '../../cli/pool/progress.c',
   dependencies: [memserver_dep, server_fixture_dep, criterion])
 test('net', net_tests, suite: 'unit', depends: memserver, timeout: 300)
 

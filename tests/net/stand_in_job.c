@@ -1,7 +1,8 @@
 /*
- * usage: stand-in-job SERVER leaves|too-few-servers|no-room
+ * usage: stand-in-job SERVER leaves|dawdles|too-few-servers|no-room
  *
  * Borrows two slabs, prints "ready", and then takes that stance towards a drain until it is killed.
+ * One that dawdles says that it can leave, and does not.
  */
 #include "base/clock.h"
 #include "base/log.h"
@@ -16,7 +17,7 @@
 #define TIMEOUT (60 * SECOND)
 #define POLL_EVERY (50 * MILLISECOND)
 
-static int hold_slabs(struct link *link, enum stance stance, struct error *error)
+static int hold_slabs(struct link *link, enum stance stance, bool leaves, struct error *error)
 {
     struct slab slabs[2];
     size_t held = 0;
@@ -28,7 +29,7 @@ static int hold_slabs(struct link *link, enum stance stance, struct error *error
     fflush(stdout);
     for (; status == 0; clock_sleep(POLL_EVERY)) {
         status = link_poll(link, stance, error);
-        if (status == 0 && held > 0 && stance == STANCE_CAN_LEAVE && link_news(link).draining)
+        if (status == 0 && held > 0 && leaves && link_news(link).draining)
             status = link_return_slab(link, &slabs[--held], error);
     }
     return status;
@@ -39,8 +40,9 @@ static int run(const char *server, const char *word, struct error *error)
     static const char *const words[] = {[STANCE_CAN_LEAVE] = "leaves",
                                         [STANCE_TOO_FEW_SERVERS] = "too-few-servers",
                                         [STANCE_NO_ROOM] = "no-room"};
-    size_t stance = 0;
-    while (stance < COUNT_OF(words) && strcmp(word, words[stance]) != 0)
+    bool dawdles = strcmp(word, "dawdles") == 0;
+    size_t stance = STANCE_CAN_LEAVE;
+    while (!dawdles && stance < COUNT_OF(words) && strcmp(word, words[stance]) != 0)
         stance++;
     if (stance == COUNT_OF(words))
         return error_set(error, -EINVAL, "unknown stance '%s'", word);
@@ -53,7 +55,7 @@ static int run(const char *server, const char *word, struct error *error)
                            error);
     if (status < 0)
         return status;
-    status = hold_slabs(link, (enum stance)stance, error);
+    status = hold_slabs(link, (enum stance)stance, stance == STANCE_CAN_LEAVE && !dawdles, error);
     link_close(link);
     return status;
 }
