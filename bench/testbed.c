@@ -105,7 +105,7 @@ int testbed_open(struct testbed *testbed, struct error *error)
     const char *inherited = getenv("FARPAGE_SERVERS");
     if (!testbed->servers && inherited && *inherited)
         testbed->servers = inherited;
-    return 0;
+    return address_list_capture(&testbed->servers, testbed->piped_servers, error);
 }
 
 void testbed_close(struct testbed *testbed)

@@ -19,6 +19,7 @@ struct testbed {
     pid_t server; /* Its own, or 0. */
     pid_t proxy;
     char own_server[ADDRESS_TEXT_BYTES];
+    char piped_servers[ADDRESS_LIST_TEXT_BYTES];
     char farpage[PATH_MAX];
     int statistics; /* A nameless file, so that no way of ending leaves one behind. */
     char statistics_path[64];

@@ -68,7 +68,8 @@ int flags_export_with(int argc, char **argv, struct own_flag *own, size_t own_co
                              argv[index], argv[0]);
         }
     }
-    return optind;
+    int status = address_list_capture_variable(error);
+    return status < 0 ? status : optind;
 }
 
 int flags_export(int argc, char **argv, struct error *error)

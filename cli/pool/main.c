@@ -59,7 +59,8 @@ static const struct subcommand subcommands[] = {
         .help = "usage: farpage pool drain [FLAG]... SERVER\n\n"
                 "Has running jobs move their pages off SERVER, and returns when it is empty and\n"
                 "safe to switch off. From then on it lends nothing. If a job cannot leave, this\n"
-                "says why and cancels the drain that it began. After Ctrl-C the drain goes on.\n\n"
+                "says why and cancels the drain that it began. It waits for a job that is\n"
+                "suspended or cut off, and says so. After Ctrl-C the drain goes on.\n\n"
                 "  --cancel\n"
                 "        End a drain, finished or not, so that the server lends again\n"
                 "  --key-file FILE\n"
@@ -97,8 +98,12 @@ static int parse_timeout(const char *text, uint64_t *timeout, struct error *erro
 static int add_servers(const char *source, const char *text, struct address_list *servers,
                        struct error *error)
 {
+    char room[ADDRESS_LIST_TEXT_BYTES];
+    int status = address_list_capture(&text, room, error);
+    if (status < 0)
+        return status;
     struct address_list more;
-    int status = address_list_parse(text, &more, error);
+    status = address_list_parse(text, &more, error);
     if (status == 0 && servers->count + more.count > MAX_SERVERS)
         status = error_set(error, -E2BIG, "too many servers; name at most %d", MAX_SERVERS);
     if (status < 0)

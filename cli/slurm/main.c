@@ -17,7 +17,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define SERVERS_VARIABLE "FARPAGE_SERVERS"
 #define BUDGET_VARIABLE "FARPAGE_LOCAL_MEMORY"
 #define KEY_VARIABLE "FARPAGE_KEY_FILE"
 

@@ -6,7 +6,7 @@
 /* The servers as measured, each over the transport that suits the recorded job. */
 struct cluster {
     size_t count; /* 0: none was named, so nothing is known but what the recording shows. */
-    char list[MAX_SERVERS * (ADDRESS_TEXT_BYTES + sizeof "rdma://,")];
+    char list[ADDRESS_LIST_TEXT_BYTES];
     size_t over_rdma;
     size_t compared; /* Those that could be reached both ways. */
     double latency;  /* The means, in nanoseconds and bytes a second. */

@@ -159,7 +159,8 @@ static int load_settings(struct settings *settings, struct error *error)
         if (!is_heeded)
             unsetenv(settings_table[i].variable);
     }
-    return settings_load(settings, error);
+    int status = address_list_capture_variable(error);
+    return status < 0 ? status : settings_load(settings, error);
 }
 
 static int settle_wishes(struct request *request, const struct recorded_job *job, size_t servers,

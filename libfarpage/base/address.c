@@ -1,22 +1,28 @@
 #include "base/address.h"
 
 #include "base/hostlist.h"
+#include "base/prefix.h"
 #include "base/quantity.h"
 #include "base/units.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define DIGITS "0123456789"
 #define HOST_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-_"
 #define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define MAX_SERVER_FILE_BYTES MIB
+/* A node file has a line for each core: this holds 64 long names a thousand times each. */
+#define MAX_SERVER_FILE_BYTES (4 * MIB)
 
 const char *transport_name(enum transport transport)
 {
@@ -181,9 +187,29 @@ int address_parse(const char *text, struct address *address, struct error *error
     return address_parse_with_default(text, DEFAULT_PORT, address, error);
 }
 
+struct reading {
+    struct address_list *list;
+    bool is_file; /* It may have been written for MPI or by a scheduler. */
+};
+
+static int check_repeat(const struct reading *reading, const struct address *first,
+                        const struct address *again, struct error *error)
+{
+    if (!reading->is_file)
+        return error_set(error, -EINVAL, "%s is listed twice; name it once", again->host);
+    if (first->transport != again->transport)
+        return error_set(error, -EINVAL,
+                         "%s is listed with two transports, %s and %s; write it the same way each "
+                         "time",
+                         again->host, transport_name(first->transport),
+                         transport_name(again->transport));
+    return 0;
+}
+
 static int add_server(const char *text, void *context, struct error *error)
 {
-    struct address_list *list = context;
+    const struct reading *reading = context;
+    struct address_list *list = reading->list;
     struct address server = {0};
     int status = address_parse(text, &server, error);
     if (status < 0)
@@ -193,7 +219,7 @@ static int add_server(const char *text, void *context, struct error *error)
 
     for (size_t i = 0; i < list->count; i++) {
         if (list->items[i].port == server.port && strcasecmp(list->items[i].host, server.host) == 0)
-            return error_set(error, -EINVAL, "%s is listed twice; name it once", server.host);
+            return check_repeat(reading, &list->items[i], &server, error);
     }
     if (list->count == MAX_SERVERS)
         return error_set(error, -E2BIG, "too many servers; name at most %d", MAX_SERVERS);
@@ -201,12 +227,34 @@ static int add_server(const char *text, void *context, struct error *error)
     return 0;
 }
 
-static int add_item(const char *text, struct address_list *list, struct error *error)
+/* `user@node` tells MPI how to log in. */
+static const char *skip_user(const char *text)
+{
+    size_t length = strspn(text, HOST_CHARACTERS);
+    return length > 0 && text[length] == '@' ? text + length + 1 : text;
+}
+
+static int add_item(const char *text, struct reading *reading, struct error *error)
 {
     if (!*text)
         return error_set(error, -EINVAL, "the list has an empty item; remove the extra comma");
-    int status = hostlist_expand(text, MAX_SERVERS, add_server, list, error);
+    int status = hostlist_expand(reading->is_file ? skip_user(text) : text, MAX_SERVERS, add_server,
+                                 reading, error);
     return status < 0 ? error_set(error, status, "server '%.80s': %s", text, error->text) : 0;
+}
+
+static int add_line(char *line, struct reading *reading, struct error *error)
+{
+    int status = 0;
+    if (reading->is_file) {
+        *strchrnul(line, '#') = '\0';
+        status = hostlist_cut_attributes(line, error);
+    }
+    if (!*trim(line))
+        return status;
+    while (status == 0 && line)
+        status = add_item(trim(hostlist_take_item(&line)), reading, error);
+    return status;
 }
 
 /* Ends the line at LF, CRLF or CR, and advances `*text` to the next, or to NULL. */
@@ -222,18 +270,12 @@ static char *take_line(char **text)
 /* A list given directly may have lines too, as `$(scontrol show hostnames)` does. */
 static int parse_lines(char *text, bool is_file, struct address_list *list, struct error *error)
 {
+    struct reading reading = {list, is_file};
+    list->count = 0;
     for (size_t number = 1; text; number++) {
-        char *line = take_line(&text);
-        if (is_file)
-            *strchrnul(line, '#') = '\0';
-        if (!*trim(line))
-            continue;
-        while (line) {
-            int status = add_item(trim(hostlist_take_item(&line)), list, error);
-            if (status < 0)
-                return is_file ? error_set(error, status, "line %zu: %s", number, error->text)
-                               : status;
-        }
+        int status = add_line(take_line(&text), &reading, error);
+        if (status < 0)
+            return is_file ? error_set(error, status, "line %zu: %s", number, error->text) : status;
     }
     if (list->count == 0)
         return error_set(error, -EINVAL, "no server is named; %s",
@@ -241,10 +283,44 @@ static int parse_lines(char *text, bool is_file, struct address_list *list, stru
     return 0;
 }
 
+/* The descriptor that a path stands for, or -1. */
+static int descriptor_named(const char *path)
+{
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0)
+        return STDIN_FILENO;
+    if (!starts_with(path, "/dev/fd/") && !starts_with(path, "/proc/self/fd/"))
+        return -1;
+    uint64_t number;
+    struct error unused;
+    return count_parse(strrchr(path, '/') + 1, 0, INT_MAX, &number, &unused) == 0 ? (int)number
+                                                                                  : -1;
+}
+
+static bool is_read_once(const char *path)
+{
+    struct stat file;
+    return descriptor_named(path) >= 0 || (stat(path, &file) == 0 && S_ISFIFO(file.st_mode));
+}
+
+/* Opened anew by its path, a socket would be refused, and a FIFO would wait for another writer. */
+static FILE *open_server_file(const char *path)
+{
+    int descriptor = descriptor_named(path);
+    if (descriptor < 0)
+        return fopen(path, "re");
+    int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    FILE *file = copy < 0 ? NULL : fdopen(copy, "r");
+    if (copy >= 0 && !file) {
+        close(copy);
+        errno = EBADF;
+    }
+    return file;
+}
+
 /* `text` is zeroed, and has room for one byte more than the largest file. */
 static int read_server_file(const char *path, char *text, struct error *error)
 {
-    FILE *file = fopen(path, "re");
+    FILE *file = open_server_file(path);
     size_t length = file ? fread(text, 1, MAX_SERVER_FILE_BYTES + 1, file) : 0;
     int status = !file || ferror(file) ? -errno : 0;
     if (file)
@@ -253,8 +329,11 @@ static int read_server_file(const char *path, char *text, struct error *error)
     if (status < 0)
         return error_set(error, status, "cannot read the file (%s); name a file of servers after @",
                          strerror(-status));
+    if (length == 0 && is_read_once(path))
+        return error_set(error, -EINVAL,
+                         "it is empty: its writer named no server, or it has been read already");
     if (length > MAX_SERVER_FILE_BYTES)
-        return error_set(error, -EFBIG, "the file is over 1 MiB; name a file of servers after @");
+        return error_set(error, -EFBIG, "the file is over 4 MiB; name a file of servers after @");
     if (strlen(text) != length)
         return error_set(error, -EINVAL, "the file is UTF-16 or binary; save it as UTF-8");
     return 0;
@@ -275,15 +354,77 @@ static int parse_file(const char *path, struct address_list *list, struct error 
     return status;
 }
 
+/* The FILE of `@FILE`, or NULL. */
+static const char *file_named(char *text)
+{
+    text = trim(text);
+    return *text == '@' ? trim(text + 1) : NULL;
+}
+
 int address_list_parse(const char *text, struct address_list *list, struct error *error)
 {
     char *copy = strdup(text);
     if (!copy)
         return out_of_memory(error);
-    char *trimmed = trim(copy);
-    list->count = 0;
-    int status = *trimmed == '@' ? parse_file(trim(trimmed + 1), list, error)
-                                 : parse_lines(trimmed, false, list, error);
+    const char *path = file_named(copy);
+    int status;
+    if (!path)
+        status = parse_lines(copy, false, list, error);
+    else if (is_read_once(path))
+        status = error_set(error, -ESPIPE,
+                           "the library reads its settings again and again, which a pipe or a "
+                           "descriptor does not allow; name a file, or the servers themselves");
+    else
+        status = parse_file(path, list, error);
     free(copy);
+    return status;
+}
+
+static int spell_out_file(const char *path, char text[ADDRESS_LIST_TEXT_BYTES], struct error *error)
+{
+    struct address_list *list = calloc(1, sizeof *list); /* `ulimit -s` may be tiny. */
+    if (!list)
+        return out_of_memory(error);
+    int status = parse_file(path, list, error);
+    for (size_t i = 0; status == 0 && i < list->count; i++) {
+        const struct address *server = &list->items[i];
+        if (i > 0)
+            *text++ = ',';
+        if (server->transport != TRANSPORT_AUTO)
+            text += sprintf(text, "%s://", transport_name(server->transport));
+        text += strlen(address_format(server, text));
+    }
+    free(list);
+    return status;
+}
+
+int address_list_capture(const char **text, char room[ADDRESS_LIST_TEXT_BYTES], struct error *error)
+{
+    if (!*text)
+        return 0;
+    char *copy = strdup(*text);
+    if (!copy)
+        return out_of_memory(error);
+    const char *path = file_named(copy);
+    int status = 0;
+    if (path && is_read_once(path)) {
+        status = spell_out_file(path, room, error);
+        if (status == 0)
+            *text = room;
+        else
+            error_set(error, status, "--servers (" SERVERS_VARIABLE ") '%.200s': %s", *text,
+                      error->text);
+    }
+    free(copy);
+    return status;
+}
+
+int address_list_capture_variable(struct error *error)
+{
+    char room[ADDRESS_LIST_TEXT_BYTES];
+    const char *text = getenv(SERVERS_VARIABLE);
+    int status = address_list_capture(&text, room, error);
+    if (text == room && setenv(SERVERS_VARIABLE, room, 1) != 0)
+        return out_of_memory(error);
     return status;
 }

@@ -1,5 +1,7 @@
 #include "base/hostlist.h"
 
+#include "base/prefix.h"
+
 #include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -7,6 +9,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+
+#define BLANKS " \t"
+#define DIGITS "0123456789"
+#define KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_"
 
 enum {
     MAX_DIGITS = 18, /* So that every number fits 64 bits. */
@@ -17,6 +24,75 @@ struct span {
     uint64_t count;
     int width; /* That of the first number as written, which is how Slurm pads. */
 };
+
+static const char *skip_blanks(const char *text)
+{
+    return text + strspn(text, BLANKS);
+}
+
+static const char *next_word(const char *word)
+{
+    return skip_blanks(word + strcspn(word, BLANKS));
+}
+
+/* Of `KEY=VALUE`, where Open MPI allows blanks around the sign. NULL for any other word. */
+static const char *value_of(const char *word)
+{
+    size_t key = strspn(word, KEY_CHARACTERS);
+    const char *sign = skip_blanks(word + key);
+    return key > 0 && *sign == '=' ? skip_blanks(sign + 1) : NULL;
+}
+
+/* They are ignored, so none may hide a host or a port. */
+static int check_attributes(const char *word, struct error *error)
+{
+    for (const char *value; *word; word = next_word(value)) {
+        value = value_of(word);
+        /* Hydra lists cores there, as in `binding=user:0,2`. */
+        const char *separators = starts_with(word, "binding") ? ";=" : ";=,";
+        if (!value || strcspn(value, separators) < strcspn(value, BLANKS))
+            return error_set(error, -EINVAL,
+                             "expected KEY=VALUE at '%.80s'; give each host a line of its own",
+                             word);
+        if (strncasecmp(word, "port", strlen("port")) == 0)
+            return error_set(error, -EINVAL,
+                             "'%.80s' could be the port of ssh or of the server; write HOST:PORT, "
+                             "or leave it out",
+                             word);
+    }
+    return 0;
+}
+
+static bool is_number(const char *word)
+{
+    size_t digits = strspn(word, DIGITS);
+    return digits > 0 && digits == strcspn(word, BLANKS);
+}
+
+/* Grid Engine writes `HOST SLOTS QUEUE@HOST CORES`. Only the queue tells slots from a port. */
+static int check_slot_count(const char *number, struct error *error)
+{
+    const char *queue = next_word(number);
+    int digits = (int)strspn(number, DIGITS);
+    if (memchr(queue, '@', strcspn(queue, BLANKS)))
+        return 0;
+    return error_set(error, -EINVAL,
+                     "the %.*s could be a port or a count of slots; write HOST:%.*s or HOST "
+                     "slots=%.*s",
+                     digits, number, digits, number, digits, number);
+}
+
+int hostlist_cut_attributes(char *line, struct error *error)
+{
+    const char *cut = next_word(skip_blanks(line));
+    /* A range may have blanks, as in `node[1, 3 - 5]`. */
+    bool has_count = is_number(cut) && !strchr(cut, ']');
+    while (!has_count && *cut && !value_of(cut))
+        cut = next_word(cut);
+    int status = has_count ? check_slot_count(cut, error) : check_attributes(cut, error);
+    line[cut - line] = '\0';
+    return status;
+}
 
 char *hostlist_take_item(char **list)
 {
@@ -41,11 +117,10 @@ static const char *find_range(const char *text)
 /* Returns the number of digits, or 0 if there are none or too many. */
 static int take_number(const char **text, uint64_t *number)
 {
-    *text += strspn(*text, " \t");
-    size_t digits = strspn(*text, "0123456789");
+    *text = skip_blanks(*text);
+    size_t digits = strspn(*text, DIGITS);
     *number = strtoull(*text, NULL, 10);
-    *text += digits;
-    *text += strspn(*text, " \t");
+    *text = skip_blanks(*text + digits);
     return digits <= MAX_DIGITS ? (int)digits : 0;
 }
 

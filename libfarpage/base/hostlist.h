@@ -1,12 +1,15 @@
 #pragma once
 
-/* Slurm's way to write many hosts, such as `node[07-12,15]` or `r[1-2]n[1-4]`. */
+/* How clusters write hosts: Slurm's ranges, such as `node[07-12,15]`, and lines of host files. */
 
 #include "base/error.h"
 
 #include <stddef.h>
 
 typedef int hostlist_visitor(const char *name, void *context, struct error *error);
+
+/* Ends a line of a host file after its hosts, where words such as `slots=4` follow. */
+int hostlist_cut_attributes(char *line, struct error *error);
 
 /* As strsep(list, ","), but a comma inside brackets separates nothing. */
 char *hostlist_take_item(char **list);

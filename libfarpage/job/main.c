@@ -28,9 +28,34 @@
 /* A process in the middle of an exec shows neither its lock nor its environment for a moment. */
 #define EXEC_GAP (20 * MILLISECOND)
 #define LONGEST_RECOUNT (500 * MILLISECOND)
+#define SERVERS_ASSIGNMENT SERVERS_VARIABLE "="
 
 static struct job job;
 static _Atomic bool is_ready;
+
+/* The list of a job that no launcher began may still be in a pipe. */
+static struct {
+    char assignment[sizeof SERVERS_ASSIGNMENT + ADDRESS_LIST_TEXT_BYTES];
+    int status;
+    struct error error;
+} piped;
+
+/* The variable stays as it is, since the job's processes compare theirs with it. */
+static void read_piped_servers(void)
+{
+    const char *text = getenv(SERVERS_VARIABLE);
+    char *room = piped.assignment + strlen(SERVERS_ASSIGNMENT);
+    piped.status = address_list_capture(&text, room, &piped.error);
+    if (text == room)
+        memcpy(piped.assignment, SERVERS_ASSIGNMENT, sizeof SERVERS_ASSIGNMENT - 1);
+}
+
+static int load_settings(struct error *error)
+{
+    *error = piped.error;
+    const char *assignments[] = {piped.assignment[0] ? piped.assignment : NULL, NULL};
+    return piped.status < 0 ? piped.status : settings_load_with(&job.settings, assignments, error);
+}
 
 /* Slurm, systemd and terminals signal everyone while the program may still have work to save. */
 static void stand_apart(void)
@@ -168,7 +193,7 @@ static void serve_job(void *unused)
     stop_configure(announce_stop);
 
     struct refusal refusal = {0};
-    refusal.status = settings_load(&job.settings, &refusal.error);
+    refusal.status = load_settings(&refusal.error);
     if (refusal.status < 0)
         refuse(&refusal);
     refusal.status = start(&refusal.error);
@@ -201,6 +226,7 @@ int main(int argc, char **argv)
         return EXIT_FARPAGE;
     }
     job.first_process = (pid_t)strtol(starter, NULL, 10);
+    read_piped_servers(); /* While it still has the descriptors, and hears Ctrl-C. */
     stand_apart();
     resources_adapt(serve_job);
     return EXIT_SUCCESS;

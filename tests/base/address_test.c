@@ -6,6 +6,9 @@
 #include <criterion/criterion.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 TestSuite(servers, .init = scratch_enter, .fini = scratch_leave);
 
@@ -147,7 +150,88 @@ Test(servers, a_bad_file_is_refused_with_the_line)
     expect_refusal("@pool", "UTF-8");
     expect_refusal("@missing", "No such file");
     expect_refusal("@.", "Is a directory");
-    expect_refusal("@/dev/zero", "over 1 MiB");
+    expect_refusal("@/dev/zero", "over 4 MiB");
+}
+
+static void expect_file(const char *content, const char *expected)
+{
+    scratch_write("hosts", content);
+    expect_servers("@hosts", expected);
+}
+
+static void expect_file_refusal(const char *content, const char *advice)
+{
+    scratch_write("hosts", content);
+    expect_refusal("@hosts", advice);
+}
+
+Test(servers, a_file_may_be_written_for_mpi_or_by_grid_engine)
+{
+    const char *files[] = {
+        "a slots=4 max_slots=8\nb\tmax-slots=2 # big\n",
+        "  me@a slots = 4\r\nfirst.last@b slots= 4 cpu =2\r\n",
+        "a binding=user:0,2 ifhn=a-ib\nb user=me\n",
+        "a 4 all.q@a UNDEFINED\nb 16 long.q@b.example 0,0:0,1\n",
+        "a, b slots=2\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        expect_file(files[i], "auto a:7407;auto b:7407;");
+    expect_file("a:4\nme@[::1]:5 slots=1\nrdma://n[1, 3 - 3] slots=2\nm[1, 2 ]",
+                "auto a:4;auto [::1]:5;rdma n1:7407;rdma n3:7407;auto m1:7407;auto m2:7407;");
+}
+
+Test(servers, what_is_ignored_in_a_file_hides_no_host_or_port)
+{
+    expect_file_refusal("a\nb 7000\n", "line 2: the 7000 could be a port or a count of slots");
+    expect_file_refusal("a 4 b 4\n", "HOST:4 or HOST slots=4");
+    expect_file_refusal("a slots=4 b slots=4\n", "KEY=VALUE at 'b slots=4'");
+    expect_file_refusal("a slots=4,b slots=4\n", "a line of its own");
+    expect_file_refusal("a slots=4 port=2222\n", "write HOST:PORT");
+    expect_file_refusal("a b slots=4\n", "commas between servers");
+    expect_file_refusal("a\nslots=4\n", "line 2");
+    expect_file_refusal("me@\n", "host is missing");
+    expect_refusal("a slots=4", "no spaces");
+}
+
+Test(servers, repeats_in_a_file_count_once)
+{
+    expect_file("b\nb\na\nB:7407\nb:1\na\n", "auto b:7407;auto a:7407;auto b:1;");
+    expect_file_refusal("a\nrdma://a\n",
+                        "line 2: server 'rdma://a': a is listed with two transports");
+
+    FILE *file = fopen("nodes", "w");
+    cr_assert_not_null(file);
+    for (int line = 0; line < MAX_SERVERS * 512; line++)
+        fprintf(file, "compute-%02d.rack.cluster.university.example\n", line / 512);
+    fclose(file);
+    cr_expect_eq(parsed("@nodes").count, MAX_SERVERS);
+}
+
+Test(servers, a_pipe_is_read_once_and_becomes_text)
+{
+    /* A socket, as ssh may give, since that cannot be opened by its path. */
+    int ends[2];
+    cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
+    dprintf(ends[1], "n[1-2] slots=2\nn1\nrdma://[fe80::1%%ib0]:9\n");
+    close(ends[1]);
+    char name[32];
+    snprintf(name, sizeof name, "@/dev/fd/%d", ends[0]);
+    expect_refusal(name, "name a file");
+
+    char room[ADDRESS_LIST_TEXT_BYTES];
+    struct error error;
+    const char *text = name;
+    cr_assert_eq(address_list_capture(&text, room, &error), 0, "%s", error.text);
+    cr_expect_str_eq(text, "n1:7407,n2:7407,rdma://[fe80::1%ib0]:9");
+    text = name;
+    cr_expect_lt(address_list_capture(&text, room, &error), 0);
+    cr_expect_not_null(strstr(error.text, "read already"), "%s", error.text);
+
+    text = "@hosts";
+    cr_expect_eq(address_list_capture(&text, room, &error), 0);
+    cr_expect_str_eq(text, "@hosts");
+    cr_assert_eq(mkfifo("fifo", 0600), 0);
+    expect_refusal("@fifo", "name a file");
 }
 
 Test(servers, any_list_in_any_spelling_keeps_its_servers_in_order)

@@ -46,6 +46,13 @@ test_access_through_the_proxy() {
     expect_svg_text 'zipf-scan write x2'
 }
 
+test_every_trial_gets_the_servers_of_a_pipe() {
+    start_server --capacity 256M
+    farpage-bench access "${BRIEFLY[@]}" --patterns sequential --modes read,write \
+        --servers @<(echo "$SERVER slots=4") --json out.json >table
+    expect_stats out.json "[.settings.store, .results[].servers[0].address] | unique == [\"$SERVER\"]"
+}
+
 test_variables_reach_the_job() {
     FARPAGE_PREFETCH=off farpage-bench access "${BRIEFLY[@]}" --seconds 200ms \
         --patterns sequential --modes read --json out.json >table

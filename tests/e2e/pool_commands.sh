@@ -48,6 +48,10 @@ test_status_shows_room_and_jobs() {
     expect_output "$table"
     run_job 0 env FARPAGE_SERVERS="tcp://$idle, $SERVER" farpage pool status --server-timeout 60s
     expect_output "$table"
+    run_job 0 farpage pool status --server-timeout 60s --servers @<(cat pool pool)
+    expect_output "$table"
+    run_job 0 farpage pool status --server-timeout 60s @- <<<"$idle,$SERVER"
+    expect_output "$table"
 }
 
 test_status_names_dead_and_frozen_servers() {

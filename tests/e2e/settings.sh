@@ -45,6 +45,41 @@ test_server_lists_in_every_spelling() {
     expect_servers @servers "$first" "$SERVER"
 }
 
+# usage: expect_paged_on_server COMMAND...
+expect_paged_on_server() {
+    run_job 0 env FARPAGE_STATS=stats.json "$@"
+    expect_silence
+    expect_stats stats.json "[.servers[].address] == [\"$SERVER\"]"
+}
+
+test_a_server_list_from_a_pipe() {
+    start_server
+    printf '%s:1\n' "$SERVER" >bad
+    printf '%s slots=2\n' "$SERVER" "me@$SERVER" >hosts
+    expect_paged_on_server farpage run --servers @<(cat hosts) -- true
+    expect_paged_on_server farpage run --servers @- -- true < <(cat hosts)
+    expect_paged_on_server farpage run --servers @/dev/stdin -- true <hosts
+    expect_paged_on_server FARPAGE_SERVERS=@<(cat hosts) farpage run -- \
+        env -u FARPAGE_STATS farpage run -- true
+    expect_paged_on_server FARPAGE_SERVERS=@<(cat hosts) LD_PRELOAD="$SHIM" env true
+    expect_paged_on_server FARPAGE_SERVERS=@- LD_PRELOAD="$SHIM" env true < <(cat hosts)
+    mkfifo fifo
+    cat hosts >fifo &
+    end_with_test $!
+    expect_paged_on_server farpage run --servers @fifo -- true
+
+    expect_refusal "'@/dev/fd/.*': line 1: server" farpage run --servers @<(cat bad) --
+    expect_refusal "'@/dev/fd/.*read already" env FARPAGE_SERVERS=@<(:) LD_PRELOAD="$SHIM"
+    expect_refusal "'@/dev/fd/99': cannot read" farpage run --servers @/dev/fd/99 --
+}
+
+test_doctor_and_its_trial_job_share_a_pipe() {
+    start_server
+    farpage doctor --json --servers @<(echo "$SERVER") >findings.json || true
+    expect_text findings.json "$SERVER"
+    expect_text findings.json "has started and ended"
+}
+
 test_an_ipv6_server() {
     grep -qs '^0\{31\}1 ' /proc/net/if_inet6 || skip "this machine has no IPv6 loopback"
     start_server --listen '[::1]:0'

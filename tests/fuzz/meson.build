@@ -60,7 +60,7 @@ fuzz_targets = {
       'report_flags.c', 'top_flags.c', 'tune_flags.c'),
     'dependencies': [command_headers, contract_dep, memserver_dep,
       declare_dependency(link_with: pool_command)],
-    'link_args': own_files_args + ['-Wl,--wrap=setenv'],
+    'link_args': own_files_args + ['-Wl,--wrap=setenv,--wrap=fcntl64'],
   },
   'system': {
     'sources': own_files + files('../../libfarpage/attach/inspect.c',

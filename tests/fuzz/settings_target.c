@@ -13,6 +13,7 @@
 #include "base/settings.h"
 #include "stock.h"
 
+#include <fcntl.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -20,14 +21,15 @@
 #include <unistd.h>
 
 enum {
-    MOST_LINES = 32
+    MOST_LINES = 32,
+    MOST_VARIABLES = MOST_LINES + 1, /* A list from a pipe is assigned once more. */
 };
 
 typedef int parser(const char *text, uint64_t *value, struct error *error);
 typedef const char *formatter(uint64_t value, char text[QUANTITY_TEXT_BYTES]);
 
 /* It grows towards its start, where the later of two assignments is found first. */
-static char *variables[MOST_LINES + 1];
+static char *variables[MOST_VARIABLES + 1];
 
 /* The C library's would keep every value for ever. */
 int __wrap_setenv(const char *name, const char *value, int overwrite);
@@ -35,6 +37,15 @@ int __wrap_setenv(const char *name, const char *value, int overwrite)
 {
     assert(overwrite && environ > variables);
     return asprintf(--environ, "%s=%s", name, value) < 0 ? -1 : 0;
+}
+
+/* Whichever descriptor a list is read from, it is the input's file "pipe". */
+int __wrap_fcntl64(int descriptor, int command, int argument);
+int __wrap_fcntl64(int descriptor, int command, int argument)
+{
+    (void)descriptor;
+    assert(command == F_DUPFD_CLOEXEC && argument == 0);
+    return files_open("pipe");
 }
 
 /* A failure must come with a message. */
@@ -228,7 +239,7 @@ void fuzz(struct input input)
     try_list(text);
     try_key_file(input);
 
-    environ = &variables[MOST_LINES];
+    environ = &variables[MOST_VARIABLES];
     char *rest = text;
     for (int lines = 0; rest && lines < MOST_LINES; lines++) {
         char *line = strdup(strsep(&rest, "\n"));
