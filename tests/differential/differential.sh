@@ -21,7 +21,7 @@ test_the_model_is_the_kernels() {
     "$TESTER" "$SEED" "$THREADS" "$OPERATIONS" "$FORKS"
 }
 
-test_embedded_store() {
+test_no_servers() {
     run_paged
 }
 

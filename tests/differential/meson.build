@@ -10,6 +10,6 @@ test('differential-long', differential, suite: 'long', depends: differential_nee
 test('differential-guest', find_program(meson.project_source_root() / 'scripts/guest'),
   suite: 'guest', depends: differential_needs, timeout: 400, is_parallel: false,
   args: ['--', 'env', 'BUILD_DIR=' + meson.project_build_root(), 'OPERATIONS=6000', 'FORKS=12',
-         differential.full_path(), 'test_embedded_store'])
+         differential.full_path(), 'test_no_servers'])
 test('remedies', find_program('remedies.sh'), suite: 'long', env: harness_env,
   depends: differential_tester, timeout: 3600)

@@ -19,7 +19,7 @@ test_a_killed_server() {
 }
 
 test_a_killed_server_under_a_program_that_only_writes() {
-    start_job_on_server ballast 48 pause:written write
+    FARPAGE_SPILL_DIR=none start_job_on_server ballast 48 pause:written write
     kill -KILL "$SERVER_PID"
     expect_end_within 3 written
     expect_one_line "lost the connection to server $SERVER"
@@ -56,9 +56,10 @@ test_a_killed_server_under_a_bare_preload() {
     expect_one_line "lost the connection to server $SERVER"
 }
 
-test_a_full_server() {
+test_a_full_server_and_no_disk() {
     start_server --capacity 16M
-    run_job 125 farpage run -m 16M --servers "$SERVER" -- ballast 48 write check
+    run_job 125 farpage run -m 16M --servers "$SERVER" --spill-dir none --server-timeout 1s -- \
+        ballast 48 write check
     expect_one_line "server $SERVER is full.*--capacity"
     stop_server
 }
@@ -74,7 +75,7 @@ test_a_full_server_is_no_failure_while_another_has_room() {
 
 test_a_server_that_is_just_large_enough_takes_overwrites() {
     start_server --capacity 48M
-    run_job 0 farpage run -m 16M --servers "$SERVER" --stats stats.json -- \
+    run_job 0 farpage run -m 16M --servers "$SERVER" --spill-dir none --stats stats.json -- \
         ballast 52 write hop write check
     expect_far_mib 36
 }
@@ -106,7 +107,7 @@ test_a_corrupt_page_on_a_server() {
 }
 
 test_a_corrupt_page_in_the_embedded_store() {
-    start_job farpage run -m 16M --log info -- "${PAUSING_BALLAST[@]}"
+    start_job farpage run -m 16M --spill-dir none --log info -- "${PAUSING_BALLAST[@]}"
     await_pause written
     corrupt_page_in "$(pager_pid)"
     resume written

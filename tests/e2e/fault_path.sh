@@ -28,7 +28,7 @@ probe_one_thread() {
     expect_stats probe.json '.allocations_after_misses < 64'
 }
 
-test_one_thread_on_the_embedded_store() {
+test_one_thread_with_no_servers() {
     probe_one_thread
 }
 

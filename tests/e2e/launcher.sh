@@ -160,6 +160,8 @@ test_the_summary_on_a_terminal() {
     on_terminal \
         type $'farpage run -m 16M -- ballast 32 write\n' \
         expect 'at most .* local \(budget 16 MiB\)' \
+        expect "far, on this machine's disk" \
+        type $'farpage run -m 16M --spill-dir none -- ballast 32 write\n' \
         expect 'far, on the embedded store.* saves only what compression gives' \
         type "farpage run -m 16M --servers $SERVER -- ballast 32 write"$'\n' \
         expect "far, on $SERVER over TCP" \

@@ -10,7 +10,7 @@ e2e_tools += executable('static-ballast', 'ballast.c',
 e2e_needs = product + e2e_tools
 
 foreach name : ['failures', 'launcher', 'machines', 'overcommit', 'placement', 'settings', 'sort',
-                'threads']
+                'local_tier', 'threads']
   test(name, find_program(name + '.sh'),
     suite: 'e2e', env: harness_env, depends: e2e_needs, timeout: 300)
 endforeach
@@ -20,6 +20,8 @@ test('bookkeeping', find_program('bookkeeping.sh'),
   args: ['test_400_mib', 'test_untouched_address_space'],
   suite: 'e2e', env: harness_env, depends: e2e_needs, timeout: 300)
 
+test('patience', find_program('patience.sh'),
+  suite: 'long', env: harness_env, depends: e2e_needs, timeout: 300)
 test('bookkeeping-4-gib', find_program('bookkeeping.sh'), args: 'test_growth_to_4_gib',
   suite: 'long', env: harness_env, depends: e2e_needs, timeout: 900)
 # Short lines make millions of misses in no order.

@@ -30,12 +30,12 @@ expect_peak_near_budget() {
     is_sanitized || expect_at_most "peak bytes with a budget of $BUDGET" "$(<peak)" $((BUDGET + 48 * MIB))
 }
 
-test_launcher_on_the_embedded_store() {
+test_launcher_with_no_servers() {
     sort_natively
     sort_paged farpage run -m "$BUDGET" --stats stats.json --
 }
 
-test_bare_preload_on_the_embedded_store() {
+test_bare_preload_with_no_servers() {
     sort_natively
     sort_paged env LD_PRELOAD="$SHIM" FARPAGE_LOCAL_MEMORY="$BUDGET" FARPAGE_STATS=stats.json
 }

@@ -12,7 +12,7 @@ count_with() {
     expect_stats stats.json ".demand_fetches > 10000 and .peak_local_bytes <= $1 * $MIB"
 }
 
-test_smallest_budget_on_the_embedded_store() {
+test_smallest_budget_with_no_servers() {
     count_with 16
 }
 

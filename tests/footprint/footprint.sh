@@ -152,7 +152,7 @@ test_a_paged_fork_keeps_within_the_budget() {
 }
 
 test_the_embedded_store_is_in_the_total() {
-    start_holding 16M ballast 64 write pause:held check
+    FARPAGE_SPILL_DIR=none start_holding 16M ballast 64 write pause:held check
     await_pause held
     await_sample ".pager_bytes >= 48 * $MIB and .total_bytes >= 64 * $MIB"
     end_holding

@@ -274,7 +274,7 @@ static void finish(void)
     rig_close();
 }
 
-Test(models, on_the_embedded_store)
+Test(models, with_no_servers)
 {
     if (server_fixture_rdma_host())
         cr_skip_test("it uses no network");

@@ -73,6 +73,7 @@ test_a_budget_far_above_the_address_space() {
 
 test_an_embedded_store_at_the_limit() {
     local limit
+    export FARPAGE_SPILL_DIR=none
     for limit in --as --data; do
         run_job 0 prlimit $limit=$((80 * MIB)) "${LAUNCHED[@]}" \
             sh -c 'ballast 64 write pause:held check &

@@ -58,10 +58,15 @@ reconnect() {
     ip link set "${CABLES[$1]}" master hub
 }
 
+dawdle() {
+    sleep "0.$((RANDOM % 4))$((RANDOM % 10))"
+}
+
 # usage: inflict FAULT INDEX
 inflict() {
     case $1 in
     kill) kill_members "$2" ;;
+    pause) kill -STOP "${PIDS[$2]}" && dawdle && kill -CONT "${PIDS[$2]}" ;;
     freeze) kill -STOP "${PIDS[$2]}" ;;
     partition) cut_off "$2" ;;
     restart) kill_members "$2" && start_member "$2" ;;
@@ -71,12 +76,13 @@ inflict() {
         kill_members "$2"
         ;;
     esac
-    [[ $1 == restart ]] || await_absence "$2"
+    [[ $1 == @(restart|pause) ]] || await_absence "$2"
 }
 
 # usage: heal FAULT INDEX
 heal() {
     case $1 in
+    pause) return ;;
     freeze) kill -CONT "${PIDS[$2]}" ;;
     partition) reconnect "$2" ;;
     kill | drain | terminate) start_member "$2" ;;
@@ -89,21 +95,35 @@ serves_the_job() {
     farpage pool status --json "${ADDRESSES[$1]}" | jq --exit-status '.servers[0].jobs == 1' >/dev/null
 }
 
-# Half of the time, the second fault comes while the first is still being repaired.
+# Sets FAULT. Nothing waits for repair. No code survives a third server that loses its pages before
+# repair is done, so then the faults are those that lose none. A drain must be able to read.
+draw_fault() {
+    local kinds=(pause freeze partition)
+    ((UNREPAIRED >= 2)) || kinds+=(kill restart kill)
+    ((UNREPAIRED + SILENT > 2)) || kinds+=(drain terminate)
+    FAULT=${kinds[RANDOM % ${#kinds[@]}]}
+    case $FAULT in
+    kill | restart) UNREPAIRED=$((UNREPAIRED + 1)) ;;
+    freeze | partition) SILENT=$((SILENT + 1)) ;;
+    esac
+}
+
 play_round() {
-    local kinds=(kill freeze partition restart drain terminate)
-    local first=$((RANDOM % HOSTS)) second first_fault second_fault
+    local first=$((RANDOM % HOSTS)) second first_fault
     second=$(((first + 1 + RANDOM % (HOSTS - 1)) % HOSTS))
-    first_fault=${kinds[RANDOM % 6]} second_fault=${kinds[RANDOM % 6]}
-    echo "round $1: $first_fault $first, $second_fault $second"
+    ! has_full_redundancy || UNREPAIRED=0
+    SILENT=0
+    draw_fault && first_fault=$FAULT
+    draw_fault
+    echo "round $1: $first_fault $first, $FAULT $second; $UNREPAIRED unrepaired"
 
     inflict "$first_fault" $first
-    ((RANDOM % 2)) || await_progress 4
-    inflict "$second_fault" $second
-    await_progress 8
+    ((RANDOM % 2)) || dawdle
+    inflict "$FAULT" $second
+    if ((UNREPAIRED + SILENT <= 2)); then await_progress 8; else dawdle; fi
     heal "$first_fault" $first
-    heal "$second_fault" $second
-    await_full_redundancy
+    heal "$FAULT" $second
+    ((RANDOM % 2)) || dawdle
 }
 
 test_chaos() {
@@ -113,8 +133,7 @@ test_chaos() {
         add_host $index
     done
     start_churn 4+2 48
-    await_full_redundancy
-    RANDOM=$SEED
+    RANDOM=$SEED UNREPAIRED=0
     for ((round = 1; round <= ROUNDS; round++)); do
         play_round $round
     done
@@ -131,7 +150,7 @@ test_an_outage_is_ridden_out_with_no_redundancy() {
     start_churn none 48
     cut_off 0
     await_absence 0
-    sleep 2
+    sleep "${OUTAGE_SECONDS:-2}"
     reconnect 0
     await_return 0
     await_progress 20

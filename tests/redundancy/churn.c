@@ -3,8 +3,7 @@
  *
  * Threads check and rewrite pages at random, and now and then a forked child checks its snapshot,
  * until the file `stop` exists. Then every page is checked. The file `progress` grows by a byte
- * for each round. While the file `hold` exists, each thread adds a byte to it and rests. With
- * --noise no page compresses. Status 1 means that it read a wrong byte.
+ * for each round. With --noise no page compresses. Status 1 means that it read a wrong byte.
  */
 
 #include "base/units.h"
@@ -92,18 +91,6 @@ static void play_round_beside_a_child(struct share *share)
     }
 }
 
-static void rest_while_held(void)
-{
-    int hold = open("hold", O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (hold < 0)
-        return;
-    if (write(hold, ".", 1) != 1)
-        _exit(STATUS_CANNOT_RUN);
-    close(hold);
-    while (access("hold", F_OK) == 0)
-        usleep(1000);
-}
-
 static void *play(void *argument)
 {
     struct share *share = argument;
@@ -111,7 +98,6 @@ static void *play(void *argument)
         (round % ROUNDS_PER_FORK ? play_round : play_round_beside_a_child)(share);
         if (write(progress, ".", 1) != 1)
             _exit(STATUS_CANNOT_RUN);
-        rest_while_held();
     }
     for (uint64_t page = 0; page < pages_each; page++)
         check_page(share, page);

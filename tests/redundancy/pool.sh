@@ -97,22 +97,13 @@ await_full_redundancy() {
     await "repair" holds_while_running has_full_redundancy
 }
 
-is_resting() {
-    [[ $(<hold) == .. ]]
-}
-
 # usage: kill_under_load INDEX...
-# On a busy machine, a job that is writing can be short of redundancy at any moment. So the churn
-# rests until it is not, and the servers take nothing more, but die with its transfers waiting.
+# They die with the job's transfers waiting.
 kill_under_load() {
     local index
-    : >hold
-    await "the job to rest" holds_while_running is_resting
-    await_full_redundancy
     for index; do
         freeze "${PIDS[index]}"
     done
-    rm hold
     sleep 0.02
     kill_members "$@"
 }

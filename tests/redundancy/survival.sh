@@ -31,13 +31,22 @@ test_4_plus_2_survives_one_frozen() {
     freeze "${PIDS[2]}"
     await_absence 2
     await_progress 20
-    await "news of the shortfall" holds_while_running grep -q "short of redundancy" job.log
     kill -CONT "${PIDS[2]}"
-    await_return 2
-    await_full_redundancy
     kill_under_load 0 5
+    await_progress 20
     finish_churn
-    expect_stats stats.json '.pages_rebuilt > 0 and .pages_repaired > 0'
+    expect_stats stats.json '.pages_rebuilt > 0 and .peak_spilled_bytes > 0'
+}
+
+test_a_pause_and_then_a_death_with_no_disk() {
+    start_pool 2
+    start_churn mirror 64 --spill-dir none
+    freeze "${PIDS[0]}"
+    sleep 0.3
+    kill -CONT "${PIDS[0]}"
+    kill_members 1
+    await_progress 20
+    finish_churn
 }
 
 test_a_second_death_during_repair() {
@@ -153,11 +162,12 @@ test_the_room_that_4_plus_2_takes() {
         ballast 474 write scatter pause:0 scatter pause:1 scatter pause:2 check
     for sample in 0 1 2; do
         await_pause $sample
-        expect_overhead_at_most 190 450
+        expect_overhead_at_most 172 450
         resume $sample
     done
     finish_job 0
-    expect_stats stats.json ".pages_compacted > 0 and .peak_stored_bytes <= 1.9 * 450 * $MIB"
+    expect_stats stats.json ".pages_compacted > 0 and .peak_stored_bytes <= 1.72 * 450 * $MIB"
+    jq --raw-output '"\(.bytes_rewritten / .bytes_written) bytes rewritten for each one stored"' stats.json
 }
 
 run_tests "$@"

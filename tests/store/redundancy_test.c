@@ -25,7 +25,6 @@ static void write_all(struct rig *rig)
         rig_put(rig, &model[i], (struct content){++last_seed, (enum texture)(i / 7 % TEXTURES)});
 }
 
-/* A server that was merely slow may have missed chunks, which repair must first make up for. */
 static void await_repair(struct rig *rig)
 {
     do {
@@ -136,7 +135,9 @@ Test(redundancy, a_lone_server_that_comes_back_empty_is_not_believed)
 
 Test(redundancy, frozen_servers_are_read_and_written_around)
 {
-    struct rig *rig = open_and_fill((struct code){4, 2}, 6);
+    struct rig *rig = rig_open_as(
+        (struct rig_plan){.code = {4, 2}, .servers = 6, .capacity_mib = 256, .has_disk = true});
+    write_all(rig);
     server_fixture_freeze(&rig->servers[0]);
     rig_expect_held(rig, model, PAGES);
     server_fixture_freeze(&rig->servers[3]);
@@ -146,44 +147,46 @@ Test(redundancy, frozen_servers_are_read_and_written_around)
     /* What was on its way to them lands only now, and must spoil nothing. */
     server_fixture_thaw(&rig->servers[0]);
     server_fixture_thaw(&rig->servers[3]);
-    await_repair(rig);
     server_fixture_kill(&rig->servers[1]);
     server_fixture_kill(&rig->servers[2]);
     finish(rig);
 }
 
-/* Both servers are then up, and only server 1 has the pages. */
-static struct rig *open_with_a_mirror_that_was_slow(void)
+Test(redundancy, with_no_disk_the_writer_waits_for_a_slow_server)
 {
     struct rig *rig = rig_open_pool((struct code){1, 1}, 2, 256);
     server_fixture_freeze(&rig->servers[0]);
-    write_all(rig);
+    size_t count = 0;
+    for (int refusals = 0; refusals < 5;) {
+        uint8_t page[PAGE_BYTES];
+        struct held next = {NO_SLOT, {count + 1, NOISE}};
+        content_render(next.content, page);
+        if (writer_put(rig->writer, page, NO_SLOT, &next.slot, &rig->error) < 0)
+            refusals++;
+        else
+            model[count++] = next;
+        cr_assert_lt(count, PAGES);
+    }
+    cr_assert_not(rig->store->has_short_stripes);
     server_fixture_thaw(&rig->servers[0]);
-    while (pool_look(rig->store->pool).away)
-        clock_sleep(MILLISECOND);
-    return rig;
+    server_fixture_kill(&rig->servers[1]);
+    write_all(rig);
+    finish(rig);
 }
 
-Test(redundancy, pages_written_short_count_as_degraded_until_they_are_repaired)
+Test(redundancy, a_server_that_stays_silent_past_the_timeout_is_a_loss_until_it_is_repaired)
 {
-    struct rig *rig = open_with_a_mirror_that_was_slow();
+    struct rig *rig = rig_open_as((struct rig_plan){
+        .code = {1, 1}, .servers = 2, .capacity_mib = 256, .timeout = 2 * SECOND});
+    server_fixture_freeze(&rig->servers[0]);
+    write_all(rig);
+    server_fixture_thaw(&rig->servers[0]);
     cr_assert(store_health(rig->store).is_degraded);
     do
         await_repair(rig);
     while (store_health(rig->store).is_degraded);
     server_fixture_kill(&rig->servers[1]);
     finish(rig);
-}
-
-Test(redundancy, a_death_before_their_repair_is_not_called_one_too_many)
-{
-    struct rig *rig = open_with_a_mirror_that_was_slow();
-    rig->settings.server_timeout = 200 * MILLISECOND;
-    server_fixture_kill(&rig->servers[1]);
-    cr_assert_eq(read_until_failure(rig), -ETIMEDOUT, "%s", rig->error.text);
-    cr_assert_not_null(strstr(rig->error.text, "written short"), "%s", rig->error.text);
-    expect_named(rig, 1);
-    rig_abandon(rig);
 }
 
 /* Pages 0 to 31 are then on server 0, and their mirror on server 1. */
@@ -327,7 +330,7 @@ Test(redundancy, a_full_server_is_not_taken_for_a_dead_one)
     finish(rig);
 }
 
-Test(redundancy, overwrites_keep_to_a_fifth_of_gaps)
+Test(redundancy, overwrites_keep_gaps_small)
 {
     static struct held pages[32 * MIB / PAGE_BYTES];
     struct rig *rig = rig_open_pool((struct code){4, 2}, 6, 256);
@@ -338,7 +341,7 @@ Test(redundancy, overwrites_keep_to_a_fifth_of_gaps)
         if (i % 64 == 0)
             rig_settle(rig);
     }
-    cr_assert_leq(store_usage(rig->store).peak_held_bytes, 32 * MIB * 19 / 10);
+    cr_assert_leq(store_usage(rig->store).peak_held_bytes, (32 + 4 + 1) * MIB * 3 / 2);
     await_repair(rig);
     server_fixture_kill(rig->servers);
     rig_expect_held(rig, pages, COUNT_OF(pages));

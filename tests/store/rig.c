@@ -31,7 +31,7 @@ struct reader *rig_open_reader(struct rig *rig)
     return reader;
 }
 
-struct rig *rig_open_pool(struct code code, size_t server_count, unsigned capacity_mib)
+struct rig *rig_open_as(struct rig_plan plan)
 {
     struct rig *rig = calloc(1, sizeof *rig);
     if (!rig)
@@ -39,25 +39,42 @@ struct rig *rig_open_pool(struct code code, size_t server_count, unsigned capaci
     rig->settings.store_numa_node = ANY_NUMA_NODE;
     rig->settings.compress = COMPRESS_ON;
     rig->settings.encrypt = getenv("TEST_ENCRYPT") != NULL;
-    rig->settings.redundancy = code;
-    rig->settings.server_timeout = rig->settings.connect_timeout = 60 * SECOND;
+    rig->settings.redundancy = plan.code;
+    rig->settings.spill = plan.has_disk ? SPILL_DEFAULT : SPILL_NONE;
+    rig->settings.max_spill = plan.max_spill_mib * MIB;
+    rig->settings.server_timeout = rig->settings.connect_timeout =
+        plan.timeout ? plan.timeout : 60 * SECOND;
     char capacity[16];
-    snprintf(capacity, sizeof capacity, "%uM", capacity_mib);
-    for (size_t i = 0; i < server_count; i++) {
+    snprintf(capacity, sizeof capacity, "%uM", plan.capacity_mib);
+    for (size_t i = 0; i < plan.servers; i++) {
         server_fixture_start(&rig->servers[i], capacity);
         rig->settings.servers.items[rig->settings.servers.count++] = rig->servers[i].address;
     }
-    int status = store_open(&rig->settings, capacity_mib * MIB, &rig->store, &rig->error);
+    int status = store_open(&rig->settings, plan.capacity_mib * MIB, &rig->store, &rig->error);
     if (status == 0)
         status = writer_open(rig->store, &rig->writer, &rig->error);
     cr_assert_eq(status, 0, "%s", rig->error.text);
     rig->reader = rig_open_reader(rig);
+    if (plan.has_disk && !store_spill_dir(rig->store)) {
+        rig_close(rig);
+        cr_skip_test("this machine has no disk");
+    }
     return rig;
+}
+
+struct rig *rig_open_pool(struct code code, size_t server_count, unsigned capacity_mib)
+{
+    return rig_open_as(
+        (struct rig_plan){.code = code, .servers = server_count, .capacity_mib = capacity_mib});
 }
 
 struct rig *rig_open(enum lending lending, unsigned capacity_mib)
 {
-    return rig_open_pool((struct code){1, 0}, lending == OVER_TCP, capacity_mib);
+    return rig_open_as((struct rig_plan){.code = {1, 0},
+                                         .servers = lending == OVER_TCP,
+                                         .capacity_mib = capacity_mib,
+                                         .has_disk = lending == ON_DISK,
+                                         .max_spill_mib = capacity_mib});
 }
 
 void rig_close(struct rig *rig)

@@ -19,15 +19,20 @@ enum {
 
 enum lending {
     EMBEDDED,
+    ON_DISK,
     OVER_TCP,
 };
 
 /* Declares one test for each way of lending. The body follows, and sees `lending`. */
-#define TEST_ON_BOTH_STORES(suite, name)         \
+#define TEST_ON_EACH_STORE(suite, name)          \
     static void name(enum lending lending);      \
     Test(suite, name##_embedded, .timeout = 120) \
     {                                            \
         name(EMBEDDED);                          \
+    }                                            \
+    Test(suite, name##_on_disk, .timeout = 120)  \
+    {                                            \
+        name(ON_DISK);                           \
     }                                            \
     Test(suite, name##_over_tcp, .timeout = 120) \
     {                                            \
@@ -65,6 +70,16 @@ struct rig {
 
 void content_render(struct content content, uint8_t page[PAGE_BYTES]);
 
+struct rig_plan {
+    struct code code;
+    size_t servers;
+    unsigned capacity_mib; /* Of each server, or of the memory. */
+    bool has_disk;         /* The test is skipped if the machine has none. */
+    unsigned max_spill_mib;
+    uint64_t timeout; /* 0: too long to matter. */
+};
+
+struct rig *rig_open_as(struct rig_plan plan);
 struct rig *rig_open(enum lending lending, unsigned capacity_mib);
 struct rig *rig_open_pool(struct code code, size_t server_count, unsigned capacity_mib);
 

@@ -16,7 +16,7 @@ enum {
 
 static struct held model[MODEL_PAGES];
 
-TEST_ON_BOTH_STORES(slot, a_zero_page_takes_none)
+TEST_ON_EACH_STORE(slot, a_zero_page_takes_none)
 {
     struct rig *rig = rig_open(lending, 16);
     uint8_t page[PAGE_BYTES] = {0};
@@ -35,7 +35,7 @@ TEST_ON_BOTH_STORES(slot, a_zero_page_takes_none)
     rig_close(rig);
 }
 
-TEST_ON_BOTH_STORES(slot, only_an_unchanged_page_keeps_its_slot)
+TEST_ON_EACH_STORE(slot, only_an_unchanged_page_keeps_its_slot)
 {
     struct rig *rig = rig_open(lending, 16);
     struct content content = {1, NOISE};
@@ -60,7 +60,7 @@ TEST_ON_BOTH_STORES(slot, only_an_unchanged_page_keeps_its_slot)
     rig_close(rig);
 }
 
-TEST_ON_BOTH_STORES(slot, a_fetch_keeps_its_page_after_the_last_other_reference)
+TEST_ON_EACH_STORE(slot, a_fetch_keeps_its_page_after_the_last_other_reference)
 {
     struct rig *rig = rig_open(lending, 16);
     for (uint64_t i = 0; i < 1000; i++)
@@ -119,7 +119,7 @@ static void take_random_step(struct rig *rig, struct seeded *seeded, uint64_t st
     }
 }
 
-TEST_ON_BOTH_STORES(slot, any_history_agrees_with_the_model)
+TEST_ON_EACH_STORE(slot, any_history_agrees_with_the_model)
 {
     struct rig *rig = rig_open(lending, 64);
     struct seeded seeded = {{1, 2, 3}};
@@ -177,7 +177,7 @@ static bool has_raced_enough(struct rig *rig, const struct racer *racers)
 }
 
 /* The store is nearly full, so a chunk is used again the moment that it is free. */
-TEST_ON_BOTH_STORES(slot, readers_race_compaction)
+TEST_ON_EACH_STORE(slot, readers_race_compaction)
 {
     struct rig *rig = rig_open(lending, 24);
     struct seeded seeded = {{4, 5, 6}};

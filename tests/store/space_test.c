@@ -36,7 +36,7 @@ static void finish(struct rig *rig, size_t count)
     rig_close(rig);
 }
 
-TEST_ON_BOTH_STORES(space, a_full_store_says_so_and_loses_nothing)
+TEST_ON_EACH_STORE(space, a_full_store_says_so_and_loses_nothing)
 {
     struct rig *rig = rig_open(lending, 8);
     size_t count = fill_up(rig, NOISE);
@@ -46,7 +46,7 @@ TEST_ON_BOTH_STORES(space, a_full_store_says_so_and_loses_nothing)
     finish(rig, count);
 }
 
-TEST_ON_BOTH_STORES(space, a_full_store_takes_a_page_for_each_that_is_released)
+TEST_ON_EACH_STORE(space, a_full_store_takes_a_page_for_each_that_is_released)
 {
     struct rig *rig = rig_open(lending, 8);
     struct seeded seeded = {{1, 1, 1}};
@@ -59,13 +59,13 @@ TEST_ON_BOTH_STORES(space, a_full_store_takes_a_page_for_each_that_is_released)
     finish(rig, count);
 }
 
-TEST_ON_BOTH_STORES(space, tiny_pages_fill_a_store_too)
+TEST_ON_EACH_STORE(space, tiny_pages_fill_a_store_too)
 {
     struct rig *rig = rig_open(lending, 4);
     finish(rig, fill_up(rig, FLAT));
 }
 
-TEST_ON_BOTH_STORES(space, tiny_pages_that_all_live_are_not_compacted)
+TEST_ON_EACH_STORE(space, tiny_pages_that_all_live_are_not_compacted)
 {
     struct rig *rig = rig_open(lending, 64);
     uint8_t page[PAGE_BYTES];
@@ -108,7 +108,7 @@ Test(space, a_full_store_waits_for_chunks_that_only_a_read_holds, .timeout = 120
     finish(rig, count);
 }
 
-TEST_ON_BOTH_STORES(space, the_far_limit_counts_pages_not_bytes)
+TEST_ON_EACH_STORE(space, the_far_limit_counts_pages_not_bytes)
 {
     struct rig *rig = rig_open(lending, 16);
     rig->settings.max_far_memory = MIB;
@@ -119,7 +119,7 @@ TEST_ON_BOTH_STORES(space, the_far_limit_counts_pages_not_bytes)
     finish(rig, PAGES_PER_MIB);
 }
 
-TEST_ON_BOTH_STORES(space, overwrites_take_bounded_room)
+TEST_ON_EACH_STORE(space, overwrites_take_bounded_room)
 {
     const size_t count = 8 * PAGES_PER_MIB;
     struct rig *rig = rig_open(lending, 256);
@@ -130,8 +130,8 @@ TEST_ON_BOTH_STORES(space, overwrites_take_bounded_room)
         if (i % 64 == 0)
             rig_settle(rig);
     }
-    /* Gaps may take 4 MiB and a share of what lives, and nine chunks may be on their way. */
-    uint64_t share = lending == EMBEDDED ? 2 * MIB : 4 * MIB;
+    /* Gaps may take 4 MiB, or on a disk as much as lives, and nine chunks may be on their way. */
+    uint64_t share = lending == ON_DISK ? 4 * MIB : 0;
     cr_assert_leq(store_usage(rig->store).peak_held_bytes,
                   8 * MIB + 4 * MIB + share + 9 * CHUNK_BYTES);
     finish(rig, count);

@@ -1,0 +1,15 @@
+#!/bin/bash
+# What takes the default timeouts to show.
+# shellcheck source=job.sh
+source "$(dirname "$0")/job.sh"
+
+test_a_killed_server_ends_the_job_after_30_seconds() {
+    start_server
+    start_job farpage run -m 16M --servers "$SERVER" -- ballast 48 write pause:written check
+    await_pause written
+    kill -KILL "$SERVER_PID"
+    expect_end_within 35 written
+    expect_text job.log "lost the connection to server $SERVER"
+}
+
+run_tests "$@"
