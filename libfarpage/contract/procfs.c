@@ -113,27 +113,26 @@ void procfs_each(int directory, const char *path, procfs_visitor *visit, void *c
     raw_syscall(SYS_close, list);
 }
 
-/* A listing that has reached its end stays there, so each read begins again at its last entry. */
+/*
+ * Ids rise, but may lie below those of old processes. A child that is born while its parent is
+ * visited is missing from what has been read, so after each visit the list is read on afresh.
+ */
 void procfs_each_process(procfs_visitor *visit, void *context)
 {
     long list = raw_syscall(SYS_openat, AT_FDCWD, "/proc", LIST_FLAGS);
-    alignas(struct dirent64) char entries[BUFFER_BYTES] = "";
-    uint64_t highest = 0;
+    alignas(struct dirent64) char entries[sizeof(struct dirent64)] = "";
+    uint64_t visited = 0;
     int64_t position = 0;
-    for (bool has_news = true; has_news; raw_syscall(SYS_lseek, list, position, SEEK_SET)) {
-        long length = raw_syscall(SYS_getdents64, list, entries, sizeof entries);
-        has_news = length > 0 && highest == 0;
+    for (long length; (length = raw_syscall(SYS_getdents64, list, entries, sizeof entries)) > 0;) {
         const struct dirent64 *entry;
-        for (long at = 0; at < length; at += entry->d_reclen) {
+        for (long at = 0; at < length; at += entry->d_reclen, position = entry->d_off) {
             entry = (const struct dirent64 *)(entries + at);
-            uint64_t pid = decimal(entry->d_name);
-            if (pid > highest) {
-                highest = pid;
-                has_news = true;
+            if (decimal(entry->d_name) > visited) {
+                visited = decimal(entry->d_name);
                 visit_entry(list, entry->d_name, visit, context);
+                raw_syscall(SYS_lseek, list, position, SEEK_SET);
+                break;
             }
-            if (at + entry->d_reclen < length || pid == 0)
-                position = entry->d_off;
         }
     }
     raw_syscall(SYS_close, list);

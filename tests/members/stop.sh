@@ -27,7 +27,7 @@ start_witnesses() {
 # The job's log stays locked for as long as any member is left, frozen or not.
 expect_unseen_end() {
     finish_job "$1"
-    ! compgen -G '*.saw' || fail "a member went on"
+    ! compgen -G '*.saw' || fail "a member went on: $(compgen -G "*.saw")"
 }
 
 start_every_kind() {
