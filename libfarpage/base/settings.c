@@ -176,14 +176,9 @@ static int parse_key_file(const char *text, struct settings *settings, struct er
 static int parse_spill_dir(const char *text, struct settings *settings, struct error *error)
 {
     settings->spill = is_word(text, "none") ? SPILL_NONE : SPILL_NAMED;
-    if (settings->spill == SPILL_NONE)
-        return 0;
-    int status = make_absolute(text, settings->spill_dir);
-    if (status == 0 && access(settings->spill_dir, F_OK) < 0)
-        status = -errno;
+    int status = settings->spill == SPILL_NAMED ? make_absolute(text, settings->spill_dir) : 0;
     if (status < 0)
-        return error_set(error, status,
-                         "cannot find it (%s); name a directory on a local disk, or none",
+        return error_set(error, status, "cannot find it (%s); give its full path",
                          strerror(-status));
     return 0;
 }

@@ -124,8 +124,8 @@ Test(settings, each_variable_reaches_its_field)
 Test(settings, every_refusal_names_the_flag_the_variable_and_the_value)
 {
     for (size_t i = 0; i < settings_count; i++) {
-        /* Any short text is a name, and a key file is not opened until the store is. */
-        if (strstr("job-name key-file", settings_table[i].flag))
+        /* Any short text is a name, and a key file or a disk is not opened until the store is. */
+        if (strstr("job-name key-file spill-dir", settings_table[i].flag))
             continue;
         const struct setting *setting = &settings_table[i];
         struct error error = refusal(setting->variable, "no/such?value");

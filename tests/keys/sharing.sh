@@ -81,7 +81,7 @@ test_past_its_quota_a_job_is_told_full_and_another_goes_on() {
     start_shared_server --capacity 1G --quota 48M
     start_neighbour modest 32
     await_neighbour modest
-    run_job 125 "${PAGED[@]}" -- ballast 96 write check
+    run_job 125 "${PAGED[@]}" --spill-dir none --server-timeout 2s -- ballast 96 write check
     expect_one_line "server $SERVER is full .*--quota"
     resume modest/far
     finish_neighbour modest

@@ -120,7 +120,7 @@ Test(failures, a_full_server_loses_nothing_and_deleting_makes_room)
 {
     uint64_t stored = 0;
     int status;
-    rig_open(1, "8M", NULL, NULL);
+    rig_open(1, "8M", "spill-dir=none", NULL);
     must(farpage_hash_create(rig.heap, FARPAGE_HASH_AUTO, &table));
     while ((status = put(stored, PAGE_BYTES)) == 0)
         stored++;
@@ -144,7 +144,7 @@ Test(failures, changing_what_was_read_leaves_room_to_read_from_a_full_server)
     farpage_array *array;
     uint64_t stored = 0;
     int status = 0;
-    rig_open(1, "8M", NULL, NULL);
+    rig_open(1, "8M", "spill-dir=none", NULL);
     must(farpage_array_create(rig.heap, sizeof element, length, &array));
     for (; status == 0; stored += status == 0) {
         must(farpage_array_get(array, stored, element));
@@ -202,10 +202,27 @@ Test(failures, copies_that_do_not_fit_together_take_turns_at_a_slow_server)
     rig_close();
 }
 
+Test(failures, the_disk_takes_what_a_full_server_cannot)
+{
+    if (farpage_heap_open((const char *[]){"spill-dir=/var/tmp", NULL}, &rig.heap) < 0)
+        cr_skip_test("this machine has no disk");
+    farpage_heap_close(rig.heap);
+    rig_open(1, "8M", NULL, NULL);
+    must(farpage_hash_create(rig.heap, FARPAGE_HASH_HYBRID, &table));
+    for (uint64_t key = 0; key < (uint64_t)8 * KEYS; key++)
+        must(put(key, 1000));
+    for (uint64_t key = 0; key < (uint64_t)8 * KEYS; key += 7)
+        must(get(key));
+    uint64_t far;
+    must(farpage_heap_statistic(rig.heap, "far_bytes", &far));
+    cr_assert_gt(far, (uint64_t)4 * SLAB_BYTES);
+    rig_close();
+}
+
 Test(failures, a_lost_server_is_an_error_and_what_is_local_stays)
 {
     char name[ADDRESS_TEXT_BYTES];
-    rig_open(1, "64M", "server-timeout=1s", NULL);
+    rig_open(1, "64M", "server-timeout=1s", "spill-dir=none");
     store_table(FARPAGE_HASH_HYBRID);
     must(get(1));
     server_fixture_kill(&rig.servers[0]);

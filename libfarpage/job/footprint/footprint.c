@@ -72,9 +72,9 @@ struct footprint_figures footprint_figures(const struct pager *pager)
     return figures;
 }
 
-static void measure(bool urgent)
+static void measure(pid_t exiting)
 {
-    sampler_sample(&sampler, urgent);
+    sampler_sample(&sampler, exiting);
     publish();
     warnings_give(&warnings, &sampler);
 }
@@ -88,7 +88,7 @@ static void answer_caller(void)
         getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
         (peer.uid == geteuid() || processes_find(&sampler.processes, peer.pid));
     if (is_known)
-        measure(true);
+        measure(peer.pid);
     if (caller >= 0)
         close(caller);
     if (!is_known && !closing)
@@ -102,7 +102,7 @@ static void *sample_until_closed(void *unused)
     for (uint64_t due = opened_at + SHORTEST_PAUSE; !closing;) {
         uint64_t now = clock_now();
         if (now >= due) {
-            measure(false);
+            measure(0);
             uint64_t pause = min_u64((now - opened_at) / AGE_PER_PAUSE, USUAL_PAUSE);
             due = clock_now() +
                   max_u64(max_u64(pause, SHORTEST_PAUSE), sampler.cost * PAUSE_PER_COST);

@@ -67,7 +67,16 @@ struct need {
     bool is_urgent; /* The job may have passed its budget with memory of no known kind. */
 };
 
-static struct need find_need(const struct sampler *sampler)
+/* What has changed too little for a walk of its own would never be seen once the process has gone.
+ */
+static bool needs_walk(const struct member *member, pid_t exiting)
+{
+    return estimate_is_stale(member) ||
+           (member->pid == exiting && member->status.anonymous + estimate_shared(member) >
+                                          member->charge.bytes + LEAST_URGENT_GROWTH);
+}
+
+static struct need find_need(const struct sampler *sampler, pid_t exiting)
 {
     struct need need = {0};
     uint64_t forked = 0, shared = 0, most_shared = 0, growth = 0, at_most = 0;
@@ -81,7 +90,7 @@ static struct need find_need(const struct sampler *sampler)
         most_shared = max_u64(most_shared, own_shared);
         growth += estimate_growth(member);
         at_most += member->status.anonymous + own_shared;
-        need.is_stale |= estimate_is_stale(member);
+        need.is_stale |= needs_walk(member, exiting);
     }
     need.is_sharing = forked + shared - most_shared >= LEAST_SHARING;
     need.is_urgent = at_most > (uint64_t)sampler->pager->budget.limit * PAGE_BYTES &&
@@ -112,14 +121,14 @@ static void take_reading(struct sampler *sampler, const struct reading *reading,
 }
 
 /* Parts of shared pages add up only among processes that are walked together and outlive that. */
-static void walk(struct sampler *sampler, bool is_sharing)
+static void walk(struct sampler *sampler, bool is_sharing, pid_t exiting)
 {
     struct processes *processes = &sampler->processes;
     struct reading *readings = must_have(calloc(processes->count, sizeof *readings));
     size_t count = 0;
     for (size_t i = 0; i < processes->count; i++) {
         const struct member *member = &processes->items[i];
-        if (member->is_absent || !(is_sharing || estimate_is_stale(member)))
+        if (member->is_absent || !(is_sharing || needs_walk(member, exiting)))
             continue;
         struct reading *reading = &readings[count++];
         reading->pid = member->pid;
@@ -174,7 +183,7 @@ static void add_up(struct sampler *sampler)
     sum->total = sampler->paged + sum->unpaged + sum->pager;
 }
 
-void sampler_sample(struct sampler *sampler, bool urgent)
+void sampler_sample(struct sampler *sampler, pid_t exiting)
 {
     uint64_t start = cpu_time();
     uint64_t now = clock_now();
@@ -189,12 +198,12 @@ void sampler_sample(struct sampler *sampler, bool urgent)
     processes_refresh(&sampler->processes);
     add_charges(sampler);
 
-    struct need need = find_need(sampler);
+    struct need need = find_need(sampler, exiting);
     uint64_t walking = 0;
     if ((need.is_stale || need.is_sharing) &&
-        sampler->walk_credit > (urgent || need.is_urgent ? -MOST_DEBT : 0)) {
+        sampler->walk_credit > (exiting || need.is_urgent ? -MOST_DEBT : 0)) {
         uint64_t walk_start = cpu_time();
-        walk(sampler, need.is_sharing);
+        walk(sampler, need.is_sharing, exiting);
         walking = cpu_time() - walk_start;
         sampler->walk_credit -= (int64_t)walking;
     }
