@@ -107,20 +107,19 @@ static bool is_lost(const struct account *account, uint64_t now)
            (silent_since && now - silent_since > account->pool->settings->server_timeout);
 }
 
+uint64_t accounts_not_lost(const struct pool *pool)
+{
+    uint64_t servers = 0;
+    uint64_t now = clock_now();
+    for (uint32_t i = 0; i < pool->server_count; i++)
+        servers |= pool->accounts[i].has_met && !is_lost(&pool->accounts[i], now) ? bit(i) : 0;
+    return servers;
+}
+
 uint32_t accounts_least_width(const struct pool *pool)
 {
-    uint32_t lost = 0;
-    uint32_t hopeful = 0;
-    uint64_t now = clock_now();
-    for (uint32_t i = 0; i < pool->server_count; i++) {
-        const struct account *account = &pool->accounts[i];
-        if (account->has_met && is_lost(account, now))
-            lost++;
-        else if (account->has_met)
-            hopeful += account_is_away(account) || account_can_give_room(account);
-    }
-    return (uint32_t)max_u64(pool->shape.width - min_u64(lost, pool->shape.parity),
-                             min_u64(hopeful, pool->shape.width));
+    return (uint32_t)max_u64(pool->shape.data,
+                             min_u64(bit_count(accounts_not_lost(pool)), pool->shape.width));
 }
 
 static enum standing standing_of(const struct account *account)

@@ -104,6 +104,8 @@ void account_prompt_keeper(struct account *account);
 bool account_choose_sparse_slabs(struct account *account);
 uint32_t accounts_least_width(const struct pool *pool);
 
+uint64_t accounts_not_lost(const struct pool *pool);
+
 bool account_has_room(const struct account *account, uint32_t spare);
 
 /* It has room, or has not refused to lend more. */

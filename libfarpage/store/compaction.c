@@ -8,9 +8,8 @@ enum {
     /* A loop reads each page once in a pass, and a pass may be under way. */
     PASSES_UNTIL_STALE = 2,
     /* Gaps may take this part of what lives. Each halving about doubles the bytes rewritten. */
-    LIVE_PER_GAP_ON_SERVERS = 12,
+    LIVE_PER_GAP = 12,
     LIVE_PER_GAP_IN_MEMORY = 4,
-    LIVE_PER_GAP_ON_DISK = 1,
 };
 
 #define TOLERATED_GAP_BYTES (4 * MIB)
@@ -67,21 +66,26 @@ int compaction_force(struct compaction *compaction, enum residence residence, bo
                 residence, 0, error);
 }
 
-/* Gaps in memory cost what is short. On a disk they cost little, and rewriting wears it. */
+/* Gaps in memory cost what is short. On a disk with room they cost less than rewriting does. */
+static uint64_t tolerated_gaps(const struct store *store, enum residence residence, uint64_t live)
+{
+    const struct disk_file *disk = pool_disk(store->pool);
+    if (residence == RESIDENCE_MEMORY)
+        return max_u64(live / LIVE_PER_GAP_IN_MEMORY,
+                       min_u64(TOLERATED_GAP_BYTES,
+                               disk ? store->memory_share / LIVE_PER_GAP_IN_MEMORY : UINT64_MAX));
+    uint64_t gaps = max_u64(TOLERATED_GAP_BYTES, live / LIVE_PER_GAP);
+    if (!disk || store_server_count(store) > 0 || store->has_been_full)
+        return gaps;
+    uint64_t ample = disk->capacity / 4 * 3;
+    return max_u64(gaps, min_u64(live, ample - min_u64(ample, live)));
+}
+
 static bool has_too_many_gaps(const struct store *store, enum residence residence)
 {
     uint64_t live = store->catalog.live_bytes[residence];
-    uint64_t least = TOLERATED_GAP_BYTES;
-    uint64_t live_per_gap = LIVE_PER_GAP_ON_DISK;
-    if (residence == RESIDENCE_MEMORY) {
-        live_per_gap = LIVE_PER_GAP_IN_MEMORY;
-        if (pool_disk(store->pool))
-            least = min_u64(least, store->memory_share / LIVE_PER_GAP_IN_MEMORY);
-    } else if (store_server_count(store) > 0) {
-        live_per_gap = LIVE_PER_GAP_ON_SERVERS;
-    }
     return store->catalog.stripe_counts[residence] * store->shape.data_bytes >
-           live + max_u64(least, live / live_per_gap);
+           live + tolerated_gaps(store, residence, live);
 }
 
 static int close_gaps(struct compaction *compaction, enum residence residence, struct error *error)

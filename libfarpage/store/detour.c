@@ -122,8 +122,10 @@ static void report_wait(const struct reader *reader, const struct part *part)
     pool_name(store->pool,
               lane_obstacles(&reader->lane, catalog_stripe(reader->catalog, part->location.stripe)),
               names, sizeof names);
-    log_line(LOG_WARN, "waiting for pages on %s: no answer for %s; the job ends after %s", names,
-             duration_format(waited / SECOND * SECOND, times[0]),
+    log_line(LOG_WARN,
+             "waiting for pages on %s: no answer for %s; the job ends after %s, or sooner if no "
+             "server runs there",
+             names, duration_format(waited / SECOND * SECOND, times[0]),
              duration_format(store->settings->server_timeout, times[1]));
 }
 

@@ -230,6 +230,7 @@ static void meet(struct account *account)
     if (status < 0 && !link_failure_may_pass(status) && status != account->meeting_failure &&
         pool->has_started && !pool->closing)
         log_line(LOG_WARN, "not using a server that has come up: %s", error.text);
+    note_refusal(account, status == -ECONNREFUSED, &error);
     account->meeting_failure = status;
     account->has_met = status == 0;
     if (status == 0)

@@ -120,11 +120,14 @@ static bool find_split(struct pool *pool, const struct field *field, uint32_t sp
 static int unlock_and_explain(struct pool *pool, const struct field *field, struct error *error)
 {
     const struct account *disk = pool_account(pool, LENDER_DISK);
-    if (bit_count(field->eligible | field->down) >= pool->shape.width) {
+    uint64_t not_full = field->eligible | field->down;
+    bool some_are_full = bit_count(not_full) < pool->server_count || pool->server_count == 0;
+    if (!some_are_full ||
+        bit_count(not_full & accounts_not_lost(pool)) >= accounts_least_width(pool)) {
         pthread_mutex_unlock(&pool->lock);
         return pool_explain(pool, field->down, -EAGAIN, error);
     }
-    const struct account *full = &pool->accounts[__builtin_ctzll(~(field->eligible | field->down))];
+    const struct account *full = &pool->accounts[__builtin_ctzll(~not_full)];
     if (full == disk)
         error_set(error, -ENOSPC, "%s", disk->why_full.text);
     else if (pool->shape.parity)

@@ -40,7 +40,8 @@ static void report_losses(struct repair *repair)
         pool_name(repair->store->pool, news, names, sizeof names);
         log_line(LOG_WARN, "lost %s: the pages there are being rebuilt on the other servers",
                  names);
-    } else if (view->lacks_spare && !repair->has_warned_of_no_spare) {
+    } else if (view->lacks_spare && !repair->has_warned_of_no_spare &&
+               (lost || !pool_disk(repair->store->pool))) {
         repair->has_warned_of_no_spare = true;
         pool_name(repair->store->pool, lost ? lost : view->gone, names, sizeof names);
         log_line(
@@ -129,7 +130,7 @@ static void conclude(struct repair *repair)
                  size_format((store->pages_repaired - repair->pages_before) * PAGE_BYTES, size),
                  (double)(clock_now() - repair->began_at) / SECOND);
     repair->began_at = 0;
-    repair->has_warned_of_no_spare = false;
+    repair->has_warned_of_no_spare &= view->gone != 0;
     repair->store->has_short_stripes = false;
 }
 

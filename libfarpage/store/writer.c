@@ -182,7 +182,7 @@ static bool overflows_into_memory(struct writer *writer, uint32_t length)
     struct store *store = writer->store;
     struct error why;
     struct error ignored;
-    if (store_server_count(store) > 0 || store->settings->max_spill > 0 ||
+    if (store_server_count(store) > 0 || store->settings->max_spill > 0 || !store->has_been_full ||
         appender_make_room(&writer->appenders[RESIDENCE_SENT], length, COMPACTION_SPARE, &why) !=
             -ENOSPC ||
         appender_make_room(&writer->appenders[RESIDENCE_MEMORY], length, 0, &ignored) < 0)

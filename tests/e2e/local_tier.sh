@@ -84,6 +84,12 @@ test_a_full_disk_overflows_into_memory() {
     expect_spilled_mib 14
 }
 
+test_gaps_do_not_fill_the_disk() {
+    run_job 0 prlimit --fsize=$((64 * MIB)) "${ON_DISK[@]}" -- ballast 56 write scatter scatter check
+    expect_silence
+    expect_spilled_mib 40
+}
+
 test_max_spill_ends_a_job_with_no_servers() {
     run_job 125 "${ON_DISK[@]}" --max-spill 16M -- ballast 64 write check
     expect_one_line "is full at 16 MiB.*--max-spill"

@@ -330,6 +330,24 @@ Test(redundancy, a_full_server_is_not_taken_for_a_dead_one)
     finish(rig);
 }
 
+Test(redundancy, a_dead_spare_does_not_excuse_a_full_server)
+{
+    struct rig *rig = rig_open_pool((struct code){1, 1}, 3, 256);
+    server_fixture_kill(&rig->servers[2]);
+    server_fixture_kill(&rig->servers[1]);
+    server_fixture_restart(&rig->servers[1], "4M");
+    while (pool_look(rig->store->pool).gone != bit(2) || store_usage(rig->store).outages < 2 ||
+           pool_look(rig->store->pool).away != bit(2))
+        clock_sleep(MILLISECOND);
+    size_t count = 0;
+    int status;
+    while ((status = rig_try_put(rig, &model[count], (struct content){count + 1, NOISE})) == 0)
+        cr_assert_lt(++count, PAGES);
+    cr_assert_eq(status, -ENOSPC, "%s", rig->error.text);
+    server_fixture_kill(rig->servers);
+    finish(rig);
+}
+
 Test(redundancy, overwrites_keep_gaps_small)
 {
     static struct held pages[32 * MIB / PAGE_BYTES];
