@@ -1,6 +1,6 @@
 #!/bin/bash
-# The guest's first process, once the host's files are its root. Makes the RDMA device, runs the
-# command, and reports through three virtio ports: stdout, stderr and the status.
+# The guest's first process, once the host's files are its root. Makes the RDMA device, mounts
+# the disk, runs the command, and reports through three virtio ports: stdout, stderr and the status.
 set -eu
 # Anywhere else, this would reconfigure the network and end every process.
 (($$ == 1)) || exit 125
@@ -16,7 +16,7 @@ export HOME=/root TMPDIR=/dev/shm GUEST_ADDRESS=192.0.2.1
 load_modules() {
     mount --mkdir --bind "$kernel/modules" /lib/modules
     # In this order the connection manager hears of a removed device while it is still open.
-    modprobe --all dummy ib_uverbs rdma_ucm
+    modprobe --all dummy ib_uverbs rdma_ucm virtio_blk crc32c_generic ext4
     if [[ $driver == rxe ]]; then
         modprobe rdma_rxe
     elif [[ -f $kernel/siw.ko ]]; then
@@ -36,6 +36,15 @@ link add net0 mtu $mtu up type dummy
 address add $GUEST_ADDRESS/24 dev net0
 COMMANDS
     rdma link add rdma0 type "$driver" netdev net0
+}
+
+# The command may be among the files that the disk covers.
+mount_disk() {
+    mount --mkdir --bind /var/tmp /var/host-tmp
+    mount --types ext4 /dev/vda /var/tmp
+    chmod 1777 /var/tmp
+    find /var/host-tmp -mindepth 1 -maxdepth 1 ! -name lost+found \
+        -exec ln --symbolic --target-directory /var/tmp {} +
 }
 
 # The kernel patches its own code while it boots. Under QEMU another CPU can then meet a breakpoint
@@ -59,6 +68,7 @@ end_leftovers() {
 
 load_modules
 make_rdma_device
+mount_disk
 start_other_cpus
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 ulimit -l unlimited

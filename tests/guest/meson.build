@@ -19,3 +19,16 @@ small_card = shared_module('small-card', 'small_card.c', name_prefix: '',
 test('cards-rxe', guest, suite: 'guest', depends: [redundancy_needs, small_card], timeout: 660,
   is_parallel: false, args: ['--timeout', '600', '--', 'env',
     'BUILD_DIR=' + meson.project_build_root(), meson.current_source_dir() / 'cards.sh'])
+
+disk_needs = e2e_needs
+foreach tool : ['long_lines', 'set_quota']
+  disk_needs += executable(tool.replace('_', '-'), tool + '.c',
+    dependencies: workload_dep, override_options: unsanitized)
+endforeach
+disk_jobs = ['env', 'BUILD_DIR=' + meson.project_build_root(),
+  meson.current_source_dir() / 'disk.sh']
+test('disk', guest, suite: 'guest', depends: disk_needs, timeout: 360, is_parallel: false,
+  args: ['--', disk_jobs])
+test('disk-sort', guest, suite: 'long', depends: disk_needs, timeout: 3160, is_parallel: false,
+  args: ['--memory', '1024', '--disk', '8192', '--timeout', '3100', '--', disk_jobs,
+         'sort_three_times_the_memory'])

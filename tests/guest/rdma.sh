@@ -45,10 +45,11 @@ has_lent() {
 
 # Nothing has been fetched when the server stops, so what is local then has no far copy. Reading
 # evicts all of that: first to the slabs granted ahead of need, then to the room that reads free.
+# A disk would hide it if either failed.
 test_paging_goes_on_while_the_server_is_stopped() {
     start_rdma_server --log debug
-    start_job farpage run -m 16M --servers "$SERVER" --server-timeout 10s --stats stats.json -- \
-        ballast 48 write pause:written check pause:checked
+    start_job farpage run -m 16M --servers "$SERVER" --server-timeout 10s --spill-dir none \
+        --stats stats.json -- ballast 48 write pause:written check pause:checked
     await_pause written
     await "8 MiB of slabs ahead of need" has_lent $(((48 - 16 + 8) * MIB))
     freeze "$SERVER_PID"

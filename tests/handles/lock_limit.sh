@@ -25,7 +25,8 @@ test_it_serves_256_mib_over_rdma() {
 test_registering_everything_fails_there() {
     start_limited_server --registered-memory 320M
     expect_text server.log 'more than the 4 MiB that may be registered'
-    run_job 125 farpage run -m 16M --servers "rdma://$SERVER" -- ballast 272 write check
+    run_job 125 farpage run -m 16M --servers "rdma://$SERVER" --spill-dir none \
+        --server-timeout 5s -- ballast 272 write check
     expect_one_line "cannot register more memory for RDMA"
 }
 
