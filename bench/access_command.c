@@ -161,7 +161,7 @@ static int find_floor(struct benchmark *benchmark, const struct route *route, do
     return 0;
 }
 
-static int run_worker(const struct benchmark *benchmark, int trial_file, struct error *error)
+static int run_worker(struct benchmark *benchmark, int trial_file, struct error *error)
 {
     char input[64];
     snprintf(input, sizeof input, "/proc/%d/fd/%d", getpid(), trial_file);
@@ -235,9 +235,11 @@ static int measure(struct benchmark *benchmark, struct error *error)
 static int choose_budget(struct benchmark *benchmark, struct error *error)
 {
     const struct testbed *testbed = &benchmark->testbed;
-    if (benchmark->native && (testbed->loopback || testbed->delay > 0 || testbed->servers))
-        return error_set(error, -EINVAL,
-                         "--native uses no store: leave out --loopback, --delay and --servers");
+    if (benchmark->native &&
+        (testbed->loopback || testbed->delay > 0 || testbed->servers || testbed->spill_dir))
+        return error_set(
+            error, -EINVAL,
+            "--native uses no store: leave out --loopback, --delay, --servers and --spill-dir");
     if (benchmark->native)
         return 0;
     char size[QUANTITY_TEXT_BYTES];
@@ -273,10 +275,10 @@ static void describe(struct benchmark *benchmark)
 static int run(struct benchmark *benchmark, struct error *error)
 {
     int status = testbed_open(&benchmark->testbed, error);
-    if (status == 0) {
-        describe(benchmark);
+    if (status == 0)
         status = measure(benchmark, error);
-    }
+    if (status == 0)
+        describe(benchmark);
     testbed_close(&benchmark->testbed);
     return status < 0 ? status : report_publish(&benchmark->report, &layout, error);
 }

@@ -111,8 +111,7 @@ static int digest_file(int file, unsigned char digest[SHA256_DIGEST_LENGTH], str
     return working ? 0 : error_set(error, -EIO, "cannot read the command's output back");
 }
 
-static int run_once(const struct sweep *sweep, uint64_t budget, struct run *run,
-                    struct error *error)
+static int run_once(struct sweep *sweep, uint64_t budget, struct run *run, struct error *error)
 {
     int output = open_scratch(error);
     if (output < 0)
@@ -290,13 +289,13 @@ static int measure(struct sweep *sweep, struct error *error)
     if (status < 0)
         return status;
     drop_shares_below_least_budget(sweep);
-    describe(sweep);
     size_t points = POINT_FIRST_SHARE + sweep->shares.count;
     for (size_t point = 0; point < points; point++)
         add_result(sweep, point);
     for (uint64_t repeat = 1; repeat <= sweep->repeats; repeat++)
         for (size_t point = 0; point < points && status == 0; point++)
             status = measure_point(sweep, point, repeat, error);
+    describe(sweep);
     return status;
 }
 

@@ -15,7 +15,7 @@
 #define READY_PREFIX "listening on "
 
 enum {
-    MAX_LAUNCHER_WORDS = 9
+    MAX_LAUNCHER_WORDS = 11
 };
 
 static size_t count_words(const char *const *words)
@@ -118,14 +118,33 @@ void testbed_close(struct testbed *testbed)
 
 void testbed_describe(const struct testbed *testbed, json_t *settings)
 {
-    const char *store = testbed->servers ? testbed->servers : "embedded";
+    const char *const tiers[] = {testbed->loopback ? "loopback TCP" : testbed->servers,
+                                 testbed->has_used_disk ? "disk" : NULL,
+                                 testbed->has_used_memory ? "memory" : NULL};
+    char store[(testbed->servers ? strlen(testbed->servers) : 0) + 64];
+    char *end = store;
+    for (size_t i = 0; i < COUNT_OF(tiers); i++)
+        if (tiers[i])
+            end = stpcpy(stpcpy(end, end > store ? " and " : ""), tiers[i]);
+    json_object_set_new(settings, "store", report_text(end > store ? store : "unused"));
+    if (testbed->spill_dir)
+        json_object_set_new(settings, "spill_dir", report_text(testbed->spill_dir));
     char delay[QUANTITY_TEXT_BYTES];
-    json_object_set_new(settings, "store", report_text(testbed->loopback ? "loopback TCP" : store));
     if (testbed->delay > 0)
         json_object_set_new(settings, "delay", json_string(duration_format(testbed->delay, delay)));
 }
 
-int testbed_run(const struct testbed *testbed, uint64_t budget, const char *const *command,
+static void note_tiers(struct testbed *testbed)
+{
+    json_t *statistics = json_load_file(testbed->statistics_path, 0, NULL);
+    testbed->has_used_disk |=
+        json_integer_value(json_object_get(statistics, "peak_spilled_bytes")) > 0;
+    testbed->has_used_memory |=
+        json_integer_value(json_object_get(statistics, "peak_compressed_bytes")) > 0;
+    json_decref(statistics);
+}
+
+int testbed_run(struct testbed *testbed, uint64_t budget, const char *const *command,
                 const char *input, int output, struct outcome *outcome, struct error *error)
 {
     if (budget == 0)
@@ -148,7 +167,13 @@ int testbed_run(const struct testbed *testbed, uint64_t budget, const char *cons
         *next++ = "--servers";
         *next++ = testbed->servers;
     }
+    if (testbed->spill_dir) {
+        *next++ = "--spill-dir";
+        *next++ = testbed->spill_dir;
+    }
     *next++ = "--";
     memcpy(next, command, (words + 1) * sizeof *command);
-    return keeper_run(whole, input, output, outcome, error);
+    int status = keeper_run(whole, input, output, outcome, error);
+    note_tiers(testbed);
+    return status;
 }

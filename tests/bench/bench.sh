@@ -4,6 +4,7 @@
 source "$(dirname "$0")/../harness/harness.sh"
 
 PATH=$BUILD_DIR/tests/e2e:$PATH
+SCRIPTS=$(realpath "$(dirname "$0")/../../bench")
 readonly BRIEFLY=(--heap 24M --local 67 --repeats 1 --seconds 50ms --warm-up 50ms)
 readonly FILES=(--json out.json --svg out.svg)
 
@@ -51,6 +52,38 @@ test_variables_reach_the_job() {
         --patterns sequential --modes read --json out.json >table
     expect_stats out.json '.settings.FARPAGE_PREFETCH == "off" and (.results[0].counters |
         .demand_fetches.median > 0 and .pages_prefetched.median == 0)'
+}
+
+# usage: expect_store NAME [FLAG]...
+expect_store() {
+    farpage-bench access "${BRIEFLY[@]}" --patterns sequential --modes read --json out.json \
+        "${@:2}" >table
+    expect_stats out.json ".settings.store == \"$1\""
+}
+
+need_disk() {
+    farpage run --spill-dir /var/tmp -- true || skip "/var/tmp is not on a local disk"
+}
+
+test_the_store_is_named_as_it_ran() {
+    expect_store memory --spill-dir none
+    FARPAGE_SPILL_DIR=none expect_store memory
+    expect_store "loopback TCP" --loopback --spill-dir none
+    expect_store unused --local 400
+    need_disk
+    expect_store disk
+    FARPAGE_SPILL_DIR=none expect_store disk --spill-dir /var/tmp
+    FARPAGE_MEMSERVER_CAPACITY=8M expect_store "loopback TCP and disk" --loopback --heap 48M --local 34
+    ulimit -f 4096
+    expect_store "disk and memory"
+}
+
+test_disk_scan() {
+    need_disk
+    "$SCRIPTS/disk-scan" --build "$BUILD_DIR" --heap 48 --local 34 --repeats 2 --seconds 50ms >table
+    expect_text table '^scan / disk, % +[0-9]'
+    expect_status 125 "$SCRIPTS/disk-scan" --build "$BUILD_DIR" --dir /dev/shm 2>refusal
+    expect_text refusal 'it is in memory'
 }
 
 test_every_pattern_natively() {
@@ -175,6 +208,7 @@ test_bad_input() {
     expect_refusal "--threads '1,0'" access --threads 1,0
     expect_refusal "raise --heap or --local" access --heap 16M
     expect_refusal "leave out --servers" access --loopback --servers 127.0.0.1
+    expect_refusal "--native uses no store" access --native --spill-dir none
     expect_refusal "no command to measure" sweep --repeats 1
 }
 
