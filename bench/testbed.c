@@ -15,7 +15,8 @@
 #define READY_PREFIX "listening on "
 
 enum {
-    MAX_LAUNCHER_WORDS = 11
+    MAX_LAUNCHER_WORDS = 11,
+    NEGLIGIBLE_PERCENT = 5,
 };
 
 static size_t count_words(const char *const *words)
@@ -134,14 +135,18 @@ void testbed_describe(const struct testbed *testbed, json_t *settings)
         json_object_set_new(settings, "delay", json_string(duration_format(testbed->delay, delay)));
 }
 
+/* Any job may have a few pages that compress well, and they do not make memory its store. */
 static void note_tiers(struct testbed *testbed)
 {
+    json_int_t stored = 0;
+    json_int_t spilled = 0;
+    json_int_t compressed = 0;
     json_t *statistics = json_load_file(testbed->statistics_path, 0, NULL);
-    testbed->has_used_disk |=
-        json_integer_value(json_object_get(statistics, "peak_spilled_bytes")) > 0;
-    testbed->has_used_memory |=
-        json_integer_value(json_object_get(statistics, "peak_compressed_bytes")) > 0;
+    json_unpack(statistics, "{sIsIsI}", "peak_stored_bytes", &stored, "peak_spilled_bytes",
+                &spilled, "peak_compressed_bytes", &compressed);
     json_decref(statistics);
+    testbed->has_used_disk |= spilled > 0;
+    testbed->has_used_memory |= compressed * 100 > stored * NEGLIGIBLE_PERCENT;
 }
 
 int testbed_run(struct testbed *testbed, uint64_t budget, const char *const *command,

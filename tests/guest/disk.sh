@@ -71,7 +71,7 @@ expect_overflow() {
     expect_text job.out '^check$'
     expect_text job.log "$OVERFLOW.*$1"
     expect_far_mib 8
-    expect_stats stats.json '.peak_compressed_bytes > 0'
+    expect_stats stats.json ".peak_compressed_bytes >= 8 * $MIB"
 }
 
 # usage: expect_stop PAUSE EXTENDED_REGEX
@@ -81,12 +81,6 @@ expect_stop() {
     [[ $(<job.out) != *check* ]] || fail "the program ran to its end"
     tail -n 1 job.log >last.log
     expect_text last.log "^farpage: .*$2"
-}
-
-expect_all_on_disk() {
-    expect_silence
-    expect_far_mib 8
-    expect_stats stats.json ".peak_spilled_bytes >= 8 * $MIB and .peak_compressed_bytes == 0"
 }
 
 test_a_disk_that_fills_up_overflows_into_memory() {
@@ -157,7 +151,9 @@ test_an_overlay_on_a_disk_is_accepted() {
     mount_overlay $DISK
     run_job 0 "${RUN[@]}" --spill-dir $DISK/merged -- ballast 24 write check
     umount $DISK/merged
-    expect_all_on_disk
+    expect_silence
+    expect_far_mib 8
+    expect_stats stats.json ".peak_spilled_bytes >= 8 * $MIB"
 }
 
 # As in a container whose files are all in memory: the guest's root is an overlay on tmpfs.
