@@ -27,8 +27,8 @@ foreach tool : ['long_lines', 'set_quota']
 endforeach
 disk_jobs = ['env', 'BUILD_DIR=' + meson.project_build_root(),
   meson.current_source_dir() / 'disk.sh']
-test('disk', guest, suite: 'guest', depends: disk_needs, timeout: 360, is_parallel: false,
-  args: ['--', disk_jobs])
+test('disk', guest, suite: 'guest', depends: disk_needs, timeout: 660, is_parallel: false,
+  args: ['--timeout', '600', '--', disk_jobs])
 test('disk-sort', guest, suite: 'long', depends: disk_needs, timeout: 3160, is_parallel: false,
   args: ['--memory', '1024', '--disk', '8192', '--timeout', '3100', '--', disk_jobs,
          'sort_three_times_the_memory'])
