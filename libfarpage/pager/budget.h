@@ -18,7 +18,7 @@ struct budget {
     _Atomic int64_t charged;
     _Atomic int64_t unshared;     /* Without what is charged to a fork as to its parent. */
     _Atomic int64_t peak;         /* Of `unshared`. */
-    _Atomic int64_t peak_present; /* The same, without what is only charged ahead. */
+    _Atomic int64_t peak_present; /* The same, with `store` but not what is charged ahead. */
 };
 
 void budget_charge(struct budget *budget, int64_t pages);

@@ -281,8 +281,8 @@ static struct survey take_survey(struct reclaimer *reclaimer)
     }
     pthread_mutex_unlock(&pager->spaces_lock);
     pager->budget.stuck = survey.stuck + survey.kept;
-    if (survey.present > pager->budget.peak_present)
-        pager->budget.peak_present = survey.present;
+    if (survey.present + pager->budget.store > pager->budget.peak_present)
+        pager->budget.peak_present = survey.present + pager->budget.store;
     return survey;
 }
 

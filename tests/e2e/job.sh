@@ -126,4 +126,6 @@ expect_end_within() {
     resume "$2"
     finish_job 125
     expect_at_most "milliseconds to the end" $(((${EPOCHREALTIME/./} - start) / 1000)) $(($1 * 1000))
+    # Whether a page had to leave while the server was away is a matter of timing.
+    sed -i '/^farpage: pages go to the disk file .* is back$/d' job.log
 }

@@ -68,7 +68,8 @@ struct footprint_figures footprint_figures(const struct pager *pager)
     figures.peak_local = max_u64(figures.peak_local, bytes_of(pager->budget.peak));
     /* A short job can fill its budget between two samples. */
     figures.peak.total =
-        max_u64(figures.peak.total, bytes_of(pager->budget.peak_present) + figures.now.pager);
+        max_u64(figures.peak.total,
+                bytes_of(pager->budget.peak_present - pager->budget.store) + figures.now.pager);
     return figures;
 }
 
