@@ -58,7 +58,8 @@ static struct place take_chunk(struct pool *pool, uint32_t lender)
 
     struct tier_usage *usage = &pool->usage;
     enum tier tier = tier_of(lender);
-    usage->peak[tier] = max_u64(usage->peak[tier], usage->held[tier] += pool->shape.chunk_bytes);
+    usage->held[tier] += pool->shape.chunk_bytes;
+    usage->peak[tier] = max_u64(usage->peak[tier], usage->held[tier]);
     usage->peak_total =
         max_u64(usage->peak_total,
                 usage->held[TIER_SERVERS] + usage->held[TIER_DISK] + usage->held[TIER_MEMORY]);
@@ -205,8 +206,13 @@ int pool_take_memory(struct pool *pool, uint32_t spare, struct place *place, str
     struct account *memory = pool_account(pool, LENDER_MEMORY);
     int status = 0;
     pthread_mutex_lock(&pool->lock);
-    while (!local_is_ready(memory, spare) && !memory->is_full)
+    /* A refusal from before this call may have met the caller's own probe of its limits. */
+    for (int refusals = 0;
+         !local_is_ready(memory, spare) && (!memory->is_full || refusals++ < 2);) {
+        memory->is_full = false;
+        account_prompt_keeper(memory);
         account_wait(pool, &pool->answered, LOOK_AGAIN_AFTER);
+    }
     if (account_has_room(memory, spare))
         *place = take_chunk(pool, LENDER_MEMORY);
     else
