@@ -10,6 +10,7 @@
 /* Under any default slice. A much shorter one shares the cores unevenly among many jobs. */
 #define SHORT_TURN (500 * MICROSECOND)
 #define POLL_TIME (100 * MICROSECOND)
+#define DISK_POLL_TIME MILLISECOND
 #define SLOW_YIELD MILLISECOND
 #define LONGEST_SLICE (5 * MILLISECOND)
 #define CROWDING_WINDOW (24 * MILLISECOND)
@@ -81,7 +82,7 @@ bool idle_keep_polling(struct idle *idle)
     uint64_t before = clock_now();
     if (before < idle->crowded_until)
         return false;
-    if (before - idle->last_work > POLL_TIME) {
+    if (before - idle->last_work > (idle->awaits_disk ? DISK_POLL_TIME : POLL_TIME)) {
         leave_cpu(idle);
         return false;
     }

@@ -10,7 +10,8 @@
  * One per thread, zero-initialised.
  */
 struct idle {
-    bool never_pins; /* Set it for a thread whose affinity is not farpage's to change. */
+    bool never_pins;  /* Set it for a thread whose affinity is not farpage's to change. */
+    bool awaits_disk; /* A read takes about as long as the usual polling, so it polls for longer. */
     uint64_t last_work;
     uint64_t losing_since;
     uint64_t lost; /* To other programs, in yields since then. */

@@ -228,7 +228,9 @@ static void *run(void *argument)
     struct handler *handler = argument;
     idle_prefer_short_turns();
     while (!handler->pager->closing) {
-        if (work(handler))
+        bool worked = work(handler);
+        handler->idle.awaits_disk = reader_awaits_disk(handler->fetcher.reader);
+        if (worked)
             idle_note_work(&handler->idle);
         else if (!idle_keep_polling(&handler->idle) && !handler->pager->closing)
             rest(handler);

@@ -126,6 +126,11 @@ bool reader_is_stuck(const struct reader *reader)
     return reader->is_stuck;
 }
 
+bool reader_awaits_disk(const struct reader *reader)
+{
+    return lane_awaits_disk(&reader->lane);
+}
+
 void reader_cancel(struct reader *reader, struct fetch *fetch)
 {
     struct request *request = request_of(reader, fetch);

@@ -76,6 +76,8 @@ bool reader_locate(struct reader *reader, slot_id slot, struct whereabouts *wher
 /* As of the last reader_reap(): some page can only come once a server is back. */
 bool reader_is_stuck(const struct reader *reader);
 
+bool reader_awaits_disk(const struct reader *reader);
+
 /* For a fetch that has not arrived. It then never does. */
 void reader_cancel(struct reader *reader, struct fetch *fetch);
 
