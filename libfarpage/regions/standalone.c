@@ -21,9 +21,13 @@ bool standalone_is_stray(void)
     return owner != 0 && owner != getpid();
 }
 
+/* The program may have advised otherwise, as an RDMA library does when it lets go of a buffer. */
 static void before_fork(void)
 {
     pthread_mutex_lock(&lock);
+    struct farpage_region *region;
+    LIST_FOREACH (region, &regions, link)
+        madvise(region->address, region->bytes, MADV_DONTFORK);
 }
 
 static void after_fork_in_parent(void)

@@ -76,6 +76,7 @@ void fork_without_the_shim(void)
     uint8_t *memory = create_far(&region, 1);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 
+    check(madvise(memory, BYTES, MADV_DOFORK) == 0);
     pid_t child = fork();
     if (child == 0) {
         check(pattern_holds(heap, MIB, 2));
