@@ -1,10 +1,16 @@
 #include "contract/rlimits.h"
 
 #include "base/units.h"
+#include "contract/procfs.h"
 #include "contract/raw.h"
 
-#include <stdbool.h>
-#include <sys/mman.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+enum {
+    STATM_SIZE = 0,
+    STATM_DATA = 5,
+};
 
 const struct limit_facts limit_facts[LIMIT_COUNT] = {
     [LIMIT_DESCRIPTORS] = {RLIMIT_NOFILE, "open files", "-n", 1, 12},
@@ -30,18 +36,34 @@ void limit_set_soft(enum limit limit, uint64_t wanted)
         raw_syscall(SYS_prlimit64, 0, limit_facts[limit].resource, &values, NULL);
 }
 
-static bool refuses(enum limit limit, uint64_t bytes, int protection)
+struct demand {
+    uint32_t field; /* Of /proc/self/statm, which counts in pages. */
+    uint64_t bytes;
+    uint64_t limit;
+};
+
+static bool exceeds(const char *statm, const void *context)
 {
-    if (limit_values(limit).rlim_cur == RLIM_INFINITY)
-        return false;
-    long memory = raw_syscall(SYS_mmap, NULL, bytes, protection,
-                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return memory < 0 || raw_syscall(SYS_munmap, memory, bytes) < 0;
+    const struct demand *demand = context;
+    char *rest = (char *)statm;
+    uint64_t pages = 0;
+    for (uint32_t i = 0; i <= demand->field; i++)
+        pages = strtoull(rest, &rest, 10);
+    return pages * PAGE_BYTES + demand->bytes > demand->limit;
+}
+
+/* A trial mapping would take the room from another thread that needs it just then. */
+static bool refuses(enum limit limit, uint32_t field, uint64_t bytes)
+{
+    struct demand demand = {field, bytes, limit_values(limit).rlim_cur};
+    long length;
+    return demand.limit != RLIM_INFINITY &&
+           procfs_find(AT_FDCWD, "/proc/self/statm", '\n', exceeds, &demand, &length);
 }
 
 enum limit limit_against_mapping(uint64_t bytes)
 {
-    if (refuses(LIMIT_ADDRESSES, bytes, PROT_NONE))
+    if (refuses(LIMIT_ADDRESSES, STATM_SIZE, bytes))
         return LIMIT_ADDRESSES;
-    return refuses(LIMIT_DATA, bytes, PROT_READ | PROT_WRITE) ? LIMIT_DATA : LIMIT_NONE;
+    return refuses(LIMIT_DATA, STATM_DATA, bytes) ? LIMIT_DATA : LIMIT_NONE;
 }

@@ -206,13 +206,8 @@ int pool_take_memory(struct pool *pool, uint32_t spare, struct place *place, str
     struct account *memory = pool_account(pool, LENDER_MEMORY);
     int status = 0;
     pthread_mutex_lock(&pool->lock);
-    /* A refusal from before this call may have met the caller's own probe of its limits. */
-    for (int refusals = 0;
-         !local_is_ready(memory, spare) && (!memory->is_full || refusals++ < 2);) {
-        memory->is_full = false;
-        account_prompt_keeper(memory);
+    while (!local_is_ready(memory, spare) && !memory->is_full)
         account_wait(pool, &pool->answered, LOOK_AGAIN_AFTER);
-    }
     if (account_has_room(memory, spare))
         *place = take_chunk(pool, LENDER_MEMORY);
     else
