@@ -113,7 +113,9 @@ static void report_wait(struct writer *writer, int cause, const struct error *er
         log_line(LOG_WARN, "waiting for room, for %s of at most %s: %s", times[0], times[1],
                  error->text);
     else
-        log_line(LOG_WARN, "waiting to write to %s, for %s of at most %s: no disk can stand in",
+        log_line(LOG_WARN,
+                 "waiting to write to %s, with no disk to stand in: no answer for %s; the job ends "
+                 "after %s, or sooner if no server runs there",
                  names[0] ? names : "a server", times[0], times[1]);
 }
 
