@@ -1,5 +1,6 @@
 #include "base/address.h"
 
+#include "base/descriptor_path.h"
 #include "base/hostlist.h"
 #include "base/prefix.h"
 #include "base/quantity.h"
@@ -286,14 +287,7 @@ static int parse_lines(char *text, bool is_file, struct address_list *list, stru
 /* The descriptor that a path stands for, or -1. */
 static int descriptor_named(const char *path)
 {
-    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0)
-        return STDIN_FILENO;
-    if (!starts_with(path, "/dev/fd/") && !starts_with(path, "/proc/self/fd/"))
-        return -1;
-    uint64_t number;
-    struct error unused;
-    return count_parse(strrchr(path, '/') + 1, 0, INT_MAX, &number, &unused) == 0 ? (int)number
-                                                                                  : -1;
+    return strcmp(path, "-") == 0 ? STDIN_FILENO : descriptor_of_path(path);
 }
 
 static bool is_read_once(const char *path)

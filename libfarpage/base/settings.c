@@ -1,5 +1,6 @@
 #include "base/settings.h"
 
+#include "base/descriptor_path.h"
 #include "base/prefix.h"
 #include "base/quantity.h"
 #include "base/units.h"
@@ -289,7 +290,7 @@ static int parse_stats(const char *text, struct settings *settings, struct error
 static int parse_record(const char *text, struct settings *settings, struct error *error)
 {
     /* `--record -- program` would otherwise leave a file named "--". */
-    if (text[0] == '-' || strncmp(text, "/dev/std", 8) == 0 || strncmp(text, "/dev/fd/", 8) == 0)
+    if (text[0] == '-' || descriptor_of_path(text) >= 0)
         return error_set(error, -EINVAL, "expected the name of a file, such as job.rec");
     return parse_output(text, settings->record, error);
 }

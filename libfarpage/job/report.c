@@ -1,5 +1,6 @@
 #include "job/report.h"
 
+#include "base/descriptor_path.h"
 #include "base/quantity.h"
 #include "job/footprint/footprint.h"
 
@@ -89,21 +90,12 @@ static bool write_file(const char *path, const char *mode, const json_t *root)
     return fclose(file) == 0 && written;
 }
 
-/* The number in /dev/stdout, /dev/stderr or /dev/fd/N, or NULL. */
-static const char *descriptor_in(const char *path)
-{
-    if (strcmp(path, "/dev/stdout") == 0)
-        return "1";
-    if (strcmp(path, "/dev/stderr") == 0)
-        return "2";
-    return strncmp(path, "/dev/fd/", 8) == 0 ? path + 8 : NULL;
-}
-
 static bool save(const char *path, pid_t first_process, const json_t *root, bool again)
 {
     char other[PATH_MAX + 32];
-    if (descriptor_in(path)) {
-        snprintf(other, sizeof other, "/proc/%d/fd/%s", first_process, descriptor_in(path));
+    int descriptor = descriptor_of_path(path);
+    if (descriptor >= 0) {
+        snprintf(other, sizeof other, "/proc/%d/fd/%d", first_process, descriptor);
         return again || write_file(other, "ae", root);
     }
 
