@@ -1,11 +1,11 @@
 #include "base/log.h"
-#include "base/settings.h"
 #include "child.h"
 #include "commands.h"
 #include "cores.h"
 #include "figure.h"
 #include "floor.h"
 #include "report.h"
+#include "settings/settings.h"
 #include "testbed.h"
 #include "trial_figures.h"
 

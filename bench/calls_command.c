@@ -4,8 +4,8 @@
 #include "calls_load.h"
 #include "commands.h"
 #include "figure.h"
-#include "net/link.h"
-#include "net/pool_key.h"
+#include "net/session/link.h"
+#include "net/wire/pool_key.h"
 #include "options.h"
 #include "report.h"
 

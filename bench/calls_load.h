@@ -1,7 +1,7 @@
 #pragma once
 
 #include "latency.h"
-#include "net/rpc.h"
+#include "net/rpc/rpc.h"
 
 enum {
     MAX_CALLERS = 64

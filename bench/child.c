@@ -1,6 +1,6 @@
 #include "child.h"
 
-#include "attach/launch.h"
+#include "attach/join/launch.h"
 #include "base/units.h"
 
 #include <errno.h>

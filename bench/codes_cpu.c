@@ -1,8 +1,8 @@
 /* The CPU coder, and the bare call into ISA-L that it is held against. */
 #include "codes.h"
 
+#include "base/stop.h"
 #include "coder/cpu_coder.h"
-#include "pager/stop.h"
 
 #include <isa-l/erasure_code.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* The GPU, with and without its copies. Not through coder.h, which would hide a failure. */
 #include "codes.h"
 
+#include "base/stop.h"
 #include "coder/gpu_coder.h"
 #include "coder/gpu_slice.h"
-#include "pager/stop.h"
 
 #include <stdlib.h>
 

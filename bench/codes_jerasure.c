@@ -1,7 +1,7 @@
 /* Jerasure's Reed-Solomon codes, used as its manual shows. */
 #include "codes.h"
 
-#include "pager/stop.h"
+#include "base/stop.h"
 
 #include <errno.h>
 #include <jerasure.h>

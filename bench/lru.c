@@ -1,7 +1,7 @@
 #include "lru.h"
 
+#include "base/stop.h"
 #include "base/units.h"
-#include "pager/stop.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@ bench_shared_sources = files('latency.c', 'totals.c', 'walk.c')
 bench_sources = job_start_sources + bench_shared_sources + files(
   'access_command.c', 'child.c', 'codes_command.c', 'codes_cpu.c', 'codes_gpu.c',
   'codes_specimen.c', 'cores.c', 'delay_proxy.c', 'figure.c', 'floor.c', 'floor_command.c',
-  'keeper.c', 'loopback.c', 'lru.c', 'main.c', 'options.c', 'plot.c', 'report.c',
+  'subreaper.c', 'loopback.c', 'lru.c', 'main.c', 'options.c', 'plot.c', 'report.c',
   'simulate_command.c', 'simulate_optimum.c', 'simulate_pager.c', 'sweep_command.c',
   'table.c', 'testbed.c', 'trial_figures.c')
 bench_sources += files('calls_command.c', 'calls_load.c',

@@ -1,13 +1,13 @@
 #include "base/log.h"
 #include "child.h"
 #include "commands.h"
-#include "dispatch.h"
 #include "figure.h"
-#include "net/procedure.h"
+#include "net/wire/procedure.h"
 #include "queues_load.h"
 #include "queues_simulation.h"
 #include "report.h"
 #include "testbed.h"
+#include "workers/work_queue.h"
 
 #include <inttypes.h>
 

@@ -3,8 +3,8 @@
 
 #include "base/idle.h"
 #include "base/units.h"
-#include "net/link.h"
-#include "net/rpc.h"
+#include "net/rpc/rpc.h"
+#include "net/session/link.h"
 #include "queues_random.h"
 
 #include <errno.h>

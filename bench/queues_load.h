@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/address.h"
 #include "latency.h"
+#include "settings/address.h"
 
 enum {
     MAX_LOAD_CONNECTIONS = 64

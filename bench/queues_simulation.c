@@ -1,10 +1,10 @@
 #include "queues_simulation.h"
 
+#include "base/stop.h"
 #include "base/units.h"
-#include "dispatch.h"
 #include "latency.h"
-#include "pager/stop.h"
 #include "queues_random.h"
+#include "workers/work_queue.h"
 
 #include <assert.h>
 #include <stdbool.h>

@@ -2,7 +2,7 @@
 
 /* Poisson arrivals through the server's own dispatch code, with no cost but the service itself. */
 
-#include "workers.h"
+#include "workers/workers.h"
 
 enum service {
     SERVICE_FIXED,

@@ -1,13 +1,13 @@
 #include "base/quantity.h"
-#include "base/settings.h"
+#include "base/stop.h"
 #include "base/units.h"
 #include "commands.h"
 #include "figure.h"
 #include "lru.h"
 #include "options.h"
-#include "pager/stop.h"
 #include "plot.h"
 #include "report.h"
+#include "settings/settings.h"
 #include "simulate.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "simulate.h"
 
-#include "pager/stop.h"
+#include "base/stop.h"
 
 #include <stdbool.h>
 #include <stdlib.h>

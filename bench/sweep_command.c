@@ -1,8 +1,8 @@
 #include "base/log.h"
-#include "base/settings.h"
 #include "commands.h"
 #include "figure.h"
 #include "report.h"
+#include "settings/settings.h"
 #include "testbed.h"
 #include "totals.h"
 

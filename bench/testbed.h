@@ -1,10 +1,10 @@
 #pragma once
 
-#include "base/address.h"
 #include "base/quantity.h"
 #include "base/units.h"
-#include "keeper.h"
 #include "options.h"
+#include "settings/address.h"
+#include "subreaper.h"
 
 #include <jansson.h>
 #include <limits.h>

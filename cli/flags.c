@@ -1,6 +1,6 @@
 #include "flags.h"
 
-#include "base/settings.h"
+#include "settings/settings.h"
 
 #include <errno.h>
 #include <getopt.h>

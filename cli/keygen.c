@@ -1,7 +1,7 @@
 #include "keygen.h"
 
 #include "base/log.h"
-#include "net/pool_key.h"
+#include "net/wire/pool_key.h"
 
 #include <errno.h>
 #include <getopt.h>

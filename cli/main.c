@@ -1,9 +1,9 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "install_paths.h"
 #include "keygen.h"
 #include "outside.h"
-#include "parts.h"
 #include "run.h"
 
 #include <stdio.h>

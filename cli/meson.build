@@ -1,11 +1,11 @@
-cli_sources = job_start_sources + files('flags.c', 'keygen.c', 'main.c', 'outside.c', 'parts.c',
-  'run.c', 'supervise.c', '../libfarpage/attach/environment.c')
+cli_sources = job_start_sources + files('flags.c', 'keygen.c', 'main.c', 'outside.c', 'install_paths.c',
+  'run.c', 'supervise.c', '../libfarpage/attach/join/environment.c')
 cli_c_args = ['-DPAGER_FROM_BINDIR="@0@"'.format(pager_from_bindir),
   '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir)]
 
 # `farpage NAME` runs the program farpage-NAME. Each has sources and dependencies, and maybe c_args.
 commands = {}
-subdir('gauge')
+subdir('speed_test')
 subdir('doctor')
 subdir('pool')
 subdir('report')

@@ -1,6 +1,6 @@
 #include "outside.h"
 
-#include "attach/environment.h"
+#include "attach/join/environment.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "contract/raw.h"

@@ -1,12 +1,12 @@
 #include "run.h"
 
-#include "attach/environment.h"
-#include "attach/launch.h"
-#include "base/settings.h"
+#include "attach/join/environment.h"
+#include "attach/join/launch.h"
 #include "contract/job_stop.h"
 #include "contract/message.h"
 #include "flags.h"
-#include "parts.h"
+#include "install_paths.h"
+#include "settings/settings.h"
 #include "supervise.h"
 
 #include <errno.h>

@@ -1,14 +1,14 @@
-#include "base/headroom.h"
 #include "base/limit.h"
 #include "base/quantity.h"
-#include "metrics.h"
-#include "net/deadline.h"
+#include "memory/numa_placement.h"
+#include "net/wire/deadline.h"
+#include "ops/metrics.h"
+#include "ops/systemd.h"
 #include "options.h"
-#include "placement.h"
-#include "rdma_listener.h"
-#include "rdma_offer.h"
-#include "readiness.h"
-#include "tcp_listener.h"
+#include "rdma/listener.h"
+#include "rdma/offer.h"
+#include "settings/headroom.h"
+#include "tcp/listener.h"
 
 #include <errno.h>
 #include <openssl/crypto.h>

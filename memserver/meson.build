@@ -1,11 +1,11 @@
 memserver_main = files('main.c')
 memserver_deps = [net_dep, libcrypto, libmicrohttpd, libnuma, libsystemd]
 memserver_lib = static_library('memserver',
-  'administration.c', 'control.c', 'dispatch.c', 'exposition.c', 'gate.c', 'handle_cache.c', 'metrics.c',
-  'options.c', 'placement.c', 'procedures.c', 'rdma_calls.c', 'rdma_listener.c', 'readiness.c',
-  'porter.c', 'rdma_offer.c', 'registration.c',
-  'roster.c', 'session.c', 'shelf.c', 'stock.c', 'tally.c', 'tcp_calls.c', 'tcp_data.c',
-  'tcp_listener.c', 'throttle.c', 'visitor.c', 'workers.c',
+  'session/administration.c', 'session/control.c', 'workers/work_queue.c', 'ops/exposition.c', 'session/connection_limit.c', 'memory/handle_cache.c', 'ops/metrics.c',
+  'options.c', 'memory/numa_placement.c', 'session/procedures.c', 'rdma/calls.c', 'rdma/listener.c', 'ops/systemd.c',
+  'rdma/poller.c', 'rdma/offer.c', 'memory/registration.c',
+  'session/job_table.c', 'session/session.c', 'memory/slab_arena.c', 'memory/slab_allocator.c', 'diagnostics/counters.c', 'tcp/calls.c', 'tcp/data.c',
+  'tcp/listener.c', 'diagnostics/log_limit.c', 'tcp/connection.c', 'workers/workers.c',
   dependencies: memserver_deps)
 memserver_dep = declare_dependency(link_with: memserver_lib,
   include_directories: include_directories('.'), dependencies: memserver_deps)

@@ -1,10 +1,10 @@
 #include "options.h"
 
 #include "base/quantity.h"
-#include "base/settings.h"
-#include "metrics.h"
-#include "placement.h"
-#include "stock.h"
+#include "memory/numa_placement.h"
+#include "memory/slab_allocator.h"
+#include "ops/metrics.h"
+#include "settings/settings.h"
 
 #include <errno.h>
 #include <stdlib.h>

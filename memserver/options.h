@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/address.h"
 #include "base/log.h"
-#include "workers.h"
+#include "settings/address.h"
+#include "workers/workers.h"
 
 #include <stdbool.h>
 #include <stdio.h>

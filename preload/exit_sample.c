@@ -1,7 +1,7 @@
 #include "exit_sample.h"
 
 #include "attach/attachment.h"
-#include "attach/membership.h"
+#include "attach/join/membership.h"
 #include "base/units.h"
 #include "contract/footprint_address.h"
 #include "contract/raw.h"

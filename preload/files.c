@@ -3,10 +3,10 @@
 #include "files.h"
 
 #include "attach/attachment.h"
-#include "attach/membership.h"
-#include "attach/text.h"
+#include "attach/join/membership.h"
+#include "attach/join/text.h"
 #include "contract/raw.h"
-#include "next.h"
+#include "libc/next.h"
 #include "proc_mem.h"
 
 #include <dlfcn.h>

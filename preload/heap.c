@@ -6,12 +6,12 @@
 #include "heap.h"
 
 #include "attach/attachment.h"
-#include "attach/dispatch.h"
-#include "attach/membership.h"
+#include "attach/join/membership.h"
+#include "attach/syscall_dispatch.h"
 #include "contract/raw.h"
+#include "libc/next.h"
+#include "malloc_tuning.h"
 #include "mappings.h"
-#include "next.h"
-#include "tuning.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 
 #include "inheritance.h"
 
-#include "attach/membership.h"
-#include "attach/text.h"
+#include "attach/join/membership.h"
+#include "attach/join/text.h"
 #include "contract/raw.h"
 
 #include <dlfcn.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "attach/environment.h"
+#include "attach/join/environment.h"
 
 /*
  * Has `start` start the program at `path`, which may be NULL if unknown, with the environment that

@@ -7,7 +7,7 @@
 #include "contract/raw.h"
 #include "exit_sample.h"
 #include "heap.h"
-#include "next.h"
+#include "libc/next.h"
 
 #include <errno.h>
 #include <stdarg.h>

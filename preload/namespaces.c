@@ -4,7 +4,7 @@
 
 #include "attach/attachment.h"
 #include "contract/raw.h"
-#include "next.h"
+#include "libc/next.h"
 
 long namespaces_enter(long number, long first, long second)
 {

@@ -3,10 +3,10 @@
 #include "privileges.h"
 
 #include "attach/attachment.h"
-#include "attach/membership.h"
-#include "contract/call_marks.h"
+#include "attach/join/membership.h"
 #include "contract/raw.h"
-#include "next.h"
+#include "contract/syscall_marks.h"
+#include "libc/next.h"
 
 #include <linux/capability.h>
 #include <stdarg.h>

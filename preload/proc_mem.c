@@ -7,7 +7,7 @@
 
 #include "attach/attachment.h"
 #include "contract/raw.h"
-#include "next.h"
+#include "libc/next.h"
 
 #include <linux/magic.h>
 #include <string.h>

@@ -2,11 +2,11 @@
 
 #include "attach/attachment.h"
 #include "attach/fork.h"
-#include "attach/membership.h"
+#include "attach/join/membership.h"
 #include "contract/raw.h"
 #include "core/signal_stack.h"
 #include "exit_sample.h"
-#include "next.h"
+#include "libc/next.h"
 
 #include <stdarg.h>
 

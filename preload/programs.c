@@ -4,7 +4,7 @@
 
 #include "contract/raw.h"
 #include "inheritance.h"
-#include "next.h"
+#include "libc/next.h"
 
 #include <stdarg.h>
 

@@ -3,14 +3,14 @@
  * `environ`, which other threads may be reading. So that shell mends its environment and execs.
  */
 
-#include "attach/membership.h"
-#include "attach/text.h"
+#include "attach/join/membership.h"
+#include "attach/join/text.h"
 #include "base/units.h"
 #include "contract/raw.h"
 #include "contract/ticket.h"
 #include "core/waits.h"
 #include "inheritance.h"
-#include "next.h"
+#include "libc/next.h"
 
 #include <paths.h>
 #include <string.h>

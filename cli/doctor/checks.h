@@ -1,8 +1,8 @@
 #pragma once
 
-#include "base/settings.h"
 #include "findings.h"
-#include "net/pool_key.h"
+#include "net/wire/pool_key.h"
+#include "settings/settings.h"
 
 /*
  * setup.c. A bad setting is reported and left out, so that the other checks can go on. `inherited`

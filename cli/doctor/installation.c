@@ -2,7 +2,7 @@
 
 #include "checks.h"
 
-#include "attach/launch.h"
+#include "attach/join/launch.h"
 #include "base/units.h"
 
 #include <errno.h>

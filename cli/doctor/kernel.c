@@ -2,8 +2,8 @@
 
 #include "checks.h"
 
-#include "job/device.h"
-#include "net/ring.h"
+#include "job/kernel_check.h"
+#include "net/transfer/ring.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 
 #include "../flags.h"
 #include "checks.h"
-#include "overhear.h"
+#include "log_capture.h"
 
 #include <errno.h>
 #include <stdlib.h>

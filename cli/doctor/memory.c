@@ -3,9 +3,9 @@
 #include "checks.h"
 
 #include "base/quantity.h"
-#include "base/share.h"
 #include "base/shell_word.h"
 #include "base/units.h"
+#include "settings/default_budget.h"
 
 #include <inttypes.h>
 #include <numa.h>

@@ -1,11 +1,11 @@
 /* Meets the servers as a job would, and judges them as a pool. */
 
 #include "checks.h"
-#include "overhear.h"
-#include "visit.h"
+#include "log_capture.h"
+#include "server_probe.h"
 
 #include "base/shell_word.h"
-#include "net/link.h"
+#include "net/session/link.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The settings and the key, as the pager would read them. */
 
 #include "checks.h"
-#include "overhear.h"
+#include "log_capture.h"
 
 #include "base/shell_word.h"
 #include "base/units.h"

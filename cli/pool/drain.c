@@ -1,8 +1,8 @@
 #include "request.h"
 
+#include "admin_connection.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "console.h"
 #include "progress.h"
 
 #include <ctype.h>

@@ -1,4 +1,4 @@
 commands += {'pool': {
-  'sources': files('console.c', 'drain.c', 'main.c', 'progress.c', 'status.c'),
+  'sources': files('admin_connection.c', 'drain.c', 'main.c', 'progress.c', 'status.c'),
   'dependencies': [wire_dep, jansson],
 }}

@@ -2,7 +2,7 @@
 
 /* Tells the user of `farpage pool drain` what it is waiting for. */
 
-#include "console.h"
+#include "admin_connection.h"
 
 /* What the user was last told, and when. It begins as zeros. */
 struct progress {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/address.h"
-#include "net/pool_key.h"
+#include "net/wire/pool_key.h"
+#include "settings/address.h"
 
 #include <stdbool.h>
 

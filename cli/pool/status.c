@@ -1,8 +1,8 @@
 #include "request.h"
 
+#include "admin_connection.h"
 #include "base/quantity.h"
 #include "base/units.h"
-#include "console.h"
 
 #include <errno.h>
 #include <jansson.h>

@@ -1,8 +1,8 @@
 #include "formats.h"
 
-#include "account.h"
 #include "base/units.h"
 #include "chart/svg.h"
+#include "description.h"
 #include "plots.h"
 
 static const char head[] =

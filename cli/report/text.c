@@ -1,6 +1,6 @@
 #include "formats.h"
 
-#include "account.h"
+#include "description.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "allocation.h"
 
-#include "base/hostlist.h"
 #include "base/units.h"
+#include "settings/hostlist.h"
 #include "spawn.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 
 /* What Slurm has given the job that this process runs in. */
 
-#include "base/address.h"
+#include "settings/address.h"
 
 struct node {
     char name[HOST_BYTES];

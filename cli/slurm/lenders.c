@@ -2,8 +2,8 @@
 
 #include "base/quantity.h"
 #include "base/units.h"
-#include "net/deadline.h"
-#include "net/endpoint.h"
+#include "net/wire/deadline.h"
+#include "net/wire/endpoint.h"
 #include "spawn.h"
 
 #include <errno.h>

@@ -6,7 +6,7 @@
  */
 
 #include "allocation.h"
-#include "net/pool_key.h"
+#include "net/wire/pool_key.h"
 
 #include <limits.h>
 

@@ -1,13 +1,13 @@
 /* `farpage slurm`: `farpage run`, with servers that last as long as the command. */
 
 #include "../flags.h"
-#include "../parts.h"
+#include "../install_paths.h"
 #include "../supervise.h"
-#include "base/headroom.h"
 #include "base/quantity.h"
-#include "base/settings.h"
 #include "base/units.h"
 #include "lenders.h"
+#include "settings/headroom.h"
+#include "settings/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 /* The table's figures and words, for the screen and for plain output alike. */
 
 #include "base/quantity.h"
-#include "census.h"
+#include "job_list.h"
 
 enum column {
     COLUMN_PID,

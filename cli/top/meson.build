@@ -1,6 +1,6 @@
-top_reading_sources = files('reading.c')
+top_reading_sources = files('rates.c')
 commands += {'top': {
-  'sources': top_reading_sources + files('census.c', 'columns.c', 'main.c', 'page.c', 'print.c',
+  'sources': top_reading_sources + files('job_list.c', 'columns.c', 'main.c', 'layout.c', 'print.c',
     'screen.c'),
   'dependencies': [pager_dep, jansson, libncurses],
 }}

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "census.h"
+#include "job_list.h"
 
 /* One line for each job. */
 void print_table(const struct census *census);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "page.h"
+#include "layout.h"
 
 #include <curses.h>
 #include <errno.h>

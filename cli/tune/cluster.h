@@ -1,7 +1,7 @@
 #pragma once
 
-#include "gauge.h"
 #include "recording/recording.h"
+#include "speed_test.h"
 
 /* The servers as measured, each over the transport that suits the recorded job. */
 struct cluster {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "attach/agent.h"
+#include "attach/agent/agent.h"
 #include "contract/mailbox.h"
 
 /*

@@ -1,13 +1,13 @@
 #include "attach/fork.h"
 
+#include "attach/agent/orders.h"
 #include "attach/attachment.h"
-#include "attach/dispatch.h"
-#include "attach/membership.h"
-#include "attach/orders.h"
-#include "attach/text.h"
-#include "contract/call_marks.h"
+#include "attach/join/membership.h"
+#include "attach/join/text.h"
+#include "attach/syscall_dispatch.h"
 #include "contract/message.h"
 #include "contract/raw.h"
+#include "contract/syscall_marks.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/settings.h"
+#include "settings/settings.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coder/recipe.h"
+#include "coder/coding_matrix.h"
 
 void cpu_coder_apply(const struct recipe *recipe, struct batch batch);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "coder/recipe.h"
+#include "coder/coding_matrix.h"
 
 /* Sends a batch through several streams in turn, so that copies overlap with kernels. */
 struct gpu_coder;

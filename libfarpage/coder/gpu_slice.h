@@ -1,7 +1,7 @@
 #pragma once
 
+#include "coder/coding_matrix.h"
 #include "coder/gpu_module.h"
-#include "coder/recipe.h"
 
 /*
  * A part of a batch on its way through one stream. A code works on each column of bytes alone, so

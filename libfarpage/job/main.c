@@ -1,21 +1,21 @@
 /* The pager's process. `farpage run` or the shim starts it; users never do. */
 
-#include "attach/launch.h"
+#include "attach/join/launch.h"
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "base/stop.h"
 #include "contract/job_stop.h"
+#include "job/attach_listener.h"
 #include "job/core/cores.h"
-#include "job/device.h"
-#include "job/door.h"
 #include "job/footprint/footprint.h"
-#include "job/recorder.h"
-#include "job/report.h"
-#include "job/resources.h"
-#include "job/roll.h"
+#include "job/inherited_limits.h"
+#include "job/kernel_check.h"
 #include "job/seccomp_watch.h"
-#include "job/voice.h"
-#include "job/window.h"
-#include "pager/stop.h"
+#include "job/state/members.h"
+#include "job/state/stderr_relay.h"
+#include "job/status/recorder.h"
+#include "job/status/statistics.h"
+#include "job/status/status_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "contract/call_marks.h"
+#include "contract/syscall_marks.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 objects_deps = [store_dep, libsodium]
 objects_lib = static_library('objects',
-  'allowance.c', 'array.c', 'bucket.c', 'courier.c', 'directory.c', 'enquiry.c', 'evacuator.c',
-  'failure.c', 'heap.c', 'home.c', 'leaf.c', 'load.c', 'lookup.c', 'object.c', 'pack.c', 'packer.c',
-  'scope.c', 'search.c', 'shipper.c', 'sweeper.c', 'table.c', 'table_each.c', 'table_sweep.c',
-  'way_chooser.c',
+  'heap/heap_budget.c', 'array/array.c', 'table/bucket.c', 'heap/fetch_context.c', 'table/directory.c', 'table/remote_lookup.c', 'evict/evacuator.c',
+  'heap/last_error.c', 'heap/heap.c', 'heap/backing.c', 'table/leaf.c', 'heap/load.c', 'table/lookup.c', 'heap/object.c', 'heap/pack.c', 'evict/packer.c',
+  'heap/scope.c', 'table/search.c', 'heap/object_writer.c', 'evict/sweeper.c', 'table/table.c', 'table/table_each.c', 'table/table_sweep.c',
+  'heap/way_chooser.c',
   dependencies: objects_deps)
 objects_dep = declare_dependency(link_with: objects_lib, dependencies: objects_deps)

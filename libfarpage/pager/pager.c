@@ -1,15 +1,15 @@
 #include "pager/pager.h"
 
 #include "base/quantity.h"
-#include "base/share.h"
+#include "base/stop.h"
 #include "contract/rlimits.h"
-#include "pager/handler.h"
-#include "pager/huge_pages.h"
-#include "pager/proportions.h"
-#include "pager/reclaimer.h"
-#include "pager/space.h"
-#include "pager/stop.h"
-#include "pager/trace.h"
+#include "pager/evict/reclaimer.h"
+#include "pager/fault/handler.h"
+#include "pager/kernel/huge_pages.h"
+#include "pager/policy/budget_split.h"
+#include "pager/space/space.h"
+#include "pager/space/trace.h"
+#include "settings/default_budget.h"
 
 #include <errno.h>
 #include <stdio.h>

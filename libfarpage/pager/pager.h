@@ -1,8 +1,8 @@
 #pragma once
 
-#include "pager/budget.h"
-#include "pager/counters.h"
-#include "pager/frames.h"
+#include "pager/space/budget.h"
+#include "pager/space/counters.h"
+#include "pager/space/frames.h"
 #include "store/store.h"
 
 #include <pthread.h>

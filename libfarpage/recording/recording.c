@@ -3,7 +3,7 @@
 #include "base/quantity.h"
 #include "base/units.h"
 #include "recording/format.h"
-#include "recording/thinning.h"
+#include "recording/sampling.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/footprint.h"
-#include "base/settings.h"
 #include "recording/event.h"
+#include "settings/settings.h"
 #include "store/store.h"
 
 /* What `--record` kept of a job, as read back. docs/recordings.md gives the format. */

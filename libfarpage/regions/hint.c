@@ -1,7 +1,7 @@
 #include "attach/attachment.h"
 #include "base/quantity.h"
 #include "include/farpage.h"
-#include "objects/failure.h"
+#include "objects/heap/last_error.h"
 #include "regions/shim.h"
 #include "regions/standalone.h"
 

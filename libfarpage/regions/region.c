@@ -1,10 +1,10 @@
 #include "regions/region.h"
 
-#include "base/settings.h"
 #include "include/farpage.h"
-#include "objects/failure.h"
+#include "objects/heap/last_error.h"
 #include "regions/shim.h"
 #include "regions/standalone.h"
+#include "settings/settings.h"
 
 #include <stdlib.h>
 #include <string.h>

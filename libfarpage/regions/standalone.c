@@ -1,9 +1,9 @@
 #include "regions/standalone.h"
 
 #include "attach/attachment.h"
-#include "attach/membership.h"
-#include "base/settings.h"
-#include "objects/failure.h"
+#include "attach/join/membership.h"
+#include "objects/heap/last_error.h"
+#include "settings/settings.h"
 
 #include <pthread.h>
 #include <stdlib.h>

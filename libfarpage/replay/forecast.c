@@ -1,6 +1,6 @@
 #include "replay/forecast.h"
 
-#include "pager/proportions.h"
+#include "pager/policy/budget_split.h"
 
 #include <math.h>
 

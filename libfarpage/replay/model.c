@@ -1,7 +1,7 @@
 #include "replay/model.h"
 
-#include "pager/proportions.h"
-#include "pager/stop.h"
+#include "base/stop.h"
+#include "pager/policy/budget_split.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "pager/prefetch.h"
-#include "pager/replacement.h"
+#include "pager/policy/prefetch.h"
+#include "pager/policy/replacement.h"
 
 /*
  * A pager with no processes and no store: the real replacement and prefetch policies, driven by

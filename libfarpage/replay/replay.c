@@ -7,9 +7,9 @@
 
 #include "replay/replay.h"
 
-#include "pager/proportions.h"
-#include "pager/stop.h"
-#include "recording/thinning.h"
+#include "base/stop.h"
+#include "pager/policy/budget_split.h"
+#include "recording/sampling.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
-#include "store/parts.h"
+#include "store/stripe/store_private.h"
 
-#include "base/share.h"
+#include "settings/default_budget.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/headroom.h"
-#include "base/settings.h"
+#include "settings/headroom.h"
+#include "settings/settings.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 #include "crash.h"
 
-#include "attach/membership.h"
-#include "attach/text.h"
+#include "attach/join/membership.h"
+#include "attach/join/text.h"
 #include "contract/message.h"
 #include "contract/signal_action.h"
 #include "next.h"

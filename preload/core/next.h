@@ -1,6 +1,6 @@
 #pragma once
 
-#include "../next.h"
+#include "../libc/next.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "threads.h"
 
-#include "attach/text.h"
+#include "attach/join/text.h"
 #include "base/units.h"
 #include "contract/signal_action.h"
 #include "next.h"

@@ -2,7 +2,7 @@
 
 #include "waits.h"
 
-#include "attach/membership.h"
+#include "attach/join/membership.h"
 #include "contract/message.h"
 #include "contract/raw.h"
 #include "next.h"

@@ -187,7 +187,7 @@ test_codes_finds_the_gpu_module_beside_it() {
     cp "$BUILD_DIR/farpage-bench" .
     "${codes[@]}" >table 2>progress
     expect_text progress 'leaving out the GPU: farpage-cuda.so is not installed'
-    cp "$BUILD_DIR/tests/coder/simulated-gpu.so" farpage-cuda.so
+    cp "$BUILD_DIR/tests/libfarpage/coder/simulated-gpu.so" farpage-cuda.so
     "${codes[@]}" --json out.json >table
     expect_stats out.json '.settings.gpu == "simulated" and
         all(.results[]; .gpu_gb_per_second.median > 0 and .kernel_gb_per_second.median > 0)'

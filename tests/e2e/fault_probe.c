@@ -3,9 +3,9 @@
  * program's calls and layout events are not faults, so what is done for them is left out.
  */
 
-#include "pager/calls.h"
-#include "pager/faults.h"
-#include "pager/layout.h"
+#include "pager/fault/faults.h"
+#include "pager/fault/mailbox_requests.h"
+#include "pager/space/layout_events.h"
 
 #include <dlfcn.h>
 #include <linux/userfaultfd.h>

@@ -8,7 +8,7 @@ source "$(dirname "$0")/job.sh"
 start_stand_in() {
     local output
     output=$(mktemp stand-in.XXXXXX)
-    "$BUILD_DIR/tests/net/stand-in-job" "tcp://$SERVER" "$1" >"$output" 2>&1 &
+    "$BUILD_DIR/tests/libfarpage/net/stand-in-job" "tcp://$SERVER" "$1" >"$output" 2>&1 &
     STAND_IN_PID=$!
     end_with_test $STAND_IN_PID
     await "the stand-in job" grep -q ready "$output"

@@ -4,12 +4,12 @@
  */
 #include "sockets.h"
 
-#include "../../cli/pool/console.h"
-#include "net/carrier.h"
-#include "net/handle.h"
-#include "net/handles.h"
-#include "net/rdma_route.h"
-#include "net/rpc.h"
+#include "../../cli/pool/admin_connection.h"
+#include "net/rdma/route.h"
+#include "net/rpc/rpc.h"
+#include "net/session/handle_table.h"
+#include "net/transfer/data_path.h"
+#include "net/transfer/handle.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* What the fuzzers have found, where a test without them can show it. The seeds hold the rest. */
 #include "contract/message.h"
-#include "pager/mappings.h"
+#include "pager/kernel/mappings.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

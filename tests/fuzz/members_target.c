@@ -1,8 +1,8 @@
 /* What finds a job's members in /proc, and the environment that keeps a child among them. */
 #include "files.h"
 
-#include "attach/environment.h"
-#include "attach/text.h"
+#include "attach/join/environment.h"
+#include "attach/join/text.h"
 #include "contract/ticket.h"
 
 #include <fcntl.h>

@@ -17,29 +17,29 @@ command_headers = declare_dependency(dependencies: [gauge_dep, report_dep]).part
 
 fuzz_targets = {
   'client': {
-    'sources': own_sockets + files('../../cli/pool/console.c'),
+    'sources': own_sockets + files('../../cli/pool/admin_connection.c'),
     'dependencies': net_dep,
     'link_args': own_sockets_args + ['-Wl,--wrap=stream_connect,--wrap=tcp_drive_by_uring',
       '-Wl,--wrap=rpc_open_rdma,--wrap=rdma_carrier_open'],
   },
   'cores': {
     'sources': files('../../libfarpage/job/core/core_file.c', '../../libfarpage/job/core/origin.c',
-      '../../libfarpage/job/core/pattern.c', '../../libfarpage/pager/stop.c',
+      '../../libfarpage/job/core/pattern.c', '../../libfarpage/base/stop.c',
       '../../preload/core/layout.c'),
     'dependencies': [base_dep, contract_dep],
   },
   'members': {
-    'sources': own_files + files('../../libfarpage/attach/environment.c',
-      '../../libfarpage/attach/text.c'),
+    'sources': own_files + files('../../libfarpage/attach/join/environment.c',
+      '../../libfarpage/attach/join/text.c'),
     'dependencies': [base_dep, contract_dep],
     'link_args': own_files_args,
   },
   'messages': {
-    'sources': files('../../libfarpage/pager/stop.c'),
+    'sources': files('../../libfarpage/base/stop.c'),
     'dependencies': [base_dep, contract_dep],
   },
   'payloads': {
-    'sources': files('../../libfarpage/store/cipher.c', '../../libfarpage/store/codec.c'),
+    'sources': files('../../libfarpage/store/encode/cipher.c', '../../libfarpage/store/encode/codec.c'),
     'dependencies': [memserver_dep, jansson, libcrypto, liblz4],
   },
   'recording': {
@@ -63,11 +63,11 @@ fuzz_targets = {
     'link_args': own_files_args + ['-Wl,--wrap=setenv,--wrap=fcntl64'],
   },
   'system': {
-    'sources': own_files + files('../../libfarpage/attach/inspect.c',
-      '../../libfarpage/attach/survey.c', '../../libfarpage/attach/text.c',
-      '../../libfarpage/pager/mappings.c', '../../libfarpage/pager/stop.c',
-      '../../libfarpage/pager/threads.c', '../../cli/slurm/allocation.c',
-      '../../cli/top/census.c', '../../libfarpage/pager/counters.c', 'slurm_allocation.c',
+    'sources': own_files + files('../../libfarpage/attach/join/inspect.c',
+      '../../libfarpage/attach/agent/thread_count.c', '../../libfarpage/attach/join/text.c',
+      '../../libfarpage/pager/kernel/mappings.c', '../../libfarpage/base/stop.c',
+      '../../libfarpage/pager/kernel/threads.c', '../../cli/slurm/allocation.c',
+      '../../cli/top/job_list.c', '../../libfarpage/pager/space/counters.c', 'slurm_allocation.c',
       'top_census.c') + top_reading_sources + footprint_reading_sources,
     'dependencies': [base_dep, contract_dep],
     'link_args': own_files_args + ['-Wl,--wrap=connect'],

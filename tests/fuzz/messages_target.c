@@ -2,7 +2,7 @@
 #include "input.h"
 
 /* For serve(), which a connection reaches only through two threads. */
-#include "job/door.c" /* NOLINT(bugprone-suspicious-include) */
+#include "job/attach_listener.c" /* NOLINT(bugprone-suspicious-include) */
 
 #include <sys/eventfd.h>
 

@@ -1,9 +1,9 @@
 /* What lies in memory that another machine writes: pages, RDMA calls, and jobs' names. */
 #include "input.h"
 
-#include "exposition.h"
-#include "net/call_slot.h"
-#include "store/codec.h"
+#include "net/wire/call_slot.h"
+#include "ops/exposition.h"
+#include "store/encode/codec.h"
 
 #include <jansson.h>
 #include <stdlib.h>

@@ -4,9 +4,9 @@
  */
 #include "sockets.h"
 
-#include "net/proof.h"
-#include "registration.h"
-#include "visitor.h"
+#include "memory/registration.h"
+#include "net/wire/proof.h"
+#include "tcp/connection.h"
 
 #include <stdlib.h>
 #include <string.h>

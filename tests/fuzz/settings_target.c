@@ -8,10 +8,10 @@
 #include "../../bench/options.h"
 #include "../../cli/flags.h"
 #include "../../cli/pool/request.h"
-#include "../../memserver/options.h"
 #include "base/quantity.h"
-#include "base/settings.h"
-#include "stock.h"
+#include "memory/slab_allocator.h"
+#include "options.h"
+#include "settings/settings.h"
 
 #include <fcntl.h>
 #include <getopt.h>

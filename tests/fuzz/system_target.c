@@ -2,12 +2,12 @@
 #include "commands.h"
 #include "files.h"
 
-#include "attach/inspect.h"
-#include "attach/survey.h"
-#include "base/headroom.h"
+#include "attach/agent/thread_count.h"
+#include "attach/join/inspect.h"
 #include "job/footprint/estimate.h"
-#include "pager/mappings.h"
-#include "pager/threads.h"
+#include "pager/kernel/mappings.h"
+#include "pager/kernel/threads.h"
+#include "settings/headroom.h"
 
 #include <fcntl.h>
 #include <stdio.h>

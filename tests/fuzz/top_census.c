@@ -1,7 +1,7 @@
 #include "commands.h"
 #include "files.h"
 
-#include "../../cli/top/census.h"
+#include "../../cli/top/job_list.h"
 #include "base/printable.h"
 #include "base/units.h"
 

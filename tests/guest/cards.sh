@@ -1,8 +1,8 @@
 #!/bin/bash
 # Machines with several networks, and with cards that differ or go. It runs only inside
 # scripts/guest, whose network it reconfigures.
-# shellcheck source=../redundancy/pool.sh
-source "$(dirname "$0")/../redundancy/pool.sh"
+# shellcheck source=../libfarpage/store/redundancy/pool.sh
+source "$(dirname "$0")/../libfarpage/store/redundancy/pool.sh"
 
 [[ -e /dev/guest/parameters ]] || fail "run this under scripts/guest"
 

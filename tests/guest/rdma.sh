@@ -1,7 +1,7 @@
 #!/bin/bash
 # Whole jobs over real verbs. It runs only inside scripts/guest, whose machine it reconfigures.
-# shellcheck source=../redundancy/pool.sh
-source "$(dirname "$0")/../redundancy/pool.sh"
+# shellcheck source=../libfarpage/store/redundancy/pool.sh
+source "$(dirname "$0")/../libfarpage/store/redundancy/pool.sh"
 
 [[ -e /dev/guest/parameters ]] || fail "run this under scripts/guest"
 

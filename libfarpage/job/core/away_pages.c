@@ -1,7 +1,7 @@
 #include "job/core/away_pages.h"
 
-#include "pager/stop.h"
-#include "store/reader.h"
+#include "base/stop.h"
+#include "store/read/reader.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pager/space.h"
+#include "pager/space/space.h"
 
 /* The pages that a process lacks, as they were at one moment, and a way to write them to a file. */
 

@@ -1,7 +1,7 @@
 #include "job/core/completion.h"
 
-#include "pager/mappings.h"
-#include "pager/stop.h"
+#include "base/stop.h"
+#include "pager/kernel/mappings.h"
 
 #include <errno.h>
 #include <fcntl.h>

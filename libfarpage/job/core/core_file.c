@@ -1,6 +1,6 @@
 #include "job/core/core_file.h"
 
-#include "pager/stop.h"
+#include "base/stop.h"
 
 #include <stdlib.h>
 #include <string.h>

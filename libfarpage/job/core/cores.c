@@ -1,14 +1,14 @@
 #include "job/core/cores.h"
 
 #include "base/clock.h"
+#include "base/stop.h"
 #include "job/core/completion.h"
 #include "job/core/origin.h"
-#include "pager/exit_watch.h"
-#include "pager/layout.h"
-#include "pager/mappings.h"
-#include "pager/reclaimer.h"
-#include "pager/stop.h"
-#include "store/stable_array.h"
+#include "pager/evict/reclaimer.h"
+#include "pager/kernel/mappings.h"
+#include "pager/space/exit_watch.h"
+#include "pager/space/layout_events.h"
+#include "store/stripe/stable_array.h"
 
 #include <poll.h>
 #include <stdlib.h>

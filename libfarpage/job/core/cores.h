@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pager/space.h"
+#include "pager/space/space.h"
 
 /* The kernel dumps zeros for the pages that a process lacks. This puts them in afterwards. */
 

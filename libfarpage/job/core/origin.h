@@ -1,7 +1,7 @@
 #pragma once
 
 #include "job/core/core_file.h"
-#include "pager/space.h"
+#include "pager/space/space.h"
 
 #include <limits.h>
 

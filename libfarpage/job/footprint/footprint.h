@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/footprint.h"
-#include "job/job.h"
+#include "job/state/job.h"
 
 /* Measures what the job takes from this machine's memory, from open to close. */
 void footprint_open(struct job *job);

@@ -1,8 +1,8 @@
 #include "job/footprint/processes.h"
 
-#include "attach/launch.h"
-#include "pager/stop.h"
-#include "pager/threads.h"
+#include "attach/join/launch.h"
+#include "base/stop.h"
+#include "pager/kernel/threads.h"
 
 #include <dirent.h>
 #include <errno.h>

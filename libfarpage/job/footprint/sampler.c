@@ -1,8 +1,8 @@
 #include "job/footprint/sampler.h"
 
 #include "base/clock.h"
-#include "pager/space.h"
-#include "pager/stop.h"
+#include "base/stop.h"
+#include "pager/space/space.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "job/footprint/processes.h"
-#include "job/job.h"
+#include "job/state/job.h"
 
 struct sampler {
     struct pager *pager;

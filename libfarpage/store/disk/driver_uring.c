@@ -1,6 +1,6 @@
 #include "store/disk/driver.h"
 
-#include "net/ring.h"
+#include "net/transfer/ring.h"
 
 #include <errno.h>
 #include <stdlib.h>

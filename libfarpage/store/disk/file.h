@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/settings.h"
+#include "settings/settings.h"
 
 #include <stdatomic.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/channel.h"
+#include "net/session/channel.h"
 #include "store/disk/file.h"
 
 /*

@@ -1,0 +1,139 @@
+#include "subreaper.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* A pager ends by itself once its job has, and gives its servers their memory back. */
+#define ORPHAN_GRACE (3 * SECOND)
+
+struct findings {
+    struct outcome outcome;
+    int spawn_errno;
+};
+
+static uint64_t cpu_time_in(const struct rusage *usage)
+{
+    return (uint64_t)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * SECOND +
+           (uint64_t)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * MICROSECOND;
+}
+
+/* Returns an errno, as posix_spawn does. */
+static int spawn(const char *const *command, const char *input, int output, pid_t *leader)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, input, O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+    int cause =
+        posix_spawnp(leader, command[0], &actions, &attributes, (char *const *)command, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return cause;
+}
+
+/* Leaves the leader unreaped, so that the number of its group cannot go to another. */
+static void await_end_or_stop(pid_t leader, const sigset_t *awaited)
+{
+    siginfo_t ended = {0};
+    while (ended.si_pid != leader && sigwaitinfo(awaited, NULL) != SIGTERM)
+        waitid(P_PID, (id_t)leader, &ended, WEXITED | WNOHANG | WNOWAIT);
+}
+
+static void kill_orphans(void)
+{
+    FILE *list = fopen("/proc/thread-self/children", "re");
+    if (!list)
+        return;
+    for (char number[16]; fscanf(list, "%15s", number) == 1;)
+        kill((pid_t)strtol(number, NULL, 10), SIGKILL);
+    fclose(list);
+}
+
+static uint64_t reap_orphans(void)
+{
+    uint64_t cpu_time = 0;
+    uint64_t deadline = clock_now() + ORPHAN_GRACE;
+    struct rusage usage;
+    for (pid_t orphan; (orphan = wait4(-1, NULL, WNOHANG, &usage)) >= 0;) {
+        if (orphan > 0) {
+            cpu_time += cpu_time_in(&usage);
+            continue;
+        }
+        if (clock_now() > deadline)
+            kill_orphans();
+        clock_sleep(2 * MILLISECOND);
+    }
+    return cpu_time;
+}
+
+static void keep(const char *const *command, const char *input, int output,
+                 struct findings *findings)
+{
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGCHLD);
+    sigaddset(&awaited, SIGTERM);
+    sigprocmask(SIG_BLOCK, &awaited, NULL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+    pid_t leader;
+    uint64_t start = clock_now();
+    findings->spawn_errno = spawn(command, input, output, &leader);
+    if (findings->spawn_errno)
+        return;
+    await_end_or_stop(leader, &awaited);
+    struct outcome *outcome = &findings->outcome;
+    outcome->wall_time = clock_now() - start;
+    kill(-leader, SIGKILL);
+    kill(leader, SIGKILL);
+
+    int status = 0;
+    struct rusage usage = {0};
+    wait4(leader, &status, 0, &usage);
+    outcome->status = shell_status(status);
+    outcome->program_cpu_time = cpu_time_in(&usage);
+    outcome->peak_bytes = (uint64_t)usage.ru_maxrss * KIB;
+    outcome->orphan_cpu_time = reap_orphans();
+}
+
+int keeper_run(const char *const *command, const char *input, int output, struct outcome *outcome,
+               struct error *error)
+{
+    struct findings *findings = child_shared_memory(sizeof *findings);
+    if (!findings)
+        return out_of_memory(error);
+    pid_t keeper = child_fork(error);
+    if (keeper == 0) {
+        keep(command, input, output, findings);
+        _exit(EXIT_SUCCESS);
+    }
+    int status = keeper < 0 ? keeper : 0;
+    if (status == 0 && child_wait(keeper) != EXIT_SUCCESS)
+        status = error_set(error, -ECHILD, "the process that watched '%s' was killed", command[0]);
+    if (status == 0 && findings->spawn_errno)
+        status = error_set(error, -findings->spawn_errno, "cannot run '%s': %s", command[0],
+                           strerror(findings->spawn_errno));
+    *outcome = findings->outcome;
+    munmap(findings, sizeof *findings);
+    return status;
+}

@@ -1,3 +1,0 @@
-gauge_lib = static_library('gauge', 'gauge.c', dependencies: store_dep)
-gauge_dep = declare_dependency(link_with: gauge_lib, include_directories: '.',
-  dependencies: store_dep)

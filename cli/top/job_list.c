@@ -1,0 +1,218 @@
+#include "job_list.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define SOCKET_LIST "/proc/net/unix"
+#define LISTENING "00010000"
+
+static void hang_up(struct watched_job *job)
+{
+    if (job->call >= 0)
+        close(job->call);
+    job->call = -1;
+    job->is_awaited = false;
+}
+
+/* Returns a connection, even to a pager that is stopped, unless its queue has filled. */
+static int dial(const char *name, struct ucred *owner)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = strlen(name);
+    memcpy(address.sun_path + 1, name, length);
+    int call = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (call < 0)
+        return -errno;
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length);
+    int status = 0;
+    if (connect(call, (struct sockaddr *)&address, size) != 0 ||
+        getsockopt(call, SOL_SOCKET, SO_PEERCRED, owner, &(socklen_t){sizeof *owner}) != 0)
+        status = -errno;
+    else if (!vitals_may_watch(geteuid(), owner->uid))
+        status = -EACCES;
+    if (status == 0)
+        return call;
+    close(call);
+    return status;
+}
+
+static bool is_known(const struct census *census, const char *name)
+{
+    for (size_t i = 0; i < census->count; i++)
+        if (strcmp(census->jobs[i]->socket_name, name) == 0)
+            return true;
+    return false;
+}
+
+static int add(struct census *census, const char *name, pid_t pid, int call, struct ucred owner)
+{
+    struct watched_job *job = census->count < MOST_JOBS ? calloc(1, sizeof *job) : NULL;
+    if (!job) {
+        close(call);
+        census->is_incomplete = true;
+        return census->count < MOST_JOBS ? -ENOMEM : 0;
+    }
+    snprintf(job->socket_name, sizeof job->socket_name, "%s", name);
+    job->pid = pid;
+    job->pager_pid = owner.pid;
+    job->uid = owner.uid;
+    job->call = call;
+    job->state = JOB_SILENT;
+    job->is_awaited = true;
+
+    size_t place = census->count++;
+    for (; place > 0 && census->jobs[place - 1]->pid > pid; place--)
+        census->jobs[place] = census->jobs[place - 1];
+    census->jobs[place] = job;
+    return 0;
+}
+
+static bool is_our_failure(int status)
+{
+    return status == -EMFILE || status == -ENFILE || status == -ENOMEM;
+}
+
+/* The kernel's list can skip a socket while others come and go, so it is only for finding jobs. */
+static int ask_again(struct watched_job *job)
+{
+    if (job->call >= 0)
+        return 0;
+    struct ucred owner = {0};
+    int call = dial(job->socket_name, &owner);
+    if (is_our_failure(call))
+        return call;
+    /* Anybody can take the name of a pager that has gone. */
+    bool is_same = call >= 0 && owner.pid == job->pager_pid && owner.uid == job->uid;
+    job->state = is_same || call == -EAGAIN ? JOB_SILENT : JOB_ENDED;
+    job->call = is_same ? call : -1;
+    job->is_awaited = is_same;
+    if (call >= 0 && !is_same)
+        close(call);
+    return 0;
+}
+
+static int ask_newcomer(struct census *census, const char *name, pid_t pid)
+{
+    struct ucred owner = {0};
+    int call = dial(name, &owner);
+    if (call < 0)
+        return is_our_failure(call) ? call : 0;
+    return add(census, name, pid, call, owner);
+}
+
+static bool is_wanted(const struct census *census, pid_t pid)
+{
+    bool wanted = census->wanted_count == 0;
+    for (size_t i = 0; i < census->wanted_count; i++)
+        wanted |= census->wanted[i] == pid;
+    return wanted;
+}
+
+/* Anybody can put any text in this list. A name counts for nothing until its owner is known. */
+static int ask_all(struct census *census, FILE *list)
+{
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < census->count; i++)
+        status = ask_again(census->jobs[i]);
+    for (char line[512]; status == 0 && fgets(line, sizeof line, list);) {
+        char pid_digits[10];
+        int start = 0;
+        int end = 0;
+        if (sscanf(line,
+                   "%*s %*s %*s " LISTENING " %*s %*s %*s @%n" VITALS_PREFIX
+                   "%9[0-9]-%*16[0-9a-f]%n",
+                   &start, pid_digits, &end) != 1 ||
+            end == 0 || line[end] != '\n')
+            continue;
+        line[end] = '\0';
+        pid_t pid = (pid_t)strtol(pid_digits, NULL, 10);
+        if (is_wanted(census, pid) && !is_known(census, line + start))
+            status = ask_newcomer(census, line + start, pid);
+    }
+    return status;
+}
+
+static void hear(struct watched_job *job)
+{
+    struct vitals vitals;
+    ssize_t length = recv(job->call, &vitals, sizeof vitals, MSG_TRUNC);
+    hang_up(job);
+    if (length <= 0) {
+        job->state = JOB_ENDED;
+    } else if (!reading_accept(&vitals, (size_t)length)) {
+        job->state = JOB_UNREADABLE;
+    } else {
+        job->state = JOB_RUNNING;
+        job->rates = reading_compare(&job->vitals, &vitals);
+        job->vitals = vitals;
+    }
+}
+
+static void hear_all(struct census *census, uint64_t deadline)
+{
+    struct pollfd calls[MOST_JOBS];
+    for (uint64_t now = clock_now();; now = clock_now()) {
+        bool goes_on = false;
+        for (size_t i = 0; i < census->count; i++) {
+            calls[i] = (struct pollfd){.fd = census->jobs[i]->call, .events = POLLIN};
+            goes_on |= census->jobs[i]->is_awaited && now < deadline;
+        }
+        poll(calls, census->count, goes_on ? (int)((deadline - now) / MILLISECOND) + 1 : 0);
+        for (size_t i = 0; i < census->count; i++)
+            if (calls[i].revents)
+                hear(census->jobs[i]);
+        if (!goes_on)
+            return;
+    }
+}
+
+/* A call that is unanswered stays open, or a stopped pager's queue would fill with new ones. */
+static void conclude(struct census *census)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < census->count; i++) {
+        struct watched_job *job = census->jobs[i];
+        if (job->state == JOB_ENDED) {
+            hang_up(job);
+            free(job);
+            continue;
+        }
+        job->is_awaited = false;
+        census->jobs[kept++] = job;
+    }
+    census->count = kept;
+}
+
+int census_take(struct census *census, uint64_t patience, struct error *error)
+{
+    FILE *list = fopen(SOCKET_LIST, "re");
+    if (!list)
+        return error_set(error, -errno, "cannot read " SOCKET_LIST ": %s; mount /proc",
+                         strerror(errno));
+    census->is_incomplete = false;
+    int status = ask_all(census, list);
+    fclose(list);
+    if (status < 0)
+        return error_set(error, status,
+                         "cannot ask every job: %s; raise ulimit -n, or pick some with --pid",
+                         strerror(-status));
+    hear_all(census, clock_now() + patience);
+    conclude(census);
+    return 0;
+}
+
+void census_destroy(struct census *census)
+{
+    for (size_t i = 0; i < census->count; i++) {
+        hang_up(census->jobs[i]);
+        free(census->jobs[i]);
+    }
+    census->count = 0;
+}

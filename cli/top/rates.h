@@ -1,0 +1,28 @@
+#pragma once
+
+#include "job/status/status_message.h"
+
+/* How a job fared between two of its vitals. A figure is NAN if there was nothing to measure. */
+struct rates {
+    double seconds;
+    double faults_per_second;
+    double fetched_bytes_per_second;
+    double p50_us;
+    double p99_us;
+    double stall_share; /* Summed over the job's threads, so it can exceed 1. */
+    double prefetch_accuracy;
+};
+
+/* Whether `length` bytes from anybody are vitals of this version. Makes their texts printable. */
+bool reading_accept(struct vitals *vitals, size_t length);
+
+struct rates reading_compare(const struct vitals *earlier, const struct vitals *later);
+
+const char *reading_health_name(enum server_health health);
+
+enum {
+    REDUNDANCY_TEXT_BYTES = 24
+};
+
+/* As --redundancy spells it. */
+const char *reading_redundancy_name(struct code code, char text[REDUNDANCY_TEXT_BYTES]);

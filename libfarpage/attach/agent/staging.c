@@ -1,0 +1,302 @@
+#include "attach/agent/staging.h"
+
+#include "contract/kernel_abi.h"
+#include "contract/markers.h"
+#include "contract/raw.h"
+#include "contract/references.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+
+/* The pager reads an event within microseconds. If it does not, it can give the order again. */
+enum {
+    MOST_YIELDS = 256
+};
+
+/* Each side writes its own before it reads the other's. */
+static _Atomic uint64_t spared_start, spared_end;
+static _Atomic uint32_t batches; /* Odd from a batch's first move until staging is empty again. */
+
+struct batch {
+    struct window *window;
+    struct order *order;
+    int uffd;
+    int pagemap;
+    uint32_t yields;
+};
+
+static struct batch batch_of(const struct agent_handles *handles)
+{
+    return (struct batch){handles->window, &handles->window->mailbox.order, handles->uffd,
+                          handles->pagemap, 0};
+}
+
+static uint64_t slot_address(const struct batch *batch, uint32_t index)
+{
+    return (uint64_t)batch->window->staging[index];
+}
+
+/* Unregistered, the discard raises no event. The program's mlockall() may have locked it. */
+static void empty(const struct batch *batch, uint32_t first, uint32_t count)
+{
+    struct uffdio_range slots = {slot_address(batch, first), count * PAGE_BYTES};
+    raw_syscall(SYS_ioctl, batch->uffd, UFFDIO_UNREGISTER, &slots);
+    if (raw_syscall(SYS_madvise, slots.start, slots.len, MADV_DONTNEED) < 0) {
+        raw_syscall(SYS_munlock, slots.start, slots.len);
+        raw_syscall(SYS_madvise, slots.start, slots.len, MADV_DONTNEED);
+    }
+    orders_register(batch->uffd, (void *)slots.start, slots.len, UFFDIO_REGISTER_MODE_WP);
+}
+
+static bool is_present(uint64_t address)
+{
+    unsigned char resident = 0;
+    return raw_syscall(SYS_mincore, address, PAGE_BYTES, &resident) == 0 && (resident & 1);
+}
+
+/* Returns the pages moved, or -errno if there were none. */
+static int64_t move(const struct batch *batch, uint64_t from, uint64_t to, uint32_t count)
+{
+    struct uffdio_move request = {
+        .dst = to, .src = from, .len = count * PAGE_BYTES, .mode = UFFDIO_MOVE_MODE_DONTWAKE};
+    int64_t result = raw_syscall(SYS_ioctl, batch->uffd, UFFDIO_MOVE, &request);
+    if (request.move > 0)
+        return request.move / (int64_t)PAGE_BYTES;
+    /* A page that moved without being reported would be lost, so a failure is checked. */
+    return result != -EBUSY && result != -EINVAL && is_present(to) && !is_present(from) ? 1
+                                                                                        : result;
+}
+
+static void mark(const struct batch *batch, uint64_t home, uint32_t index, uint32_t count)
+{
+    bool unsure = markers_set(batch->uffd, range_of_pages(home, count)) < 0;
+    if (unsure)
+        markers_force(batch->pagemap, range_of_pages(home, count));
+    memset(batch->order->unsure + index, unsure, count);
+}
+
+typedef int64_t gated_step(const struct batch *batch, uint32_t index, uint32_t count);
+
+static int64_t under_gate(struct batch *batch, gated_step *step, uint32_t index, uint32_t count)
+{
+    struct mailbox *mailbox = &batch->window->mailbox;
+    for (;; raw_syscall(SYS_sched_yield)) {
+        int64_t result = -EAGAIN;
+        if (gate_try_enter(mailbox, GATE_AGENT)) {
+            result = batch->order->cancelled ? -ECANCELED : step(batch, index, count);
+            gate_leave(mailbox);
+        }
+        if (result != -EAGAIN || batch->yields++ >= MOST_YIELDS)
+            return result;
+    }
+}
+
+static int64_t take_out(const struct batch *batch, uint32_t index, uint32_t count)
+{
+    uint64_t home = batch->order->homes[index];
+    int64_t moved = move(batch, home, slot_address(batch, index), count);
+    if (moved > 0)
+        mark(batch, home, index, (uint32_t)moved);
+    return moved;
+}
+
+/* False if the rest of the order must be left untried. */
+static bool take_run(struct batch *batch, uint32_t index, uint32_t count)
+{
+    for (uint32_t end = index + count, longest = count; index < end;) {
+        uint32_t length = (uint32_t)min_u64(end - index, longest);
+        int64_t result = under_gate(batch, take_out, index, length);
+        /* Either may only mean that the run crosses into another mapping. */
+        if ((result == -EINVAL || result == -ENOENT) && length > 1) {
+            longest = 1;
+            continue;
+        }
+
+        /* EFAULT is a guard region, which only an inline call can have put there unannounced. */
+        uint32_t settled = result > 0 ? (uint32_t)result : 1;
+        if (result > 0)
+            longest = (uint32_t)min_u64(2 * (uint64_t)longest, count);
+        else if (result != -EINVAL && result != -ENOENT && result != -EBUSY && result != -EFAULT)
+            return false;
+        memset(batch->order->outcomes + index,
+               result > 0          ? MOVE_STAGED
+               : result == -ENOENT ? MOVE_ABSENT
+               : result == -EBUSY  ? MOVE_BUSY
+                                   : MOVE_REFUSED,
+               settled);
+        index += settled;
+    }
+    return true;
+}
+
+/* Advice on a part of a huge page splits it, unless it is shared or held. */
+void staging_split(struct range range, uint64_t huge_bytes)
+{
+    for (uint64_t at = range.start; at < range.end; at = (at / huge_bytes + 1) * huge_bytes)
+        raw_syscall(SYS_madvise, at, PAGE_BYTES, MADV_COLD);
+}
+
+static bool has_huge_page(const struct batch *batch, struct range range)
+{
+    struct page_region found;
+    struct pm_scan_arg scan = {
+        .size = sizeof scan,
+        .start = range.start,
+        .end = range.end,
+        .vec = (uint64_t)&found,
+        .vec_len = 1,
+        .category_mask = PAGE_IS_HUGE,
+        .return_mask = PAGE_IS_HUGE,
+    };
+    return raw_syscall(SYS_ioctl, batch->pagemap, PAGEMAP_SCAN, &scan) > 0;
+}
+
+/* UFFDIO_MOVE would split them itself, and kernels have crashed or spun in that. */
+static bool has_only_small_pages(const struct batch *batch, uint32_t index, uint32_t count)
+{
+    struct range range = range_of_pages(batch->order->homes[index], count);
+    if (batch->order->huge_bytes > 0)
+        staging_split(range, batch->order->huge_bytes);
+    if (batch->order->beside_hole[index] || !has_huge_page(batch, range))
+        return true;
+    staging_split(range, HUGE_PAGE_BYTES);
+    return !has_huge_page(batch, range);
+}
+
+static int64_t move_home(const struct batch *batch, uint32_t index, uint32_t count)
+{
+    uint64_t home = batch->order->homes[index];
+    uint64_t slot = slot_address(batch, index);
+    uint64_t entry;
+    bool discarded = !batch->order->unsure[index] &&
+                     markers_read(batch->pagemap, home, 1, &entry) && markers_is_missing(entry);
+    /* This fails if a pending event is why the marker is missing. */
+    int64_t result = markers_clear(batch->uffd, range_of_pages(home, count));
+    if (result < 0 || discarded)
+        return result < 0 ? result : -EEXIST;
+
+    result = move(batch, slot, home, count);
+    /* Both sides must be locked, or neither. */
+    if (result == -EINVAL && raw_syscall(SYS_mlock2, slot, PAGE_BYTES, MLOCK_ONFAULT) == 0) {
+        result = move(batch, slot, home, count);
+        raw_syscall(SYS_munlock, slot, PAGE_BYTES);
+    }
+    if (result < 0)
+        mark(batch, home, index, count);
+    return result;
+}
+
+static bool is_staged(const struct batch *batch, uint32_t index)
+{
+    return move_outcome_is_staged(batch->order->outcomes[index]);
+}
+
+/* False if the page is still in staging. */
+static bool put_back(struct batch *batch, uint32_t index)
+{
+    if (!is_staged(batch, index))
+        return true;
+    int64_t result = batch->order->homes[index] ? under_gate(batch, move_home, index, 1) : -EEXIST;
+    if (result == -EEXIST)
+        empty(batch, index, 1);
+    batch->order->outcomes[index] = result > 0          ? MOVE_HELD
+                                    : result == -EEXIST ? MOVE_ABSENT
+                                    : result == -EINVAL ? MOVE_STRANDED
+                                                        : MOVE_STAGED;
+    return !is_staged(batch, index);
+}
+
+static long count_faults(void)
+{
+    struct rusage usage = {0};
+    raw_syscall(SYS_getrusage, RUSAGE_THREAD, &usage);
+    return usage.ru_minflt + usage.ru_majflt;
+}
+
+/* The test comes first, because not every holder marks a page dirty when it writes. */
+static bool copy_if_unreferenced(const struct batch *batch, uint32_t count)
+{
+    /* The test passes over a page that has just been swapped out, and the copy then faults. */
+    for (long faults = -1; faults != count_faults();) {
+        if (!references_are_absent(batch->window->staging, count))
+            return false;
+        faults = count_faults();
+        for (uint32_t i = 0; i < count; i++)
+            if (is_staged(batch, i))
+                memcpy(batch->window->mailbox.pages[i], batch->window->staging[i], PAGE_BYTES);
+    }
+    for (uint32_t i = 0; i < count; i++)
+        if (is_staged(batch, i))
+            batch->order->outcomes[i] = MOVE_DONE;
+    return true;
+}
+
+static void drain(struct batch *batch)
+{
+    uint32_t count = batch->order->page_count;
+    while (count > 0 && !is_staged(batch, count - 1))
+        count--;
+
+    bool emptied = true;
+    for (uint32_t next = 0; count > 0 && !copy_if_unreferenced(batch, count); next++) {
+        if (next < count)
+            next = references_find(batch->uffd, batch->window->staging, next, count);
+        if (next < count && put_back(batch, next))
+            continue;
+        /* None can be vouched for, and a thread may need any of them to end the holder's work. */
+        for (uint32_t i = 0; i < count; i++)
+            emptied &= put_back(batch, i);
+        break;
+    }
+    if (emptied) {
+        empty(batch, 0, STAGING_PAGES);
+        batches++;
+    }
+}
+
+void staging_spare(const struct order *order, struct range range)
+{
+    spared_start = range.start;
+    spared_end = range.end;
+    uint32_t batch = batches;
+    bool is_affected = false;
+    for (uint32_t i = 0; batch % 2 == 1 && !range_is_empty(range) && i < ORDER_PAGES; i++)
+        is_affected |= order->homes[i] - range.start < range_bytes(range);
+    while (is_affected && batches == batch)
+        raw_syscall(SYS_sched_yield);
+}
+
+void staging_finish(const struct agent_handles *handles)
+{
+    struct batch batch = batch_of(handles);
+    raw_syscall(SYS_munlock, batch.window->staging, sizeof batch.window->staging);
+    drain(&batch);
+}
+
+void staging_move(const struct agent_handles *handles)
+{
+    struct batch batch = batch_of(handles);
+    struct order *order = batch.order;
+    /* After mlockall() both sides would be locked, and a locked page would move. */
+    raw_syscall(SYS_munlock, batch.window->staging, sizeof batch.window->staging);
+    if (is_present(slot_address(&batch, 0)) || is_present(slot_address(&batch, STAGING_PAGES - 1)))
+        empty(&batch, 0, STAGING_PAGES);
+
+    batches |= 1;
+    bool going = true;
+    for (uint32_t first = 0, end; going && first < order->page_count; first = end) {
+        uint64_t start = order->homes[first];
+        for (end = first + 1; end < order->page_count && order->homes[end] % HUGE_PAGE_BYTES != 0 &&
+                              order->homes[end] == order->homes[end - 1] + PAGE_BYTES;)
+            end++;
+        if (start < spared_end && start + (end - first) * PAGE_BYTES > spared_start)
+            continue;
+        if (has_only_small_pages(&batch, first, end - first))
+            going = take_run(&batch, first, end - first);
+        else
+            memset(order->outcomes + first, MOVE_BUSY, end - first);
+    }
+    batch.yields = 0;
+    drain(&batch);
+}

@@ -1,0 +1,21 @@
+#include "attach/agent/thread_count.h"
+
+#include "contract/procfs.h"
+#include "contract/raw.h"
+
+#include <fcntl.h>
+
+static long stat_file;
+
+void survey_open(void)
+{
+    stat_file = raw_syscall(SYS_open, "/proc/self/stat", O_RDONLY);
+}
+
+struct census survey_threads(void)
+{
+    struct procfs_stat stat;
+    if (!procfs_reread_stat((int)stat_file, &stat))
+        return (struct census){0};
+    return (struct census){stat.threads - (stat.state == 'Z'), stat.wait_status};
+}

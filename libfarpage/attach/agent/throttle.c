@@ -1,0 +1,78 @@
+#include "attach/agent/throttle.h"
+
+#include "base/prefix.h"
+#include "contract/procfs.h"
+#include "contract/raw.h"
+#include "contract/signal_action.h"
+
+#include <fcntl.h>
+#include <time.h>
+
+enum {
+    REST_NANOSECONDS = 10 * MILLISECOND,
+    MOST_YIELDS = 256,
+};
+
+static long threads_directory;
+static struct signal_action libcs_action;
+
+void throttle_open(void)
+{
+    threads_directory = raw_syscall(SYS_open, "/proc/self/task", O_RDONLY | O_DIRECTORY);
+}
+
+static void rest(int signal, siginfo_t *info, void *context)
+{
+    if (info->si_code == SI_QUEUE)
+        raw_syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0,
+                    (&(struct timespec){0, REST_NANOSECONDS}));
+    else if (libcs_action.flags & SA_SIGINFO)
+        libcs_action.informed(signal, info, context);
+}
+
+static void install_handler(void)
+{
+    struct signal_action found = signal_action_swap(LIBC_SIGNAL, NULL);
+    if (found.informed == rest)
+        return;
+    libcs_action = found;
+    struct signal_action ours = signal_action_for(rest, SA_RESTART | SA_ONSTACK);
+    signal_action_swap(LIBC_SIGNAL, &ours);
+}
+
+static bool starts_as(const char *record, const void *start)
+{
+    return starts_with(record, start);
+}
+
+/* One that waits for its event takes the signal as its call returns, so nothing is interrupted. */
+static void signal_if_caller(int thread, void *unused)
+{
+    (void)unused;
+    char waits_in[PROCFS_RECORD_BYTES] = "";
+    long file = raw_syscall(SYS_openat, thread, "wchan", O_RDONLY);
+    raw_syscall(SYS_read, file, waits_in, sizeof waits_in - 1);
+    raw_syscall(SYS_close, file);
+    struct procfs_stat stat;
+    /* Signals would pile up for one that blocks them by an inline call. */
+    if (!starts_with(waits_in, "userfaultfd_event_wait") ||
+        !procfs_find(thread, "status", '\n', starts_as, "SigPnd:\t00000000", &(long){0}) ||
+        !procfs_read_stat(thread, "stat", &stat))
+        return;
+    install_handler();
+    raw_syscall(SYS_rt_tgsigqueueinfo, raw_syscall(SYS_getpid), stat.id.pid, LIBC_SIGNAL,
+                &(siginfo_t){.si_code = SI_QUEUE});
+}
+
+/* Under the gate no event is read, so whoever waits for one stays where it was seen. */
+void throttle_callers(struct mailbox *mailbox)
+{
+    for (int yields = 0; yields < MOST_YIELDS; yields++, raw_syscall(SYS_sched_yield)) {
+        if (gate_try_enter(mailbox, GATE_AGENT)) {
+            procfs_each((int)threads_directory, ".", signal_if_caller, NULL);
+            gate_leave(mailbox);
+            break;
+        }
+    }
+    mailbox->throttle_asked = false;
+}

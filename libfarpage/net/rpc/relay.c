@@ -1,0 +1,264 @@
+/*
+ * The carrier for a server that registers slabs on demand. A transfer whose slab has a handle goes
+ * one-sidedly. Any other is cut into calls, whose replies may bring the handle.
+ */
+#include "net/transfer/data_path.h"
+
+#include "base/log.h"
+#include "net/rpc/rpc.h"
+#include "net/transfer/handle.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+struct passage {
+    const struct transfer *transfer;
+    struct handle *handle; /* Held while it is under way one-sidedly. */
+    uint32_t sent_bytes;
+    uint32_t done_bytes;
+};
+
+struct piece {
+    struct rpc_call call;
+    struct passage *passage; /* NULL: the piece is free. */
+    uint32_t offset;
+    uint32_t length;
+    struct {
+        struct grant grant;
+        uint8_t bytes[MAX_CALL_DATA_BYTES];
+    } reply;
+};
+
+/* finished <= sent <= started <= finished + depth. */
+struct relay {
+    struct carrier carrier;
+    const struct peer *peer;
+    struct carrier *direct;
+    struct rpc_client *calls;
+    uint64_t started;
+    uint64_t sent;
+    uint64_t finished;
+    uint32_t busy_pieces;
+    bool has_slept; /* What woke it may have been the end of the idle connection for calls. */
+    struct piece pieces[CALLS_IN_FLIGHT];
+    struct {
+        struct relay_request header;
+        uint8_t bytes[MAX_CALL_DATA_BYTES];
+    } request;
+    struct passage passages[];
+};
+
+static struct relay *relay_of(struct carrier *carrier)
+{
+    return (struct relay *)carrier;
+}
+
+static struct passage *passage_at(struct relay *relay, uint64_t position)
+{
+    return &relay->passages[position % relay->carrier.depth];
+}
+
+static void start(struct carrier *carrier, const struct transfer *transfer)
+{
+    struct relay *relay = relay_of(carrier);
+    *passage_at(relay, relay->started++) = (struct passage){.transfer = transfer};
+}
+
+static bool send_directly(struct relay *relay, struct passage *passage)
+{
+    struct transfer direct = *passage->transfer;
+    if (!handle_acquire(direct.slab.handle, direct.kind == TRANSFER_WRITE, &direct.slab))
+        return false;
+    passage->handle = direct.slab.handle;
+    passage->sent_bytes = direct.length;
+    relay->direct->operations->start(relay->direct, &direct);
+    return true;
+}
+
+static void send_piece(struct relay *relay, struct passage *passage)
+{
+    const struct transfer *transfer = passage->transfer;
+    bool is_read = transfer->kind == TRANSFER_READ;
+    uint32_t offset = passage->sent_bytes;
+    uint32_t length = (uint32_t)min_u64(transfer->length - offset, MAX_CALL_DATA_BYTES);
+    relay->request.header =
+        (struct relay_request){transfer->slab.id, transfer->offset + offset, length, offset == 0};
+    if (!is_read)
+        memcpy(relay->request.bytes, transfer->buffer + offset, length);
+
+    struct piece *piece = relay->pieces;
+    while (piece->passage)
+        piece++;
+    piece->passage = passage;
+    piece->offset = offset;
+    piece->length = length;
+    piece->call = (struct rpc_call){
+        .procedure = is_read ? PROCEDURE_READ : PROCEDURE_WRITE,
+        .request = &relay->request,
+        .request_bytes = (uint32_t)sizeof relay->request.header + (is_read ? 0 : length),
+        .reply = &piece->reply,
+        .reply_capacity = (uint32_t)sizeof piece->reply.grant + (is_read ? length : 0),
+        .expects_long_reply = is_read,
+        .owner = piece,
+    };
+    relay->calls->operations->start(relay->calls, &piece->call);
+    relay->busy_pieces++;
+    passage->sent_bytes += length;
+}
+
+static void send_waiting(struct relay *relay)
+{
+    while (relay->sent < relay->started) {
+        struct passage *passage = passage_at(relay, relay->sent);
+        if (passage->sent_bytes > 0 || !send_directly(relay, passage)) {
+            if (relay->busy_pieces == CALLS_IN_FLIGHT)
+                return;
+            send_piece(relay, passage);
+        }
+        relay->sent += passage->sent_bytes == passage->transfer->length;
+    }
+}
+
+static void let_go(struct passage *passage)
+{
+    if (passage->handle)
+        handle_release(passage->handle);
+    passage->handle = NULL;
+}
+
+static int reap_direct(struct relay *relay, struct error *error)
+{
+    int count = relay->direct->operations->advance(relay->direct, error);
+    for (uint64_t position = relay->finished; count > 0; position++) {
+        struct passage *passage = passage_at(relay, position);
+        if (passage->handle) {
+            let_go(passage);
+            passage->done_bytes = passage->sent_bytes;
+            count--;
+        }
+    }
+    return count;
+}
+
+static int finish_piece(struct relay *relay, struct piece *piece, struct error *error)
+{
+    const struct transfer *transfer = piece->passage->transfer;
+    const struct rpc_call *call = &piece->call;
+    if (call->status != WIRE_OK || call->reply_bytes != call->reply_capacity)
+        return error_set(
+            error, -EPROTO, "server %s refused a transfer (%s); check the server's log",
+            relay->peer->name, call->status ? wire_status_text(call->status) : "a malformed reply");
+    if (transfer->kind == TRANSFER_READ)
+        memcpy(transfer->buffer + piece->offset, piece->reply.bytes, piece->length);
+    handle_grant(transfer->slab.handle, &piece->reply.grant);
+    piece->passage->done_bytes += piece->length;
+    piece->passage = NULL;
+    relay->busy_pieces--;
+    return 0;
+}
+
+static int reap_pieces(struct relay *relay, struct error *error)
+{
+    struct rpc_call *done = NULL;
+    if (relay->busy_pieces == 0 && !relay->has_slept)
+        return 0;
+    relay->has_slept = false;
+    int status = relay->calls->operations->reap(relay->calls, &done, error);
+    for (; status >= 0 && done; done = done->next)
+        status = finish_piece(relay, done->owner, error);
+    return status;
+}
+
+static int advance(struct carrier *carrier, struct error *error)
+{
+    struct relay *relay = relay_of(carrier);
+    send_waiting(relay);
+    int status = reap_direct(relay, error);
+    if (status >= 0)
+        status = reap_pieces(relay, error);
+    if (status < 0)
+        return status;
+
+    int count = 0;
+    for (; relay->finished < relay->sent; relay->finished++, count++) {
+        const struct passage *oldest = passage_at(relay, relay->finished);
+        if (oldest->done_bytes < oldest->sent_bytes)
+            break;
+    }
+    return count;
+}
+
+static bool prepare_wait(struct carrier *carrier)
+{
+    struct relay *relay = relay_of(carrier);
+    bool can_send = relay->sent < relay->started && relay->busy_pieces < CALLS_IN_FLIGHT;
+    if (can_send || !relay->direct->operations->prepare_wait(relay->direct))
+        return false;
+    relay->has_slept = true;
+    return relay->calls->operations->prepare_wait(relay->calls);
+}
+
+static void close_relay(struct carrier *carrier)
+{
+    struct relay *relay = relay_of(carrier);
+    if (carrier->descriptor >= 0)
+        close(carrier->descriptor);
+    if (relay->calls)
+        relay->calls->operations->close(relay->calls);
+    relay->direct->operations->close(relay->direct);
+    for (uint64_t position = relay->finished; position < relay->sent; position++)
+        let_go(passage_at(relay, position));
+    free(relay);
+}
+
+static int open_calls(struct relay *relay, struct error *error)
+{
+    int status = rpc_open_rdma(relay->peer, REPLY_ADAPTIVE, &relay->calls, error);
+    /* So the limit on locked memory does not bound how many jobs a server takes. */
+    if (status == -ENOMEM) {
+        log_line(LOG_INFO, "sending misses of the handle cache over TCP: %s", error->text);
+        status = rpc_open_tcp(relay->peer, &relay->calls, error);
+    }
+    if (status < 0)
+        return status;
+
+    int watcher = relay->carrier.descriptor = epoll_create1(EPOLL_CLOEXEC);
+    struct epoll_event readable = {.events = EPOLLIN};
+    if (watcher < 0 ||
+        epoll_ctl(watcher, EPOLL_CTL_ADD, relay->direct->descriptor, &readable) != 0 ||
+        epoll_ctl(watcher, EPOLL_CTL_ADD, relay->calls->descriptor, &readable) != 0)
+        return error_set(error, -errno,
+                         "cannot open a channel to server %s (%s); raise `ulimit -n`",
+                         relay->peer->name, strerror(errno));
+    return 0;
+}
+
+int relay_open(const struct peer *peer, struct arena *arena, uint32_t depth,
+               struct carrier **carrier, struct error *error)
+{
+    static const struct carrier_operations operations = {
+        .start = start,
+        .advance = advance,
+        .prepare_wait = prepare_wait,
+        .close = close_relay,
+    };
+    struct relay *relay = calloc(1, sizeof *relay + depth * sizeof relay->passages[0]);
+    if (!relay)
+        return out_of_memory(error);
+    int status = rdma_carrier_open(peer, arena, depth, &relay->direct, error);
+    if (status < 0) {
+        free(relay);
+        return status;
+    }
+    relay->peer = peer;
+    relay->carrier = (struct carrier){&operations, -1, relay->direct->depth};
+    status = open_calls(relay, error);
+    if (status < 0)
+        close_relay(&relay->carrier);
+    else
+        *carrier = &relay->carrier;
+    return status;
+}

@@ -1,0 +1,76 @@
+/* The socket sits behind an epoll descriptor, which turns room to send into readability. */
+#include "net/tcp/data_path.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+/* A socket that broke while idle stays readable, and would keep its caller from ever sleeping. */
+static int check_quiet(struct tcp_carrier *tcp, struct error *error)
+{
+    char unasked;
+    if (recv(tcp->socket, &unasked, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN)
+        return 0;
+    return peer_lost(tcp->pipeline.peer, -ECONNRESET, error);
+}
+
+static int advance(struct carrier *carrier, struct error *error)
+{
+    struct tcp_carrier *tcp = tcp_carrier_of(carrier);
+    struct msghdr *message;
+    int status = 0;
+    ssize_t sent = 0;
+    while (status == 0 && sent >= 0 && (message = pipeline_to_send(&tcp->pipeline))) {
+        sent = sendmsg(tcp->socket, message, MSG_DONTWAIT | MSG_NOSIGNAL);
+        status = pipeline_note_sent(&tcp->pipeline, sent < 0 ? -errno : sent, error);
+    }
+    if (status < 0)
+        return status;
+
+    message = pipeline_to_receive(&tcp->pipeline);
+    if (!message)
+        return check_quiet(tcp, error);
+    ssize_t received = recvmsg(tcp->socket, message, MSG_DONTWAIT);
+    status = pipeline_note_received(&tcp->pipeline, received < 0 ? -errno : received, error);
+    return status < 0 ? status : pipeline_collect(&tcp->pipeline);
+}
+
+static int watch(struct tcp_carrier *tcp, int operation, uint32_t events)
+{
+    struct epoll_event event = {.events = events};
+    if (epoll_ctl(tcp->carrier.descriptor, operation, tcp->socket, &event) != 0)
+        return -errno;
+    tcp->plain.watched = events;
+    return 0;
+}
+
+static bool prepare_wait(struct carrier *carrier)
+{
+    struct tcp_carrier *tcp = tcp_carrier_of(carrier);
+    uint32_t events = pipeline_has_unsent(&tcp->pipeline) ? EPOLLIN | EPOLLOUT : EPOLLIN;
+    return events == tcp->plain.watched || watch(tcp, EPOLL_CTL_MOD, events) == 0;
+}
+
+static void close_carrier(struct carrier *carrier)
+{
+    close(carrier->descriptor);
+    tcp_carrier_free(tcp_carrier_of(carrier));
+}
+
+int tcp_drive_plainly(struct tcp_carrier *tcp)
+{
+    static const struct carrier_operations operations = {
+        .start = tcp_carrier_start,
+        .advance = advance,
+        .prepare_wait = prepare_wait,
+        .close = close_carrier,
+    };
+    tcp->carrier.operations = &operations;
+    tcp->carrier.descriptor = epoll_create1(EPOLL_CLOEXEC);
+    if (tcp->carrier.descriptor < 0)
+        return -errno;
+    int status = watch(tcp, EPOLL_CTL_ADD, EPOLLIN);
+    if (status < 0)
+        close(tcp->carrier.descriptor);
+    return status;
+}

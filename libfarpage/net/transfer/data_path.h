@@ -1,0 +1,34 @@
+#pragma once
+
+#include "net/session/channel.h"
+#include "net/wire/peer.h"
+
+/*
+ * One transport's part of a channel. Transfers finish in the order in which they were started, so
+ * a carrier only counts them. The channel keeps the queue, the deadline and any failure.
+ */
+struct carrier {
+    const struct carrier_operations *operations;
+    int descriptor;
+    uint32_t depth; /* The most that may be started and unfinished. */
+};
+
+struct carrier_operations {
+    /* Takes note of a transfer, whose buffer it may use until the transfer finishes. */
+    void (*start)(struct carrier *carrier, const struct transfer *transfer);
+
+    /* Sends and receives what it can without blocking. Returns how many transfers finished. */
+    int (*advance)(struct carrier *carrier, struct error *error);
+
+    bool (*prepare_wait)(struct carrier *carrier);
+
+    /* No buffer is touched once this returns. */
+    void (*close)(struct carrier *carrier);
+};
+
+int tcp_carrier_open(const struct peer *peer, uint32_t depth, bool roams, struct carrier **carrier,
+                     struct error *error);
+int rdma_carrier_open(const struct peer *peer, struct arena *arena, uint32_t depth,
+                      struct carrier **carrier, struct error *error);
+int relay_open(const struct peer *peer, struct arena *arena, uint32_t depth,
+               struct carrier **carrier, struct error *error);

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "include/farpage.h"
+#include "objects/heap/fetch_context.h"
+#include "objects/heap/heap_budget.h"
+#include "objects/heap/last_error.h"
+#include "objects/heap/object.h"
+#include "objects/heap/pack.h"
+#include "objects/heap/scope.h"
+
+struct heap_counters {
+    _Atomic uint64_t objects_fetched;
+    _Atomic uint64_t objects_written;
+    _Atomic uint64_t objects_compacted;
+    _Atomic uint64_t bytes_fetched;
+    _Atomic uint64_t lookups[FARPAGE_HASH_FETCHING + 1]; /* Of entries that were not cached. */
+    _Atomic uint64_t lookup_round_trips;
+};
+
+/*
+ * A forked child finds it all zeros.
+ *
+ * Lock order: that of the tables, a bucket's, that of the scopes, a scope's, an object's, and the
+ * allowance's. Whoever has a courier waits for no bucket and no room.
+ */
+struct farpage_heap {
+    struct objects objects;
+    struct store *store;
+    struct allowance allowance;
+    struct couriers couriers;
+    struct packs packs;
+    struct scopes scopes;
+    struct evacuator *evacuator;
+    pthread_mutex_t tables_lock;
+    LIST_HEAD(, farpage_hash) tables;
+    struct heap_counters counters;
+    struct settings settings;
+};
+
+/* For the start of a public call. */
+int heap_check(const struct farpage_heap *heap);
+
+static inline bool heap_is_inherited(const struct farpage_heap *heap)
+{
+    return !heap->store;
+}

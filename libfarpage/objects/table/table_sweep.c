@@ -1,0 +1,122 @@
+/* The evacuator's part of a table. It passes over a bucket that is in use, and waits for none. */
+#include "objects/table/table.h"
+
+struct draft_leaf {
+    uint32_t count;
+    uint32_t bytes;
+    uint16_t fingerprints[LEAF_RECORDS];
+    uint8_t records[PAGE_BYTES];
+};
+
+static void add_to_draft(const struct record *record, struct hash hash, void *context)
+{
+    struct draft_leaf *draft = context;
+    if (leaf_would_hold(draft->count + 1, draft->bytes + record_size(record))) {
+        draft->fingerprints[draft->count] = hash.fingerprint;
+        memcpy(draft->records + draft->bytes, record, record_size(record));
+        record_at(draft->records, draft->bytes)->flags &= RECORD_SPILLED | RECORD_DIGEST;
+    }
+    draft->count++;
+    draft->bytes += record_size(record);
+}
+
+static void destroy_replaced_spills(struct farpage_heap *heap, const struct bucket *bucket,
+                                    const uint8_t *stored, uint32_t stored_bytes)
+{
+    struct error ignored;
+    for (uint32_t at = 0; at < stored_bytes; at += record_size(record_at(stored, at))) {
+        const struct record *old = record_at(stored, at);
+        const struct record *cached = old->flags & RECORD_SPILLED
+                                          ? records_find(bucket->cache, bucket->cache_bytes, old)
+                                          : NULL;
+        if (cached && (cached->flags & (RECORD_DIRTY | RECORD_CLEARED)) == RECORD_DIRTY)
+            object_destroy(heap, record_spill(old).object, &ignored);
+    }
+}
+
+/* Afterwards the leaf says all that the cache does. */
+static bool write_back(struct farpage_hash *table, struct shipper *shipper, struct bucket *bucket)
+{
+    uint8_t stored[PAGE_BYTES];
+    int stored_bytes = leaf_read(shipper->courier, bucket->leaf, stored, &shipper->error);
+    if (stored_bytes < 0)
+        return !shipper_fail(shipper, stored_bytes);
+
+    struct draft_leaf draft;
+    for (;;) {
+        draft.count = draft.bytes = 0;
+        bucket_merge(table, bucket, stored, (uint32_t)stored_bytes, add_to_draft, &draft);
+        if (leaf_would_hold(draft.count, draft.bytes))
+            break;
+        if (!directory_split(table, bucket))
+            return !shipper_fail(shipper, out_of_memory(&shipper->error));
+    }
+
+    struct leaf leaf;
+    if (leaf_write(shipper, draft.records, draft.bytes, draft.fingerprints, &leaf) < 0)
+        return false;
+    destroy_replaced_spills(table->heap, bucket, stored, (uint32_t)stored_bytes);
+    store_release(table->heap->store, bucket->leaf.slot);
+    bucket->leaf = leaf;
+    return true;
+}
+
+static bool is_cold(const struct record *record, bool ruthless)
+{
+    return ruthless || !(record->flags & RECORD_HEAT);
+}
+
+static bool has_cold_dirt(const struct bucket *bucket, bool ruthless)
+{
+    for (uint32_t at = 0; at < bucket->cache_bytes;
+         at += record_size(record_at(bucket->cache, at))) {
+        const struct record *record = record_at(bucket->cache, at);
+        if ((record->flags & RECORD_DIRTY) && is_cold(record, ruthless))
+            return true;
+    }
+    return false;
+}
+
+static void sweep_bucket(struct farpage_hash *table, struct shipper *shipper, struct bucket *bucket,
+                         bool ruthless)
+{
+    /* A leaf that cannot be read back is no reason to let go of its records. */
+    if (bucket->cache_bytes == 0 || !writer_can_read(shipper->writer, bucket->leaf.slot))
+        return;
+    bool is_written =
+        !shipper->failure && has_cold_dirt(bucket, ruthless) && write_back(table, shipper, bucket);
+
+    uint32_t kept = 0;
+    for (uint32_t at = 0, size; at < bucket->cache_bytes; at += size) {
+        struct record *record = record_at(bucket->cache, at);
+        size = record_size(record);
+        if (is_written)
+            record->flags &= (uint8_t) ~(RECORD_DIRTY | RECORD_CLEARED);
+        if (!(record->flags & RECORD_DIRTY) &&
+            (is_cold(record, ruthless) || (record->flags & RECORD_GONE))) {
+            bucket->cache_count--;
+            continue;
+        }
+        record->flags -= (record->flags & RECORD_HEAT) > 0;
+        memmove(bucket->cache + kept, record, size);
+        kept += size;
+    }
+    shipper->freed_bytes += bucket->cache_bytes - kept;
+    bucket_resize(table->heap, bucket, kept);
+}
+
+void table_sweep(struct farpage_hash *table, struct shipper *shipper, uint64_t start, uint64_t end,
+                 bool ruthless)
+{
+    for (uint64_t position = start; position < end;) {
+        struct bucket *bucket = directory_peek(table, position);
+        if (pthread_mutex_trylock(&bucket->lock) != 0) {
+            position += HASH_SPACE >> table->directory->depth;
+            continue;
+        }
+        if (bucket->start == position)
+            sweep_bucket(table, shipper, bucket, ruthless);
+        position = max_u64(position, bucket_end(bucket));
+        pthread_mutex_unlock(&bucket->lock);
+    }
+}

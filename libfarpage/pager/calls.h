@@ -1,8 +1,0 @@
-#pragma once
-
-#include "pager/fetcher.h"
-
-bool calls_is_doorbell(const struct space *space, uint64_t address);
-
-/* Answers the call in the mailbox, if any. False: try again later. It needs the space's lock. */
-bool calls_answer(struct fetcher *fetcher, struct space *space);

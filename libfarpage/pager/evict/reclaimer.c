@@ -1,0 +1,390 @@
+#include "pager/evict/reclaimer.h"
+
+#include "base/clock.h"
+#include "base/quantity.h"
+#include "base/stop.h"
+#include "contract/message.h"
+#include "contract/procfs.h"
+#include "pager/evict/arming.h"
+#include "pager/evict/eviction.h"
+#include "pager/evict/writeback.h"
+#include "pager/fault/handler.h"
+#include "pager/kernel/uffd.h"
+#include "pager/kernel/wakeup.h"
+#include "pager/policy/budget_split.h"
+#include "pager/space/exit_watch.h"
+#include "pager/space/layout_events.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+enum {
+    EVENTS_AT_ONCE = 64,
+    BUSY_TICK_MS = 2,
+    IDLE_TICK_MS = 250,
+};
+
+#define STALL_AFTER (200 * MILLISECOND)
+#define ORPHAN_PATIENCE (2 * SECOND)
+#define HEADROOM_INTERVAL (10 * MILLISECOND)
+#define VALIDATION_INTERVAL (50 * MILLISECOND)
+
+enum watermark {
+    START_BELOW,
+    STOP_AT
+};
+
+struct reclaimer {
+    struct pager *pager;
+    struct writer *writer;
+    pthread_t thread;
+    bool started;
+    struct bell bell;
+    _Atomic bool idle;
+    bool reclaiming;
+    bool warned_of_overdraft;
+    uint64_t headroom_measured_at;
+};
+
+/* What one look over all spaces found. Only this thread frees spaces, so the pointers last. */
+struct survey {
+    uint64_t now;
+    bool progressed;
+    bool waiting; /* For something that sends no message. */
+    int64_t stuck;
+    int64_t kept;
+    int64_t leaving;
+    int64_t present; /* In armed processes, and not shared with a parent. */
+    struct space *coldest;
+    int64_t coldness;
+    struct space *most_inactive;
+    uint64_t inactive;
+    struct space *largest_unarmed;
+    int64_t unarmed;
+};
+
+int reclaimer_open(struct pager *pager, struct reclaimer **opened, struct error *error)
+{
+    struct reclaimer *reclaimer = must_have(calloc(1, sizeof *reclaimer));
+    reclaimer->pager = pager;
+    int status = bell_open(&reclaimer->bell, error);
+    if (status == 0)
+        status = writer_open(pager->store, &reclaimer->writer, error);
+    if (status < 0)
+        reclaimer_close(reclaimer);
+    else
+        *opened = reclaimer;
+    return status;
+}
+
+void reclaimer_close(struct reclaimer *reclaimer)
+{
+    reclaimer_wake(reclaimer);
+    if (reclaimer->started)
+        pthread_join(reclaimer->thread, NULL);
+    if (reclaimer->writer)
+        writer_close(reclaimer->writer);
+    bell_close(&reclaimer->bell);
+    free(reclaimer);
+}
+
+uint64_t reclaimer_footprint(const struct reclaimer *reclaimer)
+{
+    return writer_footprint(reclaimer->writer);
+}
+
+void reclaimer_watch(struct reclaimer *reclaimer, struct space *space)
+{
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = space};
+    if (epoll_ctl(reclaimer->bell.epoll, EPOLL_CTL_ADD, space->process.socket, &event) != 0)
+        stop_job("cannot watch an agent: %s", strerror(errno));
+    reclaimer_wake(reclaimer);
+}
+
+void reclaimer_wake(struct reclaimer *reclaimer)
+{
+    bell_ring(&reclaimer->bell);
+}
+
+/* A job that fits is left alone right up to its budget. */
+static bool is_short(const struct pager *pager, enum watermark watermark, int64_t on_its_way)
+{
+    uint64_t headway = headway_for((uint64_t)pager->budget.limit);
+    uint64_t level = headway + (watermark == STOP_AT ? pager->order_pages : 0);
+    int64_t wanted = pager->budget.paging ? (int64_t)level : 0;
+    return budget_room(&pager->budget) + on_its_way < wanted;
+}
+
+void reclaimer_wake_if_short(struct reclaimer *reclaimer)
+{
+    if (reclaimer->idle && is_short(reclaimer->pager, START_BELOW, 0) &&
+        atomic_exchange(&reclaimer->idle, false))
+        reclaimer_wake(reclaimer);
+}
+
+/* A message is only a hint to look at the mailbox. */
+static void hear_agents(struct reclaimer *reclaimer)
+{
+    struct epoll_event events[EVENTS_AT_ONCE];
+    int count = epoll_wait(reclaimer->bell.epoll, events, EVENTS_AT_ONCE, 0);
+    for (int i = 0; i < count; i++) {
+        struct space *space = events[i].data.ptr;
+        struct message message;
+        if (!space) {
+            bell_silence(&reclaimer->bell);
+        } else if (message_receive(space->process.socket, &message, NULL) < 0) {
+            epoll_ctl(reclaimer->bell.epoll, EPOLL_CTL_DEL, space->process.socket, NULL);
+            space->life = SPACE_ORPHANED;
+            space->orphan_check_at = clock_now() + ORPHAN_PATIENCE;
+            if (space->process.mailbox->gate == GATE_AGENT)
+                gate_leave(space->process.mailbox);
+        }
+    }
+}
+
+/* Without its agent, a process would read zeros if the pager died. */
+static void check_orphan(struct space *space)
+{
+    space->orphan_check_at = UINT64_MAX;
+    int process = procfs_open(space->process.pid);
+    int smaps = mappings_open(space->process.pid, "smaps");
+    struct mappings mappings;
+    mappings_read(smaps, &mappings);
+    /* Otherwise it is a vfork child that has outlived the process, or its exec. */
+    uint64_t window = space->process.window;
+    if (mappings_find(&mappings, window).range.start == window &&
+        procfs_is_filtered(process, "status"))
+        stop_job("a seccomp filter has killed farpage's thread in process %d", space->process.pid);
+    free(mappings.items);
+    close(smaps);
+    close(process);
+}
+
+/* The pager never waits for an agent: one that is stopped has its pages set aside as stuck. */
+static void judge_agent(struct space *space, struct survey *survey)
+{
+    struct eviction *eviction = &space->eviction;
+    bool blocked =
+        space->life != SPACE_ATTACHED || space->frozen ||
+        (eviction->kind != ORDER_NONE && space->process.mailbox->order.kind != ORDER_NONE);
+    if (!blocked)
+        eviction->blocked_since = 0;
+    else if (eviction->blocked_since == 0)
+        eviction->blocked_since = survey->now;
+    eviction->stalled = blocked && survey->now - eviction->blocked_since > STALL_AFTER;
+
+    if (eviction->stalled || eviction->given_up ||
+        (space->phase == PHASE_UNARMED && !blocked && !arming_is_possible(space))) {
+        survey->stuck += (int64_t)space_charged(space) + space->reserved;
+        survey->waiting |= eviction->unsent && space->life == SPACE_ATTACHED;
+        return;
+    }
+    /* Pages that await their second try are not stuck yet. */
+    bool trying = eviction->kind != ORDER_MOVE && !eviction->staged;
+    int64_t kept = (int64_t)space->counts[PAGE_KEPT] - (trying ? eviction->count : 0);
+    survey->kept += kept > 0 ? kept : 0;
+    survey->leaving += eviction->count + (space->phase == PHASE_LISTING ? space->reserved : 0);
+    survey->waiting |= space->life == SPACE_ORPHANED || arming_is_under_way(space) ||
+                       ((space->unfenced.count > 0 || space->hint.evicting) && !blocked);
+}
+
+static void find_candidates(struct space *space, struct survey *survey)
+{
+    uint64_t address;
+    if (space->counts[PAGE_INACTIVE] > survey->inactive &&
+        page_queue_peek(&space->inactive, &address)) {
+        survey->inactive = space->counts[PAGE_INACTIVE];
+        survey->most_inactive = space;
+    }
+    if (space->life == SPACE_ATTACHED && !space->frozen && arming_is_possible(space) &&
+        space->reserved > survey->unarmed) {
+        survey->unarmed = space->reserved;
+        survey->largest_unarmed = space;
+    }
+    if (!eviction_can_order(space, survey->now) || eviction_prepare(space))
+        return;
+    if (space->hint.evicting) {
+        space->hint.evicting = eviction_start_within(space, &space->hint.rest);
+        if (space->hint.evicting)
+            return;
+        survey->progressed = true;
+    }
+
+    int64_t coldness = replacement_coldness(&space->resident, space_pace(space));
+    if (eviction_has_retries(space, survey->now))
+        coldness = INT64_MAX;
+    if (coldness >= survey->coldness) {
+        survey->coldest = space;
+        survey->coldness = coldness;
+    }
+}
+
+/* False once the space has gone. */
+static bool tend(struct space *space, struct survey *survey)
+{
+    /* Closing the last descriptor any sooner would hand zeros to a thread that is still dying. */
+    if (space->life == SPACE_ORPHANED && space_memory_has_gone(space))
+        space->life = SPACE_GONE;
+    if (space->life == SPACE_ORPHANED && survey->now >= space->orphan_check_at)
+        check_orphan(space);
+    if (space->life == SPACE_GONE) {
+        if (exit_watch && !exit_watch->may_free(space))
+            return true;
+        layout_clear(space);
+        return false;
+    }
+    if (space->life != SPACE_UNBORN) {
+        bool was_arming = arming_is_under_way(space);
+        arming_trim(space);
+        arming_advance(space);
+        survey->progressed |= was_arming && !arming_is_under_way(space);
+        survey->progressed |= eviction_collect(space, COPY_UNLOCKED);
+        eviction_remind(space);
+        space_provision(space); /* Or a fault would have to replace what those used. */
+    }
+    if (exit_watch && space->life == SPACE_ATTACHED)
+        exit_watch->alive(space, false);
+    if (space->phase == PHASE_ARMED && space->charge > space->inherited)
+        survey->present += space->charge - space->inherited;
+    find_candidates(space, survey);
+    judge_agent(space, survey);
+#ifdef FARPAGE_VALIDATE
+    /* The pause grows with the time that it takes, or a large table would leave none for work. */
+    if (survey->now >= space->validate_at) {
+        uint64_t start = clock_now();
+        space_validate(space);
+        space->validate_at = start + VALIDATION_INTERVAL + 20 * (clock_now() - start);
+    }
+#endif
+    return true;
+}
+
+static struct survey take_survey(struct reclaimer *reclaimer)
+{
+    struct pager *pager = reclaimer->pager;
+    struct survey survey = {.now = clock_now()};
+
+    pthread_mutex_lock(&pager->spaces_lock);
+    for (struct space *space = LIST_FIRST(&pager->spaces), *next; space; space = next) {
+        next = LIST_NEXT(space, link);
+        space_lock(space);
+        bool alive = tend(space, &survey);
+        space_unlock(space);
+        if (!alive) {
+            LIST_REMOVE(space, link);
+            space_release(space);
+            handlers_wake(pager);
+        }
+    }
+    pthread_mutex_unlock(&pager->spaces_lock);
+    pager->budget.stuck = survey.stuck + survey.kept;
+    if (survey.present + pager->budget.store > pager->budget.peak_present)
+        pager->budget.peak_present = survey.present + pager->budget.store;
+    return survey;
+}
+
+static void warn_of_overdraft(struct reclaimer *reclaimer, const struct survey *survey)
+{
+    const struct budget *budget = &reclaimer->pager->budget;
+    if (reclaimer->warned_of_overdraft || survey->kept < budget->limit / 2 ||
+        budget_strict_room(budget) >= 0 || budget_room(budget) == budget_strict_room(budget))
+        return;
+    reclaimer->warned_of_overdraft = true;
+    char kept[QUANTITY_TEXT_BYTES];
+    char limit[QUANTITY_TEXT_BYTES];
+    log_line(LOG_WARN,
+             "the job overdraws its budget of %s, because %s of its pages are locked, pinned or "
+             "read-only and cannot leave",
+             size_format((uint64_t)budget->limit * PAGE_BYTES, limit),
+             size_format((uint64_t)survey->kept * PAGE_BYTES, kept));
+}
+
+/* Unarmed processes are charged for more than they use, so they come first. */
+static bool make_room(struct reclaimer *reclaimer, const struct survey *survey)
+{
+    struct pager *pager = reclaimer->pager;
+    reclaimer->reclaiming =
+        is_short(pager, reclaimer->reclaiming ? STOP_AT : START_BELOW, survey->leaving);
+    struct space *space = survey->largest_unarmed ? survey->largest_unarmed : survey->coldest;
+    if (!reclaimer->reclaiming || !space)
+        return false;
+
+    space_lock(space);
+    if (!space->frozen && arming_is_possible(space))
+        arming_begin(space, ARMED_FOR_BUDGET);
+    else if (eviction_can_order(space, survey->now) && !eviction_prepare(space))
+        eviction_start(space);
+    space_unlock(space);
+    return true;
+}
+
+/* While the job is well over its budget, the inactive list is a luxury. */
+static bool write_back(struct reclaimer *reclaimer, const struct survey *survey)
+{
+    struct pager *pager = reclaimer->pager;
+    if (!survey->most_inactive || (pager->frames.free_count >= pager->order_pages &&
+                                   budget_room(&pager->budget) > -(int64_t)ORDER_PAGES))
+        return false;
+    writeback_batch(reclaimer->writer, survey->most_inactive);
+    return true;
+}
+
+static void follow_headroom(struct reclaimer *reclaimer, uint64_t now)
+{
+    struct pager *pager = reclaimer->pager;
+    if (!pager->headroom || now - reclaimer->headroom_measured_at < HEADROOM_INTERVAL)
+        return;
+    reclaimer->headroom_measured_at = now;
+    budget_adapt(&pager->budget, headroom_measure(pager->headroom));
+}
+
+static void rest(struct reclaimer *reclaimer, const struct survey *survey)
+{
+    /* While an order is out, its DONE is the next thing worth waking for. */
+    reclaimer->idle = !reclaimer->reclaiming;
+    if (!reclaimer->reclaiming && is_short(reclaimer->pager, START_BELOW, survey->leaving))
+        return;
+    if (survey->leaving > 0)
+        reclaimer->idle = false;
+    bool busy = reclaimer->reclaiming || survey->waiting || survey->leaving > 0;
+    writer_wait(reclaimer->writer, reclaimer->bell.epoll, busy ? BUSY_TICK_MS : IDLE_TICK_MS);
+    reclaimer->idle = false;
+}
+
+static void *run(void *argument)
+{
+    struct reclaimer *reclaimer = argument;
+    while (!reclaimer->pager->closing) {
+        hear_agents(reclaimer);
+        struct survey survey = take_survey(reclaimer);
+        follow_headroom(reclaimer, survey.now);
+        pager_share_budget(reclaimer->pager);
+        pager_follow_limits(reclaimer->pager);
+        warn_of_overdraft(reclaimer, &survey);
+
+        bool worked = make_room(reclaimer, &survey);
+        if (survey.progressed)
+            handlers_wake_waiting(reclaimer->pager);
+        worked |= write_back(reclaimer, &survey);
+
+        struct error error;
+        int status = writer_tend(reclaimer->writer, &error);
+        if (status < 0)
+            stop_job("%s", error.text);
+        if (!worked && status == 0)
+            rest(reclaimer, &survey);
+    }
+    return NULL;
+}
+
+void reclaimer_start(struct reclaimer *reclaimer)
+{
+    int status = pthread_create(&reclaimer->thread, NULL, run, reclaimer);
+    if (status != 0)
+        stop_job("cannot start the reclaimer: %s", strerror(status));
+    pthread_setname_np(reclaimer->thread, "farpage-reclaim");
+    reclaimer->started = true;
+}

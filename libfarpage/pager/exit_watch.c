@@ -1,3 +1,0 @@
-#include "pager/exit_watch.h"
-
-const struct exit_watch *_Atomic exit_watch;

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "pager/space/space.h"
+#include "store/read/reader.h"
+
+/* Far pages on their way from the store into one process. */
+struct flight {
+    struct fetch *fetch;
+    struct space *space;
+    uint64_t *addresses;
+    uint64_t arrived_at;
+    /* Under the space's lock, because any handler may add a waiter. */
+    uint64_t waiters;
+    uint64_t waiting_since_sum;
+    bool for_write;
+};
+
+/* One handler's flights. */
+struct fetcher {
+    struct pager *pager;
+    uint32_t index;
+    struct counters *counters;
+    struct reader *reader;
+    struct flight *flights;
+    uint64_t *addresses; /* A window's worth for each flight. */
+    uint32_t singles_out;
+    uint32_t windows_out;
+    struct fetch *waiting; /* Arrived, but a layout event or a fork is in the way. */
+};
+
+/* It must be closed even if this fails. */
+int fetcher_open(struct fetcher *fetcher, struct error *error);
+void fetcher_close(struct fetcher *fetcher);
+
+/* These four need the space's lock. NULL while no flight of that size can be spared. */
+struct flight *fetcher_begin(struct fetcher *fetcher, struct space *space, bool window);
+void fetcher_add(struct fetcher *fetcher, struct flight *flight, uint64_t address,
+                 struct page *page);
+void fetcher_launch(struct fetcher *fetcher, struct flight *flight);
+
+/* Installs an INACTIVE page from its frame, under the space's lock. */
+enum install_outcome fetcher_rescue(struct fetcher *fetcher, struct space *space, uint64_t address,
+                                    struct page *page);
+
+/* Notes that a fault waits for a FETCHING page, whichever handler is fetching it. */
+void fetcher_add_waiter(struct pager *pager, const struct page *page, const struct fault *fault);
+
+/* Sends what was launched and installs what has arrived. True if a flight ended. */
+bool fetcher_advance(struct fetcher *fetcher);

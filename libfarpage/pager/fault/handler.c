@@ -1,0 +1,297 @@
+#include "pager/fault/handler.h"
+
+#include "base/clock.h"
+#include "base/idle.h"
+#include "base/stop.h"
+#include "pager/evict/reclaimer.h"
+#include "pager/fault/faults.h"
+#include "pager/kernel/threads.h"
+#include "pager/kernel/wakeup.h"
+#include "pager/space/layout_events.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+
+enum {
+    EVENTS_AT_ONCE = 16,
+    BACKLOG_FOR_HELP = 8,
+    LONGEST_RETRY_MS = 50
+};
+
+struct watch {
+    struct space *space;
+    bool as_guest;
+    LIST_ENTRY(watch) link;
+};
+
+struct handler {
+    struct pager *pager;
+    pthread_t thread;
+    bool started;
+    struct bell bell;
+    pthread_mutex_t lock;
+    LIST_HEAD(, watch) watches; /* Others may add to it. */
+    struct watch *spare_watch;  /* So that answering a call for help allocates nothing. */
+    uint32_t guest_count;
+    _Atomic uint64_t invited_to;      /* The id of the space that last asked for help. */
+    struct space *_Atomic invitation; /* That space, with a reference, until it is accepted. */
+    _Atomic bool wants_waking;
+    bool has_unfinished;
+    struct idle idle;
+    struct fetcher fetcher;
+    struct counters counters;
+};
+
+static void ring(struct handler *handler)
+{
+    bell_ring(&handler->bell);
+}
+
+int handler_open(struct pager *pager, uint32_t index, struct handler **opened, struct error *error)
+{
+    struct handler *handler = must_have(calloc(1, sizeof *handler));
+    handler->pager = pager;
+    handler->fetcher =
+        (struct fetcher){.pager = pager, .index = index, .counters = &handler->counters};
+    handler->spare_watch = must_have(malloc(sizeof *handler->spare_watch));
+    pthread_mutex_init(&handler->lock, NULL);
+
+    int status = bell_open(&handler->bell, error);
+    if (status == 0)
+        status = fetcher_open(&handler->fetcher, error);
+    if (status < 0)
+        handler_close(handler);
+    else
+        *opened = handler;
+    return status;
+}
+
+static void add_watch(struct handler *handler, struct space *space, bool as_guest)
+{
+    /* Edge-triggered, because a frozen space's descriptor must be left unread. */
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.ptr = space};
+    pthread_mutex_lock(&handler->lock);
+    if (epoll_ctl(handler->bell.epoll, EPOLL_CTL_ADD, space->process.uffd, &event) == 0) {
+        struct watch *watch = as_guest ? handler->spare_watch : NULL;
+        if (watch)
+            handler->spare_watch = NULL;
+        else
+            watch = must_have(malloc(sizeof *watch));
+        *watch = (struct watch){.space = space, .as_guest = as_guest};
+        space_retain(space);
+        LIST_INSERT_HEAD(&handler->watches, watch, link);
+        if (as_guest)
+            handler->guest_count++;
+    } else if (!as_guest) {
+        stop_job("cannot watch a userfaultfd: %s", strerror(errno));
+    }
+    pthread_mutex_unlock(&handler->lock);
+}
+
+static void remove_watch(struct handler *handler, struct watch *watch)
+{
+    epoll_ctl(handler->bell.epoll, EPOLL_CTL_DEL, watch->space->process.uffd, NULL);
+    LIST_REMOVE(watch, link);
+    handler->guest_count -= watch->as_guest;
+    space_release(watch->space);
+    if (handler->spare_watch)
+        free(watch);
+    else
+        handler->spare_watch = watch;
+}
+
+void handler_watch(struct handler *handler, struct space *space)
+{
+    add_watch(handler, space, false);
+}
+
+/* The space itself is handed over, because looking it up would take the job's lock. */
+static void invite_help(struct handler *handler, struct space *space)
+{
+    struct pager *pager = handler->pager;
+    uint32_t next = (handler->fetcher.index + 1) % pager->handler_count;
+    struct handler *guest = pager->handlers[next];
+    if (next == space->id % pager->handler_count || guest->invited_to == space->id)
+        return;
+    guest->invited_to = space->id;
+    space_retain(space);
+    struct space *superseded = atomic_exchange(&guest->invitation, space);
+    if (superseded)
+        space_release(superseded);
+    ring(guest);
+}
+
+static void accept_invitation(struct handler *handler)
+{
+    struct space *space = atomic_exchange(&handler->invitation, NULL);
+    if (space) {
+        add_watch(handler, space, true);
+        space_release(space);
+    }
+}
+
+/* Returns whether it got anything done. `*unfinished` is set if it must be called again. */
+static bool serve(struct handler *handler, struct space *space, bool *unfinished)
+{
+    size_t done = 0;
+    space_lock(space);
+    if (space->life != SPACE_GONE) {
+        if (space->unread)
+            done = layout_read(space, FAULTS_READ_AT_ONCE);
+        if (done >= BACKLOG_FOR_HELP)
+            invite_help(handler, space);
+        done += faults_serve(&handler->fetcher, space);
+        if (space->late)
+            layout_settle(space);
+    }
+    *unfinished |= space->unread || space->fault_count > 0 || space->held || space->late;
+    space_unlock(space);
+    return done > 0;
+}
+
+/* Mostly there is one fault, so it is sent on its way before asking whether there are more. */
+static bool serve_first(struct handler *handler, struct space *space)
+{
+    size_t done = 0;
+    space_lock(space);
+    if (space->life != SPACE_GONE)
+        done = layout_read(space, 1) + faults_serve(&handler->fetcher, space);
+    pid_t faulter = space->last_faulter;
+    space_unlock(space);
+    if (idle_wants_requesters_cpu(&handler->idle))
+        idle_join_cpu(&handler->idle, thread_cpu(space->process.pid, faulter));
+    return fetcher_advance(&handler->fetcher) || done > 0;
+}
+
+/* Goes over all its spaces, and lets go of those that have gone or no longer need a guest. */
+static bool revisit(struct handler *handler, bool leaving)
+{
+    bool worked = false;
+    handler->has_unfinished = false;
+    pthread_mutex_lock(&handler->lock);
+    for (struct watch *watch = LIST_FIRST(&handler->watches), *next; watch; watch = next) {
+        next = LIST_NEXT(watch, link);
+        bool unfinished = false;
+        worked |= serve(handler, watch->space, &unfinished);
+        handler->has_unfinished |= unfinished;
+        if (watch->space->life == SPACE_GONE || (leaving && watch->as_guest && !unfinished))
+            remove_watch(handler, watch);
+    }
+    pthread_mutex_unlock(&handler->lock);
+    return worked;
+}
+
+static bool work(struct handler *handler)
+{
+    struct epoll_event events[EVENTS_AT_ONCE];
+    int count = epoll_wait(handler->bell.epoll, events, EVENTS_AT_ONCE, 0);
+    bool must_revisit = handler->has_unfinished;
+    bool worked = false;
+    for (int i = 0; i < count; i++) {
+        if (events[i].data.ptr) {
+            worked |= serve_first(handler, events[i].data.ptr);
+            worked |= serve(handler, events[i].data.ptr, &handler->has_unfinished);
+        } else {
+            bell_silence(&handler->bell);
+            accept_invitation(handler);
+            must_revisit = true;
+        }
+    }
+    if (must_revisit)
+        worked |= revisit(handler, false);
+    worked |= fetcher_advance(&handler->fetcher);
+    if (worked || handler->has_unfinished)
+        reclaimer_wake_if_short(handler->pager->reclaimer);
+    return worked;
+}
+
+static void rest(struct handler *handler)
+{
+    /* Either this last look sees the room that the reclaimer made, or the reclaimer sees this. */
+    handler->wants_waking = handler->has_unfinished;
+    handler->invited_to = 0;
+    if ((handler->has_unfinished || handler->guest_count > 0) && revisit(handler, true))
+        return;
+
+    /* Nothing announces that a layout has settled, so that is retried on a timer. */
+    uint64_t idle_ms = (clock_now() - handler->idle.last_work) / MILLISECOND;
+    int timeout = (int)min_u64(1 + idle_ms / 4, LONGEST_RETRY_MS);
+    reader_wait(handler->fetcher.reader, handler->bell.epoll,
+                handler->has_unfinished || handler->fetcher.waiting ? timeout : -1);
+    handler->wants_waking = false;
+}
+
+static void *run(void *argument)
+{
+    struct handler *handler = argument;
+    idle_prefer_short_turns();
+    while (!handler->pager->closing) {
+        bool worked = work(handler);
+        handler->idle.awaits_disk = reader_awaits_disk(handler->fetcher.reader);
+        if (worked)
+            idle_note_work(&handler->idle);
+        else if (!idle_keep_polling(&handler->idle) && !handler->pager->closing)
+            rest(handler);
+    }
+    return NULL;
+}
+
+void handler_start(struct handler *handler)
+{
+    int status = pthread_create(&handler->thread, NULL, run, handler);
+    if (status != 0)
+        stop_job("cannot start a fault handler: %s", strerror(status));
+    pthread_setname_np(handler->thread, "farpage-fault");
+    handler->started = true;
+}
+
+void handler_join(struct handler *handler)
+{
+    ring(handler);
+    if (handler->started)
+        pthread_join(handler->thread, NULL);
+}
+
+void handler_close(struct handler *handler)
+{
+    for (struct watch *watch = LIST_FIRST(&handler->watches), *next; watch; watch = next) {
+        next = LIST_NEXT(watch, link);
+        remove_watch(handler, watch);
+    }
+    if (handler->invitation)
+        space_release(handler->invitation);
+    fetcher_close(&handler->fetcher);
+    bell_close(&handler->bell);
+    free(handler->spare_watch);
+    free(handler);
+}
+
+uint64_t handler_footprint(const struct handler *handler)
+{
+    return reader_footprint(handler->fetcher.reader);
+}
+
+const struct counters *handler_counters(const struct handler *handler)
+{
+    return &handler->counters;
+}
+
+struct fetcher *handler_fetcher(struct handler *handler)
+{
+    return &handler->fetcher;
+}
+
+void handlers_wake(struct pager *pager)
+{
+    for (uint32_t i = 0; i < pager->handler_count; i++)
+        ring(pager->handlers[i]);
+}
+
+void handlers_wake_waiting(struct pager *pager)
+{
+    for (uint32_t i = 0; i < pager->handler_count; i++)
+        if (atomic_exchange(&pager->handlers[i]->wants_waking, false))
+            ring(pager->handlers[i]);
+}

@@ -1,0 +1,208 @@
+#include "pager/fault/hints.h"
+
+#include "pager/evict/arming.h"
+#include "pager/evict/reclaimer.h"
+#include "pager/fault/faults.h"
+#include "pager/space/layout_events.h"
+
+enum {
+    /* More would push out the start of the range before it is used. */
+    BUDGET_PER_PREFETCH = 4,
+    MOST_RETRIED_PAGES = 16 * ORDER_PAGES,
+};
+
+static uint64_t count_unwished(const struct space *space, struct range range)
+{
+    uint64_t count = 0;
+    uint64_t address;
+    for (struct range part; range_set_next(&space->ranges, &range, &part);) {
+        count += range_bytes(part) / PAGE_BYTES;
+        for (const struct page *page; (page = page_table_next(&space->table, &part, &address));)
+            count -= (page->pinned & PIN_WISHED) != 0;
+    }
+    return count;
+}
+
+/* For all of the range, or for none of it. */
+static bool grant_wish(struct space *space, struct range range)
+{
+    struct budget *budget = &space->pager->budget;
+    int64_t allowed = (budget->limit - budget->overhead) / 2;
+    int64_t more = (int64_t)count_unwished(space, range);
+    int64_t wished = budget->wished;
+    do {
+        if (more > 0 && wished + more > allowed) {
+            space->process.mailbox->call.keep =
+                (struct keep_answer){true, (uint64_t)allowed * PAGE_BYTES};
+            return false;
+        }
+    } while (!atomic_compare_exchange_weak(&budget->wished, &wished, wished + more));
+
+    for (struct range part; range_set_next(&space->ranges, &range, &part);) {
+        for (uint64_t address = part.start; address < part.end; address += PAGE_BYTES) {
+            struct page *page = page_table_ensure(&space->table, address);
+            page->pinned |= PIN_WISHED;
+            if (page->state == PAGE_RESIDENT)
+                space_move(space, page, PAGE_KEPT);
+        }
+    }
+    return true;
+}
+
+static void withdraw_wish(struct space *space, struct range range)
+{
+    uint64_t address;
+    struct page *page;
+    for (struct range rest = range; (page = page_table_next(&space->table, &rest, &address));) {
+        if (!(page->pinned & PIN_WISHED))
+            continue;
+        page->pinned &= PIN_NEEDED;
+        page->heat = page->credit = 0;
+        space->pager->budget.wished--;
+        if (page->state == PAGE_KEPT && !page->pinned)
+            space_make_resident(space, address, page);
+    }
+    page_table_prune(&space->table, range);
+}
+
+static void launch(struct fetcher *fetcher, struct flight **flight)
+{
+    if (*flight)
+        fetcher_launch(fetcher, *flight);
+    *flight = NULL;
+}
+
+/* For a page that is away. False if it has to wait for the agent, for room or for a flight. */
+static bool send_for(struct fetcher *fetcher, struct space *space, struct flight **flight,
+                     uint64_t address, struct page *page)
+{
+    if (page->state == PAGE_LEAVING ||
+        (budget_room(&space->pager->budget) <= 0 && !space->eviction.given_up))
+        return false;
+    if (page->state == PAGE_INACTIVE)
+        return fetcher_rescue(fetcher, space, address, page) != INSTALL_LATER;
+
+    if (!*flight && !(*flight = fetcher_begin(fetcher, space, space->pager->window_pages > 1)))
+        return false;
+    replacement_note_return(page, space_pace(space), false);
+    fetcher_add(fetcher, *flight, address, page);
+    counters_add(fetcher->counters, COUNT_PAGES_PREFETCHED, 1);
+    if ((*flight)->fetch->count == (*flight)->fetch->capacity)
+        launch(fetcher, flight);
+    return true;
+}
+
+/* True once all are on their way. */
+static bool fetch_rest(struct fetcher *fetcher, struct space *space)
+{
+    struct hint *hint = &space->hint;
+    struct flight *flight = NULL;
+    bool going = true;
+    uint64_t address;
+    for (struct page *page; going && hint->allowance > 0 &&
+                            (page = page_table_next(&space->table, &hint->rest, &address));) {
+        if (!page_state_is_away(page->state) || page->state == PAGE_FETCHING)
+            continue;
+        going = send_for(fetcher, space, &flight, address, page);
+        if (going)
+            hint->allowance--;
+        else
+            hint->rest.start = address;
+    }
+    launch(fetcher, &flight);
+    return going;
+}
+
+/* A flight may be given up, so what has not come is asked for again. */
+static bool all_have_come(struct space *space)
+{
+    struct hint *hint = &space->hint;
+    uint64_t address;
+    for (const struct page *page;
+         (page = page_table_next(&space->table, &hint->whole, &address));) {
+        if (page_state_is_away(page->state) && (page->pinned || hint->kind != CALL_KEEP)) {
+            hint->whole.start = address;
+            hint->rest = hint->whole;
+            return false;
+        }
+    }
+    return true;
+}
+
+static void begin_eviction(struct space *space)
+{
+    if (!range_set_overlaps(&space->ranges, space->hint.whole))
+        return;
+    space->hint.allowance = MOST_RETRIED_PAGES;
+    space->hint.evicting = !space->eviction.given_up;
+    reclaimer_wake(space->pager->reclaimer);
+}
+
+/* False if there is nothing to wait for. */
+static bool begin(struct space *space, enum call_kind kind, struct range range)
+{
+    struct hint *hint = &space->hint;
+    *hint = (struct hint){.kind = kind, .whole = range, .rest = range, .allowance = UINT64_MAX};
+    if (kind == CALL_PREFETCH)
+        hint->allowance = (uint64_t)space->pager->budget.limit / BUDGET_PER_PREFETCH;
+    else if (kind == CALL_EVICT)
+        begin_eviction(space);
+    else if (kind == CALL_GIVE_UP)
+        arming_give_up(space);
+    else if (kind == CALL_RELEASE)
+        withdraw_wish(space, range);
+    return kind != CALL_KEEP || grant_wish(space, range);
+}
+
+/* A remap can take pages to where the search has been already. */
+static bool has_given_up(struct space *space)
+{
+    for (enum page_state state = PAGE_UNTOUCHED; state < PAGE_STATES; state++) {
+        if (page_state_is_away(state) && space->counts[state] > 0) {
+            space->hint.whole = space->hint.rest = ALL_ADDRESSES;
+            return false;
+        }
+    }
+    return space->unfenced.count == 0 && space->eviction.kind == ORDER_NONE;
+}
+
+static bool advance(struct fetcher *fetcher, struct space *space)
+{
+    if (space->hint.kind == CALL_PREFETCH)
+        return fetch_rest(fetcher, space);
+    if (space->hint.kind == CALL_EVICT || space->hint.kind == CALL_RELEASE)
+        return !space->hint.evicting;
+    if (!fetch_rest(fetcher, space) || !all_have_come(space))
+        return false;
+    if (space->hint.kind == CALL_GIVE_UP)
+        return has_given_up(space);
+    return space->hint.kind != CALL_TOUCH ||
+           faults_fill(fetcher, space, whole_pages_of(space->process.mailbox->call.range));
+}
+
+bool hints_follow(struct fetcher *fetcher, struct space *space, enum call_kind kind,
+                  struct range range)
+{
+    if ((kind == CALL_EVICT || kind == CALL_KEEP) && arming_is_possible(space)) {
+        arming_begin(space, "a hint asks for it");
+        return false;
+    }
+    bool is_new = space->hint.kind != kind;
+    /* A page that another mapping has replaced unannounced would be waited for in vain. */
+    if (is_new && !layout_forget_foreign(space, range))
+        return false;
+    if ((!is_new || begin(space, kind, range)) && !advance(fetcher, space))
+        return false;
+    space->hint.kind = CALL_NONE;
+    return true;
+}
+
+void hints_note_untried(struct space *space, uint64_t address)
+{
+    struct hint *hint = &space->hint;
+    if (!hint->evicting || hint->allowance == 0 || address < hint->whole.start ||
+        address >= hint->whole.end)
+        return;
+    hint->allowance--;
+    hint->rest.start = min_u64(hint->rest.start, address);
+}

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "pager/fault/fetcher.h"
+
+/* What a program says about its own pages. All of this needs the space's lock. */
+
+/* False: call again later, with the same hint. The layout must have settled. */
+bool hints_follow(struct fetcher *fetcher, struct space *space, enum call_kind kind,
+                  struct range range);
+
+/* The agent did not get to a victim. If a hint named it, it gets another turn. */
+void hints_note_untried(struct space *space, uint64_t address);

@@ -1,0 +1,153 @@
+#include "pager/fault/mailbox_requests.h"
+
+#include "base/clock.h"
+#include "contract/message.h"
+#include "pager/evict/arming.h"
+#include "pager/evict/reclaimer.h"
+#include "pager/fault/hints.h"
+#include "pager/kernel/mappings.h"
+#include "pager/kernel/uffd.h"
+#include "pager/space/exit_watch.h"
+#include "pager/space/layout_events.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+bool calls_is_doorbell(const struct space *space, uint64_t address)
+{
+    return address - space->process.window - offsetof(struct window, doorbells) <
+           DOORBELLS * PAGE_BYTES;
+}
+
+static void cover_gap(struct space *space, struct range gap)
+{
+    if (!uffd_register(space->process.uffd, gap, true)) {
+        log_line(LOG_INFO, "process %d keeps %llu bytes local that the kernel would not register",
+                 space->process.pid, (unsigned long long)range_bytes(gap));
+        return;
+    }
+    range_set_remove(&space->dontfork, gap);
+    if (space->process.pagemap < 0) {
+        range_set_add(&space->ranges, gap);
+        return;
+    }
+    /* Another thread may have unmapped some of it before the registration, with no event. */
+    mappings_scan(space->process.pagemap, gap, SCAN_REGISTERED, &space->ranges);
+    arming_adopt(space, gap);
+}
+
+static bool cover(struct space *space, struct range range)
+{
+    if (!layout_forget_foreign(space, range))
+        return false;
+    for (struct range rest = range, gap; range_set_next_gap(&space->ranges, &rest, &gap);)
+        cover_gap(space, gap);
+    return true;
+}
+
+/* No event tells how far a mapping has grown. The new part is like its first page. */
+static void note_growth(struct space *space, struct range range)
+{
+    struct range first = range_of_pages(range.start, 1);
+    if (!range_set_overlaps(&space->ranges, first))
+        return;
+    for (struct range rest = range, gap; range_set_next_gap(&space->ranges, &rest, &gap);)
+        cover_gap(space, gap);
+    if (range_set_overlaps(&space->dontfork, first))
+        range_set_add(&space->dontfork, range);
+}
+
+/* The old agent's smaps has ended with it. In another namespace the thread has another number. */
+static void meet_new_agent(struct process *process, pid_t thread)
+{
+    char name[32];
+    snprintf(name, sizeof name, "task/%d/smaps", thread);
+    close(process->smaps);
+    process->agent_tid = thread;
+    if ((process->smaps = mappings_open(process->pid, name)) < 0)
+        process->smaps = mappings_open(process->pid, "smaps");
+}
+
+static bool perform(struct fetcher *fetcher, struct space *space, enum call_kind kind,
+                    const struct call *call)
+{
+    /* The program can scribble on its mailbox, and the page table must survive that. */
+    struct range range = whole_pages_of(call->range);
+    switch (kind) {
+    case CALL_CHARGE:
+        arming_charge(space);
+        break;
+    case CALL_ARM:
+        if (arming_is_possible(space))
+            arming_begin(space, "it has too many mappings to note");
+        break;
+    case CALL_COVER:
+        return cover(space, range);
+    case CALL_REMAPPED:
+        if (!layout_forget_foreign(space, range))
+            return false;
+        note_growth(space, range);
+        break;
+    case CALL_DONTFORK:
+        range_set_add(&space->dontfork, range);
+        break;
+    case CALL_DOFORK:
+        range_set_remove(&space->dontfork, range);
+        break;
+    case CALL_PIN:
+        /* The caller touches the pages afterwards, which brings back those that are away. */
+        return arming_pin(space, range);
+    case CALL_WAKE_AGENT:
+        return message_signal(space->process.socket, MESSAGE_MIRROR) == 0 ||
+               space->life != SPACE_ATTACHED;
+    case CALL_NEW_AGENT:
+        meet_new_agent(&space->process, (pid_t)call->range.start);
+        if (exit_watch)
+            exit_watch->alive(space, true);
+        break;
+    case CALL_SETTLE:
+        space->process.mailbox->starving = clock_now() < space->starving_until;
+        break;
+    case CALL_CORE_SETUP:
+        if (exit_watch)
+            exit_watch->alive(space, true);
+        break;
+    case CALL_FIND_TOUCHED: {
+        uint64_t address;
+        bool found = page_table_next(&space->table, &range, &address) != NULL;
+        space->process.mailbox->call.range.start = found ? address : call->range.end;
+        break;
+    }
+    case CALL_TOUCH:
+    case CALL_GIVE_UP:
+    case CALL_PREFETCH:
+    case CALL_EVICT:
+    case CALL_KEEP:
+    case CALL_RELEASE:
+        return hints_follow(fetcher, space, kind, range);
+    case CALL_REFENCE:
+    case CALL_NONE:
+        break;
+    }
+    return true;
+}
+
+bool calls_answer(struct fetcher *fetcher, struct space *space)
+{
+    struct call *call = &space->process.mailbox->call;
+    enum call_kind kind = call->kind;
+    if (kind == CALL_NONE)
+        return true;
+
+    /* An older event about the same addresses must not undo what this call records. */
+    arming_advance(space);
+    if (arming_is_under_way(space) || !layout_settle(space) ||
+        !perform(fetcher, space, kind, call) || arming_is_under_way(space))
+        return false;
+    /* A range with nothing paged keeps its huge pages. */
+    bool if_paged = kind == CALL_REFENCE || kind == CALL_REMAPPED;
+    call->must_fence = space->phase == PHASE_ARMED && !space->eviction.given_up &&
+                       (!if_paged || range_set_overlaps(&space->ranges, call->range));
+    call->kind = CALL_NONE;
+    return true;
+}

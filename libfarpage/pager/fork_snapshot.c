@@ -1,0 +1,363 @@
+#include "pager/fork_snapshot.h"
+
+#include "base/clock.h"
+#include "contract/markers.h"
+#include "pager/evict/arming.h"
+#include "pager/evict/eviction.h"
+#include "pager/evict/reclaimer.h"
+#include "pager/fault/handler.h"
+#include "pager/kernel/mappings.h"
+#include "pager/kernel/threads.h"
+#include "pager/kernel/uffd.h"
+#include "pager/space/remap.h"
+#include "pager/space/trace.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define POLL_INTERVAL (50 * MICROSECOND)
+
+/* Both need the parent's lock. */
+static bool parent_lives(const struct snapshot *snapshot)
+{
+    return snapshot->parent->life == SPACE_ATTACHED;
+}
+
+static void pause_briefly(struct space *space)
+{
+    space_unlock(space);
+    reclaimer_wake_if_short(space->pager->reclaimer);
+    clock_sleep(POLL_INTERVAL);
+    space_lock(space);
+}
+
+/*
+ * Copy-on-write raises no fault that the pager sees, so the child is charged for every page that
+ * it will share. Claiming them now has the reclaimer make the room.
+ */
+static bool child_fits(struct space *parent, int64_t *claimed)
+{
+    int64_t needed =
+        (int64_t)(space_charged(parent) - parent->counts[PAGE_KEPT]) + parent->reserved;
+    struct budget *budget = &parent->pager->budget;
+    budget_charge_shared(budget, needed - *claimed);
+    *claimed = needed;
+    return needed == 0 || budget_room(budget) >= 0;
+}
+
+/* If not, as after a setuid(), the child's will not be either, and it could never be armed. */
+static bool page_map_is_readable(const struct space *parent)
+{
+    int pagemap = mappings_open(parent->process.pid, "pagemap");
+    return pagemap >= 0 && close(pagemap) == 0;
+}
+
+static bool is_at_rest(struct space *parent)
+{
+    eviction_collect(parent, COPY_LOCKED);
+    return parent->eviction.kind == ORDER_NONE && !parent->eviction.staged &&
+           !arming_is_under_way(parent) && parent->unfenced.count == 0 && layout_settle(parent) &&
+           layout_forget_unmarked(parent, ALL_ADDRESSES) != INSTALL_LATER;
+}
+
+static void copy_page(struct space *child, uint64_t address, const struct page *original)
+{
+    struct page *page = page_table_ensure(&child->table, address);
+    *page = *original;
+    page->state = PAGE_UNTOUCHED;
+    page->pinned &= PIN_NEEDED;
+    enum page_state state = original->state;
+    if (state == PAGE_FETCHING)
+        state = PAGE_FAR;
+    if (state == PAGE_KEPT && !page->pinned)
+        state = PAGE_RESIDENT; /* Locks are not inherited. */
+    if (state == PAGE_INACTIVE)
+        frames_retain(&child->pager->frames, page->mark);
+    store_retain(child->pager->store, page->slot);
+    space_move(child, page, state);
+    space_enqueue(child, address, page);
+}
+
+static void copy_pages(const struct space *parent, struct space *child,
+                       const struct range_set *inherited)
+{
+    for (size_t i = 0; i < inherited->count; i++) {
+        uint64_t address;
+        const struct page *page;
+        for (struct range rest = inherited->items[i];
+             (page = page_table_next(&parent->table, &rest, &address));)
+            copy_page(child, address, page);
+    }
+}
+
+/* smaps is asked, because direct system calls change extents and flags without an event. */
+static int copy_armed(struct snapshot *snapshot)
+{
+    const struct space *parent = snapshot->parent;
+    struct space *child = snapshot->child;
+    struct mappings mappings;
+    int status = mappings_read(parent->process.smaps, &mappings);
+    if (status == 0) {
+        arming_find_fenced(snapshot->parent, &mappings, &snapshot->fenced);
+        child->ranges = mappings_select(&mappings, MAPPING_ANONYMOUS | MAPPING_REGISTERED, 0);
+        /* A mapping may have moved already, while the table has its pages at the old place. */
+        if (!uffd_is_settled(parent->process.uffd))
+            range_set_add_all(&child->ranges, &parent->ranges);
+        range_set_intersect(&child->ranges, &snapshot->fenced);
+
+        struct range_set inherited = range_set_on_heap();
+        range_set_add_all(&inherited, &child->ranges);
+        mappings_exclude(&mappings, MAPPING_WIPEONFORK, 0, &inherited);
+        copy_pages(parent, child, &inherited);
+        range_set_free(&inherited);
+    }
+    free(mappings.items);
+    return status;
+}
+
+static int copy(struct snapshot *snapshot)
+{
+    const struct space *parent = snapshot->parent;
+    struct space *child = snapshot->child;
+    child->phase = parent->phase;
+    child->may_be_huge = parent->may_be_huge;
+    trace_add_range(child, EVENT_FORK, range_of_pages(0, 1), parent->id);
+    if (parent->phase == PHASE_ARMED)
+        return copy_armed(snapshot);
+
+    space_reserve(child, parent->reserved);
+    return 0;
+}
+
+int snapshot_take(struct snapshot *snapshot, struct space *parent, struct space *child)
+{
+    struct pager *pager = parent->pager;
+    *snapshot = (struct snapshot){
+        .parent = parent,
+        .child = child,
+        .fenced = range_set_on_heap(),
+        .thawed = true,
+    };
+
+    int64_t claimed = 0;
+    space_lock(parent);
+    /* A child is told to go on just before it counts as attached, and may fork at once. */
+    while (parent->life == SPACE_UNBORN)
+        pause_briefly(parent);
+    if (!parent->frozen && arming_is_possible(parent) && !page_map_is_readable(parent))
+        arming_begin(parent, "its children will not be able to read their mappings");
+    arming_trim(parent);
+    while (parent_lives(snapshot) && (parent->late || !child_fits(parent, &claimed)))
+        pause_briefly(parent);
+    parent->eviction.forking = true;
+    while (parent_lives(snapshot) && !is_at_rest(parent))
+        pause_briefly(parent);
+    parent->eviction.forking = false;
+    budget_charge_shared(&pager->budget, -claimed);
+
+    int status = -ESRCH;
+    if (parent_lives(snapshot)) {
+        parent->frozen = true;
+        snapshot->thawed = false;
+        space_lock(snapshot->child);
+        snapshot->child->inherited = parent->charge;
+        status = copy(snapshot);
+        space_unlock(snapshot->child);
+    }
+    space_unlock(parent);
+    return status;
+}
+
+void snapshot_thaw(struct snapshot *snapshot)
+{
+    if (snapshot->thawed)
+        return;
+    snapshot->thawed = true;
+
+    struct space *parent = snapshot->parent;
+    space_lock(parent);
+    parent->frozen = false;
+    /* One is the agent, and one has forked. */
+    parent->eviction.grace.is_due |= process_usage(parent->process.pid).threads > 2;
+    snapshot->disturbed = !uffd_is_settled(parent->process.uffd);
+    if (snapshot->disturbed)
+        parent->late = &snapshot->late;
+    space_unlock(parent);
+    handlers_wake(parent->pager);
+    reclaimer_wake(parent->pager->reclaimer);
+}
+
+static void await_late_remaps(struct snapshot *snapshot)
+{
+    struct space *parent = snapshot->parent;
+    space_lock(parent);
+    while (parent->late == &snapshot->late && parent->life != SPACE_GONE)
+        pause_briefly(parent);
+    if (parent->late == &snapshot->late)
+        parent->late = NULL;
+    space_unlock(parent);
+}
+
+/*
+ * A call that another thread had under way took effect either before the clone or after it. The
+ * child's own mappings tell which: a fenced mapping bears advice, and a fresh one none.
+ */
+static void follow_late_remaps(struct snapshot *snapshot, const struct mappings *mappings)
+{
+    struct space *child = snapshot->child;
+    struct range_set advised = mappings_select(mappings, MAPPING_ANONYMOUS | MAPPING_ADVISED, 0);
+    struct range_set destinations = range_set_on_heap();
+    struct range_set reached = range_set_on_heap();
+    struct page_table moving = {0};
+
+    for (size_t i = 0; i < snapshot->late.count; i++) {
+        struct remap_event event = snapshot->late.events[i];
+        struct range destination = {event.to, event.to + range_bytes(event.from)};
+        /* A thread's second call began after the thaw, whatever the child lacks. */
+        struct range first = range_of_pages(event.from.start, 1);
+        bool after_clone = range_set_overlaps(&advised, first) ||
+                           range_set_overlaps(&reached, event.from) ||
+                           range_set_overlaps(&destinations, destination);
+        range_set_add(&reached, destination);
+        if (after_clone)
+            continue;
+        remap_transfer(child, &child->table, event.from, &moving, event.to);
+        range_set_add(&destinations, destination);
+    }
+    for (size_t i = 0; i < destinations.count; i++) {
+        struct range destination = destinations.items[i];
+        space_discard(child, &child->table, destination);
+        remap_transfer(child, &moving, destination, &child->table, destination.start);
+        range_set_add(&child->ranges, destination);
+    }
+    range_set_intersect(&child->ranges, &advised);
+    range_set_free(&destinations);
+    range_set_free(&reached);
+    range_set_free(&advised);
+}
+
+/* Whole mappings, since one may have grown in place after the snapshot, which raises no event. */
+static void widen_to_mappings(struct space *child, const struct mappings *mappings)
+{
+    struct range_set whole = range_set_on_heap();
+    for (const struct mapping *mapping = mappings->items;
+         mapping < mappings->items + mappings->count; mapping++)
+        if ((mapping->traits & MAPPING_ANONYMOUS) &&
+            range_set_overlaps(&child->ranges, mapping->range))
+            range_set_add(&whole, mapping->range);
+    range_set_remove(&whole, space_window(child));
+    range_set_free(&child->ranges);
+    child->ranges = whole;
+}
+
+/* A child that has lost sight of /proc can do without it, as long as nothing else was going on. */
+static bool match_mappings(struct snapshot *snapshot)
+{
+    struct space *child = snapshot->child;
+    struct mappings mappings;
+    bool known = mappings_read(child->process.smaps, &mappings) == 0;
+    if (known && snapshot->disturbed)
+        follow_late_remaps(snapshot, &mappings);
+    if (known)
+        widen_to_mappings(child, &mappings);
+    free(mappings.items);
+    return known || !snapshot->disturbed;
+}
+
+static bool holds_pages_away(const struct space *child, struct range range)
+{
+    uint64_t address;
+    for (const struct page *page; (page = page_table_next(&child->table, &range, &address));)
+        if (page_state_is_away(page->state))
+            return true;
+    return false;
+}
+
+/* A page that appeared before the registration would hide the true one. */
+static bool far_page_has_appeared(struct snapshot *snapshot)
+{
+    struct space *child = snapshot->child;
+    struct range_set present = range_set_on_heap();
+    if (child->process.pagemap >= 0)
+        mappings_scan(child->process.pagemap, ALL_ADDRESSES, SCAN_PRESENT, &present);
+
+    bool appeared = false;
+    for (size_t i = 0; i < present.count && !appeared; i++) {
+        if (!holds_pages_away(child, present.items[i]))
+            continue;
+        /* Another thread's new stack, at an address that had just been freed, bears advice too. */
+        if (snapshot->disturbed)
+            space_discard(child, &child->table, present.items[i]);
+        else
+            appeared = true;
+    }
+    range_set_free(&present);
+    return appeared;
+}
+
+/* A fork drops the markers. Pages that are present come to no harm, so runs go on across them. */
+static bool mark_pages_away(const struct space *child)
+{
+    struct range run = {0};
+    uint64_t next = 0;
+    uint64_t address;
+    const struct page *page;
+    for (struct range rest = ALL_ADDRESSES;;) {
+        page = page_table_next(&child->table, &rest, &address);
+        if (!page || address != next) {
+            if (!range_is_empty(run) && markers_set(child->process.uffd, run) < 0)
+                return false;
+            run = (struct range){0};
+        }
+        if (!page)
+            return true;
+        next = address + PAGE_BYTES;
+        if (page_state_is_away(page->state))
+            run = (struct range){range_is_empty(run) ? address : run.start, next};
+    }
+}
+
+static int register_ranges(struct snapshot *snapshot, struct error *error)
+{
+    struct space *child = snapshot->child;
+    if (!match_mappings(snapshot))
+        return error_set(error, -EIO, "cannot read its mappings in /proc");
+
+    for (struct range rest = ALL_ADDRESSES, range; range_set_next(&child->ranges, &rest, &range);) {
+        if (uffd_register(child->process.uffd, range, true))
+            continue;
+        if (holds_pages_away(child, range))
+            return error_set(error, -EIO, "the kernel would not register its memory");
+        range_set_remove(&child->ranges, range);
+    }
+    space_discard_unranged(child);
+
+    if (far_page_has_appeared(snapshot))
+        return error_set(error, -EIO, "it touched a far page before farpage could take hold");
+    if (!mark_pages_away(child))
+        return error_set(error, -EIO, "the kernel would not mark its far pages");
+    child->process.mailbox->armed = child->process.mailbox->registered = true;
+    return 0;
+}
+
+int snapshot_hand_over(struct snapshot *snapshot, struct error *error)
+{
+    await_late_remaps(snapshot);
+    struct space *child = snapshot->child;
+    space_lock(child);
+    child->process.mailbox->writable = child->process.mailbox->allowance =
+        (uint64_t)child->reserved;
+    int status = child->phase == PHASE_ARMED ? register_ranges(snapshot, error) : 0;
+    space_unlock(child);
+    return status;
+}
+
+void snapshot_end(struct snapshot *snapshot)
+{
+    snapshot_thaw(snapshot);
+    await_late_remaps(snapshot);
+    free(snapshot->late.events);
+    range_set_free(&snapshot->fenced);
+    space_release(snapshot->parent);
+}

@@ -1,0 +1,183 @@
+#include "pager/kernel/mappings.h"
+
+#include "base/stop.h"
+#include "contract/kernel_abi.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    SCAN_REGIONS = 256
+};
+
+static void grow(struct range_set *set)
+{
+    set->capacity = 2 * set->capacity + 16;
+    set->items = must_have(realloc(set->items, set->capacity * sizeof *set->items));
+}
+
+struct range_set range_set_on_heap(void)
+{
+    return (struct range_set){.grow = grow};
+}
+
+void range_set_free(struct range_set *set)
+{
+    free(set->items);
+    *set = range_set_on_heap();
+}
+
+void range_set_add_all(struct range_set *set, const struct range_set *other)
+{
+    for (size_t i = 0; i < other->count; i++)
+        range_set_add(set, other->items[i]);
+}
+
+void range_set_remove_all(struct range_set *set, const struct range_set *other)
+{
+    for (size_t i = 0; i < other->count; i++)
+        range_set_remove(set, other->items[i]);
+}
+
+void range_set_intersect(struct range_set *set, const struct range_set *other)
+{
+    for (struct range rest = ALL_ADDRESSES, gap; range_set_next_gap(other, &rest, &gap);)
+        range_set_remove(set, gap);
+}
+
+int mappings_open(pid_t process, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", process, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool mappings_scan(int pagemap, struct range range, enum scan_kind kind, struct range_set *found)
+{
+    struct page_region regions[SCAN_REGIONS];
+    uint64_t marked = kind == SCAN_MARKED ? PAGE_IS_SWAPPED | PAGE_IS_WRITTEN : 0;
+    struct pm_scan_arg scan = {
+        .size = sizeof scan,
+        .start = range.start,
+        .end = range.end,
+        .vec = (uint64_t)regions,
+        .vec_len = SCAN_REGIONS,
+        .category_inverted = kind == SCAN_FOREIGN ? PAGE_IS_WPALLOWED : marked & PAGE_IS_WRITTEN,
+        .category_mask = PAGE_IS_WPALLOWED | marked,
+        .category_anyof_mask = kind == SCAN_PRESENT ? PAGE_IS_PRESENT | PAGE_IS_SWAPPED : 0,
+        .return_mask = kind == SCAN_PRESENT ? PAGE_IS_HUGE : PAGE_IS_WPALLOWED,
+    };
+    bool huge = false;
+    for (; scan.start < range.end; scan.start = scan.walk_end) {
+        int count = ioctl(pagemap, PAGEMAP_SCAN, &scan);
+        if (count < 0 && errno != ESRCH)
+            stop_job("cannot read a process's page map: %s", strerror(errno));
+        if (count <= 0)
+            break;
+        for (int i = 0; i < count; i++) {
+            range_set_add(found, (struct range){regions[i].start, regions[i].end});
+            huge |= (regions[i].categories & PAGE_IS_HUGE) != 0;
+        }
+    }
+    return huge;
+}
+
+static uint32_t traits_in(const char *flags)
+{
+    static const struct {
+        const char *flag;
+        enum mapping_trait trait;
+    } meanings[] = {
+        {" io", MAPPING_SPECIAL},    {" pf", MAPPING_SPECIAL},    {" mm", MAPPING_SPECIAL},
+        {" de", MAPPING_SPECIAL},    {" sl", MAPPING_SPECIAL},    {" uw", MAPPING_REGISTERED},
+        {" dc", MAPPING_DONTFORK},   {" wf", MAPPING_WIPEONFORK}, {" nh", MAPPING_ADVISED},
+        {" hg", MAPPING_ADVISED},    {" nh", MAPPING_NOHUGEPAGE}, {" nr", MAPPING_NORESERVE},
+        {" ex", MAPPING_EXECUTABLE}, {" gd", MAPPING_GROWSDOWN},  {" um", MAPPING_FAULTS},
+    };
+    uint32_t traits = 0;
+    for (size_t i = 0; i < COUNT_OF(meanings); i++)
+        if (strstr(flags, meanings[i].flag))
+            traits |= meanings[i].trait;
+    return traits;
+}
+
+/* Reads "START-END PERMISSIONS OFFSET DEVICE INODE". */
+static bool parse_heading(const char *line, struct mapping *mapping)
+{
+    char *rest;
+    uint64_t start = strtoull(line, &rest, 16);
+    if (*rest != '-')
+        return false;
+    uint64_t end = strtoull(rest + 1, &rest, 16);
+    const char *device = strchr(rest, ':');
+    bool anonymous = device && device - rest >= 3 && strncmp(device - 3, " 00:00 0 ", 9) == 0;
+    *mapping = (struct mapping){{start, end}, anonymous ? MAPPING_ANONYMOUS : 0};
+    if (anonymous && strstr(rest, " [heap]"))
+        mapping->traits |= MAPPING_BRK;
+    return true;
+}
+
+/* For a stream that takes no descriptor of its own, since there may be none to spare. */
+static ssize_t read_from(void *descriptor, char *buffer, size_t size)
+{
+    return read(*(int *)descriptor, buffer, size);
+}
+
+int mappings_read(int smaps, struct mappings *mappings)
+{
+    *mappings = (struct mappings){0};
+    if (lseek(smaps, 0, SEEK_SET) < 0)
+        return -errno;
+    FILE *file = must_have(fopencookie(&smaps, "r", (cookie_io_functions_t){.read = read_from}));
+
+    char *line = NULL;
+    size_t line_capacity = 0;
+    size_t capacity = 0;
+    struct mapping mapping = {0};
+    while (getline(&line, &line_capacity, file) > 0) {
+        if (parse_heading(line, &mapping) || strncmp(line, "VmFlags:", 8) != 0)
+            continue;
+        if (mappings->count == capacity) {
+            capacity = 2 * capacity + 64;
+            mappings->items = must_have(realloc(mappings->items, capacity * sizeof mapping));
+        }
+        mapping.traits |= traits_in(line);
+        mappings->items[mappings->count++] = mapping;
+    }
+    int status = ferror(file) || mappings->count == 0 ? -ESRCH : 0;
+    free(line);
+    fclose(file);
+    return status;
+}
+
+struct mapping mappings_find(const struct mappings *mappings, uint64_t address)
+{
+    /* From the end: one that changed while smaps was read can be listed twice. */
+    for (size_t i = mappings->count; i-- > 0;)
+        if (mappings->items[i].range.start <= address && address < mappings->items[i].range.end)
+            return mappings->items[i];
+    return (struct mapping){0};
+}
+
+struct range_set mappings_select(const struct mappings *mappings, uint32_t required,
+                                 uint32_t forbidden)
+{
+    struct range_set chosen = range_set_on_heap();
+    for (size_t i = 0; i < mappings->count; i++)
+        if ((mappings->items[i].traits & (required | forbidden)) == required)
+            range_set_add(&chosen, mappings->items[i].range);
+    return chosen;
+}
+
+void mappings_exclude(const struct mappings *mappings, uint32_t required, uint32_t forbidden,
+                      struct range_set *set)
+{
+    struct range_set chosen = mappings_select(mappings, required, forbidden);
+    range_set_remove_all(set, &chosen);
+    range_set_free(&chosen);
+}

@@ -1,0 +1,86 @@
+#include "pager/kernel/uffd.h"
+
+#include "base/stop.h"
+#include "contract/kernel_abi.h"
+#include "contract/markers.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* Returns the bytes installed, or -errno if there were none. */
+static int64_t try_install(int uffd, uint64_t address, const uint8_t *bytes, uint64_t length)
+{
+    if (!bytes) {
+        struct uffdio_zeropage zero = {.range = {address, length}};
+        int status = ioctl(uffd, UFFDIO_ZEROPAGE, &zero);
+        /* Unlike a copy, it does not replace the marker that a page of zeros has left. */
+        if (status != 0 && errno == EEXIST &&
+            markers_clear(uffd, (struct range){address, address + length}) == 0)
+            status = ioctl(uffd, UFFDIO_ZEROPAGE, &zero);
+        return status == 0 || zero.zeropage > 0 ? zero.zeropage : -errno;
+    }
+    struct uffdio_copy copy = {.dst = address, .src = (uint64_t)bytes, .len = length};
+    return ioctl(uffd, UFFDIO_COPY, &copy) == 0 || copy.copy > 0 ? copy.copy : -errno;
+}
+
+enum install_outcome uffd_install(int uffd, uint64_t address, const uint8_t *bytes, uint32_t count,
+                                  uint32_t *installed)
+{
+    for (*installed = 0; *installed < count;) {
+        uint64_t done = *installed * PAGE_BYTES;
+        int64_t result = try_install(uffd, address + done, bytes ? bytes + done : NULL,
+                                     count * PAGE_BYTES - done);
+        switch (result) {
+        case -EAGAIN:
+        case -ENOMEM:
+            return INSTALL_LATER;
+        case -EEXIST:
+            return INSTALL_PRESENT;
+        case -ENOENT:
+            return INSTALL_UNMAPPED;
+        case -ESRCH:
+            return INSTALL_GONE;
+        default:
+            if (result <= 0)
+                stop_job("the kernel refused to install a page: %s", strerror((int)-result));
+            *installed += (uint32_t)((uint64_t)result / PAGE_BYTES);
+        }
+    }
+    return INSTALL_DONE;
+}
+
+void uffd_wake(int uffd, struct range range)
+{
+    struct uffdio_range waiters = {range.start, range_bytes(range)};
+    ioctl(uffd, UFFDIO_WAKE, &waiters);
+}
+
+bool uffd_poison(int uffd, uint64_t address)
+{
+    struct uffdio_poison poison = {.range = {address, PAGE_BYTES}};
+    if (markers_clear(uffd, range_of_pages(address, 1)) == -EAGAIN ||
+        (ioctl(uffd, UFFDIO_POISON, &poison) != 0 && errno == EAGAIN))
+        return false;
+    uffd_wake(uffd, range_of_pages(address, 1));
+    return true;
+}
+
+void uffd_unregister(int uffd, struct range range)
+{
+    ioctl(uffd, UFFDIO_UNREGISTER, &(struct uffdio_range){range.start, range_bytes(range)});
+}
+
+bool uffd_register(int uffd, struct range range, bool armed)
+{
+    struct uffdio_register request = {
+        .range = {range.start, range_bytes(range)},
+        .mode = UFFDIO_REGISTER_MODE_WP | (armed ? UFFDIO_REGISTER_MODE_MISSING : 0),
+    };
+    return ioctl(uffd, UFFDIO_REGISTER, &request) == 0;
+}
+
+bool uffd_is_settled(int uffd)
+{
+    /* The kernel looks for pending events before it finds fault with the empty range. */
+    return try_install(uffd, 0, NULL, 0) != -EAGAIN;
+}

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "pager/policy/page_queue.h"
+
+/*
+ * Which page leaves next. The kernel shows no accessed bits, so recency comes from faults alone:
+ * pages leave in the order that they came, and one that is soon wanted again earns further laps.
+ * What a scan brings in has a short queue of its own, so that it does not flush the rest.
+ */
+struct replacement {
+    struct page_queue staying;
+    struct page_queue passing;
+};
+
+/* The clock ticks once for this many pages that become resident. */
+enum {
+    PAGES_PER_TICK = 256
+};
+
+/* The time and the budget, in pages, by which the policy judges. */
+struct pace {
+    uint32_t now;
+    uint64_t capacity;
+};
+
+/* How much of a budget is for the inactive list. */
+uint32_t replacement_inactive_pages(uint64_t capacity);
+
+void replacement_init(struct replacement *replacement, const struct page_table *table);
+void replacement_destroy(struct replacement *replacement);
+
+/* An INACTIVE or FAR page is wanted back. `in_stream`: it is fetched with its neighbours. */
+void replacement_note_return(struct page *page, struct pace pace, bool in_stream);
+
+/* For a RESIDENT page whose mark is the time. */
+void replacement_enqueue(struct replacement *replacement, uint64_t address,
+                         const struct page *page);
+
+/* Puts back a victim that did not leave. */
+void replacement_restore(struct replacement *replacement, uint64_t address,
+                         const struct page *page);
+
+/* How readily this process gives up its next victim, beside others. -1: it has none. */
+int64_t replacement_coldness(struct replacement *replacement, struct pace pace);
+
+/* Takes the next victim out. NULL if there is none, or none was found soon: then ask again. */
+struct page *replacement_pick(struct replacement *replacement, struct pace pace, uint64_t *address);

@@ -1,0 +1,272 @@
+#include "pager/space/layout_events.h"
+
+#include "base/clock.h"
+#include "base/stop.h"
+#include "contract/kernel_abi.h"
+#include "contract/markers.h"
+#include "contract/message.h"
+#include "pager/kernel/mappings.h"
+#include "pager/kernel/threads.h"
+#include "pager/kernel/uffd.h"
+#include "pager/space/remap.h"
+#include "pager/space/trace.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/*
+ * Discarded pages vanish only some time after their event. An armed space forgets them until a
+ * fault installs them again, but one that is being armed could adopt them, and so waits this long.
+ */
+#define DISCARD_GRACE (250 * MILLISECOND)
+
+enum {
+    ENTRIES_AT_ONCE = 512
+};
+
+#define STARVING_AFTER MILLISECOND
+#define THROTTLE_AFTER (4 * MILLISECOND)
+#define THROTTLE_INTERVAL MILLISECOND
+#define STARVING_FOR (100 * MILLISECOND)
+#define OVERTAKEN_GRACE (50 * MILLISECOND)
+
+static void on_remove(struct space *space, struct range range)
+{
+    if (space->phase != PHASE_ARMED && range_set_overlaps(&space->ranges, range))
+        space->eviction.not_before = clock_now() + DISCARD_GRACE;
+    trace_add_range(space, EVENT_DISCARD, range, 0);
+    remap_apply_remove(space, range);
+    space_discard(space, &space->table, range);
+}
+
+static void on_unmap(struct space *space, struct range range)
+{
+    struct range gone = remap_take_own_unmap(space, range);
+    if (!range_is_empty(gone)) {
+        trace_add_range(space, EVENT_DISCARD, gone, 0);
+        remap_apply_unmap(space, gone);
+        if (space_discard(space, &space->table, gone))
+            range_set_add(&space->just_unmapped, gone);
+        range_set_remove(&space->ranges, gone);
+    }
+    range_set_remove(&space->dontfork, range);
+    if (range_bytes(range) >= LARGE_UNMAP_BYTES)
+        space->process.mailbox->large_unmaps++;
+}
+
+/* A remap moves one mapping, which has the same flags throughout. */
+static void carry_over(struct range_set *set, struct range from, uint64_t to)
+{
+    struct range destination = {to, to + range_bytes(from)};
+    if (range_set_overlaps(set, from))
+        range_set_add(set, destination);
+    else
+        range_set_remove(set, destination);
+}
+
+/*
+ * A thread that has changed the layout and not yet queued its event is runnable. The one that
+ * overtook it stays blocked until the next read, so waiting now keeps their events in order.
+ */
+static void await_overtaken_thread(const struct space *space)
+{
+    for (uint64_t start = clock_now();
+         clock_now() - start < OVERTAKEN_GRACE &&
+         threads_count(space->process.pid, space->process.agent_tid, "R") > 0;)
+        clock_sleep(100 * MICROSECOND);
+}
+
+static void on_remap(struct space *space, struct range reported, uint64_t to)
+{
+    struct range from = remap_true_source(space, reported, to);
+    struct late_remaps *late = space->late;
+    if (late) {
+        late->events = must_have(realloc(late->events, (late->count + 1) * sizeof *late->events));
+        late->events[late->count++] = (struct remap_event){from, to};
+    }
+    carry_over(&space->dontfork, from, to);
+    space->arming_pass_holds = false;
+    trace_add_range(space, EVENT_MOVE, from, to / PAGE_BYTES);
+
+    if (remap_hold(space, from, reported.end, to)) {
+        await_overtaken_thread(space);
+        remap_count_callers(space);
+    }
+}
+
+static void on_fault(struct space *space, const struct uffd_msg *message, uint64_t now)
+{
+    if (space->fault_count == space->fault_capacity)
+        space_provision(space);
+    space->last_faulter = (pid_t)message->arg.pagefault.feat.ptid;
+    space->faults[space->fault_count++] = (struct fault){
+        .address = page_floor(message->arg.pagefault.address),
+        .seen_at = now,
+        .write = (message->arg.pagefault.flags & UFFD_PAGEFAULT_FLAG_WRITE) != 0,
+        .thread = space->last_faulter,
+    };
+}
+
+static void apply(struct space *space, const struct uffd_msg *message, uint64_t now)
+{
+    struct range range = {message->arg.remove.start, message->arg.remove.end};
+    switch (message->event) {
+    case UFFD_EVENT_PAGEFAULT:
+        on_fault(space, message, now);
+        break;
+    case UFFD_EVENT_REMOVE:
+        on_remove(space, range);
+        break;
+    case UFFD_EVENT_UNMAP:
+        on_unmap(space, range);
+        break;
+    case UFFD_EVENT_REMAP:
+        range.start = message->arg.remap.from;
+        range.end = range.start + message->arg.remap.len;
+        on_remap(space, range, message->arg.remap.to);
+        break;
+    default:
+        stop_job("the kernel sent the unknown userfaultfd event %u", message->event);
+    }
+}
+
+/* Whether there is a message, and the held remaps have been probed since it was queued. */
+static bool prepare_for_event(struct space *space)
+{
+    struct pollfd readable = {.fd = space->process.uffd, .events = POLLIN};
+    if (poll(&readable, 1, 0) <= 0)
+        return false;
+    remap_probe(space);
+    return true;
+}
+
+static bool has_unsure_pages(const struct space *space)
+{
+    return memchr(space->process.mailbox->order.unsure, true, space->eviction.count) != NULL;
+}
+
+/* Then no other thread's change can have been overtaken by the next event. */
+static bool is_one_call_pending(const struct space *space)
+{
+    return poll(&(struct pollfd){.fd = space->process.uffd, .events = POLLIN}, 1, 0) > 0 &&
+           threads_count(space->process.pid, space->process.agent_tid, "RD") == 1;
+}
+
+/*
+ * A thread resumes as soon as its event is read, and can have its next one queued before the same
+ * read() returns. So once pages may be away, messages are read singly.
+ */
+static bool read_message(struct space *space, uint64_t now)
+{
+    if (space->held && !prepare_for_event(space))
+        return false;
+    space->next_event_is_alone = has_unsure_pages(space) && is_one_call_pending(space);
+    struct uffd_msg message;
+    if (read(space->process.uffd, &message, sizeof message) == sizeof message) {
+        apply(space, &message, now);
+        space->next_event_is_alone = false;
+        return true;
+    }
+    if (errno != EAGAIN)
+        stop_job("cannot read a userfaultfd: %s", strerror(errno));
+    return false;
+}
+
+size_t layout_read(struct space *space, size_t most)
+{
+    space->unread = true;
+    if (space->frozen || !gate_try_enter(space->process.mailbox, GATE_PAGER))
+        return 0;
+
+    uint64_t now = clock_now();
+    size_t count = 0;
+    while (count < most && (space->unread = read_message(space, now)))
+        count++;
+    gate_leave(space->process.mailbox);
+    return count;
+}
+
+bool layout_settle(struct space *space)
+{
+    if (space->frozen || !uffd_is_settled(space->process.uffd))
+        return false;
+    remap_settle(space);
+    if (!remap_clear_suspicion(space))
+        return false;
+    space->late = NULL;
+    return true;
+}
+
+void layout_note_waiting(struct space *space, uint64_t since)
+{
+    uint64_t now = clock_now();
+    if (now - since < STARVING_AFTER || space->frozen || uffd_is_settled(space->process.uffd))
+        return;
+    space->starving_until = now + STARVING_FOR;
+    struct mailbox *mailbox = space->process.mailbox;
+    mailbox->starving = true;
+    /* That has not helped, so the calls are inline. */
+    if (now - since < THROTTLE_AFTER || now - space->throttled_at < THROTTLE_INTERVAL ||
+        atomic_exchange(&mailbox->throttle_asked, true))
+        return;
+    space->throttled_at = now;
+    if (message_signal(space->process.socket, MESSAGE_THROTTLE) < 0)
+        mailbox->throttle_asked = false;
+}
+
+bool layout_forget_foreign(struct space *space, struct range range)
+{
+    struct range_set foreign = range_set_on_heap();
+    for (struct range part;
+         space->process.pagemap >= 0 && range_set_next(&space->ranges, &range, &part);)
+        mappings_scan(space->process.pagemap, part, SCAN_FOREIGN, &foreign);
+
+    /* A pending event may yet say where those ranges went. */
+    bool certain = foreign.count == 0 || layout_settle(space);
+    for (size_t i = 0; certain && i < foreign.count; i++)
+        on_unmap(space, foreign.items[i]);
+    range_set_free(&foreign);
+    return certain;
+}
+
+enum install_outcome layout_forget_unmarked(struct space *space, struct range range)
+{
+    enum install_outcome outcome = INSTALL_DONE;
+    uint64_t entries[ENTRIES_AT_ONCE];
+    struct range read = {0};
+    uint64_t address;
+    for (struct page *page; (page = page_table_next(&space->table, &range, &address));) {
+        if (!page_state_is_away(page->state) || page->state == PAGE_LEAVING)
+            continue;
+        if (address >= read.end) {
+            read = range_overlap(range_of_pages(address, ENTRIES_AT_ONCE),
+                                 (struct range){address, range.end});
+            if (!markers_read(space->process.pagemap, address,
+                              (uint32_t)(range_bytes(read) / PAGE_BYTES), entries))
+                break;
+        }
+        if (!markers_is_missing(entries[(address - read.start) / PAGE_BYTES]))
+            continue;
+        /* A remap may have taken the marker along. */
+        if (!uffd_is_settled(space->process.uffd))
+            return INSTALL_LATER;
+        trace_add_range(space, EVENT_DISCARD, range_of_pages(address, 1), 0);
+        space_forget(space, page);
+        outcome = INSTALL_DISCARDED;
+    }
+    return outcome;
+}
+
+void layout_clear(struct space *space)
+{
+    trace_add_range(space, EVENT_DISCARD, ALL_ADDRESSES, 0);
+    remap_settle(space);
+    space_discard(space, &space->table, ALL_ADDRESSES);
+    space_reserve(space, 0);
+    space->fault_count = 0;
+    space->unread = false;
+    space->late = NULL;
+}

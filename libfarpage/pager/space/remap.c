@@ -1,0 +1,508 @@
+#include "pager/space/remap.h"
+
+#include "base/stop.h"
+#include "pager/kernel/mappings.h"
+#include "pager/kernel/threads.h"
+#include "pager/space/layout_events.h"
+
+#include <stdlib.h>
+
+enum standing {
+    STANDING_SURE,
+    /*
+     * An unmap named it, yet it was still mapped. Either that was an old mapping, or this one was
+     * unmapped and replaced by a remap that is yet to be read.
+     */
+    STANDING_PROBABLY_ALIVE,
+    STANDING_UNKNOWN,
+};
+
+/*
+ * Which of two mappings left an address, where only the events still to come can prove it. The
+ * older one leaves each page exactly once, and nothing is served until all events have been read.
+ */
+struct presumption {
+    struct range_set registered; /* The newer mapping's `registered`. */
+    struct range_set unopposed; /* Some of this must have no other event that may be the older's. */
+    struct range_set undisputed; /* None of this may have one. */
+    struct range_set awaited;    /* The newer mapping has changed, so an event must name it. */
+};
+
+struct held_remap {
+    struct range_set ranges;
+    struct page_table pages; /* By their new addresses. */
+    enum standing standing;
+    bool intact;         /* All still mapped, after the event in hand was queued. */
+    struct range source; /* Until the unmap event that a remap ends with. */
+    bool source_stays;   /* It was still mapped then, as after MREMAP_DONTUNMAP. */
+    struct range left;   /* The source past its first page, if pages that are away came from it. */
+    uint64_t reported_end;
+    uint64_t to;
+    struct range_set contested; /* Unmapped from it or from the old mapping: both have changed. */
+    /*
+     * All that was registered just after it took an old mapping's place, or empty. A mapping stands
+     * still until its remap is read, so if the old one was moved, it is somewhere in here.
+     */
+    struct range_set registered;
+    bool is_alone; /* No thread was left to report the old mapping, so it went without an event. */
+    struct presumption presumed;
+    struct held_remap *next;
+};
+
+__attribute__((noreturn)) static void stop_in_doubt(const struct space *space)
+{
+    stop_job("threads of process %d remapped the same addresses at once by direct system calls, "
+             "and the order of their calls cannot be told",
+             space->process.pid);
+}
+
+void remap_transfer(struct space *space, struct page_table *source, struct range range,
+                    struct page_table *destination, uint64_t to)
+{
+    uint64_t address;
+    struct page *page;
+    for (struct range rest = range; (page = page_table_next(source, &rest, &address));) {
+        uint64_t new_address = to + (address - range.start);
+        if (page->state == PAGE_FETCHING)
+            space_move(space, page, PAGE_FAR);
+        if (page->state == PAGE_LEAVING) {
+            space_cancel_order(space, page);
+            space->eviction.victims[page->mark].address = new_address;
+            space->eviction.victims[page->mark].remapped = true;
+        }
+        struct page *moved = page_table_ensure(destination, new_address);
+        *moved = *page;
+        *page = (struct page){0};
+        if (destination == &space->table)
+            space_enqueue(space, new_address, moved);
+    }
+    page_table_prune(source, range);
+}
+
+static struct held_remap *new_held(enum standing standing)
+{
+    struct held_remap *held = must_have(calloc(1, sizeof *held));
+    struct range_set empty = range_set_on_heap();
+    held->ranges = held->contested = held->registered = empty;
+    held->presumed = (struct presumption){empty, empty, empty, empty};
+    held->standing = standing;
+    return held;
+}
+
+static void free_held(struct held_remap *held)
+{
+    range_set_free(&held->ranges);
+    range_set_free(&held->contested);
+    range_set_free(&held->registered);
+    range_set_free(&held->presumed.registered);
+    range_set_free(&held->presumed.unopposed);
+    range_set_free(&held->presumed.undisputed);
+    range_set_free(&held->presumed.awaited);
+    free(held);
+}
+
+static void add_within(struct range_set *set, const struct range_set *other, struct range range)
+{
+    for (struct range part; range_set_next(other, &range, &part);)
+        range_set_add(set, part);
+}
+
+static void hold(struct space *space, struct held_remap *held)
+{
+    held->next = space->held;
+    space->held = held;
+}
+
+static void drop_part(struct space *space, struct held_remap *held, struct range range)
+{
+    space_discard(space, &held->pages, range);
+    range_set_remove(&held->ranges, range);
+}
+
+/* What lay there before was the remap's own destination, and has been unmapped. */
+static void place(struct space *space, struct held_remap *held, struct range range)
+{
+    for (struct range rest = range, part; range_set_next(&held->ranges, &rest, &part);) {
+        space_discard(space, &space->table, part);
+        remap_transfer(space, &held->pages, part, &space->table, part.start);
+        range_set_add(&space->ranges, part);
+    }
+    range_set_remove(&held->ranges, range);
+}
+
+/* Slow, and for rare cases. */
+static struct mapping mapping_at(const struct space *space, uint64_t address)
+{
+    struct mappings mappings;
+    mappings_read(space->process.smaps, &mappings);
+    struct mapping found = mappings_find(&mappings, address);
+    free(mappings.items);
+    return found;
+}
+
+static bool overlaps_held(const struct space *space, struct range range)
+{
+    for (const struct held_remap *held = space->held; held; held = held->next)
+        if (range_set_overlaps(&held->ranges, range))
+            return true;
+    return false;
+}
+
+struct range remap_true_source(const struct space *space, struct range from, uint64_t to)
+{
+    struct range destination = {to, to + range_bytes(from)};
+    if (!range_set_overlaps(&space->ranges, destination) && !overlaps_held(space, destination))
+        return from;
+
+    struct mappings mappings;
+    mappings_read(space->process.smaps, &mappings);
+    uint64_t end = mappings_find(&mappings, to).range.end;
+    /* If the source has gone, the thread is blocked on that event, and its mapping stands still. */
+    if (end > to && !(mappings_find(&mappings, from.start).traits & MAPPING_REGISTERED))
+        from.end = min_u64(from.end, from.start + end - to);
+    free(mappings.items);
+    return from;
+}
+
+/* The other sign of a length that was reported too long: the source's tail is unmapped first. */
+static bool was_cut_short(struct space *space, struct held_remap *held, struct range unmapped)
+{
+    if (unmapped.start <= held->source.start || unmapped.start >= held->source.end ||
+        unmapped.end != held->reported_end)
+        return false;
+    uint64_t end = held->to + (unmapped.start - held->source.start);
+    bool could_be_another = held->source_stays || overlaps_held(space, unmapped);
+    if (could_be_another && mapping_at(space, held->to).range.end != end)
+        return false;
+
+    drop_part(space, held, (struct range){end, ADDRESS_LIMIT});
+    for (size_t i = 0; space->late && i < space->late->count; i++)
+        if (space->late->events[i].to == held->to)
+            space->late->events[i].from.end = unmapped.start;
+    held->source.end = unmapped.start;
+    return true;
+}
+
+void remap_probe(struct space *space)
+{
+    struct range_set found = range_set_on_heap();
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        range_set_clear(&found);
+        for (size_t i = 0; space->process.pagemap >= 0 && i < held->ranges.count; i++)
+            mappings_scan(space->process.pagemap, held->ranges.items[i], SCAN_REGISTERED, &found);
+        held->intact = found.bytes == held->ranges.bytes;
+
+        struct range first = range_of_pages(held->source.start, 1);
+        if (space->process.pagemap >= 0 && !range_is_empty(held->source))
+            mappings_scan(space->process.pagemap, first, SCAN_REGISTERED, &found);
+        held->source_stays = space->process.pagemap < 0 || range_set_overlaps(&found, first);
+    }
+    range_set_free(&found);
+}
+
+/* Whether a mapping whose end has not been reported lay where `held` and `range` meet. */
+static bool replaced_old_mapping(const struct space *space, const struct held_remap *held,
+                                 struct range range)
+{
+    for (struct range part; range_set_next(&held->ranges, &range, &part);)
+        if (range_set_overlaps(&space->ranges, part))
+            return true;
+    return false;
+}
+
+/* Whether what is mapped where `held` and `range` meet could be a neighbour that has grown there.
+ */
+static bool may_be_neighbours_growth(const struct space *space, const struct held_remap *held,
+                                     struct range range)
+{
+    struct range part;
+    range_set_next(&held->ranges, &range, &part);
+    if (range_set_overlaps(&held->ranges, range_of_pages(part.start - PAGE_BYTES, 1)))
+        return false;
+
+    return mapping_at(space, part.start).range.start != part.start;
+}
+
+static void split_off(struct space *space, struct held_remap *held, struct range range,
+                      enum standing standing)
+{
+    struct held_remap *doubted = new_held(standing);
+    add_within(&doubted->ranges, &held->ranges, range);
+    remap_transfer(space, &held->pages, range, &doubted->pages, range.start);
+    range_set_remove(&held->ranges, range);
+    hold(space, doubted);
+}
+
+struct range remap_take_own_unmap(struct space *space, struct range unmapped)
+{
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        if (held->source.start == unmapped.start && held->source.end == unmapped.end) {
+            /* Only now is its length certain. */
+            for (size_t i = 0; held->is_alone && i < held->ranges.count; i++) {
+                space_discard(space, &space->table, held->ranges.items[i]);
+                range_set_remove(&space->ranges, held->ranges.items[i]);
+            }
+            held->source = (struct range){0};
+            return held->source;
+        }
+    }
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        uint64_t taken_end = held->source.end;
+        if (was_cut_short(space, held, unmapped))
+            return (struct range){taken_end, unmapped.end};
+    }
+    return unmapped;
+}
+
+/* Something has left `range`, for `landing` unless that is empty. */
+static void test_presumptions(const struct space *space, struct range range, struct range landing)
+{
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        struct presumption *presumed = &held->presumed;
+        if (range_set_overlaps(&presumed->awaited, range))
+            range_set_clear(&presumed->awaited);
+        if (!range_is_empty(landing) && !range_set_overlaps(&presumed->registered, landing))
+            continue;
+        bool opposes = range_set_overlaps(&presumed->unopposed, range);
+        range_set_remove(&presumed->unopposed, range);
+        if ((opposes && presumed->unopposed.count == 0) ||
+            range_set_overlaps(&presumed->undisputed, range))
+            stop_in_doubt(space);
+    }
+}
+
+void remap_apply_unmap(struct space *space, struct range range)
+{
+    test_presumptions(space, range, (struct range){0});
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        if (!range_set_overlaps(&held->ranges, range))
+            continue;
+        bool replaced = replaced_old_mapping(space, held, range);
+        if (replaced && !held->intact)
+            add_within(&held->contested, &held->ranges, range);
+        else if (!held->intact)
+            drop_part(space, held, range);
+        else if (!replaced) /* The end of an old mapping that had grown in place, unseen? */
+            split_off(space, held, range,
+                      may_be_neighbours_growth(space, held, range) ? STANDING_UNKNOWN
+                                                                   : STANDING_PROBABLY_ALIVE);
+    }
+}
+
+void remap_apply_remove(struct space *space, struct range range)
+{
+    for (struct held_remap *held = space->held; held; held = held->next)
+        space_discard(space, &held->pages, range);
+}
+
+enum mover {
+    MOVER_NOT_HELD,
+    MOVER_HELD,          /* At least in part. */
+    MOVER_HELD_OVER_OLD, /* What the table has there is the old mapping, whose event is to come. */
+};
+
+static bool has_gap(const struct range_set *set, struct range range)
+{
+    struct range gap;
+    return range_set_next_gap(set, &range, &gap);
+}
+
+static struct presumption *presume(const struct space *space, struct held_remap *taker,
+                                   const struct held_remap *held)
+{
+    if (held->registered.count == 0 || taker->presumed.registered.count > 0)
+        stop_in_doubt(space);
+    range_set_add_all(&taker->presumed.registered, &held->registered);
+    return &taker->presumed;
+}
+
+/* Whether it was `held` that left `from`, or the mapping that it replaced. */
+static enum mover identify(const struct space *space, const struct held_remap *held,
+                           struct range from, struct held_remap *taker, uint64_t to)
+{
+    bool replaced = replaced_old_mapping(space, held, from);
+    bool contested = held->contested.count > 0;
+    bool may_be_old =
+        held->registered.count == 0 || range_set_overlaps(&held->registered, range_of_pages(to, 1));
+    if (replaced && !may_be_old) {
+        /* Beyond its known extent it may have grown over the old mapping, or merged with another.
+         */
+        if (contested || has_gap(&held->ranges, from))
+            stop_in_doubt(space);
+        return MOVER_HELD_OVER_OLD;
+    }
+    if (held->intact && range_set_overlaps(&space->ranges, from))
+        return MOVER_NOT_HELD;
+    if (contested) {
+        if (may_be_old || range_set_overlaps(&space->ranges, from))
+            stop_in_doubt(space);
+        add_within(&presume(space, taker, held)->undisputed, &held->contested, from);
+    } else if (replaced) {
+        struct presumption *presumed = presume(space, taker, held);
+        add_within(&presumed->unopposed, &held->ranges, from);
+        range_set_intersect(&presumed->unopposed, &space->ranges);
+        range_set_add_all(&presumed->awaited, &held->ranges);
+        return MOVER_NOT_HELD;
+    }
+    return MOVER_HELD;
+}
+
+/* Takes the source's pages from held remaps, where the program has moved them on already. */
+static enum mover take_from_held(struct space *space, struct range from, struct held_remap *taker,
+                                 uint64_t to)
+{
+    enum mover taken = MOVER_NOT_HELD;
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        if (!range_set_overlaps(&held->ranges, from))
+            continue;
+        enum mover mover = identify(space, held, from, taker, to);
+        if (mover == MOVER_NOT_HELD)
+            continue;
+        remap_transfer(space, &held->pages, from, &taker->pages, to);
+        range_set_remove(&held->ranges, from);
+        taken = mover;
+    }
+    if (taken != MOVER_NOT_HELD && taker->presumed.unopposed.count > 0)
+        stop_in_doubt(space);
+    return taken;
+}
+
+/* An earlier remap to the same place has been undone since: it is the old mapping now. */
+static void yield_destination(struct space *space, struct range destination)
+{
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        if (!range_set_overlaps(&held->ranges, destination))
+            continue;
+        if (held->standing != STANDING_SURE)
+            drop_part(space, held, ALL_ADDRESSES);
+        else if (replaced_old_mapping(space, held, destination))
+            stop_in_doubt(space);
+        else
+            place(space, held, destination);
+    }
+}
+
+static bool has_pages_away(const struct page_table *table, struct range range)
+{
+    uint64_t address;
+    for (const struct page *page; (page = page_table_next(table, &range, &address));)
+        if (page_state_is_away(page->state))
+            return true;
+    return false;
+}
+
+/*
+ * A neighbour may have grown into the place that a mapping left, and been unmapped or moved in
+ * turn. If its event came first, the pages went with it. A source that stays, as after
+ * MREMAP_DONTUNMAP, proves nothing: the neighbour may have been moved that way.
+ */
+static bool may_have_lost_pages(const struct space *space, struct range first)
+{
+    for (const struct held_remap *held = space->held; held; held = held->next)
+        if (!range_is_empty(range_overlap(held->left, first)))
+            return true;
+    return range_set_overlaps(&space->just_unmapped, first);
+}
+
+/* If so, their markers arrive with this remap, in the parts of it that nothing is known of. */
+static void suspect(struct space *space, struct range from, uint64_t to)
+{
+    if (space->process.pagemap < 0 || space->unmarked_page_went)
+        stop_in_doubt(space);
+    for (struct range rest = from, gap; range_set_next_gap(&space->ranges, &rest, &gap);)
+        range_set_add(&space->suspect,
+                      (struct range){to + (gap.start - from.start), to + (gap.end - from.start)});
+}
+
+static void carry_suspicion(struct space *space, struct range from, uint64_t to)
+{
+    struct range_set moved = range_set_on_heap();
+    for (struct range rest = from, part; range_set_next(&space->suspect, &rest, &part);)
+        range_set_add(&moved,
+                      (struct range){to + (part.start - from.start), to + (part.end - from.start)});
+    range_set_remove(&space->suspect, (struct range){to, to + range_bytes(from)});
+    range_set_add_all(&space->suspect, &moved);
+    range_set_free(&moved);
+}
+
+bool remap_clear_suspicion(struct space *space)
+{
+    if (space->suspect.count == 0)
+        return true;
+    struct range_set marked = range_set_on_heap();
+    for (size_t i = 0; i < space->suspect.count; i++)
+        mappings_scan(space->process.pagemap, space->suspect.items[i], SCAN_MARKED, &marked);
+    bool stood_still = uffd_is_settled(space->process.uffd);
+    for (size_t i = 0; stood_still && i < marked.count; i++) {
+        for (uint64_t at = marked.items[i].start; at < marked.items[i].end; at += PAGE_BYTES) {
+            const struct page *page = page_table_find(&space->table, at);
+            if (!page || page->state == PAGE_UNTOUCHED)
+                stop_in_doubt(space);
+        }
+    }
+    range_set_free(&marked);
+    if (stood_still)
+        range_set_clear(&space->suspect);
+    return stood_still;
+}
+
+bool remap_hold(struct space *space, struct range from, uint64_t reported_end, uint64_t to)
+{
+    struct range destination = {to, to + range_bytes(from)};
+    struct held_remap *held = new_held(STANDING_SURE);
+    range_set_add(&held->ranges, destination);
+
+    test_presumptions(space, from, range_of_pages(to, 1));
+    enum mover mover = take_from_held(space, from, held, to);
+    struct range first = range_of_pages(from.start, 1);
+    bool known = mover != MOVER_NOT_HELD || range_set_overlaps(&space->ranges, first);
+    carry_suspicion(space, from, to);
+    if (!known && may_have_lost_pages(space, first))
+        suspect(space, from, to);
+    if (mover != MOVER_HELD_OVER_OLD) {
+        remap_transfer(space, &space->table, from, &held->pages, to);
+        range_set_remove(&space->ranges, from);
+    }
+    if (has_pages_away(&held->pages, (struct range){to + PAGE_BYTES, destination.end}))
+        held->left = (struct range){first.end, from.end};
+    held->source = from;
+    held->reported_end = reported_end;
+    held->to = to;
+
+    yield_destination(space, destination);
+    hold(space, held);
+    bool overtook = range_set_overlaps(&space->ranges, destination);
+    if (overtook && space->process.pagemap >= 0)
+        mappings_scan(space->process.pagemap, ALL_ADDRESSES, SCAN_REGISTERED, &held->registered);
+    return overtook;
+}
+
+void remap_count_callers(struct space *space)
+{
+    struct held_remap *held = space->held;
+    /* Unless its source stays, the remap's own thread is still in its call. */
+    held->is_alone =
+        held->registered.count > 0 &&
+        !range_set_overlaps(&held->registered, range_of_pages(held->source.start, 1)) &&
+        threads_count(space->process.pid, space->process.agent_tid, "RD") == 1;
+}
+
+void remap_settle(struct space *space)
+{
+    while (space->held) {
+        struct held_remap *held = space->held;
+        if (held->presumed.awaited.count > 0 && space->life != SPACE_GONE)
+            stop_in_doubt(space);
+        if (held->standing == STANDING_UNKNOWN &&
+            space_discard(space, &held->pages, ALL_ADDRESSES) && space->life != SPACE_GONE)
+            stop_in_doubt(space);
+        place(space, held, ALL_ADDRESSES);
+        /* After MREMAP_DONTUNMAP the source is still there, and empty. */
+        if (!range_is_empty(held->source) && space->process.pagemap >= 0)
+            mappings_scan(space->process.pagemap, held->source, SCAN_REGISTERED, &space->ranges);
+        space->held = held->next;
+        free_held(held);
+    }
+    range_set_clear(&space->just_unmapped);
+    space->unmarked_page_went = false;
+}

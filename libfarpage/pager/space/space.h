@@ -1,0 +1,185 @@
+#pragma once
+
+#include "contract/mailbox.h"
+#include "pager/kernel/fork_grace.h"
+#include "pager/kernel/uffd.h"
+#include "pager/pager.h"
+#include "pager/policy/prefetch.h"
+#include "pager/policy/replacement.h"
+
+#include <sys/types.h>
+
+/* The pager's handles on an attached process. Descriptors that it lacks are -1. */
+struct process {
+    pid_t pid;
+    pid_t agent_tid; /* As the process's own namespace numbers it. */
+    int socket;
+    int uffd;
+    int smaps;
+    int pagemap;
+    struct mailbox *mailbox;
+    uint64_t window; /* The address of its struct window. */
+};
+
+enum space_life {
+    SPACE_UNBORN,
+    SPACE_ATTACHED,
+    SPACE_ORPHANED, /* Its agent has gone. Its memory may outlast that, and is still served. */
+    SPACE_GONE,
+};
+
+enum space_phase {
+    PHASE_UNARMED, /* Nothing is registered, and all writable bytes are charged. */
+    PHASE_LISTING, /* The agent is handing over the ranges. */
+    PHASE_ARMING,  /* Faults may come, but nothing may be evicted yet. */
+    PHASE_ARMED,
+};
+
+enum {
+    FAULTS_READ_AT_ONCE = 64
+};
+
+struct fault {
+    uint64_t address;
+    uint64_t seen_at;
+    bool write;
+    pid_t thread;
+};
+
+/* The order that the agent has, and the pages that wait for the next. */
+struct eviction {
+    enum order_kind kind;
+    bool unsent;   /* The message that announces the order has yet to be sent. */
+    bool given_up; /* No page is taken any more. */
+    bool staged;   /* Some victims are in staging, and must leave or go back. */
+    uint32_t stranded_orders;
+    bool second_try;
+    bool retrying; /* The victims were KEPT. */
+    uint64_t retries_due;
+    struct fork_grace grace;
+    bool forking; /* A fork waits for the order to end, so no more pages are taken. */
+    uint32_t count;
+    struct victim {
+        uint64_t address;
+        uint32_t mark;
+        bool remapped;
+    } victims[ORDER_PAGES];
+    uint64_t not_before;
+    uint64_t blocked_since; /* When it was last found able to take an order. 0: it is now. */
+    bool stalled;           /* Blocked for so long that the job does not count on it. */
+    uint64_t kept_retried_at;
+};
+
+/* The hint that a call waits for. */
+struct hint {
+    enum call_kind kind; /* CALL_NONE between hints. */
+    struct range whole;
+    struct range rest;  /* What has yet to be seen to. */
+    uint64_t allowance; /* The pages that it may still bring in, or try again to evict. */
+    bool evicting;      /* The reclaimer has yet to finish. */
+};
+
+/*
+ * One process's paged memory. All but `id`, `link` and `life` is under its lock, which also makes
+ * one step of checking a page's state and installing the page, as far as layout events can tell.
+ *
+ * `counts` matches the table and the held remaps together. The budget holds `reserved` and the
+ * pages in charged states. Every page in the table lies in `ranges`.
+ */
+struct space {
+    struct pager *pager;
+    uint64_t id;
+    LIST_ENTRY(space) link;
+    _Atomic uint32_t references;
+    _Atomic enum space_life life;
+    pthread_mutex_t lock;
+    struct process process;
+
+    struct range_set ranges;              /* Registered, as far as events and calls have told. */
+    struct range_set listed, listed_pins; /* In PHASE_LISTING. */
+    struct range_set unfenced; /* Addresses that await an ORDER_FENCE, or ORDER_UNFENCE. */
+    struct range_set dontfork; /* By the program's own wish, paged or not, once armed. */
+    int64_t reserved;
+    int64_t charge;    /* All that the budget holds for it. */
+    int64_t inherited; /* Up to this much of that is taken to be shared with its parent. */
+
+    enum space_phase phase;
+    bool arming_pass_holds; /* Nothing has been remapped since the last pass. */
+    bool may_be_huge;
+
+    struct page_table table;
+    uint64_t counts[PAGE_STATES];
+    struct replacement resident;
+    struct page_queue kept, inactive;
+    struct prefetcher prefetcher;
+    struct eviction eviction;
+    struct hint hint;
+    uint64_t validate_at;
+    uint64_t orphan_check_at; /* The reclaimer's own. */
+
+    struct held_remap *held;
+    struct range_set just_unmapped; /* Since it last settled, with pages that were away. */
+    struct range_set suspect; /* A marker here would show that remaps were read out of order. */
+    bool unmarked_page_went;  /* Since it last settled, so no marker would show where to. */
+    bool next_event_is_alone;
+    bool frozen;              /* For a fork: nothing is read, installed or evicted. */
+    struct late_remaps *late; /* The fork that wants to hear of remaps. */
+
+    uint64_t recorded_user_time; /* The recorder's own, and not under the lock. */
+    uint64_t starving_until;
+    uint64_t throttled_at;
+    pid_t last_faulter;
+    bool unread; /* The descriptor may hold more messages. */
+    struct fault *faults;
+    size_t fault_count;
+    size_t fault_capacity;
+};
+
+struct space *space_create(struct pager *pager);
+void space_retain(struct space *space);
+void space_release(struct space *space);
+void space_lock(struct space *space);
+void space_unlock(struct space *space);
+bool space_memory_has_gone(const struct space *space);
+
+/* The rest needs the lock. */
+
+/*
+ * Serving a fault allocates nothing: it draws on spare parts. This replaces them, so call it once
+ * the faulting thread is running again.
+ */
+void space_provision(struct space *space);
+
+/* The only way in which a page changes its state. */
+void space_move(struct space *space, struct page *page, enum page_state state);
+
+/* The page is in the process now. */
+void space_make_resident(struct space *space, uint64_t address, struct page *page);
+
+/* Puts a page in the queue of its state, if that has one. */
+void space_enqueue(struct space *space, uint64_t address, struct page *page);
+
+void space_drop_slot(struct space *space, struct page *page);
+
+/* Lets go of all that a page holds. */
+void space_forget(struct space *space, struct page *page);
+
+/* A LEAVING page has been discarded or remapped, so the agent must not use its address. */
+void space_cancel_order(struct space *space, const struct page *page);
+
+/* Forgets a range of the space's table or of a held one. True if some page in it was away. */
+bool space_discard(struct space *space, struct page_table *table, struct range range);
+
+/* Forgets every page that does not lie in `ranges`. */
+void space_discard_unranged(struct space *space);
+
+/* Sets the pages that are charged ahead of their use. */
+void space_reserve(struct space *space, int64_t pages);
+
+uint64_t space_charged(const struct space *space);
+struct range space_window(const struct space *space);
+uint32_t space_clock(const struct space *space);
+struct pace space_pace(const struct space *space);
+
+/* Aborts unless the invariants above hold. It walks the whole table. */
+void space_validate(const struct space *space);

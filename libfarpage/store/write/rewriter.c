@@ -1,0 +1,131 @@
+#include "store/write/rewriter.h"
+
+#include <string.h>
+
+int mover_open(struct mover *mover, struct store *store, struct error *error)
+{
+    /* The second window serves while a read that has lost its race holds the first. */
+    const struct shape *shape = &store->shape;
+    struct reader_size size = {
+        .windows = shape->parity ? 2 : 1,
+        .window_pages =
+            (uint32_t)(min_u64(shape->data_bytes, 2 * (uint64_t)CHUNK_BYTES) / PAGE_BYTES),
+    };
+    mover->store = store;
+    return reader_open(store, size, &mover->reader, error);
+}
+
+void mover_close(struct mover *mover)
+{
+    if (mover->reader)
+        reader_close(mover->reader);
+}
+
+int mover_tend(struct mover *mover, struct error *error)
+{
+    struct fetch *none;
+    return reader_reap(mover->reader, &none, error);
+}
+
+static int acquire(struct mover *mover, struct fetch **fetch, struct error *error)
+{
+    int status = 0;
+    while (status == 0 && !(*fetch = reader_acquire(mover->reader, true))) {
+        reader_wait(mover->reader, -1, -1);
+        status = mover_tend(mover, error);
+    }
+    return status;
+}
+
+/*
+ * Wrong bytes are caught now, while parities can mend them or the disk can be named. Otherwise a
+ * fault finds them.
+ */
+static int await_pages(struct mover *mover, struct fetch *fetch, uint32_t victim,
+                       struct error *error)
+{
+    const struct stripe *stripe = catalog_stripe(&mover->store->catalog, victim);
+    bool checks = mover->store->shape.parity || place_is_on_disk(stripe->places);
+    for (;;) {
+        struct fetch *arrived;
+        const uint8_t *pages;
+        int status = reader_reap(mover->reader, &arrived, error);
+        if (status == 0 && arrived && checks)
+            status = reader_decode(mover->reader, fetch, &pages, error);
+        if (status == 0 && !arrived && reader_is_stuck(mover->reader)) {
+            reader_cancel(mover->reader, fetch);
+            return pool_explain(mover->store->pool, bit(stripe->places->lender), -EBUSY, error);
+        }
+        if (status == 0 && !arrived)
+            reader_wait(mover->reader, -1, -1);
+        else if (status != -EAGAIN)
+            return status;
+    }
+}
+
+static int append_all(struct mover *mover, const struct fetch *fetch, uint32_t victim,
+                      struct appender *appender, uint32_t spare, _Atomic uint64_t *moved,
+                      struct error *error)
+{
+    struct catalog *catalog = &mover->store->catalog;
+    for (uint32_t i = 0; i < fetch->count; i++) {
+        struct location from = atomic_load(&catalog_slot(catalog, fetch->slots[i])->location);
+        /* A slot that was released and used again in one stripe is its member twice. */
+        if (from.stripe != victim)
+            continue;
+        const uint8_t *encoded = reader_encoded(mover->reader, fetch, i);
+        if (!encoded) {
+            /* It stays where it is, and repair comes back for it. */
+            catalog_stripe(catalog, victim)->is_damaged = true;
+            mover->store->has_new_damage = true;
+            continue;
+        }
+        int status = appender_make_room(appender, from.length, spare, error);
+        if (status < 0)
+            return status;
+        struct location to = appender_reserve(appender, from.length);
+        memcpy(appender->bytes + to.offset, encoded, from.length);
+        catalog_move_slot(catalog, fetch->slots[i], to);
+        appender_enrol(appender, fetch->slots[i]);
+        ++*moved;
+        mover->store->bytes_moved += from.length;
+    }
+    return 0;
+}
+
+/* Starts a fetch of the next members that still live in the victim, if there are any. */
+static void start_next(struct mover *mover, uint32_t victim, uint32_t *next, struct fetch *fetch)
+{
+    struct catalog *catalog = &mover->store->catalog;
+    const struct stripe *stripe = catalog_stripe(catalog, victim);
+    for (; *next < stripe->member_count && fetch->count < fetch->capacity; ++*next) {
+        slot_id slot = stripe->members[*next];
+        struct location location = atomic_load(&catalog_slot(catalog, slot)->location);
+        if (location.stripe == victim && catalog_try_retain(catalog, slot))
+            fetch->slots[fetch->count++] = slot;
+    }
+    reader_start(mover->reader, fetch);
+    for (uint32_t i = 0; i < fetch->count; i++)
+        catalog_release_slot(catalog, fetch->slots[i]);
+}
+
+int mover_empty(struct mover *mover, uint32_t victim, struct appender *to, uint32_t spare,
+                _Atomic uint64_t *moved, struct error *error)
+{
+    struct catalog *catalog = &mover->store->catalog;
+    int status = 0;
+    for (uint32_t next = 0; status == 0 && next < catalog_stripe(catalog, victim)->member_count;) {
+        struct fetch *fetch;
+        status = acquire(mover, &fetch, error);
+        if (status < 0)
+            break;
+        start_next(mover, victim, &next, fetch);
+        if (fetch->count > 0)
+            status = await_pages(mover, fetch, victim, error);
+        if (status == 0)
+            status = append_all(mover, fetch, victim, to, spare, moved, error);
+        reader_release(mover->reader, fetch);
+    }
+    catalog_unpin(catalog, victim);
+    return status;
+}

@@ -1,0 +1,52 @@
+#include "diagnostics/log_limit.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/units.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#define PERIOD (60 * SECOND)
+
+enum {
+    LINES_IN_PERIOD = 10
+};
+
+/* False if the line is to be left out. Otherwise `before` is the throttle as it found it. */
+static bool take_turn(struct throttle *throttle, struct throttle *before)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    uint64_t now = clock_now();
+    if (now >= throttle->period_end)
+        *throttle = (struct throttle){.period_end = now + PERIOD, .omitted = throttle->omitted};
+    *before = *throttle;
+    bool has_turn = throttle->shown < LINES_IN_PERIOD;
+    throttle->shown += has_turn;
+    throttle->omitted = has_turn ? 0 : throttle->omitted + 1;
+    pthread_mutex_unlock(&lock);
+    return has_turn;
+}
+
+void throttle_warn(struct throttle *throttle, const char *format, ...)
+{
+    struct throttle before;
+    if (!take_turn(throttle, &before))
+        return;
+
+    struct error line;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line.text, sizeof line.text, format, arguments);
+    va_end(arguments);
+    if (before.omitted > 0)
+        log_line(LOG_WARN, "%s (%" PRIu64 " like it were left out)", line.text, before.omitted);
+    else if (before.shown + 1 == LINES_IN_PERIOD)
+        log_line(LOG_WARN, "%s (more like it are left out for up to a minute)", line.text);
+    else
+        log_line(LOG_WARN, "%s", line.text);
+}

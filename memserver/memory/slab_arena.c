@@ -1,0 +1,58 @@
+/*
+ * One mapping holds every slab. With a mapping for each, a job's mmap() would wait for another's
+ * page faults, and on a busy machine borrows would queue for seconds.
+ */
+#include "memory/slab_arena.h"
+
+#include "base/log.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+int shelf_init(struct shelf *shelf, uint64_t slabs)
+{
+    /* The extra bytes let slabs be aligned, so that no two share a huge page. */
+    size_t mapped = slabs * SLAB_BYTES + (SLAB_BYTES - 1);
+    uint8_t *mapping = mmap(NULL, mapped, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mapping == MAP_FAILED)
+        return -errno;
+    *shelf = (struct shelf){.spare = calloc(slabs, sizeof(uint8_t *))};
+    if (!shelf->spare) {
+        munmap(mapping, mapped);
+        return -ENOMEM;
+    }
+    pthread_mutex_init(&shelf->lock, NULL);
+
+    uint8_t *first = mapping + -(uintptr_t)mapping % SLAB_BYTES;
+    madvise(first, slabs * SLAB_BYTES, MADV_HUGEPAGE);
+    madvise(first, slabs * SLAB_BYTES, MADV_DONTDUMP);
+    while (slabs > 0)
+        shelf->spare[shelf->spare_count++] = first + --slabs * SLAB_BYTES;
+    return 0;
+}
+
+uint8_t *shelf_take(struct shelf *shelf)
+{
+    pthread_mutex_lock(&shelf->lock);
+    uint8_t *slab = shelf->spare[--shelf->spare_count];
+    pthread_mutex_unlock(&shelf->lock);
+    /* MADV_POPULATE_WRITE would hold the lock that a new thread's mmap() waits for. */
+    for (size_t offset = 0; offset < SLAB_BYTES; offset += PAGE_BYTES)
+        ((volatile uint8_t *)slab)[offset] = 0;
+    return slab;
+}
+
+void shelf_put_back(struct shelf *shelf, uint8_t *slab)
+{
+    if (madvise(slab, SLAB_BYTES, MADV_DONTNEED) != 0) {
+        log_line(LOG_ERROR, "cannot wipe a slab (%s), and the next job would see its bytes",
+                 strerror(errno));
+        abort();
+    }
+    pthread_mutex_lock(&shelf->lock);
+    shelf->spare[shelf->spare_count++] = slab;
+    pthread_mutex_unlock(&shelf->lock);
+}

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "diagnostics/counters.h"
+#include "net/wire/wire.h"
+
+#include <stdio.h>
+
+#define EXPOSITION_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+/* What a scrape tells of. */
+struct exhibit {
+    struct wire_news news;
+    const struct wire_job *jobs; /* As many as `news` counts, lost or not. */
+    uint64_t quota;              /* 0: none. */
+    const struct tally *tally;
+};
+
+/* Writes Prometheus's text format. Fails only for lack of memory. */
+int exposition_write(const struct exhibit *exhibit, FILE *out);

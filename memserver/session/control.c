@@ -1,0 +1,166 @@
+#include "session/control.h"
+
+#include "base/log.h"
+#include "diagnostics/counters.h"
+#include "diagnostics/log_limit.h"
+
+#include <errno.h>
+#include <semaphore.h>
+#include <sys/socket.h>
+
+/* A job's control connection, and the return that it has handed to the workers. */
+struct desk {
+    struct task task;
+    struct server *server;
+    struct tenant *tenant;
+    struct tunnel *tunnel;
+    struct wire_call call;
+    struct wire_answer answer;
+    sem_t done;
+};
+
+static void take_back(struct task *task)
+{
+    struct desk *desk = (struct desk *)task;
+    desk->answer.status = session_take_back(tenant_session(desk->tenant), desk->call.argument);
+    sem_post(&desk->done);
+}
+
+static enum wire_status delegate_return(struct desk *desk)
+{
+    desk->task.run = take_back;
+    workers_submit(desk->server->workers, &desk->task);
+    while (sem_wait(&desk->done) != 0)
+        continue;
+    return desk->answer.status;
+}
+
+static bool lacks_room(enum wire_status status)
+{
+    return status == WIRE_FULL || status == WIRE_NO_MEMORY || status == WIRE_CANNOT_REGISTER;
+}
+
+/* On the job's own thread: on a busy machine the few workers could not fill slabs for all. */
+static enum wire_status lend(struct desk *desk)
+{
+    struct session *session = tenant_session(desk->tenant);
+    bool for_rdma = desk->call.argument & WIRE_BORROW_FOR_RDMA;
+    enum wire_status status = session_lend(session, for_rdma, &desk->answer);
+    /* One more try follows the last search, since another thread may have made the room. */
+    for (bool may_find_more = true; lacks_room(status) && may_find_more;) {
+        may_find_more = roster_make_room(&desk->server->roster);
+        status = session_lend(session, for_rdma, &desk->answer);
+    }
+    if (status != WIRE_OK)
+        tally.refused_borrows++;
+    return status;
+}
+
+static enum wire_status perform(struct desk *desk)
+{
+    struct wire_call call = desk->call;
+    roster_note_call(&desk->server->roster, desk->tenant);
+    if (call.operation == WIRE_BORROW && (call.argument & ~(uint32_t)WIRE_BORROW_FOR_RDMA) == 0)
+        return lend(desk);
+    if (call.operation == WIRE_RETURN)
+        return delegate_return(desk);
+    if (call.operation != WIRE_POLL || call.argument > WIRE_NO_ROOM)
+        return WIRE_BAD_REQUEST;
+    roster_note_stance(&desk->server->roster, desk->tenant, call.argument);
+    return WIRE_OK;
+}
+
+static int send_answer(struct roster *roster, struct tunnel *tunnel, struct wire_answer answer)
+{
+    answer.news = roster_news(roster);
+    return tunnel_send(tunnel, &answer, sizeof answer, NULL);
+}
+
+static void log_refusal(const struct tenant *tenant, enum wire_status status)
+{
+    static struct throttle refusals;
+    const char *name = session_name(tenant_session(tenant));
+    /* A resumed job repeats a return that it had no answer to. */
+    if (status == WIRE_NO_SLAB)
+        log_line(LOG_INFO, "refused a call of job %s: %s", name, wire_status_text(status));
+    else
+        throttle_warn(&refusals, "refused a call of job %s: %s", name, wire_status_text(status));
+}
+
+/* Returns 0 after a goodbye, -EPROTO after a malformed call, or the connection's failure. */
+static int answer_calls(struct desk *desk)
+{
+    enum wire_status last_refusal = WIRE_OK;
+    while (desk->call.operation != WIRE_GOODBYE) {
+        desk->answer = (struct wire_answer){0};
+        enum wire_status verdict = desk->answer.status = perform(desk);
+        /* A job keeps asking a full server, which must not fill the log as well. */
+        if (verdict != WIRE_OK && verdict != last_refusal) {
+            log_refusal(desk->tenant, verdict);
+            last_refusal = verdict;
+        }
+        int status = send_answer(&desk->server->roster, desk->tunnel, desk->answer);
+        if (verdict == WIRE_BAD_REQUEST)
+            return -EPROTO;
+        /* A goodbye may wait behind an answer that can no longer be sent. */
+        int received = tunnel_receive(desk->tunnel, &desk->call, sizeof desk->call, NULL);
+        if (received < 0)
+            return status < 0 ? status : received;
+    }
+    return 0;
+}
+
+static void part(struct roster *roster, struct tenant *tenant, struct tunnel *tunnel, int cause)
+{
+    if (cause == 0 || cause == -EPROTO) {
+        log_line(LOG_INFO, "job %s has left", session_name(tenant_session(tenant)));
+        roster_dismiss(roster, tenant);
+        if (cause == 0)
+            send_answer(roster, tunnel, (struct wire_answer){0});
+        return;
+    }
+    shutdown(tunnel->socket, SHUT_RDWR);
+    bool hung_up = cause == -ECONNRESET || cause == -EPIPE;
+    roster_await_return(roster, tenant, hung_up ? WIRE_HUNG_UP : WIRE_VANISHED);
+}
+
+void control_serve(struct server *server, struct tenant *tenant, struct wire_call call,
+                   struct tunnel *tunnel)
+{
+    struct desk desk = {.task.origin = workers_new_origin(server->workers),
+                        .server = server,
+                        .tenant = tenant,
+                        .tunnel = tunnel,
+                        .call = call};
+    sem_init(&desk.done, 0, 0);
+    int cause = answer_calls(&desk);
+    sem_destroy(&desk.done);
+    part(&server->roster, tenant, tunnel, cause);
+}
+
+void control_resume(struct server *server, const struct wire_hello *hello, struct wire_call call,
+                    struct tunnel *tunnel)
+{
+    struct roster *roster = &server->roster;
+    struct tenant *tenant = NULL;
+    struct wire_answer answer = {.status = WIRE_BAD_REQUEST};
+    if (call.operation == WIRE_RESUME)
+        answer.status = roster_resume(roster, hello, call.argument, tunnel->socket, &tenant);
+    if (answer.status != WIRE_OK) {
+        log_line(LOG_INFO, "refused to resume a session: %s", wire_status_text(answer.status));
+        send_answer(roster, tunnel, answer);
+        return;
+    }
+
+    struct session *session = tenant_session(tenant);
+    session_cut_members(session);
+    session_recount(session, &answer);
+    log_line(LOG_INFO, "job %s has resumed", session_name(session));
+    int status = send_answer(roster, tunnel, answer);
+    if (status == 0)
+        status = tunnel_receive(tunnel, &call, sizeof call, NULL);
+    if (status < 0)
+        part(roster, tenant, tunnel, status);
+    else
+        control_serve(server, tenant, call, tunnel);
+}

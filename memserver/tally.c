@@ -1,3 +1,0 @@
-#include "tally.h"
-
-struct tally tally;

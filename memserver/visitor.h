@@ -1,7 +1,0 @@
-#pragma once
-
-#include "net/endpoint.h"
-#include "server.h"
-
-/* Gives a new TCP connection a thread, which takes over the socket. After a failure nothing has. */
-int visitor_start(struct server *server, int socket, const union endpoint *origin);

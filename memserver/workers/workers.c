@@ -1,0 +1,116 @@
+#include "workers/workers.h"
+
+#include "base/idle.h"
+#include "base/units.h"
+#include "workers/work_queue.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    FEWEST_BY_DEFAULT = 2,
+    MOST_BY_DEFAULT = 16,
+};
+
+struct worker {
+    struct workers *workers;
+    struct task *handed; /* Written while it is idle, and published by `bell`. */
+    sem_t bell;
+};
+
+struct workers {
+    pthread_mutex_t lock; /* Over `dispatch`. No other is taken under it. */
+    struct dispatch dispatch;
+    struct worker *_Atomic poller; /* The last to fall idle. The others leave the CPUs alone. */
+    _Atomic uint32_t origins;
+    struct worker each[];
+};
+
+static struct task *await_task(struct worker *worker, struct idle *idle)
+{
+    idle_note_work(idle);
+    while (sem_trywait(&worker->bell) != 0) {
+        bool polls = worker->workers->poller == worker && idle_keep_polling(idle);
+        if (!polls && sem_wait(&worker->bell) == 0)
+            break;
+    }
+    return worker->handed;
+}
+
+static struct task *take_next(struct worker *worker)
+{
+    struct workers *workers = worker->workers;
+    pthread_mutex_lock(&workers->lock);
+    struct task *task = dispatch_next(&workers->dispatch, (uint32_t)(worker - workers->each));
+    if (!task)
+        workers->poller = worker;
+    pthread_mutex_unlock(&workers->lock);
+    return task;
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    /* It always roams: tied to one CPU, it could wake behind a slow task while another is free. */
+    struct idle idle = {.never_pins = true};
+    pthread_detach(pthread_self());
+    idle_prefer_short_turns();
+    for (;;) {
+        for (struct task *task = await_task(worker, &idle); task; task = take_next(worker))
+            task->run(task);
+    }
+    return NULL;
+}
+
+static uint32_t default_count(void)
+{
+    cpu_set_t cpus;
+    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0)
+        return MOST_BY_DEFAULT; /* There are more CPUs than the set holds. */
+    return (uint32_t)min_u64(max_u64(CPU_COUNT(&cpus), FEWEST_BY_DEFAULT), MOST_BY_DEFAULT);
+}
+
+int workers_start(uint32_t count, enum queueing queueing, struct workers **workers,
+                  struct error *error)
+{
+    if (count == 0)
+        count = default_count();
+    struct workers *started = calloc(1, sizeof *started + count * sizeof *started->each);
+    if (!started)
+        return out_of_memory(error);
+    pthread_mutex_init(&started->lock, NULL);
+    dispatch_init(&started->dispatch, count, queueing);
+    *workers = started;
+
+    for (uint32_t i = 0; i < count; i++) {
+        struct worker *worker = &started->each[i];
+        worker->workers = started;
+        sem_init(&worker->bell, 0, 0);
+        pthread_t thread;
+        int failure = pthread_create(&thread, NULL, work, worker);
+        if (failure)
+            return error_set(error, -failure,
+                             "cannot start %u workers (%s); lower --workers, or raise `ulimit -u` "
+                             "or `ulimit -v`",
+                             count, strerror(failure));
+    }
+    return 0;
+}
+
+uint32_t workers_new_origin(struct workers *workers)
+{
+    return workers->origins++;
+}
+
+void workers_submit(struct workers *workers, struct task *task)
+{
+    pthread_mutex_lock(&workers->lock);
+    int chosen = dispatch_arrive(&workers->dispatch, task);
+    pthread_mutex_unlock(&workers->lock);
+    if (chosen != DISPATCH_QUEUED) {
+        workers->each[chosen].handed = task;
+        sem_post(&workers->each[chosen].bell);
+    }
+}

@@ -1,0 +1,13 @@
+top_include = include_directories('../../../cli/top')
+rates_tests = executable('top-reading-tests', 'reading_test.c', top_reading_sources,
+  include_directories: [top_include, include_directories('../../libfarpage/base')],
+  dependencies: [pager_dep, criterion])
+test('top-reading', rates_tests, suite: 'unit')
+
+top_needs = e2e_needs + executable('region-holder', 'region_holder.c', dependencies: library_dep)
+test('top-samples', find_program('samples.sh'),
+  suite: 'e2e', env: harness_env, depends: top_needs, timeout: 300)
+test('top-screen', find_program('screen.sh'),
+  suite: 'programs', env: harness_env, depends: top_needs, timeout: 300)
+test('top-crowds', find_program('crowds.sh'),
+  suite: 'long', env: harness_env, depends: top_needs, timeout: 300)

@@ -1,0 +1,53 @@
+#include "base/units.h"
+#include "pager/space/budget.h"
+#include "settings/default_budget.h"
+#include "settings/settings.h"
+
+#include <criterion/criterion.h>
+
+static const int64_t pages_per_mib = MIB / PAGE_BYTES;
+
+Test(budget, sets_its_overhead_aside_only_once_paging_starts)
+{
+    struct budget budget = {.granted = 1000, .limit = 1000, .overhead = 100};
+    budget_charge(&budget, 950);
+    cr_assert_eq(budget_room(&budget), 50);
+    budget.paging = true;
+    cr_assert_eq(budget_room(&budget), -50);
+    budget_charge(&budget, -500);
+    cr_assert_eq(budget.peak, 950);
+}
+
+Test(budget, overdraws_only_when_stuck_pages_crowd_it)
+{
+    struct budget budget = {.granted = 1000, .limit = 1000, .charged = 1000, .stuck = 700};
+    cr_assert_eq(budget_room(&budget), 0);
+    budget.stuck = 1000;
+    cr_assert_eq(budget_room(&budget), 200);
+    cr_assert_eq(budget_strict_room(&budget), 0);
+}
+
+Test(budget, default_leaves_a_margin_under_any_limit)
+{
+    for (uint64_t limit = 64 * MIB; limit < 4096 * GIB; limit += limit / 3) {
+        struct headroom_sample sample = {limit, limit - 8 * MIB};
+        uint64_t budget = budget_default(sample);
+        cr_assert(budget >= MIN_LOCAL_MEMORY && budget >= limit / 2 - 8 * MIB);
+        cr_assert_leq(budget + budget_margin(sample), sample.free);
+    }
+    cr_assert_eq(budget_default((struct headroom_sample){GIB, 0}), MIN_LOCAL_MEMORY);
+}
+
+Test(budget, default_shrinks_under_pressure_and_recovers)
+{
+    int64_t granted = 100 * pages_per_mib;
+    struct budget budget = {.granted = granted, .limit = granted, .charged = granted};
+    struct headroom_sample sample = {.limit = 200 * MIB};
+
+    sample.free = budget_margin(sample) - 10 * MIB;
+    budget_adapt(&budget, sample);
+    cr_assert_eq(budget_room(&budget), -10 * pages_per_mib);
+    sample.free = 90 * MIB;
+    budget_adapt(&budget, sample);
+    cr_assert_eq(budget.limit, granted);
+}
