@@ -17,14 +17,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-/* The slabs of a few batches, and what the pager needs beside them. */
-#define STORE_MARGIN (6 * MIB)
-#define FREE_BOOKKEEPING_BYTES (8 * MIB)
-enum {
-    BUDGET_PER_COMPRESSED = 4,
-    BOOKKEEPING_BYTES_PER_PAGE = 64, /* The pager's tables and the kernel's. */
-};
-
 static uint64_t mappable_bytes(void)
 {
     return min_u64(limit_values(LIMIT_ADDRESSES).rlim_cur, limit_values(LIMIT_DATA).rlim_cur);
@@ -125,17 +117,6 @@ void pager_close(struct pager *pager)
     free(pager);
 }
 
-struct space *pager_add_space(struct pager *pager)
-{
-    struct space *space = space_create(pager);
-    space_retain(space);
-    pthread_mutex_lock(&pager->spaces_lock);
-    space->id = ++pager->last_space_id;
-    LIST_INSERT_HEAD(&pager->spaces, space, link);
-    pthread_mutex_unlock(&pager->spaces_lock);
-    return space;
-}
-
 void pager_attach(struct pager *pager, struct space *space)
 {
     space_lock(space);
@@ -155,46 +136,6 @@ void pager_abandon(struct pager *pager, struct space *space)
     reclaimer_wake(pager->reclaimer);
 }
 
-struct space *pager_find_space(struct pager *pager, uint64_t id)
-{
-    struct space *space;
-    pthread_mutex_lock(&pager->spaces_lock);
-    LIST_FOREACH (space, &pager->spaces, link)
-        if (space->id == id)
-            break;
-    if (space)
-        space_retain(space);
-    pthread_mutex_unlock(&pager->spaces_lock);
-    return space;
-}
-
-struct space **pager_list_spaces(struct pager *pager, size_t *count)
-{
-    struct space *space;
-    size_t most = 1;
-    pthread_mutex_lock(&pager->spaces_lock);
-    LIST_FOREACH (space, &pager->spaces, link)
-        most++;
-    struct space **spaces = must_have(calloc(most, sizeof(struct space *)));
-    *count = 0;
-    LIST_FOREACH (space, &pager->spaces, link) {
-        if (space->life == SPACE_ATTACHED) {
-            space_retain(space);
-            spaces[(*count)++] = space;
-        }
-    }
-    pthread_mutex_unlock(&pager->spaces_lock);
-    return spaces;
-}
-
-bool pager_has_spaces(struct pager *pager)
-{
-    pthread_mutex_lock(&pager->spaces_lock);
-    bool any = !LIST_EMPTY(&pager->spaces);
-    pthread_mutex_unlock(&pager->spaces_lock);
-    return any;
-}
-
 void pager_leave_last_words(struct pager *pager, const char *text, bool explained)
 {
     /* The failing thread may hold any lock. Without this one the agents give a general message. */
@@ -211,41 +152,6 @@ void pager_leave_last_words(struct pager *pager, const char *text, bool explaine
         space->process.mailbox->explained = explained;
         shutdown(space->process.socket, SHUT_WR);
     }
-}
-
-void pager_share_budget(struct pager *pager)
-{
-    struct budget *budget = &pager->budget;
-    uint64_t limit = min_u64((uint64_t)budget->limit, (uint64_t)budget->granted) * PAGE_BYTES;
-    uint64_t usable = limit - min_u64(limit, (uint64_t)budget->overhead * PAGE_BYTES);
-    store_set_memory_share(pager->store, usable / BUDGET_PER_COMPRESSED);
-
-    /* With only a disk, the budget is all that the machine has, and tables grow with the job. */
-    uint64_t tables = store_server_count(pager->store) == 0 && !store_is_embedded(pager->store)
-                          ? store_usage(pager->store).peak_slots * BOOKKEEPING_BYTES_PER_PAGE
-                          : 0;
-    uint64_t bytes =
-        store_budgeted_bytes(pager->store) + tables - min_u64(tables, FREE_BOOKKEEPING_BYTES);
-    budget->store = (int64_t)(min_u64(bytes, usable / 2) / PAGE_BYTES);
-}
-
-void pager_follow_limits(struct pager *pager)
-{
-    enum limit limit =
-        pager->store_is_limited && pager->budget.paging && store_is_embedded(pager->store)
-            ? limit_against_mapping(STORE_MARGIN)
-            : LIMIT_NONE;
-    if (limit == LIMIT_NONE)
-        return;
-    pager->store_is_limited = false;
-    if (pager->headroom)
-        headroom_close(pager->headroom);
-    pager->headroom = NULL;
-    pager->budget.limit = (int64_t)(range_bytes(ALL_ADDRESSES) / PAGE_BYTES);
-    log_line(LOG_WARN,
-             "the job overdraws its budget, because the embedded store has reached the limit on "
-             "%s (`ulimit %s`): raise it, or name a memory server with --servers",
-             limit_facts[limit].name, limit_facts[limit].flag);
 }
 
 void pager_count(const struct pager *pager, struct counters *total)

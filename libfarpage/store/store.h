@@ -3,18 +3,14 @@
 #include "base/error.h"
 #include "settings/headroom.h"
 #include "settings/settings.h"
+#include "store/stripe/slot_id.h"
+#include "store/tier/tier.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
 /* Page in, slot out. Pages go in through writer.h and come back through reader.h. */
 struct store;
-
-/* A stored page. It never changes, and lives until its last reference is released. */
-typedef uint32_t slot_id;
-enum {
-    NO_SLOT = 0
-};
 
 /* The embedded store takes what the budget leaves. A default budget gives way to it. */
 uint64_t store_embedded_capacity(const struct settings *settings, struct headroom_sample sample);
@@ -35,14 +31,6 @@ void store_release(struct store *store, slot_id slot);
 
 /* Whether a fetched page's slot is worth keeping, so that the page can leave again unwritten. */
 bool store_welcomes_copies(const struct store *store);
-
-/* Where a chunk lies. */
-enum tier {
-    TIER_SERVERS,
-    TIER_DISK,
-    TIER_MEMORY,
-    TIERS,
-};
 
 /* The disk file's directory, or NULL if there is none. */
 const char *store_spill_dir(const struct store *store);
@@ -77,20 +65,6 @@ uint32_t store_server_count(const struct store *store);
 const char *store_server_name(const struct store *store, uint32_t index);
 enum transport store_server_transport(const struct store *store, uint32_t index);
 const struct peer *store_server_peer(const struct store *store, uint32_t index);
-
-enum server_health {
-    SERVER_UP,
-    SERVER_DRAINING,
-    SERVER_AVOIDED, /* It keeps failing, or has returned wrong bytes. */
-    SERVER_AWAY,    /* The job still waits for it. */
-    SERVER_LOST,
-    SERVER_HEALTHS,
-};
-
-struct store_health {
-    enum server_health servers[MAX_SERVERS];
-    bool is_degraded; /* Some stripes lack a chunk, or new ones would. */
-};
 
 /* Changes nothing, and asks no server. */
 struct store_health store_health(const struct store *store);

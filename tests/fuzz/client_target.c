@@ -5,10 +5,10 @@
 #include "sockets.h"
 
 #include "../../cli/pool/admin_connection.h"
+#include "net/rdma/data_path.h"
 #include "net/rdma/route.h"
 #include "net/rpc/rpc.h"
 #include "net/session/handle_table.h"
-#include "net/transfer/data_path.h"
 #include "net/transfer/handle.h"
 
 #include <ctype.h>

@@ -24,7 +24,7 @@ fuzz_targets = {
   },
   'cores': {
     'sources': files('../../libfarpage/job/core/core_file.c', '../../libfarpage/job/core/origin.c',
-      '../../libfarpage/job/core/pattern.c', '../../libfarpage/base/stop.c',
+      '../../libfarpage/job/core/pattern.c',
       '../../preload/core/layout.c'),
     'dependencies': [base_dep, contract_dep],
   },
@@ -35,7 +35,6 @@ fuzz_targets = {
     'link_args': own_files_args,
   },
   'messages': {
-    'sources': files('../../libfarpage/base/stop.c'),
     'dependencies': [base_dep, contract_dep],
   },
   'payloads': {
@@ -65,7 +64,7 @@ fuzz_targets = {
   'system': {
     'sources': own_files + files('../../libfarpage/attach/join/inspect.c',
       '../../libfarpage/attach/agent/thread_count.c', '../../libfarpage/attach/join/text.c',
-      '../../libfarpage/pager/kernel/mappings.c', '../../libfarpage/base/stop.c',
+      '../../libfarpage/pager/kernel/mappings.c',
       '../../libfarpage/pager/kernel/threads.c', '../../cli/slurm/allocation.c',
       '../../cli/top/job_list.c', '../../libfarpage/pager/space/counters.c', 'slurm_allocation.c',
       'top_census.c') + top_reading_sources + footprint_reading_sources,

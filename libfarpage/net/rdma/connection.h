@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "net/session/channel.h"
+#include "net/transfer/arena.h"
 #include "net/wire/call_slot.h"
 #include "net/wire/peer.h"
 

@@ -4,7 +4,7 @@
  * A group of READs therefore needs only its last signalled. Every batch ends in a signalled READ,
  * which frees the queue's entries, and a request that fails raises a completion in any case.
  */
-#include "net/transfer/data_path.h"
+#include "net/rdma/data_path.h"
 
 #include "net/rdma/connection.h"
 #include "net/transfer/arena.h"

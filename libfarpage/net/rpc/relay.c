@@ -2,9 +2,10 @@
  * The carrier for a server that registers slabs on demand. A transfer whose slab has a handle goes
  * one-sidedly. Any other is cut into calls, whose replies may bring the handle.
  */
-#include "net/transfer/data_path.h"
+#include "net/rpc/relay.h"
 
 #include "base/log.h"
+#include "net/rdma/data_path.h"
 #include "net/rpc/rpc.h"
 #include "net/transfer/handle.h"
 

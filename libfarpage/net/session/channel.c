@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "net/rdma/data_path.h"
+#include "net/rpc/relay.h"
 #include "net/session/link_private.h"
-#include "net/transfer/data_path.h"
+#include "net/tcp/data_path.h"
 
 #include <assert.h>
 #include <errno.h>

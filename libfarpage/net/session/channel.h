@@ -2,44 +2,11 @@
 
 #include "base/error.h"
 #include "net/session/link.h"
+#include "net/transfer/arena.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-enum {
-    MAX_TRANSFER_BYTES = 128 * 1024
-};
-
-/* Memory that transfers may use. It is registered once per device, however many channels use it. */
-struct arena;
-
-int arena_create(size_t bytes, struct arena **arena);
-uint8_t *arena_memory(const struct arena *arena); /* Page-aligned. */
-void arena_destroy(struct arena *arena);          /* Close its channels first. */
-
-/* Whether servers can write to it unasked, as on iWARP. Then only a copy is worth checking. */
-bool arena_is_exposed(const struct arena *arena);
-
-enum transfer_kind {
-    TRANSFER_READ,
-    TRANSFER_WRITE,
-};
-
-/* It and its buffer belong to the channel from submission until they are reaped. */
-struct transfer {
-    enum transfer_kind kind;
-    struct slab slab;
-    uint32_t offset;
-    uint32_t length; /* 1 to MAX_TRANSFER_BYTES */
-    uint8_t *buffer; /* Inside the channel's arena. */
-    void *owner;     /* The submitter's. */
-    /* Reads in a row with the same group, unless it is NULL, may finish only with the last. */
-    const void *group;
-    bool is_urgent; /* A thread waits for it, so it passes those that have yet to be sent. */
-    bool failed;    /* Set by channel_abandon(). A write may still land. */
-    struct transfer *next;
-};
 
 /*
  * A connection that moves bytes to and from a link's slabs, over either transport. One thread may

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "net/transfer/transfer.h"
 #include "net/wire/credentials.h"
 #include "settings/address.h"
 
@@ -11,14 +12,6 @@
 struct link;
 struct peer;
 struct settings;
-
-/* A piece of a server's memory, lent to this job. */
-struct slab {
-    uint32_t id;
-    uint32_t remote_key;
-    uint64_t remote_address;
-    struct handle *handle; /* In place of those two, if the server registers slabs on demand. */
-};
 
 /* Connects, shakes hands and settles the transport, all within `timeout`. */
 int link_open(const struct address *address, const struct credentials *credentials,

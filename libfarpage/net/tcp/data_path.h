@@ -35,3 +35,6 @@ static inline struct tcp_carrier *tcp_carrier_of(struct carrier *carrier)
 {
     return (struct tcp_carrier *)carrier;
 }
+
+int tcp_carrier_open(const struct peer *peer, uint32_t depth, bool roams, struct carrier **carrier,
+                     struct error *error);

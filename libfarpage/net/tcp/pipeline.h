@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/session/channel.h"
+#include "net/transfer/transfer.h"
 #include "net/wire/peer.h"
 
 #include <sys/uio.h>

@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 #include <errno.h>
+#include <infiniband/verbs.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>

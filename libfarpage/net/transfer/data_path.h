@@ -1,6 +1,7 @@
 #pragma once
 
-#include "net/session/channel.h"
+#include "net/transfer/arena.h"
+#include "net/transfer/transfer.h"
 #include "net/wire/peer.h"
 
 /*
@@ -25,10 +26,3 @@ struct carrier_operations {
     /* No buffer is touched once this returns. */
     void (*close)(struct carrier *carrier);
 };
-
-int tcp_carrier_open(const struct peer *peer, uint32_t depth, bool roams, struct carrier **carrier,
-                     struct error *error);
-int rdma_carrier_open(const struct peer *peer, struct arena *arena, uint32_t depth,
-                      struct carrier **carrier, struct error *error);
-int relay_open(const struct peer *peer, struct arena *arena, uint32_t depth,
-               struct carrier **carrier, struct error *error);

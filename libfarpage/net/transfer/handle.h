@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/session/link.h"
+#include "net/transfer/transfer.h"
 #include "net/wire/procedure.h"
 
 #include <pthread.h>

@@ -30,10 +30,6 @@ void couriers_destroy(struct couriers *couriers)
 {
     for (struct courier *courier = couriers->idle, *next; courier; courier = next) {
         next = courier->next;
-        for (size_t i = 0; i < MAX_SERVERS; i++) {
-            enquirer_close(courier->enquirers[i][0]);
-            enquirer_close(courier->enquirers[i][1]);
-        }
         close_reader(courier);
         cipher_close(courier->cipher);
         free(courier);

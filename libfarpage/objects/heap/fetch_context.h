@@ -1,7 +1,6 @@
 #pragma once
 
 #include "base/idle.h"
-#include "objects/table/remote_lookup.h"
 #include "objects/heap/way_chooser.h"
 #include "store/encode/cipher.h"
 #include "store/read/reader.h"
@@ -20,7 +19,7 @@ struct courier {
     struct cipher *cipher; /* With the key of the heap's records. */
     struct idle idle;
     struct way_chooser chooser;
-    struct enquirer *enquirers[MAX_SERVERS][2]; /* Over TCP, and over RDMA. */
+    struct enquirer *enquirers[MAX_SERVERS][2]; /* The tables' own: TCP, and RDMA. */
     struct courier *next;
 };
 

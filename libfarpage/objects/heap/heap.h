@@ -37,10 +37,16 @@ struct farpage_heap {
     struct settings settings;
 };
 
-/* For the start of a public call. */
-int heap_check(const struct farpage_heap *heap);
-
 static inline bool heap_is_inherited(const struct farpage_heap *heap)
 {
     return !heap->store;
+}
+
+/* For the start of a public call. */
+static inline int heap_check(const struct farpage_heap *heap)
+{
+    if (!heap_is_inherited(heap))
+        return 0;
+    return error_set(failure_of_thread(), -ECHILD,
+                     "this heap belongs to the process that opened it; open one after the fork");
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "objects/table/remote_lookup.h"
 #include "objects/table/table.h"
 
 enum {

@@ -1,3 +1,5 @@
+#include "objects/table/remote_lookup.h"
+
 #include "base/clock.h"
 #include "net/rpc/rpc.h"
 #include "objects/heap/heap.h"
@@ -38,11 +40,21 @@ static void disconnect(struct enquirer *enquirer)
     *enquirer = (struct enquirer){.failed_at = clock_now()};
 }
 
-void enquirer_close(struct enquirer *enquirer)
+static void close_enquirer(struct enquirer *enquirer)
 {
     if (enquirer)
         disconnect(enquirer);
     free(enquirer);
+}
+
+void enquirers_close(struct couriers *couriers)
+{
+    for (struct courier *courier = couriers->idle; courier; courier = courier->next) {
+        for (size_t i = 0; i < MAX_SERVERS; i++) {
+            close_enquirer(courier->enquirers[i][0]);
+            close_enquirer(courier->enquirers[i][1]);
+        }
+    }
 }
 
 static bool reap(struct enquirer *enquirer)

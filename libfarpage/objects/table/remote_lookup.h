@@ -3,10 +3,9 @@
 /* Has servers search leaves. It is only ever a short cut: whatever goes wrong, reads remain. */
 
 #include "net/wire/leaf_index.h"
+#include "objects/heap/fetch_context.h"
 #include "objects/table/record.h"
 #include "store/store.h"
-
-struct courier;
 
 /* A courier's connection for calls to one server. */
 struct enquirer;
@@ -26,5 +25,5 @@ struct clipping {
 void enquire(struct courier *courier, bool over_rdma, struct clipping *const *clippings,
              size_t count);
 
-/* It accepts NULL. */
-void enquirer_close(struct enquirer *enquirer);
+/* None may be borrowed. */
+void enquirers_close(struct couriers *couriers);

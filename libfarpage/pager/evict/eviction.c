@@ -4,7 +4,6 @@
 #include "base/stop.h"
 #include "contract/markers.h"
 #include "contract/message.h"
-#include "pager/fault/hints.h"
 #include "pager/space/layout_events.h"
 
 #include <errno.h>
@@ -271,6 +270,17 @@ static void restore(struct space *space, struct victim victim, struct page *page
     replacement_restore(&space->resident, victim.address, page);
 }
 
+/* The agent did not get to a victim. If a hint named it, it gets another turn. */
+static void retry_if_hinted(struct space *space, uint64_t address)
+{
+    struct hint *hint = &space->hint;
+    if (!hint->evicting || hint->allowance == 0 || address < hint->whole.start ||
+        address >= hint->whole.end)
+        return;
+    hint->allowance--;
+    hint->rest.start = min_u64(hint->rest.start, address);
+}
+
 static void note_staged(struct space *space, bool stranded)
 {
     struct eviction *eviction = &space->eviction;
@@ -321,7 +331,7 @@ static void sort_out(struct space *space, const uint32_t *frames)
             space_forget(space, page);
         } else if (outcome == MOVE_UNTRIED && !page->pinned) {
             restore(space, victim, page);
-            hints_note_untried(space, victim.address);
+            retry_if_hinted(space, victim.address);
         } else {
             keep(space, victim.address, page);
             if (outcome == MOVE_BUSY && !eviction->second_try)

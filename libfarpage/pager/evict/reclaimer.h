@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pager/pager.h"
+#include "pager/space/pager_state.h"
 
 /*
  * The thread that keeps the job within its budget, ahead of need: it arms processes, orders

@@ -6,7 +6,6 @@
 #include "pager/evict/reclaimer.h"
 #include "pager/fault/faults.h"
 #include "pager/kernel/threads.h"
-#include "pager/kernel/wakeup.h"
 #include "pager/space/layout_events.h"
 
 #include <errno.h>
@@ -30,14 +29,13 @@ struct handler {
     struct pager *pager;
     pthread_t thread;
     bool started;
-    struct bell bell;
+    struct handler_wakeup *wakeup;
     pthread_mutex_t lock;
     LIST_HEAD(, watch) watches; /* Others may add to it. */
     struct watch *spare_watch;  /* So that answering a call for help allocates nothing. */
     uint32_t guest_count;
     _Atomic uint64_t invited_to;      /* The id of the space that last asked for help. */
     struct space *_Atomic invitation; /* That space, with a reference, until it is accepted. */
-    _Atomic bool wants_waking;
     bool has_unfinished;
     struct idle idle;
     struct fetcher fetcher;
@@ -46,19 +44,20 @@ struct handler {
 
 static void ring(struct handler *handler)
 {
-    bell_ring(&handler->bell);
+    bell_ring(&handler->wakeup->bell);
 }
 
 int handler_open(struct pager *pager, uint32_t index, struct handler **opened, struct error *error)
 {
     struct handler *handler = must_have(calloc(1, sizeof *handler));
     handler->pager = pager;
+    handler->wakeup = &pager->handler_wakeups[index];
     handler->fetcher =
         (struct fetcher){.pager = pager, .index = index, .counters = &handler->counters};
     handler->spare_watch = must_have(malloc(sizeof *handler->spare_watch));
     pthread_mutex_init(&handler->lock, NULL);
 
-    int status = bell_open(&handler->bell, error);
+    int status = bell_open(&handler->wakeup->bell, error);
     if (status == 0)
         status = fetcher_open(&handler->fetcher, error);
     if (status < 0)
@@ -73,7 +72,7 @@ static void add_watch(struct handler *handler, struct space *space, bool as_gues
     /* Edge-triggered, because a frozen space's descriptor must be left unread. */
     struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.ptr = space};
     pthread_mutex_lock(&handler->lock);
-    if (epoll_ctl(handler->bell.epoll, EPOLL_CTL_ADD, space->process.uffd, &event) == 0) {
+    if (epoll_ctl(handler->wakeup->bell.epoll, EPOLL_CTL_ADD, space->process.uffd, &event) == 0) {
         struct watch *watch = as_guest ? handler->spare_watch : NULL;
         if (watch)
             handler->spare_watch = NULL;
@@ -92,7 +91,7 @@ static void add_watch(struct handler *handler, struct space *space, bool as_gues
 
 static void remove_watch(struct handler *handler, struct watch *watch)
 {
-    epoll_ctl(handler->bell.epoll, EPOLL_CTL_DEL, watch->space->process.uffd, NULL);
+    epoll_ctl(handler->wakeup->bell.epoll, EPOLL_CTL_DEL, watch->space->process.uffd, NULL);
     LIST_REMOVE(watch, link);
     handler->guest_count -= watch->as_guest;
     space_release(watch->space);
@@ -186,7 +185,7 @@ static bool revisit(struct handler *handler, bool leaving)
 static bool work(struct handler *handler)
 {
     struct epoll_event events[EVENTS_AT_ONCE];
-    int count = epoll_wait(handler->bell.epoll, events, EVENTS_AT_ONCE, 0);
+    int count = epoll_wait(handler->wakeup->bell.epoll, events, EVENTS_AT_ONCE, 0);
     bool must_revisit = handler->has_unfinished;
     bool worked = false;
     for (int i = 0; i < count; i++) {
@@ -194,7 +193,7 @@ static bool work(struct handler *handler)
             worked |= serve_first(handler, events[i].data.ptr);
             worked |= serve(handler, events[i].data.ptr, &handler->has_unfinished);
         } else {
-            bell_silence(&handler->bell);
+            bell_silence(&handler->wakeup->bell);
             accept_invitation(handler);
             must_revisit = true;
         }
@@ -210,7 +209,7 @@ static bool work(struct handler *handler)
 static void rest(struct handler *handler)
 {
     /* Either this last look sees the room that the reclaimer made, or the reclaimer sees this. */
-    handler->wants_waking = handler->has_unfinished;
+    handler->wakeup->is_wanted = handler->has_unfinished;
     handler->invited_to = 0;
     if ((handler->has_unfinished || handler->guest_count > 0) && revisit(handler, true))
         return;
@@ -218,9 +217,9 @@ static void rest(struct handler *handler)
     /* Nothing announces that a layout has settled, so that is retried on a timer. */
     uint64_t idle_ms = (clock_now() - handler->idle.last_work) / MILLISECOND;
     int timeout = (int)min_u64(1 + idle_ms / 4, LONGEST_RETRY_MS);
-    reader_wait(handler->fetcher.reader, handler->bell.epoll,
+    reader_wait(handler->fetcher.reader, handler->wakeup->bell.epoll,
                 handler->has_unfinished || handler->fetcher.waiting ? timeout : -1);
-    handler->wants_waking = false;
+    handler->wakeup->is_wanted = false;
 }
 
 static void *run(void *argument)
@@ -263,7 +262,7 @@ void handler_close(struct handler *handler)
     if (handler->invitation)
         space_release(handler->invitation);
     fetcher_close(&handler->fetcher);
-    bell_close(&handler->bell);
+    bell_close(&handler->wakeup->bell);
     free(handler->spare_watch);
     free(handler);
 }
@@ -281,17 +280,4 @@ const struct counters *handler_counters(const struct handler *handler)
 struct fetcher *handler_fetcher(struct handler *handler)
 {
     return &handler->fetcher;
-}
-
-void handlers_wake(struct pager *pager)
-{
-    for (uint32_t i = 0; i < pager->handler_count; i++)
-        ring(pager->handlers[i]);
-}
-
-void handlers_wake_waiting(struct pager *pager)
-{
-    for (uint32_t i = 0; i < pager->handler_count; i++)
-        if (atomic_exchange(&pager->handlers[i]->wants_waking, false))
-            ring(pager->handlers[i]);
 }

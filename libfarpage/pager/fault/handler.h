@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pager/pager.h"
+#include "pager/space/pager_state.h"
 
 /*
  * A thread of the fault pool. It reads a fault, fetches the page and installs it, all by itself,
@@ -19,7 +19,3 @@ const struct counters *handler_counters(const struct handler *handler);
 struct fetcher *handler_fetcher(struct handler *handler);
 
 void handler_watch(struct handler *handler, struct space *space);
-
-/* Has every handler look over its spaces, or only those with faults that wait. */
-void handlers_wake(struct pager *pager);
-void handlers_wake_waiting(struct pager *pager);

@@ -196,13 +196,3 @@ bool hints_follow(struct fetcher *fetcher, struct space *space, enum call_kind k
     space->hint.kind = CALL_NONE;
     return true;
 }
-
-void hints_note_untried(struct space *space, uint64_t address)
-{
-    struct hint *hint = &space->hint;
-    if (!hint->evicting || hint->allowance == 0 || address < hint->whole.start ||
-        address >= hint->whole.end)
-        return;
-    hint->allowance--;
-    hint->rest.start = min_u64(hint->rest.start, address);
-}

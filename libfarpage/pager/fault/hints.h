@@ -7,6 +7,3 @@
 /* False: call again later, with the same hint. The layout must have settled. */
 bool hints_follow(struct fetcher *fetcher, struct space *space, enum call_kind kind,
                   struct range range);
-
-/* The agent did not get to a victim. If a hint named it, it gets another turn. */
-void hints_note_untried(struct space *space, uint64_t address);

@@ -3,9 +3,9 @@
 #include "contract/mailbox.h"
 #include "pager/kernel/fork_grace.h"
 #include "pager/kernel/uffd.h"
-#include "pager/pager.h"
 #include "pager/policy/prefetch.h"
 #include "pager/policy/replacement.h"
+#include "pager/space/pager_state.h"
 
 #include <sys/types.h>
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "store/encode/codec.h"
+#include "store/stripe/slot_id.h"
 #include "store/stripe/stable_array.h"
 #include "store/tier/pool.h"
 

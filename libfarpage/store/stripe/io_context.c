@@ -30,7 +30,7 @@ int lane_open(struct lane *lane, struct store *store, size_t arena_bytes, uint32
 
     if (pool_disk(store->pool))
         status = disk_queue_open(pool_disk(store->pool), store->readers_roam, &lane->disk, error);
-    while (status == 0 && lane->dock_count < store_server_count(store)) {
+    while (status == 0 && lane->dock_count < store->settings->servers.count) {
         struct dock *dock = &lane->docks[lane->dock_count];
         *dock = (struct dock){.lender = lane->dock_count, .arena = lane->arena, .depth = depth};
         status = pool_dock(store->pool, dock, error);

@@ -1,9 +1,8 @@
 #pragma once
 
-#include "store/store.h"
 #include "store/stripe/catalog.h"
 
-/* What the store's writer and readers share. Nothing outside this folder includes it. */
+/* What the store's writer and readers share. Nothing outside store/ includes it. */
 struct store {
     const struct settings *settings;
     struct shape shape;

@@ -3,7 +3,6 @@
 #include "store/tier/lender_state.h"
 
 #include "base/clock.h"
-#include "store/stripe/store_private.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -123,14 +122,14 @@ static bool has_lost_chunks(const struct account *account)
 }
 
 /* Without parities nothing stands in for a server, so the job waits for it as long as it may. */
-static enum server_health health_of(const struct store *store, const struct account *account)
+static enum server_health health_of(const struct pool *pool, const struct account *account)
 {
     if (!account->has_met)
         return SERVER_AWAY;
     bool is_overlong = account_is_away(account) &&
-                       ((store->pool->dead & bit((uint32_t)(account - store->pool->accounts))) ||
-                        clock_now() - account->away_since > store->settings->server_timeout);
-    if (store->shape.parity ? account_is_gone(account) : is_overlong || has_lost_chunks(account))
+                       ((pool->dead & bit((uint32_t)(account - pool->accounts))) ||
+                        clock_now() - account->away_since > pool->settings->server_timeout);
+    if (pool->shape.parity ? account_is_gone(account) : is_overlong || has_lost_chunks(account))
         return SERVER_LOST;
     if (account_is_away(account))
         return SERVER_AWAY;
@@ -140,21 +139,20 @@ static enum server_health health_of(const struct store *store, const struct acco
     return standing == STANDING_GOOD ? SERVER_UP : SERVER_AVOIDED;
 }
 
-struct store_health store_health(const struct store *store)
+struct store_health pool_health(struct pool *pool, bool lacks_chunks)
 {
     struct store_health health = {0};
     uint32_t within_reach = 0;
-    bool lacks_chunks = store->has_short_stripes;
-    pthread_mutex_lock(&store->pool->lock);
-    for (uint32_t i = 0; i < store_server_count(store); i++) {
-        const struct account *account = &store->pool->accounts[i];
-        health.servers[i] = health_of(store, account);
+    pthread_mutex_lock(&pool->lock);
+    for (uint32_t i = 0; i < pool->server_count; i++) {
+        const struct account *account = &pool->accounts[i];
+        health.servers[i] = health_of(pool, account);
         within_reach += !account_is_away(account);
         lacks_chunks |= has_lost_chunks(account) ||
                         (account_is_away(account) && account->holdings.used_bytes > 0);
     }
-    pthread_mutex_unlock(&store->pool->lock);
-    health.is_degraded = store->shape.parity && (lacks_chunks || within_reach < store->shape.width);
+    pthread_mutex_unlock(&pool->lock);
+    health.is_degraded = pool->shape.parity && (lacks_chunks || within_reach < pool->shape.width);
     return health;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "store/store.h"
 #include "store/tier/slab_set.h"
+#include "store/tier/tier.h"
 
 /*
  * The job's lenders: what it has borrowed of each, and how each fares. A thread per lender borrows
@@ -148,3 +148,6 @@ struct channel *pool_refresh(struct pool *pool, struct dock *dock);
 
 /* The dock's channel has failed. `cause` is NULL if it fell silent. */
 void pool_report(struct pool *pool, const struct dock *dock, const struct error *cause);
+
+/* `lacks_chunks`: the caller knows of stripes that do. */
+struct store_health pool_health(struct pool *pool, bool lacks_chunks);

@@ -1,5 +1,7 @@
 #include "store/write/stripe_sender.h"
 
+#include "store/store.h"
+
 #include <errno.h>
 
 #define LONGEST_WAIT (100 * MILLISECOND)

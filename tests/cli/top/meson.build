@@ -1,8 +1,8 @@
 top_include = include_directories('../../../cli/top')
-rates_tests = executable('top-reading-tests', 'reading_test.c', top_reading_sources,
+reading_tests = executable('top-reading-tests', 'rates_test.c', top_reading_sources,
   include_directories: [top_include, include_directories('../../libfarpage/base')],
   dependencies: [pager_dep, criterion])
-test('top-reading', rates_tests, suite: 'unit')
+test('top-reading', reading_tests, suite: 'unit')
 
 top_needs = e2e_needs + executable('region-holder', 'region_holder.c', dependencies: library_dep)
 test('top-samples', find_program('samples.sh'),

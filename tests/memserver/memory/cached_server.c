@@ -1,8 +1,8 @@
 #include "cached_server.h"
 
 #include "base/clock.h"
+#include "net/rdma/data_path.h"
 #include "net/session/link_private.h"
-#include "net/transfer/data_path.h"
 #include "net/transfer/handle.h"
 
 #include <stdlib.h>

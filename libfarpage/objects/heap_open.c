@@ -1,20 +1,14 @@
-#include "objects/heap/heap.h"
+/* Opens and closes a heap, and reports on it. */
 
 #include "objects/evict/evacuator.h"
+#include "objects/heap/heap.h"
+#include "objects/table/remote_lookup.h"
 #include "settings/default_budget.h"
 #include "settings/headroom.h"
 
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-
-int heap_check(const struct farpage_heap *heap)
-{
-    if (!heap_is_inherited(heap))
-        return 0;
-    return error_set(failure_of_thread(), -ECHILD,
-                     "this heap belongs to the process that opened it; open one after the fork");
-}
 
 static int measure_room(struct headroom_sample *sample, struct error *error)
 {
@@ -73,6 +67,7 @@ static void tear_down(struct farpage_heap *heap)
 {
     if (heap->evacuator)
         evacuator_stop(heap->evacuator);
+    enquirers_close(&heap->couriers);
     couriers_destroy(&heap->couriers);
     objects_destroy(heap);
     packs_destroy(&heap->packs);

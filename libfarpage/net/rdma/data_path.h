@@ -1,0 +1,6 @@
+#pragma once
+
+#include "net/transfer/data_path.h"
+
+int rdma_carrier_open(const struct peer *peer, struct arena *arena, uint32_t depth,
+                      struct carrier **carrier, struct error *error);
