@@ -9,9 +9,9 @@
 
 struct bare {
     const struct coding *coding;
-    struct recipe_book *book;
-    const struct recipe *recipe;
-    uint8_t *chunks[][MAX_CODE_WIDTH]; /* For each stripe, in the recipe's order. */
+    struct matrix_cache *book;
+    const struct coding_matrix *coding_matrix;
+    uint8_t *chunks[][MAX_CODE_WIDTH]; /* For each stripe, in the matrix's order. */
 };
 
 static int open_bare(const struct coding *coding, void **state, struct error *error)
@@ -20,12 +20,13 @@ static int open_bare(const struct coding *coding, void **state, struct error *er
     struct batch batch = coding->batch;
     struct bare *bare = must_have(calloc(1, sizeof *bare + batch.count * sizeof *bare->chunks));
     bare->coding = coding;
-    bare->book = must_have(recipe_book_open(coding->code));
-    bare->recipe = recipe_book_find(bare->book, coding->sources, coding->wanted);
+    bare->book = must_have(matrix_cache_open(coding->code));
+    bare->coding_matrix = matrix_cache_find(bare->book, coding->sources, coding->wanted);
     for (size_t stripe = 0; stripe < batch.count; stripe++)
-        for (uint32_t i = 0; i < bare->recipe->source_count + bare->recipe->wanted_count; i++)
+        for (uint32_t i = 0;
+             i < bare->coding_matrix->source_count + bare->coding_matrix->wanted_count; i++)
             bare->chunks[stripe][i] =
-                batch.stripes[stripe] + bare->recipe->chunks[i] * batch.chunk_bytes;
+                batch.stripes[stripe] + bare->coding_matrix->chunks[i] * batch.chunk_bytes;
     *state = bare;
     return 0;
 }
@@ -34,11 +35,11 @@ static int run_bare(void *state, struct error *error)
 {
     (void)error;
     struct bare *bare = state;
-    const struct recipe *recipe = bare->recipe;
+    const struct coding_matrix *coding_matrix = bare->coding_matrix;
     for (size_t i = 0; i < bare->coding->batch.count; i++)
-        ec_encode_data((int)bare->coding->batch.chunk_bytes, (int)recipe->source_count,
-                       (int)recipe->wanted_count, recipe->tables, bare->chunks[i],
-                       &bare->chunks[i][recipe->source_count]);
+        ec_encode_data((int)bare->coding->batch.chunk_bytes, (int)coding_matrix->source_count,
+                       (int)coding_matrix->wanted_count, coding_matrix->tables, bare->chunks[i],
+                       &bare->chunks[i][coding_matrix->source_count]);
     clear_wide_registers();
     return 0;
 }
@@ -46,7 +47,7 @@ static int run_bare(void *state, struct error *error)
 static void close_bare(void *state)
 {
     struct bare *bare = state;
-    recipe_book_close(bare->book);
+    matrix_cache_close(bare->book);
     free(bare);
 }
 

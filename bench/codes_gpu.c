@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 struct on_gpu {
-    struct recipe_book *book;
+    struct matrix_cache *book;
     struct gpu_task task;
     struct gpu_coder *coder; /* With copies. */
     struct gpu_slice whole;  /* Without: the batch as one slice, which stays on the GPU. */
@@ -17,8 +17,8 @@ struct on_gpu {
 static struct on_gpu *prepare(const struct coding *coding)
 {
     struct on_gpu *gpu = must_have(calloc(1, sizeof *gpu));
-    gpu->book = must_have(recipe_book_open(coding->code));
-    gpu_task_prepare(&gpu->task, recipe_book_find(gpu->book, coding->sources, coding->wanted),
+    gpu->book = must_have(matrix_cache_open(coding->code));
+    gpu_task_prepare(&gpu->task, matrix_cache_find(gpu->book, coding->sources, coding->wanted),
                      coding->batch);
     return gpu;
 }
@@ -29,7 +29,7 @@ static void close_gpu(void *state)
     if (gpu->coder)
         gpu_coder_close(gpu->coder);
     gpu_slice_close(&gpu->whole);
-    recipe_book_close(gpu->book);
+    matrix_cache_close(gpu->book);
     free(gpu);
 }
 
@@ -51,7 +51,7 @@ static int open_with_copies(const struct coding *coding, void **state, struct er
 static int run_with_copies(void *state, struct error *error)
 {
     struct on_gpu *gpu = state;
-    return gpu_coder_apply(gpu->coder, gpu->task.recipe, gpu->task.batch, error);
+    return gpu_coder_apply(gpu->coder, gpu->task.coding_matrix, gpu->task.batch, error);
 }
 
 const struct contender gpu_contender = {

@@ -17,13 +17,13 @@
 #include <unistd.h>
 
 enum {
-    MAX_PARCEL_BYTES = 256 * KIB,
+    MAX_PACKET_BYTES = 256 * KIB,
     MAX_HELD_BYTES = 64 * MIB,
 };
 
 /* What one read returned. */
-struct parcel {
-    STAILQ_ENTRY(parcel) link;
+struct packet {
+    STAILQ_ENTRY(packet) link;
     uint64_t due;
     size_t length;
     char bytes[];
@@ -33,36 +33,36 @@ struct direction {
     int from;
     int to;
     uint64_t delay;
-    STAILQ_HEAD(, parcel) held;
+    STAILQ_HEAD(, packet) held;
     size_t held_bytes;
 };
 
 static int take_in(struct direction *direction)
 {
-    char bytes[MAX_PARCEL_BYTES];
+    char bytes[MAX_PACKET_BYTES];
     ssize_t length = recv(direction->from, bytes, sizeof bytes, 0);
     if (length <= 0)
         return -EPIPE;
     if (direction->delay == 0)
         return loopback_send(direction->to, bytes, (size_t)length);
-    struct parcel *parcel = malloc(sizeof *parcel + (size_t)length);
-    if (!parcel)
+    struct packet *packet = malloc(sizeof *packet + (size_t)length);
+    if (!packet)
         return -ENOMEM;
-    parcel->due = clock_now() + direction->delay;
-    parcel->length = (size_t)length;
-    memcpy(parcel->bytes, bytes, parcel->length);
-    STAILQ_INSERT_TAIL(&direction->held, parcel, link);
-    direction->held_bytes += parcel->length;
+    packet->due = clock_now() + direction->delay;
+    packet->length = (size_t)length;
+    memcpy(packet->bytes, bytes, packet->length);
+    STAILQ_INSERT_TAIL(&direction->held, packet, link);
+    direction->held_bytes += packet->length;
     return 0;
 }
 
 static int pass_on_oldest(struct direction *direction)
 {
-    struct parcel *parcel = STAILQ_FIRST(&direction->held);
+    struct packet *packet = STAILQ_FIRST(&direction->held);
     STAILQ_REMOVE_HEAD(&direction->held, link);
-    direction->held_bytes -= parcel->length;
-    int status = loopback_send(direction->to, parcel->bytes, parcel->length);
-    free(parcel);
+    direction->held_bytes -= packet->length;
+    int status = loopback_send(direction->to, packet->bytes, packet->length);
+    free(packet);
     return status;
 }
 
@@ -78,7 +78,7 @@ static void *relay(void *argument)
     struct direction *direction = argument;
     STAILQ_INIT(&direction->held);
     for (bool open = true; open || !STAILQ_EMPTY(&direction->held);) {
-        const struct parcel *oldest = STAILQ_FIRST(&direction->held);
+        const struct packet *oldest = STAILQ_FIRST(&direction->held);
         uint64_t now = clock_now();
         if (oldest && oldest->due <= now)
             open &= pass_on_oldest(direction) == 0;

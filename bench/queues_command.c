@@ -220,7 +220,7 @@ int queues_command(int argc, char **argv)
         {"connections", "N", "Connections that share the load", "8",
          .number = &plan.load.connections, .least = 1, .most = MAX_LOAD_CONNECTIONS},
         {"workers", "N", "The server's workers", "2", .number = &plan.workers, .least = 1,
-         .most = DISPATCH_MAX_WORKERS},
+         .most = WORK_QUEUE_MAX_WORKERS},
         {"seconds", "TIME", "How long each measurement lasts", "5s", .number = &plan.load.duration,
          .parse = duration_parse, .least = 10 * MILLISECOND, .most = 600 * SECOND},
         {"simulated-load", "PERCENT", "How busy the workers are where tails are compared", "70",

@@ -29,9 +29,9 @@ struct request {
 };
 
 struct simulation {
-    struct dispatch dispatch;
-    double free_at[DISPATCH_MAX_WORKERS]; /* Infinite while the worker is idle. */
-    struct latencies sojourns;            /* A millisecond stands for the mean service time. */
+    struct work_queue work_queue;
+    double free_at[WORK_QUEUE_MAX_WORKERS]; /* Infinite while the worker is idle. */
+    struct latencies sojourns;              /* A millisecond stands for the mean service time. */
     double total;
 };
 
@@ -70,12 +70,12 @@ static void run_until(struct simulation *simulation, double time)
 {
     for (;;) {
         uint32_t first = 0;
-        for (uint32_t i = 1; i < simulation->dispatch.worker_count; i++)
+        for (uint32_t i = 1; i < simulation->work_queue.worker_count; i++)
             first = simulation->free_at[i] < simulation->free_at[first] ? i : first;
         double now = simulation->free_at[first];
         if (now >= time)
             return;
-        begin(simulation, first, dispatch_next(&simulation->dispatch, first), now);
+        begin(simulation, first, work_queue_next(&simulation->work_queue, first), now);
     }
 }
 
@@ -83,7 +83,7 @@ struct sojourn simulate_queues(const struct scenario *scenario, double load)
 {
     assert(scenario->workers > 0);
     struct simulation simulation = {0};
-    dispatch_init(&simulation.dispatch, scenario->workers, scenario->queueing);
+    work_queue_init(&simulation.work_queue, scenario->workers, scenario->queueing);
     for (uint32_t i = 0; i < scenario->workers; i++)
         simulation.free_at[i] = INFINITY;
 
@@ -102,8 +102,8 @@ struct sojourn simulate_queues(const struct scenario *scenario, double load)
         request->is_counted = !is_slow && i >= scenario->requests / WARM_UP_DIVISOR;
 
         run_until(&simulation, now);
-        int worker = dispatch_arrive(&simulation.dispatch, &request->task);
-        if (worker != DISPATCH_QUEUED)
+        int worker = work_queue_arrive(&simulation.work_queue, &request->task);
+        if (worker != WORK_QUEUE_QUEUED)
             begin(&simulation, (uint32_t)worker, &request->task, now);
     }
     run_until(&simulation, INFINITY);

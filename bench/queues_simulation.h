@@ -1,6 +1,7 @@
 #pragma once
 
-/* Poisson arrivals through the server's own dispatch code, with no cost but the service itself. */
+/* Poisson arrivals through the server's own work queue code, with no cost but the service itself.
+ */
 
 #include "workers/workers.h"
 

@@ -116,19 +116,19 @@ static void keep(const char *const *command, const char *input, int output,
     outcome->orphan_cpu_time = reap_orphans();
 }
 
-int keeper_run(const char *const *command, const char *input, int output, struct outcome *outcome,
-               struct error *error)
+int subreaper_run(const char *const *command, const char *input, int output,
+                  struct outcome *outcome, struct error *error)
 {
     struct findings *findings = child_shared_memory(sizeof *findings);
     if (!findings)
         return out_of_memory(error);
-    pid_t keeper = child_fork(error);
-    if (keeper == 0) {
+    pid_t subreaper = child_fork(error);
+    if (subreaper == 0) {
         keep(command, input, output, findings);
         _exit(EXIT_SUCCESS);
     }
-    int status = keeper < 0 ? keeper : 0;
-    if (status == 0 && child_wait(keeper) != EXIT_SUCCESS)
+    int status = subreaper < 0 ? subreaper : 0;
+    if (status == 0 && child_wait(subreaper) != EXIT_SUCCESS)
         status = error_set(error, -ECHILD, "the process that watched '%s' was killed", command[0]);
     if (status == 0 && findings->spawn_errno)
         status = error_set(error, -findings->spawn_errno, "cannot run '%s': %s", command[0],

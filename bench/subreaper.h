@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* Runs a command to its end under a keeper process, which leaves nothing of it behind. */
+/* Runs a command to its end under a subreaper process, which leaves nothing of it behind. */
 
 struct outcome {
     int status; /* As a shell gives it. */
@@ -15,5 +15,5 @@ struct outcome {
 };
 
 /* The command's standard input is the file `input`, and its output the descriptor `output`. */
-int keeper_run(const char *const *command, const char *input, int output, struct outcome *outcome,
-               struct error *error);
+int subreaper_run(const char *const *command, const char *input, int output,
+                  struct outcome *outcome, struct error *error);

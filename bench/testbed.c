@@ -153,7 +153,7 @@ int testbed_run(struct testbed *testbed, uint64_t budget, const char *const *com
                 const char *input, int output, struct outcome *outcome, struct error *error)
 {
     if (budget == 0)
-        return keeper_run(command, input, output, outcome, error);
+        return subreaper_run(command, input, output, outcome, error);
     if (ftruncate(testbed->statistics, 0) != 0)
         return error_set(error, -errno, "cannot clear the statistics: %s", strerror(errno));
 
@@ -178,7 +178,7 @@ int testbed_run(struct testbed *testbed, uint64_t budget, const char *const *com
     }
     *next++ = "--";
     memcpy(next, command, (words + 1) * sizeof *command);
-    int status = keeper_run(whole, input, output, outcome, error);
+    int status = subreaper_run(whole, input, output, outcome, error);
     note_tiers(testbed);
     return status;
 }

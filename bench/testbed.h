@@ -51,6 +51,6 @@ int testbed_start_server(const char *const *flags, pid_t *server, struct address
 /* Adds the store to a report's "settings". Only the jobs that have run can tell which it was. */
 void testbed_describe(const struct testbed *testbed, json_t *settings);
 
-/* As keeper_run, under `farpage run`. A `budget` of 0 runs the command natively. */
+/* As subreaper_run, under `farpage run`. A `budget` of 0 runs the command natively. */
 int testbed_run(struct testbed *testbed, uint64_t budget, const char *const *command,
                 const char *input, int output, struct outcome *outcome, struct error *error);

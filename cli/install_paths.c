@@ -8,7 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-int parts_locate(const char *relative, const char *name, char path[PATH_MAX], struct error *error)
+int install_paths_locate(const char *relative, const char *name, char path[PATH_MAX],
+                         struct error *error)
 {
     int status = launch_locate("/proc/self/exe", relative, name, path);
     return status < 0 ? error_set(error, status,
@@ -25,7 +26,7 @@ int parts_become(int argc, char **argv)
     char path[PATH_MAX];
     struct error error;
     snprintf(name, sizeof name, "farpage-%s", argv[0]);
-    if (parts_locate(PAGER_FROM_BINDIR, name, path, &error) == 0) {
+    if (install_paths_locate(PAGER_FROM_BINDIR, name, path, &error) == 0) {
         argv[0] = path;
         execv(path, argv);
         error_set(&error, -errno, "cannot run '%s' (%s): install farpage again", path,

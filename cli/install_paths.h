@@ -5,7 +5,8 @@
 #include <limits.h>
 
 /* Finds another part of farpage, beside this command or in the directory `relative` to it. */
-int parts_locate(const char *relative, const char *name, char path[PATH_MAX], struct error *error);
+int install_paths_locate(const char *relative, const char *name, char path[PATH_MAX],
+                         struct error *error);
 
 /*
  * Most commands are programs of their own, so that `farpage run` need not wait for their libraries

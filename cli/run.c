@@ -31,7 +31,7 @@ static void print_help(void)
 static int locate_shim(char path[PATH_MAX], struct error *error)
 {
     static char found[PATH_MAX];
-    int status = parts_locate(LIBDIR_FROM_BINDIR, SHIM_NAME, found, error);
+    int status = install_paths_locate(LIBDIR_FROM_BINDIR, SHIM_NAME, found, error);
     if (status == 0 && (!realpath(found, path) || strpbrk(path, ":;")))
         return error_set(error, -EINVAL,
                          "the loader cannot preload '%s': install farpage under a path without a "
@@ -44,7 +44,7 @@ static int start_job(const char *program, int first_word, struct ticket *ticket,
                      struct error *error)
 {
     static char path[PATH_MAX];
-    int status = parts_locate(PAGER_FROM_BINDIR, "farpage-pager", path, error);
+    int status = install_paths_locate(PAGER_FROM_BINDIR, "farpage-pager", path, error);
     char number[16];
     snprintf(number, sizeof number, "%d", first_word);
     setenv(FIRST_WORD_VARIABLE, number, 1);

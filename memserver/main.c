@@ -128,7 +128,7 @@ static int watch_stdin_alone(void)
 }
 
 /* Waits once for new connections. True if a signal has come, or stdin has ended. */
-static bool attend(struct server *server, int stops, int tcp, int wait_ms)
+static bool serve_control(struct server *server, int stops, int tcp, int wait_ms)
 {
     enum {
         STOP,
@@ -157,10 +157,11 @@ static bool attend(struct server *server, int stops, int tcp, int wait_ms)
 static void log_what_is_held(struct server *server, const char *reason)
 {
     char size[QUANTITY_TEXT_BYTES];
-    struct wire_news news;
-    struct wire_job *jobs = roster_survey(&server->roster, &news);
-    log_line(LOG_WARN, "stopping %s, with %s still lent", reason, size_format(news.lent, size));
-    for (uint32_t i = 0; jobs && i < news.jobs + news.lost_jobs; i++) {
+    struct wire_server_usage server_usage;
+    struct wire_job *jobs = job_table_survey(&server->job_table, &server_usage);
+    log_line(LOG_WARN, "stopping %s, with %s still lent", reason,
+             size_format(server_usage.lent, size));
+    for (uint32_t i = 0; jobs && i < server_usage.jobs + server_usage.lost_jobs; i++) {
         if (jobs[i].held > 0)
             log_line(LOG_WARN, "job %s loses the %s that it held here", jobs[i].name,
                      size_format(jobs[i].held, size));
@@ -173,8 +174,8 @@ static void drain(struct server *server, int stops, int tcp, uint64_t timeout)
 {
     char size[QUANTITY_TEXT_BYTES];
     char time[QUANTITY_TEXT_BYTES];
-    roster_drain(&server->roster, true);
-    uint64_t lent = stock_news(&server->stock).lent;
+    job_table_drain(&server->job_table, true);
+    uint64_t lent = slab_allocator_usage(&server->allocator).lent;
     if (lent > 0)
         log_line(LOG_WARN,
                  "waiting up to %s for jobs to move %s away; a second signal stops at once",
@@ -182,12 +183,12 @@ static void drain(struct server *server, int stops, int tcp, uint64_t timeout)
 
     struct deadline deadline = deadline_after(timeout);
     bool insisted = false;
-    while (stock_news(&server->stock).health != WIRE_HEALTH_DRAINED) {
+    while (slab_allocator_usage(&server->allocator).health != WIRE_HEALTH_DRAINED) {
         if (insisted || deadline_remaining(&deadline) == 0) {
             log_what_is_held(server, insisted ? "on a second signal" : "after --drain-timeout");
             return;
         }
-        insisted = attend(server, stops, tcp, DRAIN_CHECK_MS);
+        insisted = serve_control(server, stops, tcp, DRAIN_CHECK_MS);
     }
 }
 
@@ -195,7 +196,7 @@ static void drain(struct server *server, int stops, int tcp, uint64_t timeout)
 static void await_goodbyes(struct server *server)
 {
     struct deadline deadline = deadline_after(GOODBYE_TIMEOUT);
-    while (roster_news(&server->roster).jobs > 0 && deadline_remaining(&deadline) > 0)
+    while (job_table_usage(&server->job_table).jobs > 0 && deadline_remaining(&deadline) > 0)
         clock_sleep(DRAIN_CHECK_MS * MILLISECOND);
 }
 
@@ -213,7 +214,7 @@ static int serve(struct options *options, struct error *error)
     if (status == 0)
         status = choose_endpoint(options, &endpoint, error);
     if (status == 0)
-        status = placement_apply(options->numa_node, &endpoint, error);
+        status = numa_placement_apply(options->numa_node, &endpoint, error);
     if (status < 0)
         return status;
     int tcp = tcp_listener_open(&endpoint, error);
@@ -231,16 +232,16 @@ static int serve(struct options *options, struct error *error)
     limit_raise(RLIMIT_NOFILE);
     limit_raise(RLIMIT_MEMLOCK);
     char size[QUANTITY_TEXT_BYTES];
-    status = stock_init(&server.stock, options->capacity);
+    status = slab_allocator_init(&server.allocator, options->capacity);
     if (status < 0)
         return error_set(error, status,
                          "cannot reserve addresses for %s (%s); lower --capacity, or check "
                          "`ulimit -v` and vm.overcommit_memory",
                          size_format(options->capacity, size), strerror(-status));
-    server.stock.quota = options->quota - options->quota % SLAB_BYTES;
-    server.stock.registered_memory = options->registered_memory;
-    roster_init(&server.roster, &server.stock, options->grace);
-    gate_init(&server.gate, options->max_connections);
+    server.allocator.quota = options->quota - options->quota % SLAB_BYTES;
+    server.allocator.registered_memory = options->registered_memory;
+    job_table_init(&server.job_table, &server.allocator, options->grace);
+    connection_limit_init(&server.connection_limit, options->max_connections);
     server.handshake_timeout = options->handshake_timeout;
     server.welcome.preamble = wire_own_preamble();
     server.welcome.slab_bytes = SLAB_BYTES;
@@ -254,11 +255,11 @@ static int serve(struct options *options, struct error *error)
         return status;
 
     char name[ADDRESS_TEXT_BYTES];
-    log_line(LOG_INFO, "lending up to %s", size_format(server.stock.capacity, size));
+    log_line(LOG_INFO, "lending up to %s", size_format(server.allocator.capacity, size));
     printf("listening on %s\n", endpoint_format(&endpoint, name));
     fflush(stdout);
     readiness_announce();
-    while (!attend(&server, stops, tcp, -1))
+    while (!serve_control(&server, stops, tcp, -1))
         continue;
     readiness_withdraw();
     if (options->captive)

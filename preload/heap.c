@@ -157,7 +157,7 @@ static inline void *follow(void *block, size_t used)
     return block;
 }
 
-static long add_noreserve(struct caught_call *call)
+static long add_noreserve(struct caught_syscall *call)
 {
     if (call->number == SYS_mmap)
         call->arguments[3] |= MAP_NORESERVE;

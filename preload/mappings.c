@@ -30,7 +30,7 @@ static void before_event(void)
 {
     const struct mailbox *mailbox = attachment_mailbox();
     if (mailbox && mailbox->starving)
-        attachment_tell(CALL_SETTLE, (struct range){0});
+        attachment_tell(REQUEST_SETTLE, (struct range){0});
 }
 
 bool before_unmap(struct range range)
@@ -46,7 +46,7 @@ bool before_unmap(struct range range)
 void before_undoing_discard(void)
 {
     if (attachment_is_armed())
-        attachment_tell(CALL_SETTLE, (struct range){0});
+        attachment_tell(REQUEST_SETTLE, (struct range){0});
 }
 
 int before_mmap(uintptr_t address, size_t length, int protection, int flags)
@@ -92,7 +92,7 @@ void after_mremap(uintptr_t address, size_t length, bool was_noted)
     if (was_noted)
         attachment_cover(span(address, length), address + length);
     else if (attachment_is_armed())
-        attachment_tell(CALL_REMAPPED, span(address, length));
+        attachment_tell(REQUEST_REMAPPED, span(address, length));
 }
 
 bool protection_may_strand(long number, int protection)
@@ -126,9 +126,9 @@ void after_madvise(uintptr_t address, size_t length, int advice)
     if (advice == MADV_FREE)
         raw_syscall(SYS_madvise, address, length, MADV_DONTNEED);
     else if (advice == MADV_HUGEPAGE)
-        attachment_tell(CALL_REFENCE, span(address, length));
+        attachment_tell(REQUEST_REFENCE, span(address, length));
     else if (advice == MADV_DONTFORK || advice == MADV_DOFORK)
-        attachment_tell(advice == MADV_DONTFORK ? CALL_DONTFORK : CALL_DOFORK,
+        attachment_tell(advice == MADV_DONTFORK ? REQUEST_DONTFORK : REQUEST_DOFORK,
                         span(address, length));
 }
 
@@ -149,7 +149,7 @@ void after_shmat(int segment, uintptr_t address, int flags)
     if (!(flags & SHM_REMAP))
         return;
     before_unmap(span(address, status.shm_segsz));
-    attachment_tell(CALL_REMAPPED, span(address, status.shm_segsz));
+    attachment_tell(REQUEST_REMAPPED, span(address, status.shm_segsz));
 }
 
 void after_brk(uintptr_t end)

@@ -95,11 +95,11 @@ long perform_privilege_call(long number, const long arguments[6])
 {
     bool filters = number == SYS_seccomp || (number == SYS_prctl && arguments[0] == PR_SET_SECCOMP);
     if (filters)
-        call_marks_begin_filter();
+        syscall_marks_begin_filter();
     before_privilege_call(number, arguments);
     long result = raw_syscall_with(number, arguments);
     if (filters)
-        call_marks_end_filter();
+        syscall_marks_end_filter();
     if (result == 0)
         after_privilege_call(number, arguments);
     return result;
@@ -186,10 +186,10 @@ HOOK int prctl(int option, ...)
     va_end(rest);
 
     if (option == PR_SET_SECCOMP)
-        call_marks_begin_filter();
+        syscall_marks_begin_filter();
     int result = next()->prctl(option, a[1], a[2], a[3], a[4]);
     if (option == PR_SET_SECCOMP)
-        call_marks_end_filter();
+        syscall_marks_end_filter();
     if (result == 0)
         after_privilege_call(SYS_prctl, a);
     return result;

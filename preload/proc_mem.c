@@ -45,7 +45,7 @@ static size_t finish_part(struct transfer transfer, struct iovec part, size_t do
         long address = offset < 0 ? raw_syscall(SYS_lseek, transfer.file, 0, SEEK_CUR) : offset;
         struct iovec step = {(char *)part.iov_base + moved,
                              min_u64(part.iov_len - moved, STEP_BYTES)};
-        attachment_tell(CALL_TOUCH,
+        attachment_tell(REQUEST_TOUCH,
                         (struct range){(uint64_t)address, (uint64_t)address + step.iov_len});
         long result = raw_syscall(transfer.writes ? SYS_pwritev2 : SYS_preadv2, transfer.file,
                                   &step, 1, offset);

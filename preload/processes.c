@@ -84,7 +84,7 @@ HOOK pid_t _Fork(void)
 
 static void keep_local(uintptr_t start, uintptr_t end)
 {
-    attachment_tell(CALL_PIN, (struct range){start, end});
+    attachment_tell(REQUEST_PIN, (struct range){start, end});
     if (attachment_is_armed())
         raw_syscall(SYS_madvise, page_floor(start), end - page_floor(start), MADV_POPULATE_READ);
 }

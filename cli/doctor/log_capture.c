@@ -16,12 +16,12 @@ static void keep(const char *line, size_t length)
     is_new = true;
 }
 
-void overhear_start(void)
+void log_capture_start(void)
 {
     log_configure("farpage", LOG_INFO, keep);
 }
 
-const char *overhear_take(void)
+const char *log_capture_take(void)
 {
     const char *line = is_new ? latest.text : NULL;
     is_new = false;

@@ -72,7 +72,7 @@ int main(int argc, char **argv)
     }
 
     setvbuf(stdout, NULL, _IOLBF, 0);
-    overhear_start();
+    log_capture_start();
     struct findings findings = {.json = json.value != NULL, .list = json_array()};
     examine(&findings, inherited);
     int status = findings_conclude(&findings);

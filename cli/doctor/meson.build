@@ -7,5 +7,5 @@ commands += {'doctor': {
     'rdma.c', 'servers.c', 'setup.c', 'server_probe.c'),
   'c_args': ['-DBINDIR_FROM_PAGERDIR="@0@"'.format(bindir_from_pagerdir),
     '-DLIBDIR_FROM_PAGERDIR="@0@"'.format(libdir_from_pagerdir)],
-  'dependencies': [contract_dep, gauge_dep, jansson],
+  'dependencies': [contract_dep, speed_test_dep, jansson],
 }}

@@ -9,9 +9,9 @@
 /* Where the packaged server keeps it. */
 #define SERVICE_KEY "/etc/farpage/key"
 
-static bool says(const struct visit *visit, const char *phrase)
+static bool says(const struct server_probe *server_probe, const char *phrase)
 {
-    return strstr(visit->error.text, phrase) != NULL;
+    return strstr(server_probe->error.text, phrase) != NULL;
 }
 
 static bool is_loopback(const char *host)
@@ -21,10 +21,11 @@ static bool is_loopback(const char *host)
 }
 
 /* Beyond loopback a server wants a key, whether or not this side has one yet. */
-static void advise_starting(const struct visit *visit, const char *name, struct findings *findings)
+static void advise_starting(const struct server_probe *server_probe, const char *name,
+                            struct findings *findings)
 {
-    const char *host = visit->address->host;
-    const char *key = visit->settings->key_file;
+    const char *host = server_probe->address->host;
+    const char *key = server_probe->settings->key_file;
     if (!*key && is_loopback(host))
         findings_fix(findings, host, "farpage-memserver --listen %s", shell_word(name).text);
     else
@@ -32,51 +33,54 @@ static void advise_starting(const struct visit *visit, const char *name, struct 
                      shell_word(name).text, shell_word(*key ? key : "pool.key").text);
 }
 
-static void advise_pool_command(const struct visit *visit, const char *command, const char *name,
-                                struct findings *findings)
+static void advise_pool_command(const struct server_probe *server_probe, const char *command,
+                                const char *name, struct findings *findings)
 {
-    const char *key = visit->settings->key_file;
+    const char *key = server_probe->settings->key_file;
     findings_fix(findings, NULL, "farpage pool %s %s%s%s", command, shell_word(name).text,
                  *key ? " --key-file " : "", *key ? shell_word(key).text : "");
 }
 
 /* Where only the server's side knows the cure, the command shows what is needed to find it. */
-static void advise(const struct visit *visit, const char *name, struct findings *findings)
+static void advise(const struct server_probe *server_probe, const char *name,
+                   struct findings *findings)
 {
-    const char *host = visit->address->host;
-    if (says(visit, "cannot find server "))
+    const char *host = server_probe->address->host;
+    if (says(server_probe, "cannot find server "))
         findings_fix(findings, NULL, "getent hosts %s", shell_word(host).text);
-    else if (says(visit, "cannot use RDMA "))
+    else if (says(server_probe, "cannot use RDMA "))
         findings_fix(findings, NULL, "farpage doctor --servers tcp://%s", shell_word(name).text);
-    else if (says(visit, "cannot reach server ") || says(visit, " has no key"))
-        advise_starting(visit, name, findings);
-    else if (visit->status == -EKEYREJECTED)
+    else if (says(server_probe, "cannot reach server ") || says(server_probe, " has no key"))
+        advise_starting(server_probe, name, findings);
+    else if (server_probe->status == -EKEYREJECTED)
         findings_fix(findings, NULL,
                      "(umask 077; ssh -- %s sudo cat " SERVICE_KEY
                      " >server.key) && export FARPAGE_KEY_FILE=\"$PWD/server.key\"",
                      shell_word(host).text);
-    else if (visit->status == -EPROTONOSUPPORT)
+    else if (server_probe->status == -EPROTONOSUPPORT)
         findings_fix(findings, host, "farpage-memserver --version  # here it is " FARPAGE_VERSION);
-    else if (says(visit, " is drained "))
-        advise_pool_command(visit, "drain --cancel", name, findings);
-    else if (visit->status == -ENOSPC || says(visit, " too many connections"))
-        advise_pool_command(visit, "status", name, findings);
-    else if (visit->status == -EBADMSG)
-        advise_pool_command(visit, "drain", name, findings);
-    else if (visit->status != -EEXIST)
-        findings_fix(findings, host, "sudo ss -ltnp sport = :%u", visit->address->port);
+    else if (says(server_probe, " is drained "))
+        advise_pool_command(server_probe, "drain --cancel", name, findings);
+    else if (server_probe->status == -ENOSPC || says(server_probe, " too many connections"))
+        advise_pool_command(server_probe, "status", name, findings);
+    else if (server_probe->status == -EBADMSG)
+        advise_pool_command(server_probe, "drain", name, findings);
+    else if (server_probe->status != -EEXIST)
+        findings_fix(findings, host, "sudo ss -ltnp sport = :%u", server_probe->address->port);
 }
 
-static void report_reading(const struct visit *visit, const char *name, struct findings *findings)
+static void report_reading(const struct server_probe *server_probe, const char *name,
+                           struct findings *findings)
 {
-    const struct gauge_reading *reading = &visit->reading;
+    const struct speed_test_result *reading = &server_probe->reading;
     char sizes[3][QUANTITY_TEXT_BYTES];
-    findings_add(
-        findings, "server", VERDICT_OK,
-        "%s over %s, %s: %.1f µs a page, reads %s/s, writes %s/s, %s free", name,
-        transport_name(reading->transport), visit->credentials.key ? "with the key" : "no key",
-        (double)reading->latency / 1e3, size_format(reading->read_rate, sizes[0]),
-        size_format(reading->write_rate, sizes[1]), size_format(reading->free_bytes, sizes[2]));
+    findings_add(findings, "server", VERDICT_OK,
+                 "%s over %s, %s: %.1f µs a page, reads %s/s, writes %s/s, %s free", name,
+                 transport_name(reading->transport),
+                 server_probe->credentials.key ? "with the key" : "no key",
+                 (double)reading->latency / 1e3, size_format(reading->read_rate, sizes[0]),
+                 size_format(reading->write_rate, sizes[1]),
+                 size_format(reading->free_bytes, sizes[2]));
     findings_detail(findings,
                     json_pack("{ss sI sI sI sI}", "transport", transport_name(reading->transport),
                               "latency_ns", (json_int_t)reading->latency, "read_bytes_per_second",
@@ -85,17 +89,18 @@ static void report_reading(const struct visit *visit, const char *name, struct f
                               (json_int_t)reading->free_bytes));
 }
 
-void visit_report(const struct visit *visit, bool has_rdma, struct findings *findings)
+void server_probe_report(const struct server_probe *server_probe, bool has_rdma,
+                         struct findings *findings)
 {
     char name[ADDRESS_TEXT_BYTES];
-    address_format(visit->address, name);
-    if (visit->status == 0) {
-        report_reading(visit, name, findings);
+    address_format(server_probe->address, name);
+    if (server_probe->status == 0) {
+        report_reading(server_probe, name, findings);
     } else {
-        findings_add(findings, "server", visit->verdict, "%s", visit->error.text);
-        advise(visit, name, findings);
+        findings_add(findings, "server", server_probe->verdict, "%s", server_probe->error.text);
+        advise(server_probe, name, findings);
     }
     findings_detail(findings, json_pack("{ss}", "address", name));
-    if (visit->status == 0 && has_rdma && visit->why_tcp.text[0])
-        findings_add(findings, "transport", VERDICT_NOTE, "%s", visit->why_tcp.text);
+    if (server_probe->status == 0 && has_rdma && server_probe->why_tcp.text[0])
+        findings_add(findings, "transport", VERDICT_NOTE, "%s", server_probe->why_tcp.text);
 }

@@ -7,7 +7,7 @@
 #include <pthread.h>
 
 /* What became of one server. */
-struct visit {
+struct server_probe {
     const struct settings *settings;
     const struct address *address;
     struct credentials credentials;
@@ -18,8 +18,9 @@ struct visit {
     enum verdict verdict;
     struct error error;
     struct error why_tcp; /* Empty unless RDMA was tried in vain. */
-    struct gauge_reading reading;
+    struct speed_test_result reading;
 };
 
 /* Adds its finding, with the command that mends it. */
-void visit_report(const struct visit *visit, bool has_rdma, struct findings *findings);
+void server_probe_report(const struct server_probe *server_probe, bool has_rdma,
+                         struct findings *findings);

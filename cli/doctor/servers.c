@@ -10,59 +10,65 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static void note_fallback(struct visit *visit)
+static void note_fallback(struct server_probe *server_probe)
 {
-    const char *line = overhear_take();
-    if (line && visit->status == 0 && link_transport(visit->link) == TRANSPORT_TCP &&
-        visit->address->transport == TRANSPORT_AUTO && !visit->why_tcp.text[0])
-        error_set(&visit->why_tcp, 0, "%s", line);
+    const char *line = log_capture_take();
+    if (line && server_probe->status == 0 && link_transport(server_probe->link) == TRANSPORT_TCP &&
+        server_probe->address->transport == TRANSPORT_AUTO && !server_probe->why_tcp.text[0])
+        error_set(&server_probe->why_tcp, 0, "%s", line);
 }
 
 static void *meet(void *argument)
 {
-    struct visit *visit = argument;
-    visit->status = link_open_for_job(visit->address, &visit->credentials, visit->settings,
-                                      &visit->link, &visit->error);
-    note_fallback(visit);
+    struct server_probe *server_probe = argument;
+    server_probe->status =
+        link_open_for_job(server_probe->address, &server_probe->credentials, server_probe->settings,
+                          &server_probe->link, &server_probe->error);
+    note_fallback(server_probe);
     return NULL;
 }
 
 /* All at once, so that silent servers cost one timeout between them. */
-static void meet_all(struct visit *visits, size_t count)
+static void meet_all(struct server_probe *server_probes, size_t count)
 {
-    for (struct visit *visit = visits; visit < visits + count; visit++)
-        visit->has_thread = pthread_create(&visit->thread, NULL, meet, visit) == 0;
-    for (struct visit *visit = visits; visit < visits + count; visit++) {
-        if (visit->has_thread)
-            pthread_join(visit->thread, NULL);
+    for (struct server_probe *server_probe = server_probes; server_probe < server_probes + count;
+         server_probe++)
+        server_probe->has_thread =
+            pthread_create(&server_probe->thread, NULL, meet, server_probe) == 0;
+    for (struct server_probe *server_probe = server_probes; server_probe < server_probes + count;
+         server_probe++) {
+        if (server_probe->has_thread)
+            pthread_join(server_probe->thread, NULL);
         else
-            meet(visit);
+            meet(server_probe);
     }
 }
 
-static const struct visit *find_earlier(const struct visit *visits, const struct visit *visit,
-                                        bool (*same)(const struct link *, const struct link *))
+static const struct server_probe *
+find_earlier(const struct server_probe *server_probes, const struct server_probe *server_probe,
+             bool (*same)(const struct link *, const struct link *))
 {
-    for (const struct visit *other = visits; other < visit; other++)
-        if (other->link && same(other->link, visit->link))
+    for (const struct server_probe *other = server_probes; other < server_probe; other++)
+        if (other->link && same(other->link, server_probe->link))
             return other;
     return NULL;
 }
 
-static void measure(const struct visit *visits, struct visit *visit)
+static void measure(const struct server_probe *server_probes, struct server_probe *server_probe)
 {
-    const struct visit *twin = find_earlier(visits, visit, link_same_server);
+    const struct server_probe *twin = find_earlier(server_probes, server_probe, link_same_server);
     if (twin)
-        visit->status =
-            error_set(&visit->error, -EEXIST,
+        server_probe->status =
+            error_set(&server_probe->error, -EEXIST,
                       "servers %s and %s are one and the same; name it once in --servers",
-                      link_name(twin->link), link_name(visit->link));
+                      link_name(twin->link), link_name(server_probe->link));
     else
-        visit->status = gauge_link(visit->settings, visit->link, &visit->reading, &visit->error);
-    note_fallback(visit);
+        server_probe->status = speed_test_link(server_probe->settings, server_probe->link,
+                                               &server_probe->reading, &server_probe->error);
+    note_fallback(server_probe);
 }
 
-static void advise_sound_servers(const struct visit *visits, size_t count,
+static void advise_sound_servers(const struct server_probe *server_probes, size_t count,
                                  struct findings *findings)
 {
     char *list;
@@ -71,14 +77,15 @@ static void advise_sound_servers(const struct visit *visits, size_t count,
     if (!out)
         abort();
     const char *separator = "";
-    for (const struct visit *visit = visits; visit < visits + count; visit++) {
+    for (const struct server_probe *server_probe = server_probes;
+         server_probe < server_probes + count; server_probe++) {
         char name[ADDRESS_TEXT_BYTES];
-        if (visit->status < 0)
+        if (server_probe->status < 0)
             continue;
         fputs(separator, out);
-        if (visit->address->transport != TRANSPORT_AUTO)
-            fprintf(out, "%s://", transport_name(visit->address->transport));
-        fputs(shell_word(address_format(visit->address, name)).text, out);
+        if (server_probe->address->transport != TRANSPORT_AUTO)
+            fprintf(out, "%s://", transport_name(server_probe->address->transport));
+        fputs(shell_word(address_format(server_probe->address, name)).text, out);
         separator = ",";
     }
     fclose(out);
@@ -87,31 +94,33 @@ static void advise_sound_servers(const struct visit *visits, size_t count,
 }
 
 /* A job gets by with full servers, and starts without absent ones if enough others answer. */
-static enum verdict judge_server(const struct visit *visits, size_t count,
-                                 const struct visit *visit, uint32_t width)
+static enum verdict judge_server(const struct server_probe *server_probes, size_t count,
+                                 const struct server_probe *server_probe, uint32_t width)
 {
-    if (visit->status == 0)
+    if (server_probe->status == 0)
         return VERDICT_OK;
     uint32_t others = 0;
-    for (const struct visit *other = visits; other < visits + count; other++)
-        others += other != visit && other->link;
-    return visit->status == -ENOSPC || (link_failure_may_pass(visit->status) && others >= width)
+    for (const struct server_probe *other = server_probes; other < server_probes + count; other++)
+        others += other != server_probe && other->link;
+    return server_probe->status == -ENOSPC ||
+                   (link_failure_may_pass(server_probe->status) && others >= width)
                ? VERDICT_WARNING
                : VERDICT_FAILURE;
 }
 
-static void judge_pool(const struct visit *visits, size_t count, uint32_t width, bool has_disk,
-                       struct findings *findings)
+static void judge_pool(const struct server_probe *server_probes, size_t count, uint32_t width,
+                       bool has_disk, struct findings *findings)
 {
     uint32_t sound = 0;
     uint32_t full = 0;
     uint32_t failed = 0;
     uint32_t hosts = 0;
-    for (const struct visit *visit = visits; visit < visits + count; visit++) {
-        sound += visit->status == 0;
-        full += visit->status == -ENOSPC;
-        failed += visit->verdict == VERDICT_FAILURE;
-        hosts += visit->link && !find_earlier(visits, visit, link_same_host);
+    for (const struct server_probe *server_probe = server_probes;
+         server_probe < server_probes + count; server_probe++) {
+        sound += server_probe->status == 0;
+        full += server_probe->status == -ENOSPC;
+        failed += server_probe->verdict == VERDICT_FAILURE;
+        hosts += server_probe->link && !find_earlier(server_probes, server_probe, link_same_host);
     }
     if (sound < width) {
         bool spills = has_disk && failed == 0 && sound + full >= width;
@@ -129,7 +138,7 @@ static void judge_pool(const struct visit *visits, size_t count, uint32_t width,
     } else if (failed > 0) {
         findings_add(findings, "pool", VERDICT_NOTE,
                      "%u of %zu servers would do, without those that failed", sound, count);
-        advise_sound_servers(visits, count, findings);
+        advise_sound_servers(server_probes, count, findings);
     } else if (sound + full < count) {
         findings_add(findings, "pool", VERDICT_NOTE,
                      "a job starts with %u of %zu servers, and uses the rest once they are up",
@@ -150,24 +159,26 @@ static void judge_pool(const struct visit *visits, size_t count, uint32_t width,
 void check_servers(struct findings *findings, const struct settings *settings,
                    const struct pool_key *key, bool has_rdma, bool has_disk)
 {
-    struct visit visits[MAX_SERVERS];
+    struct server_probe server_probes[MAX_SERVERS];
     size_t count = settings->servers.count;
     uint32_t width = settings->redundancy.data + settings->redundancy.parity;
     for (size_t i = 0; i < count; i++)
-        visits[i] = (struct visit){.settings = settings,
-                                   .address = &settings->servers.items[i],
-                                   .credentials = {key, "farpage doctor"}};
-    meet_all(visits, count);
+        server_probes[i] = (struct server_probe){.settings = settings,
+                                                 .address = &settings->servers.items[i],
+                                                 .credentials = {key, "farpage doctor"}};
+    meet_all(server_probes, count);
 
     /* One at a time, since they share this machine's link. */
-    for (struct visit *visit = visits; visit < visits + count; visit++) {
-        if (visit->link)
-            measure(visits, visit);
-        visit->verdict = judge_server(visits, count, visit, width);
-        visit_report(visit, has_rdma, findings);
+    for (struct server_probe *server_probe = server_probes; server_probe < server_probes + count;
+         server_probe++) {
+        if (server_probe->link)
+            measure(server_probes, server_probe);
+        server_probe->verdict = judge_server(server_probes, count, server_probe, width);
+        server_probe_report(server_probe, has_rdma, findings);
     }
-    judge_pool(visits, count, width, has_disk, findings);
-    for (struct visit *visit = visits; visit < visits + count; visit++)
-        if (visit->link)
-            link_close(visit->link);
+    judge_pool(server_probes, count, width, has_disk, findings);
+    for (struct server_probe *server_probe = server_probes; server_probe < server_probes + count;
+         server_probe++)
+        if (server_probe->link)
+            link_close(server_probe->link);
 }

@@ -22,7 +22,7 @@ static void report_unknown_variables(struct findings *findings)
         environ = alone;
         settings_warn_of_unknown_variables();
         environ = all;
-        const char *warning = overhear_take();
+        const char *warning = log_capture_take();
         if (!warning)
             continue;
         char name[PATH_MAX];
@@ -85,7 +85,7 @@ bool check_key(struct findings *findings, const char *path, struct pool_key *key
             findings_fix(findings, NULL, "farpage keygen %s.new", shell_word(path).text);
         return false;
     }
-    const char *warning = overhear_take();
+    const char *warning = log_capture_take();
     if (warning) {
         findings_add(findings, "key", VERDICT_WARNING, "%s", warning);
         findings_fix(findings, NULL, "chmod o= %s", shell_word(path).text);

@@ -3,7 +3,7 @@
 #include "net/wire/peer.h"
 
 /* An administrator's connection to one server, and that server's latest report. */
-struct console {
+struct admin_connection {
     struct peer peer;
     struct tunnel tunnel;
     struct wire_report report;
@@ -12,11 +12,12 @@ struct console {
 };
 
 /* Each step has `timeout`. Close it after a failure too, which leaves the peer's name valid. */
-int console_open(struct console *console, const struct address *address, const struct pool_key *key,
-                 uint64_t timeout, struct error *error);
-void console_close(struct console *console);
+int admin_connection_open(struct admin_connection *admin_connection, const struct address *address,
+                          const struct pool_key *key, uint64_t timeout, struct error *error);
+void admin_connection_close(struct admin_connection *admin_connection);
 
 /* Fails only if there is no sound report. The server's verdict is in `report.status`. */
-int console_call(struct console *console, enum wire_operation operation, struct error *error);
+int admin_connection_call(struct admin_connection *admin_connection, enum wire_operation operation,
+                          struct error *error);
 
-const char *console_health(const struct console *console);
+const char *admin_connection_health(const struct admin_connection *admin_connection);

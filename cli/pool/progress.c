@@ -86,58 +86,60 @@ static struct holder follow(const struct progress *progress, const struct wire_j
     return holder;
 }
 
-static void show_total(struct progress *progress, const struct console *console, uint64_t now)
+static void show_total(struct progress *progress, const struct admin_connection *admin_connection,
+                       uint64_t now)
 {
     size_t count = 0;
-    for (size_t i = 0; i < console->job_count; i++)
-        count += console->jobs[i].held > 0;
-    uint64_t lent = console->report.news.lent;
+    for (size_t i = 0; i < admin_connection->job_count; i++)
+        count += admin_connection->jobs[i].held > 0;
+    uint64_t lent = admin_connection->report.server_usage.lent;
     /* With no holder, the server is only freeing the slabs of jobs that have left. */
     if (count == 0 || lent == progress->lent || now - progress->shown_at < PROGRESS_EVERY)
         return;
     char size[QUANTITY_TEXT_BYTES];
-    log_line(LOG_WARN, "draining %s: %s still lent to %zu job%s", console->peer.name,
+    log_line(LOG_WARN, "draining %s: %s still lent to %zu job%s", admin_connection->peer.name,
              size_format(lent, size), count, count == 1 ? "" : "s");
     progress->lent = lent;
     progress->shown_at = now;
 }
 
-void progress_show(struct progress *progress, const struct console *console)
+void progress_show(struct progress *progress, const struct admin_connection *admin_connection)
 {
     uint64_t now = clock_now();
-    if (console->report.news.stopping && !progress->has_told_of_signal)
+    if (admin_connection->report.server_usage.stopping && !progress->has_told_of_signal)
         log_line(LOG_WARN,
                  "a signal is stopping server %s: it waits for no job beyond its --drain-timeout",
-                 console->peer.name);
-    progress->has_told_of_signal = console->report.news.stopping;
-    show_total(progress, console, now);
+                 admin_connection->peer.name);
+    progress->has_told_of_signal = admin_connection->report.server_usage.stopping;
+    show_total(progress, admin_connection, now);
 
-    struct holder *holders = calloc(console->job_count + 1, sizeof *holders);
+    struct holder *holders = calloc(admin_connection->job_count + 1, sizeof *holders);
     size_t count = 0;
-    for (size_t i = 0; holders && i < console->job_count; i++) {
-        if (console->jobs[i].held > 0)
-            holders[count++] = follow(progress, &console->jobs[i], now);
+    for (size_t i = 0; holders && i < admin_connection->job_count; i++) {
+        if (admin_connection->jobs[i].held > 0)
+            holders[count++] = follow(progress, &admin_connection->jobs[i], now);
     }
     free(progress->holders);
     progress->holders = holders;
     progress->holder_count = count;
 }
 
-static bool is_listed(const struct console *console, const char *name)
+static bool is_listed(const struct admin_connection *admin_connection, const char *name)
 {
-    for (size_t i = 0; i < console->job_count; i++) {
-        if (strcmp(console->jobs[i].name, name) == 0)
+    for (size_t i = 0; i < admin_connection->job_count; i++) {
+        if (strcmp(admin_connection->jobs[i].name, name) == 0)
             return true;
     }
     return false;
 }
 
-void progress_tell_losses(const struct progress *progress, const struct console *console)
+void progress_tell_losses(const struct progress *progress,
+                          const struct admin_connection *admin_connection)
 {
     for (size_t i = 0; i < progress->holder_count; i++) {
         const struct wire_job *job = &progress->holders[i].job;
         char size[QUANTITY_TEXT_BYTES];
-        if (job->presence != WIRE_CONNECTED && !is_listed(console, job->name))
+        if (job->presence != WIRE_CONNECTED && !is_listed(admin_connection, job->name))
             log_line(LOG_WARN, "job %s (%s) has not come back: the %s that it held are discarded",
                      job->name, job->title, size_format(job->held, size));
     }

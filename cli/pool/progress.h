@@ -13,9 +13,10 @@ struct progress {
     size_t holder_count;
 };
 
-void progress_show(struct progress *progress, const struct console *console);
+void progress_show(struct progress *progress, const struct admin_connection *admin_connection);
 
 /* Names the jobs that the server has given up since progress_show(). */
-void progress_tell_losses(const struct progress *progress, const struct console *console);
+void progress_tell_losses(const struct progress *progress,
+                          const struct admin_connection *admin_connection);
 
 void progress_free(struct progress *progress);

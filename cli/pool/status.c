@@ -17,7 +17,7 @@ struct inquiry {
     const struct pool_request *request;
     pthread_t thread;
     bool has_thread;
-    struct console console;
+    struct admin_connection admin_connection;
     int status;
     struct error error;
 };
@@ -25,17 +25,19 @@ struct inquiry {
 static void *inquire(void *argument)
 {
     struct inquiry *inquiry = argument;
-    inquiry->status = console_open(&inquiry->console, inquiry->address, inquiry->request->key,
-                                   inquiry->request->timeout, &inquiry->error);
+    inquiry->status =
+        admin_connection_open(&inquiry->admin_connection, inquiry->address, inquiry->request->key,
+                              inquiry->request->timeout, &inquiry->error);
     if (inquiry->status == 0)
-        inquiry->status = console_call(&inquiry->console, WIRE_SURVEY, &inquiry->error);
+        inquiry->status =
+            admin_connection_call(&inquiry->admin_connection, WIRE_SURVEY, &inquiry->error);
     return NULL;
 }
 
 static const char *health_of(const struct inquiry *inquiry)
 {
     if (inquiry->status == 0)
-        return console_health(&inquiry->console);
+        return admin_connection_health(&inquiry->admin_connection);
     if (inquiry->status == -EKEYREJECTED)
         return "wrong key";
     return inquiry->status == -EPROTONOSUPPORT ? "wrong version" : "unreachable";
@@ -43,24 +45,25 @@ static const char *health_of(const struct inquiry *inquiry)
 
 static void print_row(const struct inquiry *inquiry, int name_width)
 {
-    const char *name = inquiry->console.peer.name;
+    const char *name = inquiry->admin_connection.peer.name;
     if (inquiry->status < 0) {
         printf(ROW_FORMAT "%4s  %4s  %s: %s\n", name_width, name, "-", "-", "-", "-", "-",
                health_of(inquiry), inquiry->error.text);
         return;
     }
-    const struct wire_news *news = &inquiry->console.report.news;
+    const struct wire_server_usage *server_usage = &inquiry->admin_connection.report.server_usage;
     char sizes[3][QUANTITY_TEXT_BYTES];
-    printf(ROW_FORMAT "%4u  %4u  %s\n", name_width, name, size_format(news->capacity, sizes[0]),
-           size_format(news->lent, sizes[1]), size_format(news->capacity - news->lent, sizes[2]),
-           news->jobs, news->lost_jobs, health_of(inquiry));
+    printf(ROW_FORMAT "%4u  %4u  %s\n", name_width, name,
+           size_format(server_usage->capacity, sizes[0]), size_format(server_usage->lent, sizes[1]),
+           size_format(server_usage->capacity - server_usage->lent, sizes[2]), server_usage->jobs,
+           server_usage->lost_jobs, health_of(inquiry));
 }
 
 static void print_table(const struct inquiry *inquiries, size_t count)
 {
     uint64_t name_width = strlen("SERVER");
     for (size_t i = 0; i < count; i++)
-        name_width = max_u64(name_width, strlen(inquiries[i].console.peer.name));
+        name_width = max_u64(name_width, strlen(inquiries[i].admin_connection.peer.name));
     printf(ROW_FORMAT "JOBS  LOST  HEALTH\n", (int)name_width, "SERVER", "CAPACITY", "LENT",
            "FREE");
     for (size_t i = 0; i < count; i++)
@@ -69,16 +72,16 @@ static void print_table(const struct inquiry *inquiries, size_t count)
 
 static json_t *describe(const struct inquiry *inquiry)
 {
-    const char *name = inquiry->console.peer.name;
+    const char *name = inquiry->admin_connection.peer.name;
     if (inquiry->status < 0)
         return json_pack("{ss ss ss}", "address", name, "health", health_of(inquiry), "error",
                          inquiry->error.text);
-    const struct wire_news *news = &inquiry->console.report.news;
-    return json_pack("{ss ss sI sI sI sI sI}", "address", name, "health", health_of(inquiry),
-                     "capacity_bytes", (json_int_t)news->capacity, "lent_bytes",
-                     (json_int_t)news->lent, "free_bytes",
-                     (json_int_t)(news->capacity - news->lent), "jobs", (json_int_t)news->jobs,
-                     "lost_jobs", (json_int_t)news->lost_jobs);
+    const struct wire_server_usage *server_usage = &inquiry->admin_connection.report.server_usage;
+    return json_pack(
+        "{ss ss sI sI sI sI sI}", "address", name, "health", health_of(inquiry), "capacity_bytes",
+        (json_int_t)server_usage->capacity, "lent_bytes", (json_int_t)server_usage->lent,
+        "free_bytes", (json_int_t)(server_usage->capacity - server_usage->lent), "jobs",
+        (json_int_t)server_usage->jobs, "lost_jobs", (json_int_t)server_usage->lost_jobs);
 }
 
 static void print_json(const struct inquiry *inquiries, size_t count)
@@ -118,7 +121,7 @@ int pool_status(const struct pool_request *request)
     else
         print_table(inquiries, count);
     for (size_t i = 0; i < count; i++)
-        console_close(&inquiries[i].console);
+        admin_connection_close(&inquiries[i].admin_connection);
     if (any_wrong_key)
         return EXIT_FARPAGE;
     return all_answered ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -36,9 +36,9 @@ static uint64_t nearest_count(double value)
 }
 
 __attribute__((format(printf, 3, 4))) static void
-add_fact(struct account *account, const char *label, const char *format, ...)
+add_fact(struct description *description, const char *label, const char *format, ...)
 {
-    struct fact *fact = &account->facts[account->fact_count++];
+    struct fact *fact = &description->facts[description->fact_count++];
     fact->label = label;
     va_list arguments;
     va_start(arguments, format);
@@ -46,29 +46,29 @@ add_fact(struct account *account, const char *label, const char *format, ...)
     va_end(arguments);
 }
 
-static void tell_job(struct account *account, const struct recording *recording)
+static void tell_job(struct description *description, const struct recording *recording)
 {
     const struct recorded_job *job = &recording->job;
-    add_fact(account, "Command", "%s", job->command);
+    add_fact(description, "Command", "%s", job->command);
     struct tm calendar;
     char date[QUANTITY_TEXT_BYTES];
     if (gmtime_r(&(time_t){(time_t)job->started_at}, &calendar) &&
         strftime(date, sizeof date, "%F %T UTC", &calendar))
-        add_fact(account, "Started", "%s", date);
-    add_fact(account, "Ran for", "%s%s", recording->is_whole ? "" : "at least ",
+        add_fact(description, "Started", "%s", date);
+    add_fact(description, "Ran for", "%s%s", recording->is_whole ? "" : "at least ",
              DURATION(recording_totals(recording)->time));
     const char *none = *job->spill_dir ? "none" : "none: the embedded store";
-    add_fact(account, "Servers", "%s", *job->servers ? job->servers : none);
+    add_fact(description, "Servers", "%s", *job->servers ? job->servers : none);
     if (*job->spill_dir)
-        add_fact(account, "Disk", "%s", job->spill_dir);
-    add_fact(account, "Budget", "%s", PAGES(job->budget_pages));
+        add_fact(description, "Disk", "%s", job->spill_dir);
+    add_fact(description, "Budget", "%s", PAGES(job->budget_pages));
 }
 
-static void tell_footprint(struct account *account, const struct footprint *peak)
+static void tell_footprint(struct description *description, const struct footprint *peak)
 {
     if (peak->total == 0)
         return;
-    add_fact(account, "Peak in all", "%s of its machine's memory, with up to %s in the pager",
+    add_fact(description, "Peak in all", "%s of its machine's memory, with up to %s in the pager",
              SIZE(peak->total), SIZE(peak->pager));
     char kinds[RECORDED_TEXT_BYTES] = "";
     size_t used = 0;
@@ -77,10 +77,10 @@ static void tell_footprint(struct account *account, const struct footprint *peak
             used +=
                 (size_t)snprintf(kinds + used, sizeof kinds - used, "%s %s %s", used ? "," : ":",
                                  unpaged_names(kind)->words, SIZE(peak->kinds[kind]));
-    add_fact(account, "Peak unpaged", "%s%s", SIZE(peak->unpaged), kinds);
+    add_fact(description, "Peak unpaged", "%s%s", SIZE(peak->unpaged), kinds);
 }
 
-static void tell_tiers(struct account *account, const uint64_t peaks[TIERS])
+static void tell_tiers(struct description *description, const uint64_t peaks[TIERS])
 {
     char tiers[RECORDED_TEXT_BYTES];
     size_t used = 0;
@@ -89,52 +89,53 @@ static void tell_tiers(struct account *account, const uint64_t peaks[TIERS])
             used += (size_t)snprintf(tiers + used, sizeof tiers - used, "%s%s %s", used ? ", " : "",
                                      SIZE(peaks[tier]), tier_names(tier)->words);
     if (used > 0)
-        add_fact(account, "Peak stored", "%s", tiers);
+        add_fact(description, "Peak stored", "%s", tiers);
 }
 
-static void tell_paging(struct account *account, const struct summary *summary)
+static void tell_paging(struct description *description, const struct summary *summary)
 {
     const struct sample *totals = recording_totals(summary->recording);
-    add_fact(account, "Peak memory", "%s local, %s far", SIZE(summary->peak_local_bytes),
+    add_fact(description, "Peak memory", "%s local, %s far", SIZE(summary->peak_local_bytes),
              SIZE(summary->peak_far_bytes));
-    tell_tiers(account, totals->peak_tier_bytes);
-    tell_footprint(account, &totals->peak);
+    tell_tiers(description, totals->peak_tier_bytes);
+    tell_footprint(description, &totals->peak);
     if (totals->faults == 0)
-        add_fact(account, "Faults", "none");
+        add_fact(description, "Faults", "none");
     else
-        add_fact(account, "Faults", "%s, of which %s fetched a page on demand",
+        add_fact(description, "Faults", "%s, of which %s fetched a page on demand",
                  COUNT(totals->faults),
                  totals->demand_fetches > 0 ? COUNT(totals->demand_fetches) : "none");
-    add_fact(account, "Traffic", "%s fetched, %s written", PAGES(totals->pages_fetched),
+    add_fact(description, "Traffic", "%s fetched, %s written", PAGES(totals->pages_fetched),
              PAGES(totals->pages_written));
     if (summary->timed_faults > 0)
-        add_fact(account, "Fault latency", "median %s, 99%% within %s, 99.9%% within %s",
+        add_fact(description, "Fault latency", "median %s, 99%% within %s, 99.9%% within %s",
                  DURATION(summary->fault_p50), DURATION(summary->fault_p99),
                  DURATION(summary->fault_p999));
     if (totals->stall_time > 0)
-        add_fact(account, "Stalled", "%s summed over threads, %.0f%% of the run time",
+        add_fact(description, "Stalled", "%s summed over threads, %.0f%% of the run time",
                  DURATION(totals->stall_time),
                  100 * ratio_of((double)totals->stall_time, (double)totals->time));
     if (totals->pages_prefetched > 0)
-        add_fact(account, "Prefetch", "%.0f%% of %s pages were used",
+        add_fact(description, "Prefetch", "%.0f%% of %s pages were used",
                  100 * summary->prefetch_accuracy, COUNT(totals->pages_prefetched));
     else
-        add_fact(account, "Prefetch", "%s",
+        add_fact(description, "Prefetch", "%s",
                  summary->recording->job.window_pages == 1 ? "off" : "nothing was fetched ahead");
     if (summary->compression_ratio > 0)
-        add_fact(account, "Compressibility", "%.1f to 1 with LZ4, on a sample of %s pages",
+        add_fact(description, "Compressibility", "%.1f to 1 with LZ4, on a sample of %s pages",
                  summary->compression_ratio, COUNT(totals->tried_pages));
 }
 
-static void tell_verdict(struct account *account, const struct summary *summary)
+static void tell_verdict(struct description *description, const struct summary *summary)
 {
     const struct prediction *recorded = &summary->curve.points[0];
     const struct prediction *advised = summary->advised;
     const char *budget = PAGES(recorded->budget_pages);
     if (summary->verdict == VERDICT_FITS) {
-        account->headline = summary->recording->is_whole ? "This job fitted its budget."
-                                                         : "This job has fitted its budget so far.";
-        snprintf(account->reason, SENTENCE_BYTES,
+        description->headline = summary->recording->is_whole
+                                    ? "This job fitted its budget."
+                                    : "This job has fitted its budget so far.";
+        snprintf(description->reason, SENTENCE_BYTES,
                  "Nothing went far at %s. To learn whether far memory suits it, record it with a "
                  "--local-memory well below its peak.",
                  budget);
@@ -142,8 +143,8 @@ static void tell_verdict(struct account *account, const struct summary *summary)
     }
     if (summary->verdict == VERDICT_UNPAGED) {
         const struct footprint *peak = &recording_totals(summary->recording)->peak;
-        account->headline = "This job went over its budget, with memory that is not paged.";
-        snprintf(account->reason, SENTENCE_BYTES,
+        description->headline = "This job went over its budget, with memory that is not paged.";
+        snprintf(description->reason, SENTENCE_BYTES,
                  "Nothing went far at %s, but it took %s. Up to %s was unpaged, most of all %s.",
                  budget, SIZE(peak->total), SIZE(peak->unpaged),
                  unpaged_names(unpaged_largest(peak->kinds))->words);
@@ -151,24 +152,24 @@ static void tell_verdict(struct account *account, const struct summary *summary)
     }
 
     size_t used = (size_t)snprintf(
-        account->reason, SENTENCE_BYTES,
+        description->reason, SENTENCE_BYTES,
         "With %s local, it took an estimated %.3g times as long as with all its memory local.",
         budget, recorded->slowdown);
-    char *rest = account->reason + used;
+    char *rest = description->reason + used;
     if (summary->verdict == VERDICT_SUITS) {
-        account->headline = "Far memory suits this job at this budget.";
+        description->headline = "Far memory suits this job at this budget.";
         snprintf(rest, SENTENCE_BYTES - used, " Up to %s was far.", SIZE(summary->peak_far_bytes));
     } else if (summary->verdict == VERDICT_NEEDS_MORE) {
-        account->headline = "Far memory suits this job, with a larger budget.";
+        description->headline = "Far memory suits this job, with a larger budget.";
         snprintf(rest, SENTENCE_BYTES - used,
                  " With %s, %.0f%% of what it needs to fit, that should fall to %.3g.",
                  PAGES(advised->budget_pages), 100 * summary_local_share(summary, advised),
                  advised->slowdown);
     } else if (summary->curve.count == 1) {
-        account->headline = "Far memory is costly for this job at this budget.";
+        description->headline = "Far memory is costly for this job at this budget.";
         snprintf(rest, SENTENCE_BYTES - used, " The trace holds too little to predict another.");
     } else {
-        account->headline = "Far memory is costly for this job.";
+        description->headline = "Far memory is costly for this job.";
         snprintf(rest, SENTENCE_BYTES - used,
                  " No larger budget that saves %.0f%% of its memory is predicted to bring that "
                  "down to %g. Other settings may help: see farpage tune.",
@@ -177,7 +178,7 @@ static void tell_verdict(struct account *account, const struct summary *summary)
 }
 
 /* The predictions price every fetch as the recorded ones went, wherever those came from. */
-static const char *whereabouts(const struct recording *recording)
+static const char *remote_location(const struct recording *recording)
 {
     const struct recorded_job *job = &recording->job;
     if (*job->servers)
@@ -192,65 +193,65 @@ static const char *whereabouts(const struct recording *recording)
            "network, each fetch takes longer than is assumed here.";
 }
 
-static void tell_caveats(struct account *account, const struct summary *summary)
+static void tell_caveats(struct description *description, const struct summary *summary)
 {
     const struct recording *recording = summary->recording;
     if (!recording->is_whole)
-        snprintf(account->caveats[account->caveat_count++], SENTENCE_BYTES,
+        snprintf(description->caveats[description->caveat_count++], SENTENCE_BYTES,
                  "The recording was cut short, or the job still runs. All of this covers only its "
                  "first %s.",
                  DURATION(recording_totals(recording)->time));
-    if (recording->thinning > 1)
-        snprintf(account->caveats[account->caveat_count++], SENTENCE_BYTES,
+    if (recording->sampling > 1)
+        snprintf(description->caveats[description->caveat_count++], SENTENCE_BYTES,
                  "The trace was thinned to one part in %s of the address space. The heat map and "
                  "the predictions rest on that sample; the totals are exact.",
-                 COUNT(recording->thinning));
+                 COUNT(recording->sampling));
     if (summary->is_traced_in_part)
-        snprintf(account->caveats[account->caveat_count++], SENTENCE_BYTES,
+        snprintf(description->caveats[description->caveat_count++], SENTENCE_BYTES,
                  "Only the first %s was traced. The heat map ends there, and the predictions "
                  "take the rest of the job to be alike.",
                  DURATION(recording->traced_until));
     if (recording_totals(recording)->lost_events > 0)
-        snprintf(account->caveats[account->caveat_count++], SENTENCE_BYTES,
+        snprintf(description->caveats[description->caveat_count++], SENTENCE_BYTES,
                  "The trace lacks %s events, which came faster than the file took them. Record to "
                  "a faster disk for better predictions.",
                  COUNT(recording_totals(recording)->lost_events));
-    const char *where = whereabouts(recording);
+    const char *where = remote_location(recording);
     if (where && summary->verdict != VERDICT_FITS && summary->verdict != VERDICT_UNPAGED)
-        snprintf(account->caveats[account->caveat_count++], SENTENCE_BYTES, "%s", where);
+        snprintf(description->caveats[description->caveat_count++], SENTENCE_BYTES, "%s", where);
 }
 
-static void tell_forecast(struct account *account, const struct summary *summary)
+static void tell_forecast(struct description *description, const struct summary *summary)
 {
     static const char headings[FORECAST_COLUMNS][QUANTITY_TEXT_BYTES] = {
         "Budget", "Slowdown", "Run time", "Fetched", "On demand"};
     const struct curve *curve = &summary->curve;
-    memcpy(account->forecast[account->forecast_rows++], headings, sizeof headings);
+    memcpy(description->forecast[description->forecast_rows++], headings, sizeof headings);
     for (size_t i = 0; i < curve->count; i++) {
         const struct prediction *point = &curve->points[i];
-        char(*cells)[QUANTITY_TEXT_BYTES] = account->forecast[account->forecast_rows++];
+        char(*cells)[QUANTITY_TEXT_BYTES] = description->forecast[description->forecast_rows++];
         size_format(bytes_of_pages(point->budget_pages), cells[0]);
         snprintf(cells[1], QUANTITY_TEXT_BYTES, "%.2f", point->slowdown);
         duration_format(nearest_count(point->slowdown * curve->native_seconds * SECOND), cells[2]);
         size_format(bytes_of_pages(nearest_count(point->pages_fetched)), cells[3]);
         count_format(nearest_count(point->demand_fetches), cells[4]);
     }
-    snprintf(account->unknown, SENTENCE_BYTES,
+    snprintf(description->unknown, SENTENCE_BYTES,
              "This recording cannot know any budget below its own %s, because a touch of a local "
              "page leaves no trace. To see further, record the job with a smaller one.",
              PAGES(summary->recording->job.budget_pages));
     if (summary->curve_rises)
-        account->rise =
+        description->rise =
             "The slowdown rises in places: when a loop does not fit, the pager can keep "
             "less of it local at a larger budget.";
 }
 
-void account_make(struct account *account, const struct summary *summary)
+void description_make(struct description *description, const struct summary *summary)
 {
-    *account = (struct account){0};
-    tell_verdict(account, summary);
-    tell_caveats(account, summary);
-    tell_job(account, summary->recording);
-    tell_paging(account, summary);
-    tell_forecast(account, summary);
+    *description = (struct description){0};
+    tell_verdict(description, summary);
+    tell_caveats(description, summary);
+    tell_job(description, summary->recording);
+    tell_paging(description, summary);
+    tell_forecast(description, summary);
 }

@@ -16,7 +16,7 @@ struct fact {
 };
 
 /* A summary in words, for the terminal and the page alike. Any of it may look like markup. */
-struct account {
+struct description {
     const char *headline;
     char reason[SENTENCE_BYTES];
     char caveats[MOST_CAVEATS][SENTENCE_BYTES];
@@ -30,4 +30,4 @@ struct account {
     const char *rise;             /* Why the curve rises, or NULL if it does not. */
 };
 
-void account_make(struct account *account, const struct summary *summary);
+void description_make(struct description *description, const struct summary *summary);

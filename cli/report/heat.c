@@ -55,8 +55,8 @@ static int gather(struct spots *spots, const struct recording *recording, size_t
     uint64_t step = (touches / MOST_SPOTS + 1) | 1;
     *spots = (struct spots){
         .items = calloc(touches / step + 1, sizeof *spots->items),
-        /* Thinning opens gaps where the program has none. */
-        .region_gap = REGION_GAP_PAGES * (1 + min_u64(recording->thinning, UINT32_MAX) / 128),
+        /* Sampling opens gaps where the program has none. */
+        .region_gap = REGION_GAP_PAGES * (1 + min_u64(recording->sampling, UINT32_MAX) / 128),
     };
     if (!spots->items)
         return -ENOMEM;

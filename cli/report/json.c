@@ -64,7 +64,7 @@ int json_write(FILE *out, const struct summary *summary)
         {"started_at", count(recording->job.started_at)},
         {"seconds", in_units(totals->time, SECOND)},
         {"whole", json_boolean(recording->is_whole)},
-        {"thinning", count(recording->thinning)},
+        {"thinning", count(recording->sampling)},
         {"traced_seconds", in_units(min_u64(recording->traced_until, totals->time), SECOND)},
         {"lost_events", count(totals->lost_events)},
         {"budget_bytes", count(bytes_of_pages(recording->job.budget_pages))},

@@ -102,33 +102,34 @@ static void begin_section(FILE *out, const char *id, const char *title, const ch
     write_element(out, "p", " class=\"about\"", about);
 }
 
-static void write_overview(FILE *out, const struct account *account)
+static void write_overview(FILE *out, const struct description *description)
 {
     fputs("<header>\n<p class=\"about\">farpage report</p>\n", out);
-    write_element(out, "h1", "", account->headline);
-    write_element(out, "p", "", account->reason);
-    for (size_t i = 0; i < account->caveat_count; i++)
-        write_element(out, "p", " class=\"caveat\"", account->caveats[i]);
+    write_element(out, "h1", "", description->headline);
+    write_element(out, "p", "", description->reason);
+    for (size_t i = 0; i < description->caveat_count; i++)
+        write_element(out, "p", " class=\"caveat\"", description->caveats[i]);
     fputs("<dl>\n", out);
-    for (size_t i = 0; i < account->fact_count; i++) {
-        write_element(out, "dt", "", account->facts[i].label);
-        write_element(out, "dd", "", account->facts[i].value);
+    for (size_t i = 0; i < description->fact_count; i++) {
+        write_element(out, "dt", "", description->facts[i].label);
+        write_element(out, "dd", "", description->facts[i].value);
     }
     fputs("</dl>\n</header>\n", out);
 }
 
-static void write_forecast(FILE *out, const struct summary *summary, const struct account *account)
+static void write_forecast(FILE *out, const struct summary *summary,
+                           const struct description *description)
 {
     static const char title[] = "Predicted slowdown against local memory";
-    begin_section(out, "slowdown", title, account->unknown);
-    if (account->rise)
-        write_element(out, "p", " class=\"about\"", account->rise);
+    begin_section(out, "slowdown", title, description->unknown);
+    if (description->rise)
+        write_element(out, "p", " class=\"about\"", description->rise);
     plot_slowdown(out, title, summary);
     fputs("<details>\n<summary>The same in figures</summary>\n<table>\n", out);
-    for (size_t row = 0; row < account->forecast_rows; row++) {
+    for (size_t row = 0; row < description->forecast_rows; row++) {
         fputs("<tr>\n", out);
         for (size_t column = 0; column < FORECAST_COLUMNS; column++)
-            write_element(out, row == 0 ? "th" : "td", "", account->forecast[row][column]);
+            write_element(out, row == 0 ? "th" : "td", "", description->forecast[row][column]);
         fputs("</tr>\n", out);
     }
     fputs("</table>\n</details>\n</section>\n", out);
@@ -136,14 +137,14 @@ static void write_forecast(FILE *out, const struct summary *summary, const struc
 
 int page_write(FILE *out, const struct summary *summary)
 {
-    struct account account;
-    account_make(&account, summary);
+    struct description description;
+    description_make(&description, summary);
     fprintf(out, "%s<style>\n%s</style>\n<title>farpage report: ", head, style_sheet);
     markup_escape(out, summary->recording->job.command);
     fputs("</title>\n</head>\n<body>\n", out);
 
-    write_overview(out, &account);
-    write_forecast(out, summary, &account);
+    write_overview(out, &description);
+    write_forecast(out, summary, &description);
     for (size_t i = 0; i < COUNT_OF(plain_sections); i++) {
         const struct section *section = &plain_sections[i];
         begin_section(out, section->id, section->title, section->about);

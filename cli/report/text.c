@@ -24,25 +24,26 @@ static void write_paragraph(FILE *out, const char *text)
 
 void text_write(FILE *out, const struct summary *summary)
 {
-    struct account account;
-    account_make(&account, summary);
-    for (size_t i = 0; i < account.fact_count; i++)
-        fprintf(out, "%-*s %s\n", LABEL_COLUMNS, account.facts[i].label, account.facts[i].value);
+    struct description description;
+    description_make(&description, summary);
+    for (size_t i = 0; i < description.fact_count; i++)
+        fprintf(out, "%-*s %s\n", LABEL_COLUMNS, description.facts[i].label,
+                description.facts[i].value);
 
     fputs("\nPredicted for each budget, from the recorded one up:\n", out);
-    for (size_t row = 0; row < account.forecast_rows; row++) {
+    for (size_t row = 0; row < description.forecast_rows; row++) {
         for (size_t column = 0; column < FORECAST_COLUMNS; column++)
-            fprintf(out, " %*s", CELL_COLUMNS, account.forecast[row][column]);
+            fprintf(out, " %*s", CELL_COLUMNS, description.forecast[row][column]);
         fputc('\n', out);
     }
-    write_paragraph(out, account.unknown);
-    if (account.rise)
-        write_paragraph(out, account.rise);
+    write_paragraph(out, description.unknown);
+    if (description.rise)
+        write_paragraph(out, description.rise);
 
-    for (size_t i = 0; i < account.caveat_count; i++) {
+    for (size_t i = 0; i < description.caveat_count; i++) {
         fputc('\n', out);
-        write_paragraph(out, account.caveats[i]);
+        write_paragraph(out, description.caveats[i]);
     }
-    fprintf(out, "\n%s\n", account.headline);
-    write_paragraph(out, account.reason);
+    fprintf(out, "\n%s\n", description.headline);
+    write_paragraph(out, description.reason);
 }

@@ -127,7 +127,7 @@ static int check_settings(const struct allocation *allocation, struct error *err
 static int locate(const char *relative, const char *name, char path[PATH_MAX], struct error *error)
 {
     char found[PATH_MAX];
-    int status = parts_locate(relative, name, found, error);
+    int status = install_paths_locate(relative, name, found, error);
     if (status == 0 && !realpath(found, path))
         return error_set(error, -errno, "cannot follow '%.400s': %s", found, strerror(errno));
     return status;

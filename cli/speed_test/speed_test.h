@@ -5,7 +5,7 @@
 struct link;
 
 /* What one server gives a job, measured as a job would use it. */
-struct gauge_reading {
+struct speed_test_result {
     enum transport transport; /* The one that was used: never TRANSPORT_AUTO. */
     uint64_t latency;         /* The median time to fetch one page, in nanoseconds. */
     uint64_t read_rate;       /* Bytes a second, with many large requests in flight. */
@@ -19,9 +19,9 @@ struct gauge_reading {
  *
  * -ENOSPC: the server is full or drained. -EBADMSG: a page came back wrong.
  */
-int gauge_server(const struct settings *settings, const struct address *address,
-                 struct gauge_reading *reading, struct error *error);
+int speed_test_server(const struct settings *settings, const struct address *address,
+                      struct speed_test_result *reading, struct error *error);
 
 /* The same on an open link. The slab goes back when the caller closes it. */
-int gauge_link(const struct settings *settings, struct link *link, struct gauge_reading *reading,
-               struct error *error);
+int speed_test_link(const struct settings *settings, struct link *link,
+                    struct speed_test_result *reading, struct error *error);

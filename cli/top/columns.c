@@ -53,11 +53,11 @@ static const char *cell(const struct watched_job *job, enum column column, char 
         format_figure(job->uid, 0, "", text);
         break;
     case COLUMN_LOCAL:
-        return size_format(job->vitals.local_bytes, text);
+        return size_format(job->job_status.local_bytes, text);
     case COLUMN_BUDGET:
-        return size_format(job->vitals.budget_bytes, text);
+        return size_format(job->job_status.budget_bytes, text);
     case COLUMN_FAR:
-        return size_format(job->vitals.far_bytes, text);
+        return size_format(job->job_status.far_bytes, text);
     case COLUMN_FAULTS:
         format_figure(job->rates.faults_per_second, 0, "", text);
         break;
@@ -84,19 +84,19 @@ static int total_width(const struct columns *columns)
     return width;
 }
 
-struct columns columns_fit(const struct census *census, int room)
+struct columns columns_fit(const struct job_list *job_list, int room)
 {
     struct columns columns = {.gap = 2};
     for (enum column column = 0; column < COLUMNS; column++) {
         uint64_t width = (uint64_t)table[column].least_width;
         char text[CELL_BYTES];
-        for (size_t i = 0; i < census->count; i++)
-            width = max_u64(width, strlen(cell(census->jobs[i], column, text)));
+        for (size_t i = 0; i < job_list->count; i++)
+            width = max_u64(width, strlen(cell(job_list->jobs[i], column, text)));
         columns.widths[column] = (int)width;
     }
     bool any_stranger = false;
-    for (size_t i = 0; i < census->count; i++)
-        any_stranger |= census->jobs[i]->uid != geteuid();
+    for (size_t i = 0; i < job_list->count; i++)
+        any_stranger |= job_list->jobs[i]->uid != geteuid();
     if (!any_stranger)
         columns.widths[COLUMN_USER] = 0;
 

@@ -35,7 +35,7 @@ static int dial(const char *name, struct ucred *owner)
     if (connect(call, (struct sockaddr *)&address, size) != 0 ||
         getsockopt(call, SOL_SOCKET, SO_PEERCRED, owner, &(socklen_t){sizeof *owner}) != 0)
         status = -errno;
-    else if (!vitals_may_watch(geteuid(), owner->uid))
+    else if (!job_status_may_watch(geteuid(), owner->uid))
         status = -EACCES;
     if (status == 0)
         return call;
@@ -43,21 +43,21 @@ static int dial(const char *name, struct ucred *owner)
     return status;
 }
 
-static bool is_known(const struct census *census, const char *name)
+static bool is_known(const struct job_list *job_list, const char *name)
 {
-    for (size_t i = 0; i < census->count; i++)
-        if (strcmp(census->jobs[i]->socket_name, name) == 0)
+    for (size_t i = 0; i < job_list->count; i++)
+        if (strcmp(job_list->jobs[i]->socket_name, name) == 0)
             return true;
     return false;
 }
 
-static int add(struct census *census, const char *name, pid_t pid, int call, struct ucred owner)
+static int add(struct job_list *job_list, const char *name, pid_t pid, int call, struct ucred owner)
 {
-    struct watched_job *job = census->count < MOST_JOBS ? calloc(1, sizeof *job) : NULL;
+    struct watched_job *job = job_list->count < MOST_JOBS ? calloc(1, sizeof *job) : NULL;
     if (!job) {
         close(call);
-        census->is_incomplete = true;
-        return census->count < MOST_JOBS ? -ENOMEM : 0;
+        job_list->is_incomplete = true;
+        return job_list->count < MOST_JOBS ? -ENOMEM : 0;
     }
     snprintf(job->socket_name, sizeof job->socket_name, "%s", name);
     job->pid = pid;
@@ -67,10 +67,10 @@ static int add(struct census *census, const char *name, pid_t pid, int call, str
     job->state = JOB_SILENT;
     job->is_awaited = true;
 
-    size_t place = census->count++;
-    for (; place > 0 && census->jobs[place - 1]->pid > pid; place--)
-        census->jobs[place] = census->jobs[place - 1];
-    census->jobs[place] = job;
+    size_t place = job_list->count++;
+    for (; place > 0 && job_list->jobs[place - 1]->pid > pid; place--)
+        job_list->jobs[place] = job_list->jobs[place - 1];
+    job_list->jobs[place] = job;
     return 0;
 }
 
@@ -98,121 +98,121 @@ static int ask_again(struct watched_job *job)
     return 0;
 }
 
-static int ask_newcomer(struct census *census, const char *name, pid_t pid)
+static int ask_newcomer(struct job_list *job_list, const char *name, pid_t pid)
 {
     struct ucred owner = {0};
     int call = dial(name, &owner);
     if (call < 0)
         return is_our_failure(call) ? call : 0;
-    return add(census, name, pid, call, owner);
+    return add(job_list, name, pid, call, owner);
 }
 
-static bool is_wanted(const struct census *census, pid_t pid)
+static bool is_wanted(const struct job_list *job_list, pid_t pid)
 {
-    bool wanted = census->wanted_count == 0;
-    for (size_t i = 0; i < census->wanted_count; i++)
-        wanted |= census->wanted[i] == pid;
+    bool wanted = job_list->wanted_count == 0;
+    for (size_t i = 0; i < job_list->wanted_count; i++)
+        wanted |= job_list->wanted[i] == pid;
     return wanted;
 }
 
 /* Anybody can put any text in this list. A name counts for nothing until its owner is known. */
-static int ask_all(struct census *census, FILE *list)
+static int ask_all(struct job_list *job_list, FILE *list)
 {
     int status = 0;
-    for (size_t i = 0; status == 0 && i < census->count; i++)
-        status = ask_again(census->jobs[i]);
+    for (size_t i = 0; status == 0 && i < job_list->count; i++)
+        status = ask_again(job_list->jobs[i]);
     for (char line[512]; status == 0 && fgets(line, sizeof line, list);) {
         char pid_digits[10];
         int start = 0;
         int end = 0;
         if (sscanf(line,
-                   "%*s %*s %*s " LISTENING " %*s %*s %*s @%n" VITALS_PREFIX
+                   "%*s %*s %*s " LISTENING " %*s %*s %*s @%n" JOB_STATUS_PREFIX
                    "%9[0-9]-%*16[0-9a-f]%n",
                    &start, pid_digits, &end) != 1 ||
             end == 0 || line[end] != '\n')
             continue;
         line[end] = '\0';
         pid_t pid = (pid_t)strtol(pid_digits, NULL, 10);
-        if (is_wanted(census, pid) && !is_known(census, line + start))
-            status = ask_newcomer(census, line + start, pid);
+        if (is_wanted(job_list, pid) && !is_known(job_list, line + start))
+            status = ask_newcomer(job_list, line + start, pid);
     }
     return status;
 }
 
 static void hear(struct watched_job *job)
 {
-    struct vitals vitals;
-    ssize_t length = recv(job->call, &vitals, sizeof vitals, MSG_TRUNC);
+    struct job_status job_status;
+    ssize_t length = recv(job->call, &job_status, sizeof job_status, MSG_TRUNC);
     hang_up(job);
     if (length <= 0) {
         job->state = JOB_ENDED;
-    } else if (!reading_accept(&vitals, (size_t)length)) {
+    } else if (!reading_accept(&job_status, (size_t)length)) {
         job->state = JOB_UNREADABLE;
     } else {
         job->state = JOB_RUNNING;
-        job->rates = reading_compare(&job->vitals, &vitals);
-        job->vitals = vitals;
+        job->rates = reading_compare(&job->job_status, &job_status);
+        job->job_status = job_status;
     }
 }
 
-static void hear_all(struct census *census, uint64_t deadline)
+static void hear_all(struct job_list *job_list, uint64_t deadline)
 {
     struct pollfd calls[MOST_JOBS];
     for (uint64_t now = clock_now();; now = clock_now()) {
         bool goes_on = false;
-        for (size_t i = 0; i < census->count; i++) {
-            calls[i] = (struct pollfd){.fd = census->jobs[i]->call, .events = POLLIN};
-            goes_on |= census->jobs[i]->is_awaited && now < deadline;
+        for (size_t i = 0; i < job_list->count; i++) {
+            calls[i] = (struct pollfd){.fd = job_list->jobs[i]->call, .events = POLLIN};
+            goes_on |= job_list->jobs[i]->is_awaited && now < deadline;
         }
-        poll(calls, census->count, goes_on ? (int)((deadline - now) / MILLISECOND) + 1 : 0);
-        for (size_t i = 0; i < census->count; i++)
+        poll(calls, job_list->count, goes_on ? (int)((deadline - now) / MILLISECOND) + 1 : 0);
+        for (size_t i = 0; i < job_list->count; i++)
             if (calls[i].revents)
-                hear(census->jobs[i]);
+                hear(job_list->jobs[i]);
         if (!goes_on)
             return;
     }
 }
 
 /* A call that is unanswered stays open, or a stopped pager's queue would fill with new ones. */
-static void conclude(struct census *census)
+static void conclude(struct job_list *job_list)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < census->count; i++) {
-        struct watched_job *job = census->jobs[i];
+    for (size_t i = 0; i < job_list->count; i++) {
+        struct watched_job *job = job_list->jobs[i];
         if (job->state == JOB_ENDED) {
             hang_up(job);
             free(job);
             continue;
         }
         job->is_awaited = false;
-        census->jobs[kept++] = job;
+        job_list->jobs[kept++] = job;
     }
-    census->count = kept;
+    job_list->count = kept;
 }
 
-int census_take(struct census *census, uint64_t patience, struct error *error)
+int job_list_take(struct job_list *job_list, uint64_t patience, struct error *error)
 {
     FILE *list = fopen(SOCKET_LIST, "re");
     if (!list)
         return error_set(error, -errno, "cannot read " SOCKET_LIST ": %s; mount /proc",
                          strerror(errno));
-    census->is_incomplete = false;
-    int status = ask_all(census, list);
+    job_list->is_incomplete = false;
+    int status = ask_all(job_list, list);
     fclose(list);
     if (status < 0)
         return error_set(error, status,
                          "cannot ask every job: %s; raise ulimit -n, or pick some with --pid",
                          strerror(-status));
-    hear_all(census, clock_now() + patience);
-    conclude(census);
+    hear_all(job_list, clock_now() + patience);
+    conclude(job_list);
     return 0;
 }
 
-void census_destroy(struct census *census)
+void job_list_destroy(struct job_list *job_list)
 {
-    for (size_t i = 0; i < census->count; i++) {
-        hang_up(census->jobs[i]);
-        free(census->jobs[i]);
+    for (size_t i = 0; i < job_list->count; i++) {
+        hang_up(job_list->jobs[i]);
+        free(job_list->jobs[i]);
     }
-    census->count = 0;
+    job_list->count = 0;
 }

@@ -12,7 +12,7 @@ enum job_state {
     JOB_RUNNING,
     JOB_SILENT,
     JOB_UNREADABLE,
-    JOB_ENDED, /* No finished census holds one. */
+    JOB_ENDED, /* No finished job list holds one. */
 };
 
 struct watched_job {
@@ -23,12 +23,12 @@ struct watched_job {
     enum job_state state;
     int call; /* The connection on which its answer is due, or -1. */
     bool is_awaited;
-    struct vitals vitals; /* The latest that it gave. Zeros before the first. */
-    struct rates rates;   /* Since the vitals before those, or since its start. */
+    struct job_status job_status; /* The latest that it gave. Zeros before the first. */
+    struct rates rates;           /* Since the status before that, or since its start. */
 };
 
 /* The jobs that this user may watch, in order of process id. Start it as zeros. */
-struct census {
+struct job_list {
     pid_t wanted[MOST_JOBS]; /* None: all. */
     size_t wanted_count;
     struct watched_job *jobs[MOST_JOBS];
@@ -37,6 +37,6 @@ struct census {
 };
 
 /* Asks every job at once, and waits `patience` at most. One that is silent is waited for once. */
-int census_take(struct census *census, uint64_t patience, struct error *error);
+int job_list_take(struct job_list *job_list, uint64_t patience, struct error *error);
 
-void census_destroy(struct census *census);
+void job_list_destroy(struct job_list *job_list);

@@ -104,7 +104,7 @@ static void make_room(struct pen *pen, size_t width)
 }
 
 /* Health comes before the address, which a narrow screen cuts. */
-static void draw_server(struct pen *pen, const struct server_vitals *server)
+static void draw_server(struct pen *pen, const struct server_job_status *server)
 {
     const char *health = reading_health_name(server->health);
     char text[ADDRESS_TEXT_BYTES + 16];
@@ -114,38 +114,38 @@ static void draw_server(struct pen *pen, const struct server_vitals *server)
     put(pen, A_NORMAL, text);
 }
 
-static void draw_store(struct pen *pen, const struct vitals *vitals)
+static void draw_store(struct pen *pen, const struct job_status *job_status)
 {
-    if (vitals->is_embedded && vitals->spill_dir[0])
+    if (job_status->is_embedded && job_status->spill_dir[0])
         put(pen, style_of(SERVER_AWAY), "the disk is full: ");
-    if (vitals->is_embedded)
+    if (job_status->is_embedded)
         put(pen, A_NORMAL, "embedded store");
-    if (vitals->is_degraded)
+    if (job_status->is_degraded)
         put(pen, style_of(SERVER_LOST), "degraded ");
     char code[REDUNDANCY_TEXT_BYTES];
-    if (vitals->redundancy.parity > 0)
-        put(pen, A_NORMAL, reading_redundancy_name(vitals->redundancy, code));
+    if (job_status->redundancy.parity > 0)
+        put(pen, A_NORMAL, reading_redundancy_name(job_status->redundancy, code));
     for (uint32_t health = SERVER_HEALTHS; health-- > 0;)
-        for (uint32_t i = 0; i < vitals->server_count; i++)
-            if (vitals->servers[i].health == health)
-                draw_server(pen, &vitals->servers[i]);
+        for (uint32_t i = 0; i < job_status->server_count; i++)
+            if (job_status->servers[i].health == health)
+                draw_server(pen, &job_status->servers[i]);
 }
 
 /* Only those that the job has. The directory comes last, since a narrow screen cuts it. */
-static void draw_tiers(struct pen *pen, const struct vitals *vitals)
+static void draw_tiers(struct pen *pen, const struct job_status *job_status)
 {
-    enum tier first = vitals->server_count > 0 ? TIER_SERVERS : TIER_MEMORY;
+    enum tier first = job_status->server_count > 0 ? TIER_SERVERS : TIER_MEMORY;
     char size[QUANTITY_TEXT_BYTES];
     char text[ROW_BYTES];
-    snprintf(text, sizeof text, "%s %s", size_format(vitals->tier_bytes[first], size),
+    snprintf(text, sizeof text, "%s %s", size_format(job_status->tier_bytes[first], size),
              tier_names(first)->words);
     put(pen, A_NORMAL, text);
-    if (!vitals->spill_dir[0])
+    if (!job_status->spill_dir[0])
         return;
-    snprintf(text, sizeof text, ", %s %s in ", size_format(vitals->tier_bytes[TIER_DISK], size),
+    snprintf(text, sizeof text, ", %s %s in ", size_format(job_status->tier_bytes[TIER_DISK], size),
              tier_names(TIER_DISK)->words);
     put(pen, A_NORMAL, text);
-    put(pen, A_NORMAL, vitals->spill_dir);
+    put(pen, A_NORMAL, job_status->spill_dir);
 }
 
 static void draw_footprint(struct pen *pen, const struct footprint *footprint)
@@ -171,52 +171,53 @@ static void draw_job(struct pen *pen, const struct columns *columns, const struc
     put(pen, A_BOLD, columns_row(columns, job, text));
     if (command_fits_beside(columns))
         pen->column += 2;
-    else if (job->vitals.command[0])
+    else if (job->job_status.command[0])
         begin_line(pen, INDENT);
-    put(pen, A_NORMAL, job->vitals.command);
+    put(pen, A_NORMAL, job->job_status.command);
     begin_line(pen, INDENT);
     if (job->state != JOB_RUNNING) {
         put(pen, style_of(SERVER_AWAY), columns_excuse(job, text));
         return;
     }
-    draw_footprint(pen, &job->vitals.footprint);
+    draw_footprint(pen, &job->job_status.footprint);
     begin_line(pen, INDENT);
-    draw_tiers(pen, &job->vitals);
-    if (job->vitals.server_count == 0 && !job->vitals.is_embedded)
+    draw_tiers(pen, &job->job_status);
+    if (job->job_status.server_count == 0 && !job->job_status.is_embedded)
         return;
     begin_line(pen, INDENT);
-    draw_store(pen, &job->vitals);
+    draw_store(pen, &job->job_status);
 }
 
 /* Leaves the pen on the last line that it wrote. */
-static void draw_jobs(struct pen *pen, const struct columns *columns, const struct census *census)
+static void draw_jobs(struct pen *pen, const struct columns *columns,
+                      const struct job_list *job_list)
 {
-    if (census->count == 0)
+    if (job_list->count == 0)
         put(pen, A_NORMAL,
-            census->wanted_count ? "No job with such a process id is running."
-                                 : "No jobs are running. Start one with `farpage run`.");
-    for (size_t i = 0; i < census->count; i++) {
+            job_list->wanted_count ? "No job with such a process id is running."
+                                   : "No jobs are running. Start one with `farpage run`.");
+    for (size_t i = 0; i < job_list->count; i++) {
         if (i > 0) {
             begin_line(pen, 0);
             begin_line(pen, 0);
         }
-        draw_job(pen, columns, census->jobs[i]);
+        draw_job(pen, columns, job_list->jobs[i]);
     }
 }
 
-static void draw_title(const struct census *census)
+static void draw_title(const struct job_list *job_list)
 {
     uint64_t local = 0;
     uint64_t far = 0;
-    for (size_t i = 0; i < census->count; i++) {
-        local += census->jobs[i]->vitals.local_bytes;
-        far += census->jobs[i]->vitals.far_bytes;
+    for (size_t i = 0; i < job_list->count; i++) {
+        local += job_list->jobs[i]->job_status.local_bytes;
+        far += job_list->jobs[i]->job_status.far_bytes;
     }
     char sizes[2][QUANTITY_TEXT_BYTES];
     char text[ROW_BYTES];
     snprintf(text, sizeof text, "  %s%zu job%s, %s local, %s far",
-             census->is_incomplete ? "only the first " : "", census->count,
-             census->count == 1 ? "" : "s", size_format(local, sizes[0]),
+             job_list->is_incomplete ? "only the first " : "", job_list->count,
+             job_list->count == 1 ? "" : "s", size_format(local, sizes[0]),
              size_format(far, sizes[1]));
     struct pen pen = {0};
     put(&pen, A_BOLD, "farpage top");
@@ -247,11 +248,11 @@ int page_height(void)
     return LINES > HEAD_ROWS + 1 ? LINES - HEAD_ROWS - 1 : 1;
 }
 
-int page_draw(const struct census *census, int scrolled)
+int page_draw(const struct job_list *job_list, int scrolled)
 {
-    struct columns columns = columns_fit(census, COLS);
+    struct columns columns = columns_fit(job_list, COLS);
     struct pen dry = {.bottom = -1};
-    draw_jobs(&dry, &columns, census);
+    draw_jobs(&dry, &columns, job_list);
     int lines = dry.row + 1;
     if (scrolled > lines - page_height())
         scrolled = lines - page_height();
@@ -260,11 +261,11 @@ int page_draw(const struct census *census, int scrolled)
 
     attrset(A_NORMAL);
     erase();
-    draw_title(census);
+    draw_title(job_list);
     draw_heading(&columns);
     struct pen pen = {
         .row = HEAD_ROWS - scrolled, .top = HEAD_ROWS, .bottom = HEAD_ROWS + page_height() - 1};
-    draw_jobs(&pen, &columns, census);
+    draw_jobs(&pen, &columns, job_list);
     draw_foot(scrolled, lines);
     refresh();
     return scrolled;

@@ -43,7 +43,7 @@ static int parse_interval(const char *text, uint64_t *interval, struct error *er
     return status < 0 ? error_set(error, status, "--interval '%.200s': %s", text, error->text) : 0;
 }
 
-static int add_pids(char *list, struct census *census, struct error *error)
+static int add_pids(char *list, struct job_list *job_list, struct error *error)
 {
     static const char separators[] = ", \t\r\n";
     if (!list[strspn(list, separators)])
@@ -52,14 +52,14 @@ static int add_pids(char *list, struct census *census, struct error *error)
         uint64_t pid;
         if (count_parse(word, 1, INT32_MAX, &pid, error) < 0)
             return error_set(error, -EINVAL, "--pid '%.200s': %s", word, error->text);
-        if (census->wanted_count == MOST_JOBS)
+        if (job_list->wanted_count == MOST_JOBS)
             return error_set(error, -E2BIG, "--pid: too many; name at most %d", MOST_JOBS);
-        census->wanted[census->wanted_count++] = (pid_t)pid;
+        job_list->wanted[job_list->wanted_count++] = (pid_t)pid;
     }
     return 0;
 }
 
-static int read_arguments(int argc, char **argv, struct request *request, struct census *census,
+static int read_arguments(int argc, char **argv, struct request *request, struct job_list *job_list,
                           struct error *error)
 {
     enum {
@@ -85,7 +85,7 @@ static int read_arguments(int argc, char **argv, struct request *request, struct
         else if (flag == FLAG_INTERVAL)
             status = parse_interval(optarg, &request->interval, error);
         else if (flag == FLAG_PID)
-            status = add_pids(optarg, census, error);
+            status = add_pids(optarg, job_list, error);
         else
             status = error_set(error, -EINVAL, "%s '%.200s': see `farpage top --help`",
                                flag == ':' ? "no value after" : "unknown flag", argv[index]);
@@ -96,21 +96,22 @@ static int read_arguments(int argc, char **argv, struct request *request, struct
     return status;
 }
 
-static int print_sample(const struct request *request, struct census *census, struct error *error)
+static int print_sample(const struct request *request, struct job_list *job_list,
+                        struct error *error)
 {
-    int status = census_take(census, PATIENCE, error);
-    if (status == 0 && census->count > 0) {
+    int status = job_list_take(job_list, PATIENCE, error);
+    if (status == 0 && job_list->count > 0) {
         clock_sleep(request->interval);
-        status = census_take(census, PATIENCE, error);
+        status = job_list_take(job_list, PATIENCE, error);
     }
     if (status < 0)
         return status;
-    if (census->is_incomplete)
+    if (job_list->is_incomplete)
         log_line(LOG_ERROR, "only %d jobs are shown: pick others with --pid", MOST_JOBS);
     if (request->json)
-        print_json(census);
+        print_json(job_list);
     else
-        print_table(census);
+        print_table(job_list);
     if (fflush(stdout) != 0 || ferror(stdout))
         return error_set(error, -EIO, "cannot write the output: %s", strerror(errno));
     return 0;
@@ -118,10 +119,10 @@ static int print_sample(const struct request *request, struct census *census, st
 
 int main(int argc, char **argv)
 {
-    static struct census census;
+    static struct job_list job_list;
     struct request request = {.interval = SECOND};
     struct error error;
-    if (read_arguments(argc, argv, &request, &census, &error) < 0) {
+    if (read_arguments(argc, argv, &request, &job_list, &error) < 0) {
         log_line(LOG_ERROR, "%s", error.text);
         return EXIT_FARPAGE;
     }
@@ -130,9 +131,9 @@ int main(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     int status = request.json || !isatty(STDOUT_FILENO)
-                     ? print_sample(&request, &census, &error)
-                     : screen_run(&census, request.interval, &error);
-    census_destroy(&census);
+                     ? print_sample(&request, &job_list, &error)
+                     : screen_run(&job_list, request.interval, &error);
+    job_list_destroy(&job_list);
     if (status < 0)
         log_line(LOG_ERROR, "%s", error.text);
     return status < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -16,29 +16,30 @@ static void make_printable(char *text, size_t size)
 }
 
 /* JSON's integers are signed. */
-static bool counts_are_sane(const struct vitals *vitals)
+static bool counts_are_sane(const struct job_status *job_status)
 {
-    uint64_t all =
-        vitals->local_bytes | vitals->budget_bytes | vitals->far_bytes | vitals->pages_written;
-    all |= vitals->footprint.total | vitals->footprint.pager | vitals->footprint.unpaged;
+    uint64_t all = job_status->local_bytes | job_status->budget_bytes | job_status->far_bytes |
+                   job_status->pages_written;
+    all |=
+        job_status->footprint.total | job_status->footprint.pager | job_status->footprint.unpaged;
     for (size_t i = 0; i < UNPAGED_KINDS; i++)
-        all |= vitals->footprint.kinds[i];
+        all |= job_status->footprint.kinds[i];
     for (size_t i = 0; i < TIERS; i++)
-        all |= vitals->tier_bytes[i];
+        all |= job_status->tier_bytes[i];
     for (size_t i = 0; i < COUNTERS; i++)
-        all |= vitals->counters.values[i];
+        all |= job_status->counters.values[i];
     return all <= INT64_MAX;
 }
 
-bool reading_accept(struct vitals *vitals, size_t length)
+bool reading_accept(struct job_status *job_status, size_t length)
 {
-    if (length != sizeof *vitals || vitals->version != VITALS_VERSION ||
-        vitals->server_count > MAX_SERVERS || !counts_are_sane(vitals))
+    if (length != sizeof *job_status || job_status->version != JOB_STATUS_VERSION ||
+        job_status->server_count > MAX_SERVERS || !counts_are_sane(job_status))
         return false;
-    make_printable(vitals->command, sizeof vitals->command);
-    make_printable(vitals->spill_dir, sizeof vitals->spill_dir);
-    for (uint32_t i = 0; i < vitals->server_count; i++) {
-        struct server_vitals *server = &vitals->servers[i];
+    make_printable(job_status->command, sizeof job_status->command);
+    make_printable(job_status->spill_dir, sizeof job_status->spill_dir);
+    for (uint32_t i = 0; i < job_status->server_count; i++) {
+        struct server_job_status *server = &job_status->servers[i];
         if (server->health >= SERVER_HEALTHS ||
             (server->transport != TRANSPORT_TCP && server->transport != TRANSPORT_RDMA))
             return false;
@@ -63,7 +64,7 @@ static double latency_us(const struct counters *counters, double fraction)
     return latency > 0 ? (double)latency / MICROSECOND : NAN;
 }
 
-struct rates reading_compare(const struct vitals *earlier, const struct vitals *later)
+struct rates reading_compare(const struct job_status *earlier, const struct job_status *later)
 {
     struct counters recent;
     for (size_t i = 0; i < COUNTERS; i++)

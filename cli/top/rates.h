@@ -2,7 +2,8 @@
 
 #include "job/status/status_message.h"
 
-/* How a job fared between two of its vitals. A figure is NAN if there was nothing to measure. */
+/* How a job fared between two of its status messages. A figure is NAN if there was nothing to
+ * measure. */
 struct rates {
     double seconds;
     double faults_per_second;
@@ -13,10 +14,11 @@ struct rates {
     double prefetch_accuracy;
 };
 
-/* Whether `length` bytes from anybody are vitals of this version. Makes their texts printable. */
-bool reading_accept(struct vitals *vitals, size_t length);
+/* Whether `length` bytes from anybody are a status message of this version. Makes their texts
+ * printable. */
+bool reading_accept(struct job_status *job_status, size_t length);
 
-struct rates reading_compare(const struct vitals *earlier, const struct vitals *later);
+struct rates reading_compare(const struct job_status *earlier, const struct job_status *later);
 
 const char *reading_health_name(enum server_health health);
 

@@ -2,5 +2,5 @@
 
 #include "job_list.h"
 
-/* Takes over the terminal, and a census every `interval`, until the user quits. */
-int screen_run(struct census *census, uint64_t interval, struct error *error);
+/* Takes over the terminal, and lists the jobs every `interval`, until the user quits. */
+int screen_run(struct job_list *job_list, uint64_t interval, struct error *error);

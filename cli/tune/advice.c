@@ -417,7 +417,7 @@ static void warn_of_limits(struct tuner *tuner)
 }
 
 struct advice advise(const struct recording *recording, const struct cluster *cluster,
-                     const struct settings *defaults, struct wishes wishes)
+                     const struct settings *defaults, struct goals goals)
 {
     struct tuner tuner = {
         .recording = recording,
@@ -427,12 +427,12 @@ struct advice advise(const struct recording *recording, const struct cluster *cl
     };
     forecast_open(&tuner.forecast, recording);
     choose_transport(&tuner);
-    choose_code(&tuner, wishes.losses);
-    choose_start(&tuner, defaults, wishes.budget_pages);
+    choose_code(&tuner, goals.losses);
+    choose_start(&tuner, defaults, goals.budget_pages);
     choose_concurrency(&tuner);
     choose_compression(&tuner);
     choose_prefetch(&tuner, defaults);
-    choose_budget(&tuner, wishes.max_slowdown);
+    choose_budget(&tuner, goals.max_slowdown);
     warn_of_limits(&tuner);
     tuner.advice.prediction = predict(&tuner, tuner.chosen);
     tuner.advice.native_seconds = tuner.forecast.native_seconds;

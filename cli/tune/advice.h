@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-struct wishes {
+struct goals {
     uint64_t budget_pages; /* The recorded one, or more. */
     double max_slowdown;   /* 0: keep that budget. */
     uint32_t losses;       /* The servers that the job should be able to lose at once. */
@@ -20,4 +20,4 @@ struct advice {
 
 /* With servers, there must be more of them than `losses`. */
 struct advice advise(const struct recording *recording, const struct cluster *cluster,
-                     const struct settings *defaults, struct wishes wishes);
+                     const struct settings *defaults, struct goals goals);

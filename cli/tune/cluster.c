@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 
-static double seconds_over(const struct gauge_reading *reading, const struct sample *totals)
+static double seconds_over(const struct speed_test_result *reading, const struct sample *totals)
 {
     /* One more, so that a job which fetched nothing goes by latency. */
     return ((double)totals->demand_fetches + 1) * (double)reading->latency / SECOND +
@@ -13,15 +13,15 @@ static double seconds_over(const struct gauge_reading *reading, const struct sam
 /* A transport that the user has named is kept. */
 static int measure_server(const struct settings *settings, struct address address,
                           const struct sample *totals, struct cluster *cluster,
-                          struct gauge_reading *best, struct error *error)
+                          struct speed_test_result *best, struct error *error)
 {
-    int status = gauge_server(settings, &address, best, error);
+    int status = speed_test_server(settings, &address, best, error);
     if (status < 0 || address.transport != TRANSPORT_AUTO || best->transport != TRANSPORT_RDMA)
         return status;
 
-    struct gauge_reading over_tcp;
+    struct speed_test_result over_tcp;
     address.transport = TRANSPORT_TCP;
-    status = gauge_server(settings, &address, &over_tcp, error);
+    status = speed_test_server(settings, &address, &over_tcp, error);
     if (status == 0 && seconds_over(&over_tcp, totals) < seconds_over(best, totals))
         *best = over_tcp;
     cluster->compared++;
@@ -35,7 +35,7 @@ int cluster_measure(const struct settings *settings, const struct sample *totals
     char *end = cluster->list;
     for (size_t i = 0; i < cluster->count; i++) {
         const struct address *address = &settings->servers.items[i];
-        struct gauge_reading reading;
+        struct speed_test_result reading;
         int status = measure_server(settings, *address, totals, cluster, &reading, error);
         if (status < 0)
             return status;

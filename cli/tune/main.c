@@ -28,7 +28,7 @@ struct request {
     const char *budget; /* As typed. */
     bool json;
     bool has_losses;
-    struct wishes wishes;
+    struct goals goals;
 };
 
 static void print_help(void)
@@ -76,14 +76,14 @@ static int parse_own(int flag, const char *text, struct request *request, struct
     uint64_t number = 0;
     int status;
     if (flag == FLAG_MAX_SLOWDOWN)
-        return parse_slowdown(text, &request->wishes.max_slowdown, error);
+        return parse_slowdown(text, &request->goals.max_slowdown, error);
     if (flag == FLAG_BUDGET) {
         status = size_parse(text, &number, error);
         request->budget = text;
-        request->wishes.budget_pages = max_u64(number / PAGE_BYTES, 1);
+        request->goals.budget_pages = max_u64(number / PAGE_BYTES, 1);
     } else {
         status = count_parse(text, 0, MAX_PARITY_CHUNKS, &number, error);
-        request->wishes.losses = (uint32_t)number;
+        request->goals.losses = (uint32_t)number;
         request->has_losses = true;
     }
     return status < 0
@@ -141,7 +141,7 @@ static int read_arguments(int argc, char **argv, struct request *request, struct
         request->path = argv[optind];
     if (status == 0 && files + argc - optind != 1)
         return error_set(error, -EINVAL, "name one recording, as in `farpage tune job.rec`");
-    if (status == 0 && request->wishes.budget_pages && request->wishes.max_slowdown > 0)
+    if (status == 0 && request->goals.budget_pages && request->goals.max_slowdown > 0)
         return error_set(error, -EINVAL,
                          "--max-slowdown chooses the local memory: give it or --local-memory");
     return status;
@@ -163,25 +163,25 @@ static int load_settings(struct settings *settings, struct error *error)
     return status < 0 ? status : settings_load(settings, error);
 }
 
-static int settle_wishes(struct request *request, const struct recorded_job *job, size_t servers,
-                         struct error *error)
+static int settle_goals(struct request *request, const struct recorded_job *job, size_t servers,
+                        struct error *error)
 {
-    struct wishes *wishes = &request->wishes;
+    struct goals *goals = &request->goals;
     char recorded[QUANTITY_TEXT_BYTES];
-    if (wishes->budget_pages == 0)
-        wishes->budget_pages = job->budget_pages;
-    if (wishes->budget_pages < job->budget_pages)
+    if (goals->budget_pages == 0)
+        goals->budget_pages = job->budget_pages;
+    if (goals->budget_pages < job->budget_pages)
         return error_set(error, -ERANGE,
                          "--local-memory '%.200s' is below the recorded %s, where a recording "
                          "cannot see: record the job again with that much",
                          request->budget, size_format(job->budget_pages * PAGE_BYTES, recorded));
     if (!request->has_losses)
-        wishes->losses = servers > 0 ? (uint32_t)job->parity_chunks : 0;
-    if (wishes->losses > 0 && servers <= wishes->losses)
+        goals->losses = servers > 0 ? (uint32_t)job->parity_chunks : 0;
+    if (goals->losses > 0 && servers <= goals->losses)
         return error_set(error, -EINVAL,
                          "to survive the loss of %u, a job needs %u servers, and --servers names "
                          "%zu: add servers, or lower --survive",
-                         wishes->losses, wishes->losses + 1, servers);
+                         goals->losses, goals->losses + 1, servers);
     return 0;
 }
 
@@ -229,12 +229,12 @@ static int tune(struct request *request, const struct settings *settings,
                 const struct recording *recording, struct error *error)
 {
     static struct cluster cluster;
-    if (settle_wishes(request, &recording->job, settings->servers.count, error) < 0)
+    if (settle_goals(request, &recording->job, settings->servers.count, error) < 0)
         return EXIT_FARPAGE;
     if (cluster_measure(settings, recording_totals(recording), &cluster, error) < 0)
         return EXIT_FAILURE;
 
-    struct advice advice = advise(recording, &cluster, settings, request->wishes);
+    struct advice advice = advise(recording, &cluster, settings, request->goals);
     (request->json ? print_json : print_for_shell)(recording, &advice);
     json_decref(advice.settings);
     json_decref(advice.warnings);

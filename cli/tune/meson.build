@@ -1,4 +1,4 @@
 commands += {'tune': {
   'sources': files('advice.c', 'cluster.c', 'main.c'),
-  'dependencies': [gauge_dep, replay_dep, jansson],
+  'dependencies': [speed_test_dep, replay_dep, jansson],
 }}

@@ -19,7 +19,7 @@
 #define ATTACH_AT_BYTES (8 * MIB)
 
 static _Atomic uint32_t lock;
-static struct window *_Atomic window;
+static struct agent_area *_Atomic agent_area;
 static bool refused;
 static bool given_up;
 static bool hurried;
@@ -45,67 +45,68 @@ void attachment_unlock(uint64_t signal_mask)
 
 const struct mailbox *attachment_mailbox(void)
 {
-    return window ? &window->mailbox : NULL;
+    return agent_area ? &agent_area->mailbox : NULL;
 }
 
 bool attachment_is_armed(void)
 {
-    return window && window->mailbox.armed;
+    return agent_area && agent_area->mailbox.armed;
 }
 
 /* A doorbell rings once, until it is discarded. mlockall() uses them all up. */
 static void ring(void)
 {
     if (next_doorbell == DOORBELLS) {
-        raw_syscall(SYS_munlock, window->doorbells, sizeof window->doorbells);
-        raw_syscall(SYS_madvise, window->doorbells, sizeof window->doorbells, MADV_DONTNEED);
+        raw_syscall(SYS_munlock, agent_area->doorbells, sizeof agent_area->doorbells);
+        raw_syscall(SYS_madvise, agent_area->doorbells, sizeof agent_area->doorbells,
+                    MADV_DONTNEED);
         next_doorbell = 0;
     }
-    (void)*(volatile uint8_t *)window->doorbells[next_doorbell++];
+    (void)*(volatile uint8_t *)agent_area->doorbells[next_doorbell++];
 }
 
-static void call(enum call_kind kind, struct range range)
+static void request(enum request_kind kind, struct range range)
 {
-    struct call *request = &window->mailbox.call;
-    request->range = range;
-    request->kind = kind;
-    while (request->kind != CALL_NONE)
+    struct request *pending = &agent_area->mailbox.request;
+    pending->range = range;
+    pending->kind = kind;
+    while (pending->kind != REQUEST_NONE)
         ring();
-    if (!request->must_fence)
+    if (!pending->must_fence)
         return;
     /*
      * The agent would be too late. By then the program may have forked inline, or touched the
      * mapping so that it no longer merges, or moved it so that the fence splits another.
      * Remapped memory may have moved out of the way of the fence that arming ordered.
      */
-    if (kind == CALL_COVER || kind == CALL_REMAPPED)
+    if (kind == REQUEST_COVER || kind == REQUEST_REMAPPED)
         orders_fence(range);
-    else if (kind == CALL_DOFORK) /* A followed fork lifts it. */
+    else if (kind == REQUEST_DOFORK) /* A followed fork lifts it. */
         raw_syscall(SYS_madvise, range.start, range_bytes(range), MADV_DONTFORK);
-    else if (kind == CALL_REFENCE)
+    else if (kind == REQUEST_REFENCE)
         raw_syscall(SYS_madvise, range.start, range_bytes(range), MADV_NOHUGEPAGE);
 }
 
 static long run_on_agent(agent_task *task, const void *argument)
 {
     agent_post_task(task, argument);
-    call(CALL_WAKE_AGENT, (struct range){0});
+    request(REQUEST_WAKE_AGENT, (struct range){0});
     return agent_await_task();
 }
 
 /* A process that fits says nothing to the pager while its size stays within bounds. */
 static void report_writable(void)
 {
-    struct mailbox *mailbox = &window->mailbox;
+    struct mailbox *mailbox = &agent_area->mailbox;
     struct notes_extent extent = notes_extent();
     if (extent.handed_over)
         return;
     uint64_t pages = extent.writable_bytes / PAGE_BYTES;
     mailbox->writable = pages;
     if (extent.is_full)
-        call(CALL_ARM, (struct range){0});
+        request(REQUEST_ARM, (struct range){0});
     else if (pages > mailbox->allowance || pages < mailbox->floor)
-        call(CALL_CHARGE, (struct range){0});
+        request(REQUEST_CHARGE, (struct range){0});
 }
 
 static void warn_of_refusal(const char *cause)
@@ -129,11 +130,11 @@ static int attach(const struct ticket *ticket, struct error *error)
         text_join(error->text, sizeof error->text, "it runs under valgrind");
         return -ENOTSUP;
     }
-    struct window *mapped;
+    struct agent_area *mapped;
     int status = agent_start(ticket, -1, &mapped, error);
     if (status < 0)
         return status;
-    window = mapped;
+    agent_area = mapped;
     report_writable();
     if (on_attach)
         on_attach();
@@ -144,7 +145,7 @@ static void attach_if_due(void)
 {
     struct notes_extent extent = notes_extent();
     bool due = extent.writable_bytes >= ATTACH_AT_BYTES || extent.is_full || hurried;
-    if (!due || window || refused || plain_forks > 0 ||
+    if (!due || agent_area || refused || plain_forks > 0 ||
         (own_pid != 0 && own_pid != raw_syscall(SYS_getpid)))
         return;
     const struct ticket *ticket = membership_join();
@@ -160,12 +161,12 @@ static void attach_if_due(void)
 int attachment_demand(struct error *error)
 {
     uint64_t mask = attachment_lock();
-    while (!window && plain_forks > 0) {
+    while (!agent_area && plain_forks > 0) {
         attachment_unlock(mask);
         raw_syscall(SYS_sched_yield);
         mask = attachment_lock();
     }
-    int status = window ? 0 : attach(membership_join(), error);
+    int status = agent_area ? 0 : attach(membership_join(), error);
     attachment_unlock(mask);
     return status;
 }
@@ -174,7 +175,7 @@ void attachment_listen(void (*listener)(void))
 {
     uint64_t mask = attachment_lock();
     on_attach = listener;
-    if (window)
+    if (agent_area)
         listener();
     attachment_unlock(mask);
 }
@@ -182,22 +183,22 @@ void attachment_listen(void (*listener)(void))
 uint64_t attachment_find_touched(struct range range)
 {
     uint64_t mask = attachment_lock();
-    call(CALL_FIND_TOUCHED, range);
-    uint64_t address = window->mailbox.call.range.start;
+    request(REQUEST_FIND_TOUCHED, range);
+    uint64_t address = agent_area->mailbox.request.range.start;
     attachment_unlock(mask);
     return address;
 }
 
 void attachment_go_unhooked(void)
 {
-    window->mailbox.unhooked = true;
+    agent_area->mailbox.unhooked = true;
 }
 
 void attachment_disown(void)
 {
     lock_reset(&lock);
     notes_clear();
-    window = NULL;
+    agent_area = NULL;
     next_doorbell = 0;
     agent_disown();
 }
@@ -225,7 +226,7 @@ void attachment_hurry(void)
 
 static void after_note(void)
 {
-    if (window)
+    if (agent_area)
         report_writable();
     else
         attach_if_due();
@@ -240,20 +241,20 @@ void attachment_cover(struct range range, uint64_t writable_end)
     if (notes_add(range, page_ceil(writable_end)))
         after_note();
     else
-        call(CALL_COVER, range);
+        request(REQUEST_COVER, range);
     attachment_unlock(mask);
 }
 
 bool attachment_forget(struct range range)
 {
-    if (window && window->mailbox.registered)
+    if (agent_area && agent_area->mailbox.registered)
         return false;
     bool was_noted = false;
     uint64_t mask = attachment_lock();
     /* Between the notes and the registration nobody would see the range go. */
     if (!notes_remove(whole_pages_of(range), &was_noted))
-        call(CALL_SETTLE, range);
-    else if (window)
+        request(REQUEST_SETTLE, range);
+    else if (agent_area)
         report_writable();
     attachment_unlock(mask);
     return was_noted;
@@ -271,35 +272,35 @@ long attachment_protect(long number, const long arguments[6])
 {
     uint64_t mask = attachment_lock();
     uint64_t start = (uint64_t)arguments[0];
-    staging_spare(&window->mailbox.order,
+    staging_spare(&agent_area->mailbox.order,
                   (struct range){start, start + min_u64((uint64_t)arguments[1], ADDRESS_LIMIT)});
     long result = raw_syscall_with(number, arguments);
-    staging_spare(&window->mailbox.order, (struct range){0});
+    staging_spare(&agent_area->mailbox.order, (struct range){0});
     attachment_unlock(mask);
     return result;
 }
 
-void attachment_tell(enum call_kind kind, struct range range)
+void attachment_tell(enum request_kind kind, struct range range)
 {
     range = whole_pages_of(range);
     uint64_t mask = attachment_lock();
-    if (kind == CALL_PIN && notes_pin(range))
+    if (kind == REQUEST_PIN && notes_pin(range))
         after_note();
     else if (attachment_is_armed())
-        call(kind, range);
+        request(kind, range);
     attachment_unlock(mask);
 }
 
-struct keep_answer attachment_hint(enum call_kind kind, struct range range)
+struct keep_answer attachment_hint(enum request_kind kind, struct range range)
 {
     struct keep_answer answer = {0};
     /* Not under the lock: until there is a region, nothing frees that in a forked child. */
-    if (!window)
+    if (!agent_area)
         return answer;
     uint64_t mask = attachment_lock();
-    window->mailbox.call.keep = answer;
-    call(kind, range);
-    answer = window->mailbox.call.keep;
+    agent_area->mailbox.request.keep = answer;
+    request(kind, range);
+    answer = agent_area->mailbox.request.keep;
     attachment_unlock(mask);
     return answer;
 }
@@ -307,7 +308,8 @@ struct keep_answer attachment_hint(enum call_kind kind, struct range range)
 long attachment_delegate(agent_task *task, const void *argument)
 {
     uint64_t mask = attachment_lock();
-    long result = window && own_pid == raw_syscall(SYS_getpid) ? run_on_agent(task, argument) : 0;
+    long result =
+        agent_area && own_pid == raw_syscall(SYS_getpid) ? run_on_agent(task, argument) : 0;
     attachment_unlock(mask);
     return result;
 }
@@ -332,14 +334,14 @@ long attachment_call_alone(long number, const long arguments[6], long refusal)
     long result = refusal;
     if (own_pid == raw_syscall(SYS_getpid) && agent_probe_threads(1) == 0) {
         /* Meanwhile the pager watches the process through this thread. */
-        call(CALL_NEW_AGENT, (struct range){(uint64_t)raw_syscall(SYS_gettid), 0});
+        request(REQUEST_NEW_AGENT, (struct range){(uint64_t)raw_syscall(SYS_gettid), 0});
         if (run_on_agent(agent_leave, &name) == 0) {
             agent_await_leaving();
             result = raw_syscall_with(number, arguments);
             if (agent_restart(listener) < 0)
                 membership_stop("farpage's thread cannot be started again in a new namespace");
         }
-        call(CALL_NEW_AGENT, (struct range){(uint64_t)agent_thread(), 0});
+        request(REQUEST_NEW_AGENT, (struct range){(uint64_t)agent_thread(), 0});
     }
     raw_syscall(SYS_close, listener);
     attachment_unlock(mask);
@@ -354,7 +356,7 @@ struct thread_exit {
 static long exit_if_last(const void *argument)
 {
     const struct thread_exit *thread = argument;
-    uint64_t live = survey_threads().live_threads;
+    uint64_t live = thread_count_read().live_threads;
     return live == 2 || (live == 0 && thread->presumed_last)
                ? raw_syscall(SYS_exit_group, thread->status)
                : 0;
@@ -368,7 +370,7 @@ void attachment_before_thread_exit(int status, bool presumed_last)
 bool attachment_begin_plain_fork(void)
 {
     uint64_t mask = attachment_lock();
-    bool plain = !window || given_up;
+    bool plain = !agent_area || given_up;
     plain_forks += plain;
     attachment_unlock(mask);
     return plain;
@@ -386,7 +388,7 @@ void attachment_give_up(const char *cause)
     if (given_up)
         return;
     run_on_agent(warn_from_agent, cause);
-    call(CALL_GIVE_UP, ALL_ADDRESSES);
+    request(REQUEST_GIVE_UP, ALL_ADDRESSES);
     given_up = true;
 }
 
@@ -399,11 +401,12 @@ void attachment_inherit_nothing(void)
 {
     own_pid = (pid_t)raw_syscall(SYS_getpid);
     plain_forks = 0;
-    refused |= window != NULL;
-    if (window)
+    refused |= agent_area != NULL;
+    if (agent_area)
         notes_clear();
-    window = NULL;
-    agent_disown(); /* Even a failed attempt to attach leaves a window, which is not inherited. */
+    agent_area = NULL;
+    agent_disown(); /* Even a failed attempt to attach leaves an agent area, which is not inherited.
+                     */
 }
 
 void attachment_end_plain_fork(bool in_child)
@@ -425,7 +428,7 @@ void attachment_inherit(int connection)
 {
     own_pid = (pid_t)raw_syscall(SYS_getpid);
     next_doorbell = 0;
-    struct window *mapped;
+    struct agent_area *mapped;
     struct error error;
     if (agent_start(membership_join(), connection, &mapped, &error) == 0) {
         if (on_attach)

@@ -27,7 +27,7 @@ uint64_t attachment_find_touched(struct range range);
 /* For an attached process without the shim, before it covers anything. See `unhooked`. */
 void attachment_go_unhooked(void);
 
-/* In the child of such a process, which has neither agent nor window. It may attach afresh. */
+/* In the child of such a process, which has neither agent nor agent area. It may attach afresh. */
 void attachment_disown(void);
 
 /* NULL until the process is attached. */
@@ -48,10 +48,10 @@ void attachment_note_writable(struct range range);
 long attachment_protect(long number, const long arguments[6]);
 
 /* Tells an armed process's pager. A pin is noted until then. */
-void attachment_tell(enum call_kind kind, struct range range);
+void attachment_tell(enum request_kind kind, struct range range);
 
 /* Does nothing unless the process is attached. */
-struct keep_answer attachment_hint(enum call_kind kind, struct range range);
+struct keep_answer attachment_hint(enum request_kind kind, struct range range);
 
 /* The result of a task that the agent runs, or 0 if this process has no agent. */
 long attachment_delegate(agent_task *task, const void *argument);

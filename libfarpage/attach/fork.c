@@ -47,7 +47,7 @@ bool fork_is_requested(long number, const long arguments[6])
     return number == SYS_fork || (number == SYS_clone && !(arguments[0] & CLONE_VM));
 }
 
-static struct clone_args decode(const struct caught_call *call)
+static struct clone_args decode(const struct caught_syscall *call)
 {
     const long *a = call->arguments;
     struct clone_args request = {.exit_signal = SIGCHLD};
@@ -166,7 +166,7 @@ static void follow(void *unused)
     forking.message.text[0] = '\0';
     /* A child without an agent could not be given its far pages. A filter may kill for the look. */
     bool lacks_agent = !attachment_has_given_up() && attachment_is_armed() &&
-                       !call_marks_has_filter() && agent_probe_threads(2) == -EAGAIN;
+                       !syscall_marks_has_filter() && agent_probe_threads(2) == -EAGAIN;
     if (lacks_agent && agent_probe_threads(1) == -EAGAIN) {
         forking.result = -EAGAIN;
         return;
@@ -195,7 +195,7 @@ static void follow(void *unused)
     raw_syscall(SYS_munmap, forking.fenced, (forking.fenced_count + 1) * sizeof(struct range));
 }
 
-static void finish(struct caught_call *call)
+static void finish(struct caught_syscall *call)
 {
     const struct clone_args *request = &forking.request;
     if (forking.result == 0 && (request->flags & CLONE_CHILD_SETTID))
@@ -208,7 +208,7 @@ static void finish(struct caught_call *call)
         *(int32_t *)request->pidfd = forking.pidfd;
 }
 
-static long catch_clone(struct caught_call *call)
+static long catch_clone(struct caught_syscall *call)
 {
     if (!fork_is_requested(call->number, call->arguments))
         return dispatch_perform(call);

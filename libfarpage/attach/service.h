@@ -7,7 +7,7 @@
 struct service {
     uint32_t version; /* CONTRACT_VERSION */
     int (*demand)(struct error *error);
-    struct keep_answer (*hint)(enum call_kind kind, struct range range);
+    struct keep_answer (*hint)(enum request_kind kind, struct range range);
 };
 
 #define SERVICE_SYMBOL "farpage_internal_service"

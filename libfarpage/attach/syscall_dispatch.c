@@ -23,13 +23,13 @@ static _Thread_local __attribute__((tls_model("initial-exec"))) struct catching 
     uint64_t mask; /* What the thread believes its signal mask to be. */
 } current;
 
-long dispatch_perform(const struct caught_call *call)
+long dispatch_perform(const struct caught_syscall *call)
 {
     return raw_syscall_with(call->number, call->arguments);
 }
 
 /* Newer glibc blocks every signal around its clone, and a blocked SIGSYS would kill. */
-static long emulate_sigprocmask(const struct caught_call *call)
+static long emulate_sigprocmask(const struct caught_syscall *call)
 {
     const uint64_t *given = (const uint64_t *)call->arguments[1];
     uint64_t *previous = (uint64_t *)call->arguments[2];
@@ -55,7 +55,7 @@ static void stop_catching(void)
 }
 
 /* The lock's holder may be parked by a collector that waits for this thread to take its signal. */
-static long wait_with_signals_open(const struct caught_call *call)
+static long wait_with_signals_open(const struct caught_syscall *call)
 {
     struct catching saved = current;
     uint64_t mask_in_handler;
@@ -87,7 +87,7 @@ static void on_sigsys(int signal, siginfo_t *info, void *context)
         return;
     }
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-    struct caught_call call = {
+    struct caught_syscall call = {
         .number = info->si_syscall,
         .arguments = {registers[REG_RDI], registers[REG_RSI], registers[REG_RDX],
                       registers[REG_R10], registers[REG_R8], registers[REG_R9]},
@@ -113,7 +113,7 @@ int dispatch_begin(dispatch_filter *filter)
     return (int)status;
 }
 
-void dispatch_end(struct caught_call *call)
+void dispatch_end(struct caught_syscall *call)
 {
     if (!current.filter)
         return;

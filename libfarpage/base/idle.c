@@ -13,7 +13,7 @@
 #define DISK_POLL_TIME MILLISECOND
 #define SLOW_YIELD MILLISECOND
 #define LONGEST_SLICE (5 * MILLISECOND)
-#define CROWDING_WINDOW (24 * MILLISECOND)
+#define CROWDING_PERIOD (24 * MILLISECOND)
 #define REJOIN_INTERVAL (5 * MILLISECOND)
 #define CROWDED_TIME (500 * MILLISECOND)
 #define STAY_TIME (50 * MILLISECOND)
@@ -64,7 +64,7 @@ void idle_note_yield(struct idle *idle, uint64_t began, uint64_t ended)
 {
     if (ended - began < SLOW_YIELD)
         return;
-    if (began - idle->losing_since > CROWDING_WINDOW) {
+    if (began - idle->losing_since > CROWDING_PERIOD) {
         idle->losing_since = began;
         idle->lost = 0;
     }
@@ -73,7 +73,7 @@ void idle_note_yield(struct idle *idle, uint64_t began, uint64_t ended)
     idle->lost += counted;
     /* The rest must not use up the window, or the worst crowding would never be noticed. */
     idle->losing_since += ended - began - counted;
-    if (idle->lost > CROWDING_WINDOW * 2 / 3)
+    if (idle->lost > CROWDING_PERIOD * 2 / 3)
         idle->crowded_until = ended + CROWDED_TIME;
 }
 

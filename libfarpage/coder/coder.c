@@ -13,7 +13,7 @@
 struct coder {
     struct code code;
     enum coder_choice choice; /* CODER_CPU, for good, once the GPU has failed. */
-    struct recipe_book *recipes;
+    struct matrix_cache *coding_matrices;
     struct gpu_coder *gpu; /* NULL until it is needed. */
     struct chooser chooser;
 };
@@ -49,8 +49,8 @@ int coder_open(struct code code, enum coder_choice choice, struct coder **opened
                          code.parity, MAX_CODE_WIDTH);
     struct coder *coder = calloc(1, sizeof *coder);
     if (coder)
-        coder->recipes = recipe_book_open(code);
-    if (!coder || !coder->recipes) {
+        coder->coding_matrices = matrix_cache_open(code);
+    if (!coder || !coder->coding_matrices) {
         free(coder);
         return out_of_memory(error);
     }
@@ -68,37 +68,38 @@ void coder_close(struct coder *coder)
         return;
     if (coder->gpu)
         gpu_coder_close(coder->gpu);
-    recipe_book_close(coder->recipes);
+    matrix_cache_close(coder->coding_matrices);
     free(coder);
 }
 
-static void apply_on(struct coder *coder, enum processor processor, const struct recipe *recipe,
-                     struct batch batch)
+static void apply_on(struct coder *coder, enum processor processor,
+                     const struct coding_matrix *coding_matrix, struct batch batch)
 {
     if (processor == ON_GPU && coder->gpu) {
         struct error error;
-        int status = gpu_coder_apply(coder->gpu, recipe, batch, &error);
+        int status = gpu_coder_apply(coder->gpu, coding_matrix, batch, &error);
         if (status == 0)
             return;
         give_up_gpu(coder, status, &error);
     }
-    cpu_coder_apply(recipe, batch);
+    cpu_coder_apply(coding_matrix, batch);
 }
 
-static void apply_on_faster(struct coder *coder, const struct recipe *recipe, struct batch batch)
+static void apply_on_faster(struct coder *coder, const struct coding_matrix *coding_matrix,
+                            struct batch batch)
 {
-    uint64_t data_bytes = batch.count * batch.chunk_bytes * recipe->source_count;
+    uint64_t data_bytes = batch.count * batch.chunk_bytes * coding_matrix->source_count;
     struct contest *contest =
-        chooser_find_contest(&coder->chooser, data_bytes, recipe->wanted_count);
+        chooser_find_contest(&coder->chooser, data_bytes, coding_matrix->wanted_count);
     if (!contest) {
-        cpu_coder_apply(recipe, batch);
+        cpu_coder_apply(coding_matrix, batch);
         return;
     }
     enum processor processor = contest_pick(contest);
     if (processor == ON_GPU && !coder->gpu)
         open_gpu(coder);
     uint64_t start = clock_now();
-    apply_on(coder, processor, recipe, batch);
+    apply_on(coder, processor, coding_matrix, batch);
     contest_record(contest, processor, data_bytes, clock_now() - start);
 }
 
@@ -113,9 +114,10 @@ void coder_decode(struct coder *coder, struct batch batch, uint32_t sources, uin
     wanted &= ~sources;
     if (wanted == 0)
         return;
-    const struct recipe *recipe = recipe_book_find(coder->recipes, sources, wanted);
+    const struct coding_matrix *coding_matrix =
+        matrix_cache_find(coder->coding_matrices, sources, wanted);
     if (coder->choice == CODER_AUTO)
-        apply_on_faster(coder, recipe, batch);
+        apply_on_faster(coder, coding_matrix, batch);
     else
-        apply_on(coder, coder->choice == CODER_CUDA ? ON_GPU : ON_CPU, recipe, batch);
+        apply_on(coder, coder->choice == CODER_CUDA ? ON_GPU : ON_CPU, coding_matrix, batch);
 }

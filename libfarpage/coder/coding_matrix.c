@@ -6,24 +6,24 @@
 #include <string.h>
 
 enum {
-    /* A dead server holds a different chunk of each stripe, and each needs its own recipe. */
-    KEPT_RECIPES = 2 * MAX_CODE_WIDTH,
+    /* A dead server holds a different chunk of each stripe, and each needs its own matrix. */
+    KEPT_CODING_MATRICES = 2 * MAX_CODE_WIDTH,
     TABLE_BYTES_PER_COEFFICIENT = 32,
     MATRIX_BYTES = MAX_CODE_WIDTH * MAX_CODE_WIDTH,
 };
 
-struct recipe_book {
+struct matrix_cache {
     struct code code;
-    uint8_t generator[MATRIX_BYTES]; /* Row i gives chunk i from the data. */
-    uint64_t patterns[KEPT_RECIPES]; /* 0 where there is no recipe yet. */
-    struct recipe recipes[KEPT_RECIPES];
+    uint8_t generator[MATRIX_BYTES];         /* Row i gives chunk i from the data. */
+    uint64_t patterns[KEPT_CODING_MATRICES]; /* 0 where there is no matrix yet. */
+    struct coding_matrix coding_matrices[KEPT_CODING_MATRICES];
     size_t oldest;
     uint8_t *storage;
 };
 
-struct recipe_book *recipe_book_open(struct code code)
+struct matrix_cache *matrix_cache_open(struct code code)
 {
-    struct recipe_book *book = calloc(1, sizeof *book);
+    struct matrix_cache *book = calloc(1, sizeof *book);
     if (!book)
         return NULL;
     book->code = code;
@@ -34,20 +34,20 @@ struct recipe_book *recipe_book_open(struct code code)
 
     size_t coefficients = (size_t)code.data * code.parity;
     size_t table_bytes = coefficients * TABLE_BYTES_PER_COEFFICIENT;
-    book->storage = aligned_alloc(64, KEPT_RECIPES * (table_bytes + coefficients));
+    book->storage = aligned_alloc(64, KEPT_CODING_MATRICES * (table_bytes + coefficients));
     if (!book->storage) {
         free(book);
         return NULL;
     }
-    for (size_t i = 0; i < KEPT_RECIPES; i++) {
-        book->recipes[i].tables = book->storage + i * table_bytes;
-        book->recipes[i].coefficients =
-            book->storage + KEPT_RECIPES * table_bytes + i * coefficients;
+    for (size_t i = 0; i < KEPT_CODING_MATRICES; i++) {
+        book->coding_matrices[i].tables = book->storage + i * table_bytes;
+        book->coding_matrices[i].coefficients =
+            book->storage + KEPT_CODING_MATRICES * table_bytes + i * coefficients;
     }
     return book;
 }
 
-void recipe_book_close(struct recipe_book *book)
+void matrix_cache_close(struct matrix_cache *book)
 {
     free(book->storage);
     free(book);
@@ -62,13 +62,13 @@ static uint32_t list_chunks(uint32_t mask, uint8_t *chunks)
 }
 
 /* The sources' rows, inverted, give the data. The wanted rows times that give the coefficients. */
-static void work_out(const struct recipe_book *book, struct recipe *recipe)
+static void work_out(const struct matrix_cache *book, struct coding_matrix *coding_matrix)
 {
-    size_t k = recipe->source_count;
-    size_t rows = recipe->wanted_count;
+    size_t k = coding_matrix->source_count;
+    size_t rows = coding_matrix->wanted_count;
     uint8_t picked[MATRIX_BYTES];
     for (size_t i = 0; i < k + rows; i++)
-        memcpy(&picked[i * k], &book->generator[recipe->chunks[i] * k], k);
+        memcpy(&picked[i * k], &book->generator[coding_matrix->chunks[i] * k], k);
 
     uint8_t inverse[MATRIX_BYTES];
     if (gf_invert_matrix(picked, inverse, (int)k) != 0)
@@ -79,28 +79,30 @@ static void work_out(const struct recipe_book *book, struct recipe *recipe)
     for (size_t i = 0; i < k; i++)
         inverse_rows[i] = &inverse[i * k];
     for (size_t i = 0; i < rows; i++)
-        product_rows[i] = &recipe->coefficients[i * k];
-    ec_init_tables((int)k, (int)rows, &picked[k * k], recipe->tables);
-    ec_encode_data((int)k, (int)k, (int)rows, recipe->tables, inverse_rows, product_rows);
+        product_rows[i] = &coding_matrix->coefficients[i * k];
+    ec_init_tables((int)k, (int)rows, &picked[k * k], coding_matrix->tables);
+    ec_encode_data((int)k, (int)k, (int)rows, coding_matrix->tables, inverse_rows, product_rows);
 
-    ec_init_tables((int)k, (int)rows, recipe->coefficients, recipe->tables);
+    ec_init_tables((int)k, (int)rows, coding_matrix->coefficients, coding_matrix->tables);
 }
 
-const struct recipe *recipe_book_find(struct recipe_book *book, uint32_t sources, uint32_t wanted)
+const struct coding_matrix *matrix_cache_find(struct matrix_cache *book, uint32_t sources,
+                                              uint32_t wanted)
 {
     uint64_t pattern = (uint64_t)sources << 32 | wanted;
-    for (size_t i = 0; i < KEPT_RECIPES; i++)
+    for (size_t i = 0; i < KEPT_CODING_MATRICES; i++)
         if (book->patterns[i] == pattern)
-            return &book->recipes[i];
+            return &book->coding_matrices[i];
 
     assert((uint32_t)__builtin_popcount(sources) == book->code.data);
     assert((wanted & sources) == 0);
     assert((wanted | sources) <= chunk_mask(0, book->code.data + book->code.parity));
-    struct recipe *recipe = &book->recipes[book->oldest];
+    struct coding_matrix *coding_matrix = &book->coding_matrices[book->oldest];
     book->patterns[book->oldest] = pattern;
-    book->oldest = (book->oldest + 1) % KEPT_RECIPES;
-    recipe->source_count = list_chunks(sources, recipe->chunks);
-    recipe->wanted_count = list_chunks(wanted, &recipe->chunks[recipe->source_count]);
-    work_out(book, recipe);
-    return recipe;
+    book->oldest = (book->oldest + 1) % KEPT_CODING_MATRICES;
+    coding_matrix->source_count = list_chunks(sources, coding_matrix->chunks);
+    coding_matrix->wanted_count =
+        list_chunks(wanted, &coding_matrix->chunks[coding_matrix->source_count]);
+    work_out(book, coding_matrix);
+    return coding_matrix;
 }

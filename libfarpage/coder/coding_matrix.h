@@ -3,10 +3,10 @@
 #include "coder/coder.h"
 
 /*
- * How to compute some chunks of a stripe from K others. Encoding is the recipe for the parities
+ * How to compute some chunks of a stripe from K others. Encoding is the matrix for the parities
  * from the data.
  */
-struct recipe {
+struct coding_matrix {
     uint32_t source_count;
     uint32_t wanted_count;
     uint8_t chunks[MAX_CODE_WIDTH]; /* Places in the stripe: the sources, then the wanted. */
@@ -14,15 +14,16 @@ struct recipe {
     uint8_t *tables;                /* The same, as ec_encode_data() takes them. */
 };
 
-/* The recipes of one code that were used lately. */
-struct recipe_book;
+/* The matrices of one code that were used lately. */
+struct matrix_cache;
 
 /* NULL without memory. */
-struct recipe_book *recipe_book_open(struct code code);
-void recipe_book_close(struct recipe_book *book);
+struct matrix_cache *matrix_cache_open(struct code code);
+void matrix_cache_close(struct matrix_cache *book);
 
 /* `wanted` is not empty and has none of the K `sources`. The result lasts until the next call. */
-const struct recipe *recipe_book_find(struct recipe_book *book, uint32_t sources, uint32_t wanted);
+const struct coding_matrix *matrix_cache_find(struct matrix_cache *book, uint32_t sources,
+                                              uint32_t wanted);
 
 static inline uint32_t chunk_mask(uint32_t first, uint32_t count)
 {

@@ -15,9 +15,9 @@ enum {
     GPU_MAX_PASSES = (MAX_CODE_WIDTH + KERNEL_MAX_ROWS - 1) / KERNEL_MAX_ROWS,
 };
 
-/* A batch, and its recipe in the kernel's form. */
+/* A batch, and its matrix in the kernel's form. */
 struct gpu_task {
-    const struct recipe *recipe;
+    const struct coding_matrix *coding_matrix;
     struct batch batch;
     struct kernel_pass passes[GPU_MAX_PASSES];
     uint32_t pass_count;
@@ -31,7 +31,8 @@ struct gpu_slice {
     size_t columns;
 };
 
-void gpu_task_prepare(struct gpu_task *task, const struct recipe *recipe, struct batch batch);
+void gpu_task_prepare(struct gpu_task *task, const struct coding_matrix *coding_matrix,
+                      struct batch batch);
 
 /* How long a plane of that many columns is. */
 size_t gpu_plane_bytes(size_t columns);

@@ -90,10 +90,10 @@ static bool is_ticket_of_job(const char *entry, const void *job_name)
     return starts_with(entry, TICKET_VARIABLE "=") && strstr(entry, job_name);
 }
 
-static bool is_roll_of_job(const char *mapping, const void *job_name)
+static bool is_member_file_of_job(const char *mapping, const void *job_name)
 {
     const char *path = strchr(mapping, '/');
-    return path && starts_with(path, "/memfd:" ROLL_PREFIX) && strstr(path, job_name);
+    return path && starts_with(path, "/memfd:" MEMBER_FILE_PREFIX) && strstr(path, job_name);
 }
 
 static const struct process_id *find_frozen(const struct sweep *sweep, int64_t pid)
@@ -129,7 +129,7 @@ static void search_memory(int task, void *context)
     search->found =
         search->found ||
         procfs_find(task, "environ", '\0', is_ticket_of_job, name, &environment_bytes) ||
-        procfs_find(task, "maps", '\n', is_roll_of_job, name, &(long){0});
+        procfs_find(task, "maps", '\n', is_member_file_of_job, name, &(long){0});
 
     struct procfs_stat after;
     if (search->found || !procfs_read_stat(task, "stat", &after) || after.mapped_bytes == 0)

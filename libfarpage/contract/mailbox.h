@@ -10,36 +10,36 @@ enum {
     ORDER_PAGES = 256,
     STAGING_PAGES = HUGE_PAGE_BYTES / PAGE_BYTES,
     DOORBELLS = 512,
-    GATE_SPINS = 128,
-    LAST_WORDS_BYTES = 1024
+    MOVE_LOCK_SPINS = 128,
+    STOP_MESSAGE_BYTES = 1024
 };
 
 /* What a thread of the program asks of the pager. */
-enum call_kind {
-    CALL_NONE,
-    CALL_CHARGE,     /* `writable` has left the bounds that the pager set. */
-    CALL_ARM,        /* Its notes are full. */
-    CALL_COVER,      /* Page this range. */
-    CALL_REMAPPED,   /* mremap() or shmat() has returned this range. It may not be paged. */
-    CALL_REFENCE,    /* MADV_HUGEPAGE has undone the fence. The caller renews it if `must_fence`. */
-    CALL_DONTFORK,   /* The program itself keeps this range from its children. */
-    CALL_DOFORK,     /* It no longer does. */
-    CALL_PIN,        /* Never evict these pages. */
-    CALL_SETTLE,     /* Nothing, but like every call it returns once no event is pending. */
-    CALL_WAKE_AGENT, /* Send the agent a MIRROR message. */
-    CALL_NEW_AGENT,  /* The start of the range is its thread's id. */
-    CALL_CORE_SETUP, /* The working directory, the root or the limit on cores has changed. */
-    CALL_FIND_TOUCHED, /* Raise the start to the first page that the pager knows of. */
-    CALL_TOUCH,        /* Bring these pages in, whatever their protection. */
-    CALL_GIVE_UP,      /* Bring every page back, and take none from now on. */
-    CALL_PREFETCH,     /* This and the rest are the hints of farpage.h. */
-    CALL_EVICT,
-    CALL_KEEP,
-    CALL_RELEASE,
+enum request_kind {
+    REQUEST_NONE,
+    REQUEST_CHARGE,   /* `writable` has left the bounds that the pager set. */
+    REQUEST_ARM,      /* Its notes are full. */
+    REQUEST_COVER,    /* Page this range. */
+    REQUEST_REMAPPED, /* mremap() or shmat() has returned this range. It may not be paged. */
+    REQUEST_REFENCE, /* MADV_HUGEPAGE has undone the fence. The caller renews it if `must_fence`. */
+    REQUEST_DONTFORK,     /* The program itself keeps this range from its children. */
+    REQUEST_DOFORK,       /* It no longer does. */
+    REQUEST_PIN,          /* Never evict these pages. */
+    REQUEST_SETTLE,       /* Nothing, but like every request it returns once no event is pending. */
+    REQUEST_WAKE_AGENT,   /* Send the agent a MIRROR message. */
+    REQUEST_NEW_AGENT,    /* The start of the range is its thread's id. */
+    REQUEST_CORE_SETUP,   /* The working directory, the root or the limit on cores has changed. */
+    REQUEST_FIND_TOUCHED, /* Raise the start to the first page that the pager knows of. */
+    REQUEST_TOUCH,        /* Bring these pages in, whatever their protection. */
+    REQUEST_GIVE_UP,      /* Bring every page back, and take none from now on. */
+    REQUEST_PREFETCH,     /* This and the rest are the hints of farpage.h. */
+    REQUEST_EVICT,
+    REQUEST_KEEP,
+    REQUEST_RELEASE,
 };
 
-struct call {
-    _Atomic uint32_t kind; /* The pager answers by setting it to CALL_NONE. */
+struct request {
+    _Atomic uint32_t kind; /* The pager answers by setting it to REQUEST_NONE. */
     struct range range;
     /* Part of the answer. `armed` will not do: it is set before the pager looks for the program's
      * own MADV_DONTFORK, and a fence that came in between would be taken for that. */
@@ -81,7 +81,7 @@ static inline bool move_outcome_is_staged(enum move_outcome outcome)
 
 struct order {
     _Atomic uint32_t kind;      /* The agent answers by setting it to ORDER_NONE. */
-    _Atomic uint32_t cancelled; /* Set and read under the gate. */
+    _Atomic uint32_t cancelled; /* Set and read under the move lock. */
     uint32_t huge_bytes;        /* The least size of the process's huge pages. 0: it has none. */
     uint32_t are_pins;          /* ORDER_LIST: the ranges must stay local. */
     uint32_t range_count;
@@ -92,78 +92,81 @@ struct order {
     /* A far page shares its 2 MiB, which are thus no huge page. */
     uint8_t beside_hole[ORDER_PAGES];
     /* Its marker was set while an event was pending, so a remap may have left it behind. Set under
-     * the gate. */
+     * the move lock. */
     uint8_t unsure[ORDER_PAGES];
 };
 
 /*
  * UFFDIO_MOVE takes whatever is at an address, and refuses only while a layout event is unread.
- * So the agent moves, and the pager reads and applies events, each only while holding the gate.
+ * So the agent moves, and the pager reads and applies events, each only while holding the move
+ * lock.
  */
-enum gate {
-    GATE_OPEN,
-    GATE_AGENT,
-    GATE_PAGER
+enum move_lock {
+    MOVE_LOCK_FREE,
+    MOVE_LOCK_AGENT,
+    MOVE_LOCK_PAGER
 };
 
 /* Shared between one process and the pager. */
 struct mailbox {
-    alignas(64) _Atomic uint32_t gate;
-    _Atomic uint32_t pager_at_gate;
+    alignas(64) _Atomic uint32_t move_lock;
+    _Atomic uint32_t pager_wants_move_lock;
     alignas(64) _Atomic uint32_t armed; /* The process must report its advice from now on. */
     _Atomic uint32_t registered;        /* Its noted ranges are, so events tell of them. */
     /*
-     * Until it is armed, the process counts its writable pages, and calls only when they are fewer
-     * than `floor` or more than `allowance`. Each side writes its own before it reads the other's.
+     * Until it is armed, the process counts its writable pages, and requests only when they are
+     * fewer than `floor` or more than `allowance`. Each side writes its own before it reads the
+     * other's.
      */
     _Atomic uint64_t writable, floor, allowance;
     _Atomic uint32_t large_unmaps; /* Counts those that could have been a malloc arena's. */
     /* No page can be installed while an event is pending, and they have been coming without a
-     * break. Whoever is about to raise another makes a CALL_SETTLE first. */
+     * break. Whoever is about to raise another makes a REQUEST_SETTLE first. */
     _Atomic uint32_t starving;
     _Atomic uint32_t throttle_asked; /* The agent has yet to deal with a THROTTLE message. */
     /* No hook follows its forks, so they must get all but its regions, which it fences itself. */
     _Atomic uint32_t unhooked;
     uint64_t space_id;
     uint64_t core_tag; /* The agent keeps it in its GS base, where a core file shows it. */
-    alignas(64) struct call call;
+    alignas(64) struct request request;
     alignas(64) struct order order;
     /* Why the pager stopped the job, and whether it could tell the user itself. */
     _Atomic uint32_t explained;
-    char last_words[LAST_WORDS_BYTES];
+    char stop_message[STOP_MESSAGE_BYTES];
     alignas(PAGE_BYTES) uint8_t pages[ORDER_PAGES][PAGE_BYTES];
 };
 
 #define LARGE_UNMAP_BYTES (64 * MIB)
 
 /* All that farpage maps into an attached process. */
-struct window {
+struct agent_area {
     struct mailbox mailbox;
     uint8_t staging[STAGING_PAGES][PAGE_BYTES]; /* Aligned as a huge page is. */
-    /* The program's threads own no descriptor of ours. They call the pager by faulting here. */
+    /* The program's threads own no descriptor of ours. They alert the pager by faulting here. */
     uint8_t doorbells[DOORBELLS][PAGE_BYTES];
 };
 
 /* Waits a few microseconds at most. The agent, which comes again and again, lets the pager by. */
-static inline bool gate_try_enter(struct mailbox *mailbox, enum gate who)
+static inline bool move_lock_try(struct mailbox *mailbox, enum move_lock who)
 {
-    if (who == GATE_PAGER)
-        mailbox->pager_at_gate = true;
+    if (who == MOVE_LOCK_PAGER)
+        mailbox->pager_wants_move_lock = true;
     bool entered = false;
-    for (int spins = 0; !entered && spins < GATE_SPINS; spins++) {
-        uint32_t open = GATE_OPEN;
-        bool gives_way = who == GATE_AGENT && mailbox->pager_at_gate && spins < GATE_SPINS / 2;
-        entered = !gives_way && mailbox->gate == GATE_OPEN &&
-                  atomic_compare_exchange_strong(&mailbox->gate, &open, who);
+    for (int spins = 0; !entered && spins < MOVE_LOCK_SPINS; spins++) {
+        uint32_t open = MOVE_LOCK_FREE;
+        bool gives_way =
+            who == MOVE_LOCK_AGENT && mailbox->pager_wants_move_lock && spins < MOVE_LOCK_SPINS / 2;
+        entered = !gives_way && mailbox->move_lock == MOVE_LOCK_FREE &&
+                  atomic_compare_exchange_strong(&mailbox->move_lock, &open, who);
         if (!entered)
             __builtin_ia32_pause();
     }
-    if (who == GATE_PAGER)
-        mailbox->pager_at_gate = false;
+    if (who == MOVE_LOCK_PAGER)
+        mailbox->pager_wants_move_lock = false;
     return entered;
 }
 
-static inline void gate_leave(struct mailbox *mailbox)
+static inline void move_lock_release(struct mailbox *mailbox)
 {
-    atomic_store(&mailbox->gate, GATE_OPEN);
+    atomic_store(&mailbox->move_lock, MOVE_LOCK_FREE);
 }

@@ -19,14 +19,14 @@ static long transfer(long call, int socket, struct msghdr *header, int flags)
     return result == 0 || result == -ECONNRESET ? -EPIPE : result;
 }
 
-int message_send(int socket, const struct message *message, const struct enclosures *enclosures)
+int message_send(int socket, const struct message *message, const struct passed_fds *passed_fds)
 {
     struct iovec body = {(void *)message, sizeof *message};
     struct msghdr header = {.msg_iov = &body, .msg_iovlen = 1};
     union control control = {0};
 
     size_t count = 0;
-    while (enclosures && count < MESSAGE_DESCRIPTORS && enclosures->descriptors[count] >= 0)
+    while (passed_fds && count < MESSAGE_DESCRIPTORS && passed_fds->descriptors[count] >= 0)
         count++;
     if (count > 0) {
         header.msg_control = &control;
@@ -34,7 +34,7 @@ int message_send(int socket, const struct message *message, const struct enclosu
         control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
         control.header.cmsg_level = SOL_SOCKET;
         control.header.cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(&control.header), enclosures->descriptors, count * sizeof(int));
+        memcpy(CMSG_DATA(&control.header), passed_fds->descriptors, count * sizeof(int));
     }
     long result = transfer(SYS_sendmsg, socket, &header, MSG_NOSIGNAL);
     return result < 0 ? (int)result : 0;
@@ -50,56 +50,56 @@ int message_signal(int socket, enum message_kind kind)
 }
 
 /* The room for credentials may have been filled with more descriptors than a message has. */
-static void take_descriptors(const struct cmsghdr *part, struct enclosures *enclosures)
+static void take_descriptors(const struct cmsghdr *part, struct passed_fds *passed_fds)
 {
     for (size_t i = 0; CMSG_LEN((i + 1) * sizeof(int)) <= part->cmsg_len; i++) {
         int descriptor;
         memcpy(&descriptor, CMSG_DATA(part) + i * sizeof(int), sizeof(int));
         if (i < MESSAGE_DESCRIPTORS)
-            enclosures->descriptors[i] = descriptor;
+            passed_fds->descriptors[i] = descriptor;
         else
             raw_syscall(SYS_close, descriptor);
     }
 }
 
-static void unpack(struct msghdr *header, struct enclosures *enclosures)
+static void unpack(struct msghdr *header, struct passed_fds *passed_fds)
 {
     for (struct cmsghdr *part = CMSG_FIRSTHDR(header); part; part = CMSG_NXTHDR(header, part)) {
         if (part->cmsg_type == SCM_RIGHTS)
-            take_descriptors(part, enclosures);
+            take_descriptors(part, passed_fds);
         else if (part->cmsg_type == SCM_CREDENTIALS)
-            memcpy(&enclosures->sender, CMSG_DATA(part) + offsetof(struct ucred, pid),
-                   sizeof enclosures->sender);
+            memcpy(&passed_fds->sender, CMSG_DATA(part) + offsetof(struct ucred, pid),
+                   sizeof passed_fds->sender);
     }
 }
 
-int message_receive(int socket, struct message *message, struct enclosures *enclosures)
+int message_receive(int socket, struct message *message, struct passed_fds *passed_fds)
 {
     struct iovec body = {message, sizeof *message};
     struct msghdr header = {.msg_iov = &body, .msg_iovlen = 1};
     union control control = {0};
-    if (enclosures) {
-        *enclosures = (struct enclosures){.descriptors = {-1, -1, -1}};
+    if (passed_fds) {
+        *passed_fds = (struct passed_fds){.descriptors = {-1, -1, -1}};
         header.msg_control = &control;
         header.msg_controllen = sizeof control;
     }
     memset(message, 0, sizeof *message);
 
     long result = transfer(SYS_recvmsg, socket, &header, MSG_CMSG_CLOEXEC);
-    if (enclosures)
-        unpack(&header, enclosures);
+    if (passed_fds)
+        unpack(&header, passed_fds);
     /* An empty packet passes for the end, and may yet bring descriptors. */
-    if (enclosures && result < 0)
-        enclosures_close(enclosures);
+    if (passed_fds && result < 0)
+        passed_fds_close(passed_fds);
     return result < 0 ? (int)result : 0;
 }
 
-void enclosures_close(struct enclosures *enclosures)
+void passed_fds_close(struct passed_fds *passed_fds)
 {
     for (size_t i = 0; i < MESSAGE_DESCRIPTORS; i++) {
-        if (enclosures->descriptors[i] >= 0)
-            raw_syscall(SYS_close, enclosures->descriptors[i]);
-        enclosures->descriptors[i] = -1;
+        if (passed_fds->descriptors[i] >= 0)
+            raw_syscall(SYS_close, passed_fds->descriptors[i]);
+        passed_fds->descriptors[i] = -1;
     }
 }
 
@@ -121,7 +121,7 @@ int message_connect(const struct ticket *ticket)
 }
 
 int message_greet(int socket, const struct ticket *ticket, struct message *message,
-                  struct enclosures *received)
+                  struct passed_fds *received)
 {
     message->secret = ticket->member_secret;
     int status = message_send(socket, message, NULL);

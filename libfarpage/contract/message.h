@@ -63,7 +63,7 @@ struct message {
         int32_t exit_status;  /* REPORT: the program's, as a shell gives it, if that is known. */
         int64_t segment;      /* WELCOME to an agent: the mailbox, if no descriptor carries it. */
         struct {
-            uint64_t window; /* Where the process has its struct window. */
+            uint64_t agent_area; /* Where the process has its struct agent_area. */
             int32_t agent_tid;
         } introduction;
     };
@@ -74,15 +74,15 @@ struct message {
 };
 
 /* What travels beside a message. Descriptors that are absent are -1, and come last. */
-struct enclosures {
+struct passed_fds {
     int descriptors[MESSAGE_DESCRIPTORS];
     pid_t sender; /* Received only, and only by the pager. */
 };
 
-/* These use no libc state. `enclosures` may be NULL. -EPIPE: the other side has gone. */
-int message_send(int socket, const struct message *message, const struct enclosures *enclosures);
-int message_receive(int socket, struct message *message, struct enclosures *enclosures);
-void enclosures_close(struct enclosures *enclosures);
+/* These use no libc state. `passed_fds` may be NULL. -EPIPE: the other side has gone. */
+int message_send(int socket, const struct message *message, const struct passed_fds *passed_fds);
+int message_receive(int socket, struct message *message, struct passed_fds *passed_fds);
+void passed_fds_close(struct passed_fds *passed_fds);
 
 /* Sends a message that is no more than its kind, without blocking. */
 int message_signal(int socket, enum message_kind kind);
@@ -92,4 +92,4 @@ int message_connect(const struct ticket *ticket);
 
 /* Sends a first message, and replaces it with a welcome that has proved to be the pager's. */
 int message_greet(int socket, const struct ticket *ticket, struct message *message,
-                  struct enclosures *received);
+                  struct passed_fds *received);

@@ -11,7 +11,7 @@
 #define RAW_SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
     raw_own_call((long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f), number)
 
-/* See call_marks.h. */
+/* See syscall_marks.h. */
 long raw_own_call(long a, long b, long c, long d, long e, long f, long number);
 long raw_syscall6(long a, long b, long c, long d, long e, long f, long number);
 

@@ -10,33 +10,33 @@ enum {
     CALL_NUMBERS = 512
 };
 
-static struct call_marks *_Atomic table;
+static struct syscall_marks *_Atomic table;
 static _Atomic int32_t own_pid;
 /* A copy: a program may move its name to the heap, which nothing may touch during a fork. */
 static char own_name[sizeof table->marks[0].program];
 static _Atomic uint32_t filters_under_way;
 static _Atomic uint32_t tried[CALL_NUMBERS]; /* A bit for each variant, since the last filter. */
 
-void call_marks_use(struct call_marks *marks)
+void syscall_marks_use(struct syscall_marks *marks)
 {
     const char *name = program_invocation_short_name ? program_invocation_short_name : "";
     memcpy(own_name, name, strnlen(name, sizeof own_name - 1));
     table = marks;
 }
 
-void call_marks_begin_filter(void)
+void syscall_marks_begin_filter(void)
 {
     filters_under_way++;
     if (table)
         table->has_filter = true;
 }
 
-bool call_marks_has_filter(void)
+bool syscall_marks_has_filter(void)
 {
     return table && table->has_filter;
 }
 
-void call_marks_end_filter(void)
+void syscall_marks_end_filter(void)
 {
     for (size_t i = 0; i < CALL_NUMBERS; i++)
         tried[i] = 0;
@@ -54,12 +54,12 @@ static uint32_t variant_of(long number, long a, long b, long c, long d)
     return UINT32_C(1) << ((uint32_t)argument * UINT32_C(2654435761) >> 27);
 }
 
-static struct call_mark *place_mark(long number)
+static struct syscall_mark *place_mark(long number)
 {
-    struct call_marks *marks = table;
+    struct syscall_marks *marks = table;
     uint32_t serial = marks ? ++marks->last_serial : 0;
     for (size_t i = 0; marks && i < COUNT_OF(marks->marks); i++) {
-        struct call_mark *mark = &marks->marks[i];
+        struct syscall_mark *mark = &marks->marks[i];
         if (!atomic_compare_exchange_strong(&mark->serial, &(uint32_t){0}, serial))
             continue;
         mark->pid = own_pid;
@@ -70,7 +70,7 @@ static struct call_mark *place_mark(long number)
     return NULL;
 }
 
-static void remove_mark(struct call_mark *mark)
+static void remove_mark(struct syscall_mark *mark)
 {
     if (mark)
         mark->serial = 0;
@@ -97,7 +97,7 @@ static long call_with_mark(long a, long b, long c, long d, long e, long f, long 
      * first shown the call with a descriptor, address or length that makes it fail at once.
      */
     bool rehearses = may_sleep(number);
-    struct call_mark *mark = place_mark(number);
+    struct syscall_mark *mark = place_mark(number);
     long result = raw_syscall6(rehearses ? -1 : a, number == SYS_mmap ? 0 : b, c, d, e, f, number);
     remove_mark(mark);
     return rehearses ? raw_syscall6(a, b, c, d, e, f, number) : result;
@@ -119,7 +119,7 @@ long raw_own_call(long a, long b, long c, long d, long e, long f, long number)
 long raw_clone(unsigned long flags, void *stack_end, void (*entry)(void *), void *argument,
                void *child_tid)
 {
-    struct call_mark *mark = place_mark(SYS_clone);
+    struct syscall_mark *mark = place_mark(SYS_clone);
     long result = raw_clone_unmarked(flags, stack_end, entry, argument, child_tid);
     remove_mark(mark);
     return result;

@@ -38,9 +38,9 @@ void ticket_name(const struct ticket *ticket, char name[TICKET_NAME_BYTES])
     put_hex(name, &ticket->socket_name, sizeof ticket->socket_name);
 }
 
-void ticket_roll_name(const struct ticket *ticket, char name[ROLL_NAME_BYTES])
+void ticket_member_file_name(const struct ticket *ticket, char name[MEMBER_FILE_NAME_BYTES])
 {
-    char *end = stpcpy(name, ROLL_PREFIX);
+    char *end = stpcpy(name, MEMBER_FILE_PREFIX);
     ticket_name(ticket, end);
     for (size_t i = 0; i < TICKET_OUTER_JOBS && ticket->outer_names[i]; i++)
         put_hex(strchr(end, '\0'), &ticket->outer_names[i], sizeof ticket->outer_names[i]);

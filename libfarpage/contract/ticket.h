@@ -14,7 +14,7 @@
 #define DISCREET_VARIABLE "FARPAGE_INTERNAL_DISCREET"
 /* For the pager: the ticket that its starter had inherited. */
 #define OUTER_VARIABLE "FARPAGE_INTERNAL_OUTER_JOB"
-#define ROLL_PREFIX "farpage-job-"
+#define MEMBER_FILE_PREFIX "farpage-job-"
 
 /* The descriptor on which a starting pager writes its ticket, once it is ready. */
 enum {
@@ -45,14 +45,15 @@ struct secret {
 struct ticket {
     uint32_t version;
     int32_t pager_pid;
-    int32_t roll_descriptor; /* In the pager. Each process of the job holds a lock on this file. */
+    int32_t member_file_descriptor; /* In the pager. Each process of the job holds a lock on this
+                                       file. */
     uint8_t quiet;
     uint8_t wants_stats;
     uint8_t starter_kind;
-    uint8_t roll_has_marks;             /* It holds a struct call_marks. */
+    uint8_t member_file_has_marks;      /* It holds a struct syscall_marks. */
     uint16_t settings[TICKET_SETTINGS]; /* Digests of the job's FARPAGE_* variables. */
-    uint64_t roll_device;
-    uint64_t roll_inode;
+    uint64_t member_file_device;
+    uint64_t member_file_inode;
     uint64_t pager_start_time;
     struct process_id starter;
     uint64_t socket_name;
@@ -73,7 +74,8 @@ struct refusal {
 enum {
     TICKET_ENTRY_BYTES = sizeof TICKET_VARIABLE + 2 * sizeof(struct ticket) + 1,
     TICKET_NAME_BYTES = 2 * sizeof(uint64_t) + 1,
-    ROLL_NAME_BYTES = sizeof ROLL_PREFIX + (1 + TICKET_OUTER_JOBS) * 2 * sizeof(uint64_t)
+    MEMBER_FILE_NAME_BYTES =
+        sizeof MEMBER_FILE_PREFIX + (1 + TICKET_OUTER_JOBS) * 2 * sizeof(uint64_t)
 };
 
 _Static_assert((int)TICKET_ENTRY_BYTES <= (int)PROCFS_RECORD_BYTES, "members are found by it");
@@ -82,9 +84,10 @@ _Static_assert((int)TICKET_ENTRY_BYTES <= (int)PROCFS_RECORD_BYTES, "members are
 void ticket_format(const struct ticket *ticket, char entry[TICKET_ENTRY_BYTES]);
 bool ticket_parse(const char *value, struct ticket *ticket);
 
-/* The job's name, as it appears in its own ticket and roll, and in those of jobs nested in it. */
+/* The job's name, as it appears in its own ticket and member file, and in those of jobs nested in
+ * it. */
 void ticket_name(const struct ticket *ticket, char name[TICKET_NAME_BYTES]);
-void ticket_roll_name(const struct ticket *ticket, char name[ROLL_NAME_BYTES]);
+void ticket_member_file_name(const struct ticket *ticket, char name[MEMBER_FILE_NAME_BYTES]);
 
 /* `outer` may be NULL. */
 void ticket_nest(struct ticket *ticket, const char *outer);

@@ -46,11 +46,11 @@ static int share_mailbox(struct space *space, struct message *message, int *desc
 
 /* A forking parent's THAW can come at any point of its child's conversation. */
 static int receive(int socket, enum message_kind kind, struct message *message,
-                   struct enclosures *enclosures)
+                   struct passed_fds *passed_fds)
 {
     int status;
-    while ((status = message_receive(socket, message, enclosures)) == 0 && message->kind != kind)
-        enclosures_close(enclosures);
+    while ((status = message_receive(socket, message, passed_fds)) == 0 && message->kind != kind)
+        passed_fds_close(passed_fds);
     return status;
 }
 
@@ -63,26 +63,26 @@ static int proc_file(int given, pid_t pid, const char *name)
 static int meet_agent(struct job *job, struct space *space, int socket)
 {
     struct message message = welcome(job, 0);
-    struct enclosures enclosures = {.descriptors = {job->device, -1, -1}};
-    int *mailbox = &enclosures.descriptors[WELCOME_MAILBOX];
+    struct passed_fds passed_fds = {.descriptors = {job->device, -1, -1}};
+    int *mailbox = &passed_fds.descriptors[WELCOME_MAILBOX];
     message.status = share_mailbox(space, &message, mailbox);
-    int status = message_send(socket, &message, &enclosures);
+    int status = message_send(socket, &message, &passed_fds);
     if (*mailbox >= 0)
         close(*mailbox);
     if (status < 0 || message.status < 0)
         return -EPIPE;
 
-    status = receive(socket, MESSAGE_INTRODUCE, &message, &enclosures);
+    status = receive(socket, MESSAGE_INTRODUCE, &message, &passed_fds);
     if (status < 0)
         return status;
     struct process *process = &space->process;
-    process->pid = enclosures.sender;
+    process->pid = passed_fds.sender;
     process->agent_tid = message.introduction.agent_tid;
-    process->window = message.introduction.window;
-    process->uffd = enclosures.descriptors[INTRODUCE_UFFD];
-    process->smaps = proc_file(enclosures.descriptors[INTRODUCE_SMAPS], process->pid, "smaps");
+    process->agent_area = message.introduction.agent_area;
+    process->uffd = passed_fds.descriptors[INTRODUCE_UFFD];
+    process->smaps = proc_file(passed_fds.descriptors[INTRODUCE_SMAPS], process->pid, "smaps");
     process->pagemap =
-        proc_file(enclosures.descriptors[INTRODUCE_PAGEMAP], process->pid, "pagemap");
+        proc_file(passed_fds.descriptors[INTRODUCE_PAGEMAP], process->pid, "pagemap");
     return process->uffd >= 0 ? 0 : -EMFILE;
 }
 
@@ -93,7 +93,7 @@ static void conclude(struct job *job, struct space *space, int socket, struct me
         cores_watch(space);
     /* The answer goes first, so that no order can overtake it. Faults wait in the kernel. */
     message_send(socket, answer,
-                 &(struct enclosures){.descriptors = {space->process.pagemap, -1, -1}});
+                 &(struct passed_fds){.descriptors = {space->process.pagemap, -1, -1}});
     if (answer->status == 0) {
         log_line(LOG_DEBUG, "process %d is attached", space->process.pid);
         pager_attach(job->pager, space);
@@ -109,7 +109,7 @@ static struct space *admit(struct job *job, int socket)
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct error error;
     pthread_mutex_lock(&lock);
-    struct message refusal = welcome(job, capacity_check(job->pager, &error));
+    struct message refusal = welcome(job, process_limit_check(job->pager, &error));
     struct space *space = refusal.status == 0 ? pager_add_space(job->pager) : NULL;
     pthread_mutex_unlock(&lock);
     if (!space) {
@@ -120,7 +120,7 @@ static struct space *admit(struct job *job, int socket)
     return space;
 }
 
-void enrol_process(struct job *job, int socket)
+void handshake_process(struct job *job, int socket)
 {
     struct space *space = admit(job, socket);
     if (!space)
@@ -159,7 +159,7 @@ static int await_child(struct snapshot *snapshot, int socket)
     return status;
 }
 
-void enrol_child(struct job *job, int socket, uint64_t parent_id)
+void handshake_child(struct job *job, int socket, uint64_t parent_id)
 {
     struct space *parent = pager_find_space(job->pager, parent_id);
     if (!parent) {

@@ -58,7 +58,7 @@ static void answer(int socket, struct message *request)
     } else if (request->kind == MESSAGE_REPORT) {
         cores_await(request->exit_status > EXIT_SIGNAL_BASE);
         seccomp_watch_check(request->exit_status == EXIT_SIGNAL_BASE + SIGSYS);
-        report_write_statistics(job->pager, job->first_process);
+        statistics_write(job->pager, job->first_process);
         recorder_conclude();
         report_summarise(job->pager, reply.text, sizeof reply.text);
         /* An answer tells the launcher that the program's status is its own. */
@@ -107,9 +107,9 @@ static void *serve(void *argument)
         return NULL;
     }
     if (greeting.kind == MESSAGE_ATTACH)
-        enrol_process(job, socket);
+        handshake_process(job, socket);
     else if (greeting.kind == MESSAGE_FORK)
-        enrol_child(job, socket, greeting.parent_id);
+        handshake_child(job, socket, greeting.parent_id);
     else
         answer(socket, &greeting);
 
@@ -126,10 +126,10 @@ static int start_detached(void *(*routine)(void *), int descriptor)
     return status == 0 ? pthread_detach(thread) : status;
 }
 
-static void *keep_door(void *unused)
+static void *accept_connections(void *unused)
 {
     for (;;) {
-        for (int waits = 0; waits < MOST_WAITS && !capacity_allows_connection(); waits++)
+        for (int waits = 0; waits < MOST_WAITS && !process_limit_allows_connection(); waits++)
             clock_sleep(MILLISECOND);
         int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         if (socket < 0)
@@ -140,7 +140,7 @@ static void *keep_door(void *unused)
     return unused;
 }
 
-int door_open(struct job *opening, struct error *error)
+int attach_listener_open(struct job *opening, struct error *error)
 {
     job = opening;
     struct sockaddr_un address;
@@ -148,14 +148,14 @@ int door_open(struct job *opening, struct error *error)
     listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     int status = listener >= 0 && bind(listener, (struct sockaddr *)&address, length) == 0 &&
                          listen(listener, SOMAXCONN) == 0
-                     ? start_detached(keep_door, listener)
+                     ? start_detached(accept_connections, listener)
                      : errno;
     return status == 0 ? 0
                        : error_set(error, -status, "the pager cannot listen for its job: %s",
                                    strerror(status));
 }
 
-bool door_try_close(void)
+bool attach_listener_try_close(void)
 {
     pthread_mutex_lock(&lock);
     bool closing = members_inside == 0 && !pager_has_spaces(job->pager);

@@ -29,7 +29,7 @@ static bool is_limited(enum limit limit)
     return limit_values(limit).rlim_cur != RLIM_INFINITY;
 }
 
-void resources_adapt(void (*serve)(void *))
+void inherited_limits_adapt(void (*serve)(void *))
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -68,7 +68,7 @@ static void *start_threads(void *count)
     return lacking;
 }
 
-enum limit resources_find_lack(int status)
+enum limit inherited_limits_find_lack(int status)
 {
     if (status == -EMFILE || !has_descriptors())
         return LIMIT_DESCRIPTORS;

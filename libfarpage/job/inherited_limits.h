@@ -5,10 +5,10 @@
 /* The pager inherits resource limits that were meant for the program. */
 
 /* Calls `serve` on a stack that is large enough, with threads and an allocator that are modest. */
-void resources_adapt(void (*serve)(void *));
+void inherited_limits_adapt(void (*serve)(void *));
 
 /*
  * The limit that leaves too little for the pager and one attached process, or LIMIT_NONE.
  * `status` is that of the pager's start so far.
  */
-enum limit resources_find_lack(int status);
+enum limit inherited_limits_find_lack(int status);

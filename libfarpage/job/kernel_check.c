@@ -133,7 +133,7 @@ static bool find_owning_group(gid_t *id)
            getegid() != *id;
 }
 
-static bool is_enrolled(const struct passwd *user, gid_t group)
+static bool is_in_group(const struct passwd *user, gid_t group)
 {
     gid_t groups[MOST_GROUPS];
     int count = MOST_GROUPS;
@@ -147,7 +147,7 @@ static bool is_enrolled(const struct passwd *user, gid_t group)
 static int advise_group(const struct passwd *user, gid_t group, struct device_remedy *remedy,
                         struct error *error)
 {
-    if (is_enrolled(user, group)) {
+    if (is_in_group(user, group)) {
         *remedy = (struct device_remedy){"newgrp " GROUP};
         return error_set(error, -EACCES,
                          "%s; you are in the group " GROUP ", but this login is not yet: log in "

@@ -86,15 +86,16 @@ __attribute__((noreturn)) static void refuse(const struct refusal *refusal)
 static void announce_stop(const char *text)
 {
     if (!is_ready) {
-        struct refusal refusal = {.limit = resources_find_lack(errno == ENOMEM ? -ENOMEM : 0)};
+        struct refusal refusal = {.limit =
+                                      inherited_limits_find_lack(errno == ENOMEM ? -ENOMEM : 0)};
         refusal.status = error_set(&refusal.error, -EIO, "%s", text);
         refuse(&refusal);
     }
     log_line(LOG_ERROR, "%s", text);
-    bool heard = voice_was_heard();
+    bool heard = stderr_relay_was_heard();
     cores_abandon();
-    report_write_statistics(job.pager, job.first_process);
-    pager_leave_last_words(job.pager, text, heard);
+    statistics_write(job.pager, job.first_process);
+    pager_leave_stop_message(job.pager, text, heard);
     /* The pager may have no descriptor left, so this thread takes a table of its own. */
     close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
     job_stop_members(&job.ticket);
@@ -122,7 +123,7 @@ static int issue_ticket(struct error *error)
     ticket_nest(&job.ticket, getenv(OUTER_VARIABLE));
     job.ticket.quiet = job.settings.log < LOG_WARN;
     job.ticket.wants_stats = job.settings.stats[0] || job.settings.record[0];
-    if (roll_create(&job.ticket) < 0)
+    if (member_file_create(&job.ticket) < 0)
         return error_set(error, -errno, "cannot create a memfd");
     seccomp_watch_open(&job.ticket);
     return 0;
@@ -140,7 +141,7 @@ static void warn_of_strict_overcommit(void)
 
 static int start(struct error *error)
 {
-    log_configure("farpage", job.settings.log, voice_write);
+    log_configure("farpage", job.settings.log, stderr_relay_write);
     settings_warn_of_unknown_variables();
     const char *program = getenv(PROGRAM_VARIABLE);
     if (program && !job.settings.job_name[0])
@@ -153,11 +154,11 @@ static int start(struct error *error)
     if (status == 0)
         status = pager_open(&job.settings, &job.pager, error);
     if (status == 0)
-        status = door_open(&job, error);
+        status = attach_listener_open(&job, error);
     return status < 0 ? status : recorder_open(&job, error);
 }
 
-/* The starter closes its end once it is on the roll. */
+/* The starter closes its end once it is in the member file. */
 static void hand_over_ticket(void)
 {
     if (write(READY_DESCRIPTOR, &job.ticket, sizeof job.ticket) == sizeof job.ticket)
@@ -167,16 +168,16 @@ static void hand_over_ticket(void)
 
 static void await_end_of_job(void)
 {
-    int roll = job.ticket.roll_descriptor;
+    int member_file = job.ticket.member_file_descriptor;
     for (uint64_t pause = MILLISECOND;; pause = min_u64(2 * pause, LONGEST_RECOUNT)) {
-        roll_await_no_lock(roll);
-        if (roll_is_empty(roll, &job.ticket)) {
+        member_file_await_no_lock(member_file);
+        if (member_file_is_empty(member_file, &job.ticket)) {
             seccomp_watch_check(false);
             /* Whoever waited for the last process will want them at once. */
-            report_write_statistics(job.pager, job.first_process);
+            statistics_write(job.pager, job.first_process);
             recorder_conclude();
             clock_sleep(EXEC_GAP);
-            if (roll_is_empty(roll, &job.ticket) && door_try_close())
+            if (member_file_is_empty(member_file, &job.ticket) && attach_listener_try_close())
                 return;
             pause = MILLISECOND;
         }
@@ -188,8 +189,8 @@ static void serve_job(void *unused)
 {
     (void)unused;
     command_read(job.first_process, job.command);
-    voice_open(job.first_process);
-    log_configure("farpage", LOG_WARN, voice_write);
+    stderr_relay_open(job.first_process);
+    log_configure("farpage", LOG_WARN, stderr_relay_write);
     stop_configure(announce_stop);
 
     struct refusal refusal = {0};
@@ -197,7 +198,7 @@ static void serve_job(void *unused)
     if (refusal.status < 0)
         refuse(&refusal);
     refusal.status = start(&refusal.error);
-    refusal.limit = resources_find_lack(refusal.status);
+    refusal.limit = inherited_limits_find_lack(refusal.status);
     if (refusal.status < 0 || refusal.limit != LIMIT_NONE)
         refuse(&refusal);
     warn_of_strict_overcommit();
@@ -206,14 +207,14 @@ static void serve_job(void *unused)
              size_format((uint64_t)job.pager->budget.granted * PAGE_BYTES, budget));
 
     footprint_open(&job);
-    window_open(&job);
+    status_socket_open(&job);
     is_ready = true;
     hand_over_ticket();
     await_end_of_job();
     stop_wait_if_begun();
-    report_write_statistics(job.pager, job.first_process);
+    statistics_write(job.pager, job.first_process);
     recorder_close();
-    window_close();
+    status_socket_close();
     footprint_close();
     pager_close(job.pager);
 }
@@ -228,6 +229,6 @@ int main(int argc, char **argv)
     job.first_process = (pid_t)strtol(starter, NULL, 10);
     read_piped_servers(); /* While it still has the descriptors, and hears Ctrl-C. */
     stand_apart();
-    resources_adapt(serve_job);
+    inherited_limits_adapt(serve_job);
     return EXIT_SUCCESS;
 }

@@ -29,12 +29,12 @@ static bool has_descriptors(uint64_t wanted)
     return (uint64_t)open.st_size + wanted + SPARE_DESCRIPTORS <= soft_limit(RLIMIT_NOFILE);
 }
 
-bool capacity_allows_connection(void)
+bool process_limit_allows_connection(void)
 {
     return has_descriptors(0);
 }
 
-int capacity_check(struct pager *pager, struct error *error)
+int process_limit_check(struct pager *pager, struct error *error)
 {
     uint64_t spaces = 0;
     uint64_t unborn = 0;

@@ -16,7 +16,7 @@
 #define SECOND_LOOK (20 * MILLISECOND)
 
 static const struct ticket *ticket;
-static struct call_marks *table;
+static struct syscall_marks *table;
 static bool inherited_filter;
 
 /* clang-format off */
@@ -36,7 +36,7 @@ static const char *name_of(size_t number)
     return number < COUNT_OF(names) && names[number] ? names[number] : "see syscalls(2)";
 }
 
-static bool is_left_behind(const struct call_mark *mark)
+static bool is_left_behind(const struct syscall_mark *mark)
 {
     uint32_t serial = mark->serial;
     struct procfs_stat stat;
@@ -47,11 +47,11 @@ static bool is_left_behind(const struct call_mark *mark)
 }
 
 /* Its other threads may have been in calls too, and nothing shows which of them it was. */
-static void settle_process(struct call_mark *found, bool tells)
+static void settle_process(struct syscall_mark *found, bool tells)
 {
-    struct call_mark first = *found;
+    struct syscall_mark first = *found;
     char calls[256] = "";
-    for (struct call_mark *mark = found; mark < table->marks + COUNT_OF(table->marks); mark++) {
+    for (struct syscall_mark *mark = found; mark < table->marks + COUNT_OF(table->marks); mark++) {
         if (!mark->serial || mark->pid != first.pid || (first.pid == 0 && mark != found))
             continue;
         size_t length = strlen(calls);
@@ -76,7 +76,7 @@ void seccomp_watch_check(bool saw_sigsys)
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
     for (size_t i = 0; table && i < COUNT_OF(table->marks); i++) {
-        struct call_mark *mark = &table->marks[i];
+        struct syscall_mark *mark = &table->marks[i];
         bool tells = table->has_filter || saw_sigsys ||
                      (inherited_filter && mark->pid == ticket->starter.pid);
         if ((tells || !inherited_filter) && is_left_behind(mark))
@@ -97,12 +97,12 @@ static void *watch(void *unused)
 void seccomp_watch_open(struct ticket *opening)
 {
     /* `ulimit -f` may forbid even this. */
-    void *memory = ftruncate(opening->roll_descriptor, PAGE_BYTES) != 0
+    void *memory = ftruncate(opening->member_file_descriptor, PAGE_BYTES) != 0
                        ? MAP_FAILED
                        : mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-                              opening->roll_descriptor, 0);
-    opening->roll_has_marks = memory != MAP_FAILED;
-    if (!opening->roll_has_marks)
+                              opening->member_file_descriptor, 0);
+    opening->member_file_has_marks = memory != MAP_FAILED;
+    if (!opening->member_file_has_marks)
         return;
     ticket = opening;
     table = memory;

@@ -44,7 +44,7 @@ static int set_up(struct farpage_heap *heap, const char *const *assignments, str
     if (!settings->local_memory)
         settings->local_memory =
             max_u64(budget_default(sample) / (settings->servers.count ? 1 : 2), MIN_LOCAL_MEMORY);
-    status = allowance_init(&heap->allowance, settings->local_memory);
+    status = heap_budget_init(&heap->budget, settings->local_memory);
     if (status == 0)
         status = objects_init(&heap->objects, settings->local_memory);
     if (status == 0)
@@ -52,7 +52,7 @@ static int set_up(struct farpage_heap *heap, const char *const *assignments, str
     if (status == 0)
         status = scopes_init(&heap->scopes);
     if (status == 0)
-        status = couriers_init(&heap->couriers);
+        status = fetch_contexts_init(&heap->fetch_contexts);
     if (status < 0)
         return error_set(error, status, "cannot set up a heap: %s", strerror(-status));
 
@@ -67,13 +67,13 @@ static void tear_down(struct farpage_heap *heap)
 {
     if (heap->evacuator)
         evacuator_stop(heap->evacuator);
-    enquirers_close(&heap->couriers);
-    couriers_destroy(&heap->couriers);
+    lookup_connections_close(&heap->fetch_contexts);
+    fetch_contexts_destroy(&heap->fetch_contexts);
     objects_destroy(heap);
     packs_destroy(&heap->packs);
     if (heap->store)
         store_close(heap->store);
-    allowance_destroy(&heap->allowance);
+    heap_budget_destroy(&heap->budget);
     munmap(heap, sizeof *heap);
 }
 
@@ -87,7 +87,7 @@ int farpage_heap_open(const char *const *settings, farpage_heap **opened)
     /* Whatever kind of fork it was, the child has neither the threads nor the connections. */
     madvise(heap, sizeof *heap, MADV_WIPEONFORK);
     madvise(heap, sizeof *heap, MADV_DONTDUMP);
-    heap->allowance.bell = -1;
+    heap->budget.wakeup = -1;
     pthread_mutex_init(&heap->tables_lock, NULL);
 
     /* The threads that start here must not take the program's signals. */
@@ -121,8 +121,8 @@ int farpage_heap_statistic(farpage_heap *heap, const char *name, uint64_t *value
         const char *name;
         uint64_t value;
     } statistics[] = {
-        {"budget_bytes", heap->allowance.limit},
-        {"local_bytes", (uint64_t)heap->allowance.used},
+        {"budget_bytes", heap->budget.limit},
+        {"local_bytes", (uint64_t)heap->budget.used},
         {"far_bytes", usage.slots * PAGE_BYTES},
         {"bytes_fetched", counters->bytes_fetched},
         {"bytes_written", usage.bytes_written},

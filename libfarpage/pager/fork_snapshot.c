@@ -246,7 +246,7 @@ static void widen_to_mappings(struct space *child, const struct mappings *mappin
         if ((mapping->traits & MAPPING_ANONYMOUS) &&
             range_set_overlaps(&child->ranges, mapping->range))
             range_set_add(&whole, mapping->range);
-    range_set_remove(&whole, space_window(child));
+    range_set_remove(&whole, space_agent_area(child));
     range_set_free(&child->ranges);
     child->ranges = whole;
 }

@@ -136,7 +136,7 @@ void pager_abandon(struct pager *pager, struct space *space)
     reclaimer_wake(pager->reclaimer);
 }
 
-void pager_leave_last_words(struct pager *pager, const char *text, bool explained)
+void pager_leave_stop_message(struct pager *pager, const char *text, bool explained)
 {
     /* The failing thread may hold any lock. Without this one the agents give a general message. */
     struct timespec deadline;
@@ -148,7 +148,7 @@ void pager_leave_last_words(struct pager *pager, const char *text, bool explaine
     LIST_FOREACH (space, &pager->spaces, link) {
         if (space->life != SPACE_ATTACHED)
             continue;
-        snprintf(space->process.mailbox->last_words, LAST_WORDS_BYTES, "%s", text);
+        snprintf(space->process.mailbox->stop_message, STOP_MESSAGE_BYTES, "%s", text);
         space->process.mailbox->explained = explained;
         shutdown(space->process.socket, SHUT_WR);
     }

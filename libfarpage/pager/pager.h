@@ -17,7 +17,7 @@ void pager_attach(struct pager *pager, struct space *space);
 void pager_abandon(struct pager *pager, struct space *space);
 
 /* Tells every agent that the job stops, and why. */
-void pager_leave_last_words(struct pager *pager, const char *text, bool explained);
+void pager_leave_stop_message(struct pager *pager, const char *text, bool explained);
 
 /* Adds the handlers' counters to `total`. */
 void pager_count(const struct pager *pager, struct counters *total);

@@ -131,7 +131,7 @@ static int take_events(struct cursor *contents, struct parser *parser)
     for (struct event event = {0}; contents->at < contents->end && !contents->broken;) {
         event = take_event(contents, &event);
         for (struct event rest = event, part;
-             !contents->broken && thinning_next(parser->level, &rest, &part);) {
+             !contents->broken && sampling_next(parser->level, &rest, &part);) {
             parser->touches += event_weight(&part);
             contents->broken = parser->touches > MOST_TOUCHES;
             if (!keep_event(parser, &part))
@@ -184,7 +184,7 @@ static int parse(struct parser *parser, struct error *error)
     if (status < 0)
         return status;
     parser->level = find_last_level(parser->file);
-    recording->thinning = UINT64_C(1) << parser->level;
+    recording->sampling = UINT64_C(1) << parser->level;
     recording->traced_until = UINT64_MAX;
 
     struct cursor contents = {0};

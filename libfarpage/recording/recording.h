@@ -76,7 +76,7 @@ struct recording {
     struct event *events;
     size_t event_count;
     /* Touches cover one part in this many of the address space, chosen at random. 1: all of it. */
-    uint64_t thinning;
+    uint64_t sampling;
     uint64_t traced_until; /* The time from which there are no events. */
     bool has_tiers;        /* False if it was written before there were any. */
     bool is_whole;         /* False if the job still runs, or the file was cut short. */

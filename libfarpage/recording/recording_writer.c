@@ -21,7 +21,7 @@ enum {
 /* The rest is for samples, which get ever rarer. */
 #define MOST_TRACE_BYTES (RECORDING_MOST_BYTES - 4 * MIB)
 
-struct scribe {
+struct recording_writer {
     FILE *file;
     uint64_t bytes;
     uint32_t sample_count;
@@ -36,29 +36,30 @@ struct scribe {
     char file_buffer[4 * MOST_BLOCK_BYTES];
 };
 
-static void write_block(struct scribe *scribe, enum block_kind kind, const uint8_t *contents,
-                        const uint8_t *end)
+static void write_block(struct recording_writer *recording_writer, enum block_kind kind,
+                        const uint8_t *contents, const uint8_t *end)
 {
     size_t length = (size_t)(end - contents);
     struct block_head head = block_head_for(kind, contents, length);
-    scribe->bytes += sizeof head + length;
-    if (scribe->bytes > RECORDING_MOST_BYTES || ferror(scribe->file))
+    recording_writer->bytes += sizeof head + length;
+    if (recording_writer->bytes > RECORDING_MOST_BYTES || ferror(recording_writer->file))
         return;
-    fwrite(&head, sizeof head, 1, scribe->file);
-    fwrite(contents, 1, length, scribe->file);
+    fwrite(&head, sizeof head, 1, recording_writer->file);
+    fwrite(contents, 1, length, recording_writer->file);
 }
 
-static void end_events(struct scribe *scribe)
+static void end_events(struct recording_writer *recording_writer)
 {
-    if (scribe->events.at)
-        write_block(scribe, BLOCK_EVENTS, scribe->event_bytes, scribe->events.at);
-    scribe->events.at = NULL;
+    if (recording_writer->events.at)
+        write_block(recording_writer, BLOCK_EVENTS, recording_writer->event_bytes,
+                    recording_writer->events.at);
+    recording_writer->events.at = NULL;
 }
 
-static struct cursor begin_block(struct scribe *scribe)
+static struct cursor begin_block(struct recording_writer *recording_writer)
 {
-    end_events(scribe);
-    return (struct cursor){.at = scribe->other_bytes};
+    end_events(recording_writer);
+    return (struct cursor){.at = recording_writer->other_bytes};
 }
 
 /* An earlier job's daemon may still be writing, so this one gets a new file under the name. */
@@ -85,19 +86,20 @@ static int clear_place(const char *path)
     return 0;
 }
 
-static void write_start(struct scribe *scribe, const struct recorded_job *job)
+static void write_start(struct recording_writer *recording_writer, const struct recorded_job *job)
 {
-    scribe->bytes = (uint64_t)fprintf(scribe->file, RECORDING_MAGIC "%d\n", RECORDING_VERSION);
-    struct cursor cursor = begin_block(scribe);
+    recording_writer->bytes =
+        (uint64_t)fprintf(recording_writer->file, RECORDING_MAGIC "%d\n", RECORDING_VERSION);
+    struct cursor cursor = begin_block(recording_writer);
     put_text(&cursor, job->command);
     put_text(&cursor, job->servers);
     put_numbers(&cursor, &job->started_at, JOB_NUMBERS);
     put_text(&cursor, job->spill_dir);
-    write_block(scribe, BLOCK_JOB, scribe->other_bytes, cursor.at);
+    write_block(recording_writer, BLOCK_JOB, recording_writer->other_bytes, cursor.at);
 }
 
-int scribe_open(const char *path, const struct recorded_job *job, struct scribe **opened,
-                struct error *error)
+int recording_writer_open(const char *path, const struct recorded_job *job,
+                          struct recording_writer **opened, struct error *error)
 {
     int status = clear_place(path);
     if (status == -EEXIST)
@@ -106,108 +108,118 @@ int scribe_open(const char *path, const struct recorded_job *job, struct scribe 
             "that exists and is not a recording, so it is left alone; name a new file");
     if (status == -EBUSY)
         return error_set(error, status, "another job is being recorded there");
-    struct scribe *scribe = status == 0 ? calloc(1, sizeof *scribe) : NULL;
-    if (scribe && (scribe->file = fopen(path, "we"))) {
-        flock(fileno(scribe->file), LOCK_EX | LOCK_NB);
-        setvbuf(scribe->file, scribe->file_buffer, _IOFBF, sizeof scribe->file_buffer);
-        while (scribe->deepest_level < DEEPEST_LEVEL &&
-               job->budget_pages >> (scribe->deepest_level + 1) >= FEWEST_REPLAYED_PAGES)
-            scribe->deepest_level++;
-        write_start(scribe, job);
-        if (scribe_flush(scribe) == 0) {
-            *opened = scribe;
+    struct recording_writer *recording_writer =
+        status == 0 ? calloc(1, sizeof *recording_writer) : NULL;
+    if (recording_writer && (recording_writer->file = fopen(path, "we"))) {
+        flock(fileno(recording_writer->file), LOCK_EX | LOCK_NB);
+        setvbuf(recording_writer->file, recording_writer->file_buffer, _IOFBF,
+                sizeof recording_writer->file_buffer);
+        while (recording_writer->deepest_level < DEEPEST_LEVEL &&
+               job->budget_pages >> (recording_writer->deepest_level + 1) >= FEWEST_REPLAYED_PAGES)
+            recording_writer->deepest_level++;
+        write_start(recording_writer, job);
+        if (recording_writer_flush(recording_writer) == 0) {
+            *opened = recording_writer;
             return 0;
         }
     }
     status = status < 0 ? status : -errno;
-    if (scribe)
-        scribe_close(scribe);
+    if (recording_writer)
+        recording_writer_close(recording_writer);
     return error_set(error, status, "cannot write there (%s); name another file",
                      strerror(-status));
 }
 
-void scribe_close(struct scribe *scribe)
+void recording_writer_close(struct recording_writer *recording_writer)
 {
-    if (scribe->file)
-        fclose(scribe->file);
-    free(scribe);
+    if (recording_writer->file)
+        fclose(recording_writer->file);
+    free(recording_writer);
 }
 
-static void put_part(struct scribe *scribe, const struct event *part)
+static void put_part(struct recording_writer *recording_writer, const struct event *part)
 {
-    if (!scribe->events.at) {
-        scribe->events.at = scribe->event_bytes;
-        scribe->before = (struct event){0};
-        put_number(&scribe->events, scribe->level);
+    if (!recording_writer->events.at) {
+        recording_writer->events.at = recording_writer->event_bytes;
+        recording_writer->before = (struct event){0};
+        put_number(&recording_writer->events, recording_writer->level);
     }
-    put_event(&scribe->events, &scribe->before, part);
-    scribe->before = *part;
-    if (scribe->events.at > scribe->event_bytes + MOST_BLOCK_BYTES - MOST_EVENT_BYTES)
-        end_events(scribe);
+    put_event(&recording_writer->events, &recording_writer->before, part);
+    recording_writer->before = *part;
+    if (recording_writer->events.at >
+        recording_writer->event_bytes + MOST_BLOCK_BYTES - MOST_EVENT_BYTES)
+        end_events(recording_writer);
 }
 
-static void weigh(struct scribe *scribe, const struct event *event)
+static void weigh(struct recording_writer *recording_writer, const struct event *event)
 {
-    for (unsigned level = scribe->level; level <= scribe->deepest_level; level++) {
-        uint64_t before = scribe->kept_at_level[level];
-        for (struct event rest = *event, part; thinning_next(level, &rest, &part);)
-            scribe->kept_at_level[level] += event_weight(&part);
-        if (scribe->kept_at_level[level] == before)
+    for (unsigned level = recording_writer->level; level <= recording_writer->deepest_level;
+         level++) {
+        uint64_t before = recording_writer->kept_at_level[level];
+        for (struct event rest = *event, part; sampling_next(level, &rest, &part);)
+            recording_writer->kept_at_level[level] += event_weight(&part);
+        if (recording_writer->kept_at_level[level] == before)
             return;
     }
 }
 
-void scribe_add_event(struct scribe *scribe, struct event event)
+void recording_writer_add_event(struct recording_writer *recording_writer, struct event event)
 {
-    for (struct event part;
-         !scribe->trace_has_ended && thinning_next(scribe->level, &event, &part);) {
-        weigh(scribe, &part);
-        if (scribe->bytes > MOST_TRACE_BYTES ||
-            scribe->kept_at_level[scribe->level] > MOST_TOUCHES) {
-            struct cursor cursor = begin_block(scribe);
+    for (struct event part; !recording_writer->trace_has_ended &&
+                            sampling_next(recording_writer->level, &event, &part);) {
+        weigh(recording_writer, &part);
+        if (recording_writer->bytes > MOST_TRACE_BYTES ||
+            recording_writer->kept_at_level[recording_writer->level] > MOST_TOUCHES) {
+            struct cursor cursor = begin_block(recording_writer);
             put_number(&cursor, part.millisecond);
-            write_block(scribe, BLOCK_TRACE_ENDS, scribe->other_bytes, cursor.at);
-            scribe->trace_has_ended = true;
+            write_block(recording_writer, BLOCK_TRACE_ENDS, recording_writer->other_bytes,
+                        cursor.at);
+            recording_writer->trace_has_ended = true;
             return;
         }
-        put_part(scribe, &part);
-        if (scribe->kept_at_level[scribe->level] > TOUCHES_PER_LEVEL &&
-            scribe->level < scribe->deepest_level) {
-            end_events(scribe);
-            scribe->level++;
+        put_part(recording_writer, &part);
+        if (recording_writer->kept_at_level[recording_writer->level] > TOUCHES_PER_LEVEL &&
+            recording_writer->level < recording_writer->deepest_level) {
+            end_events(recording_writer);
+            recording_writer->level++;
         }
     }
 }
 
-void scribe_add_sample(struct scribe *scribe, const struct sample *sample)
+void recording_writer_add_sample(struct recording_writer *recording_writer,
+                                 const struct sample *sample)
 {
-    if (scribe->sample_count == MOST_SAMPLES)
+    if (recording_writer->sample_count == MOST_SAMPLES)
         return;
-    scribe->sample_count++;
-    struct cursor cursor = begin_block(scribe);
+    recording_writer->sample_count++;
+    struct cursor cursor = begin_block(recording_writer);
     put_numbers(&cursor, sample, SAMPLE_NUMBERS);
     put_numbers(&cursor, sample->tier_bytes, TIERS);
     put_numbers(&cursor, sample->peak_tier_bytes, TIERS);
-    write_block(scribe, BLOCK_SAMPLE, scribe->other_bytes, cursor.at);
+    write_block(recording_writer, BLOCK_SAMPLE, recording_writer->other_bytes, cursor.at);
 }
 
-void scribe_add_latencies(struct scribe *scribe, const struct latency_bucket *buckets, size_t count)
+void recording_writer_add_latencies(struct recording_writer *recording_writer,
+                                    const struct latency_bucket *buckets, size_t count)
 {
-    struct cursor cursor = begin_block(scribe);
+    struct cursor cursor = begin_block(recording_writer);
     for (size_t i = 0; i < min_u64(count, MOST_LATENCY_BUCKETS); i++) {
         put_number(&cursor, buckets[i].time);
         put_number(&cursor, buckets[i].faults);
     }
-    write_block(scribe, BLOCK_LATENCIES, scribe->other_bytes, cursor.at);
+    write_block(recording_writer, BLOCK_LATENCIES, recording_writer->other_bytes, cursor.at);
 }
 
-void scribe_add_end(struct scribe *scribe)
+void recording_writer_add_end(struct recording_writer *recording_writer)
 {
-    write_block(scribe, BLOCK_END, scribe->other_bytes, begin_block(scribe).at);
-    flock(fileno(scribe->file), LOCK_UN);
+    write_block(recording_writer, BLOCK_END, recording_writer->other_bytes,
+                begin_block(recording_writer).at);
+    flock(fileno(recording_writer->file), LOCK_UN);
 }
 
-int scribe_flush(struct scribe *scribe)
+int recording_writer_flush(struct recording_writer *recording_writer)
 {
-    return ferror(scribe->file) || fflush(scribe->file) != 0 ? -(errno ? errno : EIO) : 0;
+    return ferror(recording_writer->file) || fflush(recording_writer->file) != 0
+               ? -(errno ? errno : EIO)
+               : 0;
 }

@@ -3,21 +3,22 @@
 #include "recording/recording.h"
 
 /* Writes a recording, and keeps it within RECORDING_MOST_BYTES. One thread at a time may use it. */
-struct scribe;
+struct recording_writer;
 
-/* Replaces an earlier recording and nothing else. -EBUSY: its scribe has yet to add an end. */
-int scribe_open(const char *path, const struct recorded_job *job, struct scribe **scribe,
-                struct error *error);
-void scribe_close(struct scribe *scribe);
+/* Replaces an earlier recording and nothing else. -EBUSY: its writer has yet to add an end. */
+int recording_writer_open(const char *path, const struct recorded_job *job,
+                          struct recording_writer **recording_writer, struct error *error);
+void recording_writer_close(struct recording_writer *recording_writer);
 
 /* These collect, until the file is full. Events may have any number of pages. */
-void scribe_add_event(struct scribe *scribe, struct event event);
-void scribe_add_sample(struct scribe *scribe, const struct sample *sample);
-void scribe_add_latencies(struct scribe *scribe, const struct latency_bucket *buckets,
-                          size_t count);
+void recording_writer_add_event(struct recording_writer *recording_writer, struct event event);
+void recording_writer_add_sample(struct recording_writer *recording_writer,
+                                 const struct sample *sample);
+void recording_writer_add_latencies(struct recording_writer *recording_writer,
+                                    const struct latency_bucket *buckets, size_t count);
 
 /* Marks the recording whole, until more is added. */
-void scribe_add_end(struct scribe *scribe);
+void recording_writer_add_end(struct recording_writer *recording_writer);
 
 /* Writes what has been collected. After a failure nothing more is written. */
-int scribe_flush(struct scribe *scribe);
+int recording_writer_flush(struct recording_writer *recording_writer);

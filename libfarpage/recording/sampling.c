@@ -25,12 +25,12 @@ static uint64_t kept_near(unsigned level, uint64_t page)
     return group << CHUNK_BITS;
 }
 
-bool thinning_keeps(unsigned level, uint64_t page)
+bool sampling_keeps(unsigned level, uint64_t page)
 {
     return page - kept_near(level, page) < CHUNK_PAGES;
 }
 
-uint64_t thinning_count_below(unsigned level, uint64_t page)
+uint64_t sampling_count_below(unsigned level, uint64_t page)
 {
     uint64_t first = kept_near(level, page);
     return (page >> (CHUNK_BITS + level) << CHUNK_BITS) +
@@ -43,16 +43,16 @@ static void skip(struct event *rest, uint64_t count)
     rest->count -= count;
 }
 
-bool thinning_next(unsigned level, struct event *rest, struct event *part)
+bool sampling_next(unsigned level, struct event *rest, struct event *part)
 {
     bool is_whole = rest->kind > EVENT_PRESENT;
-    while (!is_whole && rest->count > 0 && !thinning_keeps(level, rest->page))
+    while (!is_whole && rest->count > 0 && !sampling_keeps(level, rest->page))
         skip(rest, 1);
     *part = *rest;
     if (!is_whole) {
         part->count = 0;
         while (part->count < rest->count && part->count < MOST_PAGES_IN_EVENT &&
-               thinning_keeps(level, event_page(rest, part->count)))
+               sampling_keeps(level, event_page(rest, part->count)))
             part->count++;
     }
     skip(rest, part->count);

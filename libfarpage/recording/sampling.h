@@ -10,10 +10,10 @@
  * kept at all lower levels too, so what was written before a level rose can be thinned to match.
  */
 
-bool thinning_keeps(unsigned level, uint64_t page);
+bool sampling_keeps(unsigned level, uint64_t page);
 
 /* The kept pages below this one. Numbering them so closes up the gaps, and a scan stays a scan. */
-uint64_t thinning_count_below(unsigned level, uint64_t page);
+uint64_t sampling_count_below(unsigned level, uint64_t page);
 
 /* The next part of `*rest` that is kept, in pieces of at most MOST_PAGES_IN_EVENT touches. */
-bool thinning_next(unsigned level, struct event *rest, struct event *part);
+bool sampling_next(unsigned level, struct event *rest, struct event *part);

@@ -5,18 +5,18 @@
 #include "regions/shim.h"
 #include "regions/standalone.h"
 
-static struct range pages_of(enum call_kind kind, uint64_t start, uint64_t bytes)
+static struct range pages_of(enum request_kind kind, uint64_t start, uint64_t bytes)
 {
     uint64_t end = min_u64(start + bytes, ADDRESS_LIMIT);
     if (start >= end)
         return (struct range){0};
     /* The rest of a page at either end may be in use. */
-    if (kind == CALL_EVICT)
+    if (kind == REQUEST_EVICT)
         return (struct range){page_ceil(start), page_floor(end)};
     return (struct range){page_floor(start), page_ceil(end)};
 }
 
-static int give(enum call_kind kind, const void *address, size_t bytes)
+static int give(enum request_kind kind, const void *address, size_t bytes)
 {
     struct error *error = failure_of_thread();
     if (bytes > UINTPTR_MAX - (uintptr_t)address)
@@ -28,7 +28,8 @@ static int give(enum call_kind kind, const void *address, size_t bytes)
     if (status < 0 || range_is_empty(range) || standalone_is_stray())
         return status;
     /* The shim leaves a small process unattached, with nothing to fetch or let go of. */
-    if (shim && (kind == CALL_EVICT || kind == CALL_KEEP) && (status = shim->demand(error)) < 0)
+    if (shim && (kind == REQUEST_EVICT || kind == REQUEST_KEEP) &&
+        (status = shim->demand(error)) < 0)
         return status;
 
     struct keep_answer answer = shim ? shim->hint(kind, range) : attachment_hint(kind, range);
@@ -45,20 +46,20 @@ static int give(enum call_kind kind, const void *address, size_t bytes)
 
 int farpage_region_prefetch(const void *address, size_t bytes)
 {
-    return give(CALL_PREFETCH, address, bytes);
+    return give(REQUEST_PREFETCH, address, bytes);
 }
 
 int farpage_region_evict(const void *address, size_t bytes)
 {
-    return give(CALL_EVICT, address, bytes);
+    return give(REQUEST_EVICT, address, bytes);
 }
 
 int farpage_region_keep_local(const void *address, size_t bytes)
 {
-    return give(CALL_KEEP, address, bytes);
+    return give(REQUEST_KEEP, address, bytes);
 }
 
 int farpage_region_let_go(const void *address, size_t bytes)
 {
-    return give(CALL_RELEASE, address, bytes);
+    return give(REQUEST_RELEASE, address, bytes);
 }

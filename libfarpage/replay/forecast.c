@@ -151,7 +151,7 @@ uint64_t forecast_ample_budget(const struct forecast *forecast, struct replay_se
     settings.budget = recording->job.budget_pages;
     /* The buffers grow with the budget, but more slowly. */
     for (uint64_t needed; (needed = footprint + replay_buffer_pages(recording, settings) +
-                                    headway_for(settings.budget)) > settings.budget;)
+                                    free_reserve_for(settings.budget)) > settings.budget;)
         settings.budget = needed;
     return settings.budget;
 }

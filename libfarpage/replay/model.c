@@ -59,9 +59,10 @@ void model_destroy(struct model *model)
     free(model->processes);
 }
 
-static struct pace pace_of(const struct model *model)
+static struct policy_clock policy_clock_of(const struct model *model)
 {
-    return (struct pace){(model->installs / PAGES_PER_TICK) & MARK_MASK, model->shape.budget};
+    return (struct policy_clock){(model->installs / PAGES_PER_TICK) & MARK_MASK,
+                                 model->shape.budget};
 }
 
 static void set_state(struct model *model, struct model_process *process, struct page *page,
@@ -90,12 +91,12 @@ static void bring_in(struct model *model, struct model_process *process, uint64_
                      struct page *page, bool in_stream)
 {
     if (page->state != PAGE_UNTOUCHED)
-        replacement_note_return(page, pace_of(model), in_stream && page->state == PAGE_FAR);
+        replacement_note_return(page, policy_clock_of(model), in_stream && page->state == PAGE_FAR);
     model->counts.rescued += page->state == PAGE_INACTIVE;
     model->counts.fetched += page->state == PAGE_FAR;
     model->installs++;
     set_state(model, process, page, PAGE_RESIDENT);
-    page->mark = pace_of(model).now;
+    page->mark = policy_clock_of(model).now;
     enqueue(process, address, page);
 }
 
@@ -104,7 +105,7 @@ static void evict_order(struct model *model)
     struct model_process *coldest = model->processes[0];
     int64_t coldness = -1;
     for (size_t i = 0; i < model->process_count; i++) {
-        int64_t own = replacement_coldness(&model->processes[i]->resident, pace_of(model));
+        int64_t own = replacement_coldness(&model->processes[i]->resident, policy_clock_of(model));
         if (own > coldness) {
             coldest = model->processes[i];
             coldness = own;
@@ -112,8 +113,9 @@ static void evict_order(struct model *model)
     }
     uint64_t address;
     struct page *page;
-    for (uint32_t i = 0; i < model->shape.order &&
-                         (page = replacement_pick(&coldest->resident, pace_of(model), &address));
+    for (uint32_t i = 0;
+         i < model->shape.order &&
+         (page = replacement_pick(&coldest->resident, policy_clock_of(model), &address));
          i++) {
         set_state(model, coldest, page, PAGE_INACTIVE);
         page->mark = model->installs & MARK_MASK;
@@ -133,7 +135,7 @@ static void write_back(struct model *model)
     while (model->in_state[PAGE_INACTIVE] > model->shape.inactive && fullest->inactive_count > 0) {
         struct page *page = page_queue_pop(&fullest->inactive, &address);
         set_state(model, fullest, page, PAGE_FAR);
-        page->mark = pace_of(model).now;
+        page->mark = policy_clock_of(model).now;
         model->counts.gone_far++;
     }
 }

@@ -118,7 +118,7 @@ static void make_unseen_touches(struct run *run, uint32_t tick)
 
 static uint64_t closed_up(const struct run *run, uint64_t number)
 {
-    return thinning_count_below(run->replay->level, number);
+    return sampling_count_below(run->replay->level, number);
 }
 
 static void touch(struct run *run, struct model_process *process, const struct event *event,
@@ -212,7 +212,7 @@ struct replay *replay_open(const struct recording *recording)
 {
     struct replay *replay = must_have(calloc(1, sizeof *replay));
     replay->recording = recording;
-    replay->level = (unsigned)__builtin_ctzll(recording->thinning);
+    replay->level = (unsigned)__builtin_ctzll(recording->sampling);
     replay->inactive_ticks =
         (uint32_t)(inactive_pages_for(recording->job.budget_pages) / PAGES_PER_TICK);
     replay->local_until = must_have(calloc(recording->event_count + 1, sizeof(uint32_t)));
@@ -258,7 +258,7 @@ struct model_counts replay_run(const struct replay *replay, struct replay_settin
     uint64_t buffers = min_u64(replay_buffer_pages(replay->recording, settings), budget / 2);
     struct model_shape shape = {
         .budget = budget >> replay->level,
-        .resident = (budget - buffers - headway_for(budget)) >> replay->level,
+        .resident = (budget - buffers - free_reserve_for(budget)) >> replay->level,
         .inactive = inactive_pages_for(budget) >> replay->level,
         .order = (uint32_t)max_u64(order_pages_for(budget) >> replay->level, 1),
         .window = settings.window,

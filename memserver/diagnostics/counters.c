@@ -1,3 +1,3 @@
 #include "diagnostics/counters.h"
 
-struct tally tally;
+struct counters counters;

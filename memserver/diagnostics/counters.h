@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* The numbers that only the metrics read. */
-struct tally {
+struct counters {
     _Atomic uint64_t connections; /* Open now, over TCP and RDMA. */
     _Atomic uint64_t refused_connections;
     _Atomic uint64_t refused_borrows;
@@ -17,4 +17,4 @@ struct tally {
     _Atomic uint64_t handle_recalls;
 };
 
-extern struct tally tally;
+extern struct counters counters;

@@ -16,26 +16,26 @@ enum {
     LINES_IN_PERIOD = 10
 };
 
-/* False if the line is to be left out. Otherwise `before` is the throttle as it found it. */
-static bool take_turn(struct throttle *throttle, struct throttle *before)
+/* False if the line is to be left out. Otherwise `before` is the log limit as it found it. */
+static bool take_turn(struct log_limit *log_limit, struct log_limit *before)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
     uint64_t now = clock_now();
-    if (now >= throttle->period_end)
-        *throttle = (struct throttle){.period_end = now + PERIOD, .omitted = throttle->omitted};
-    *before = *throttle;
-    bool has_turn = throttle->shown < LINES_IN_PERIOD;
-    throttle->shown += has_turn;
-    throttle->omitted = has_turn ? 0 : throttle->omitted + 1;
+    if (now >= log_limit->period_end)
+        *log_limit = (struct log_limit){.period_end = now + PERIOD, .omitted = log_limit->omitted};
+    *before = *log_limit;
+    bool has_turn = log_limit->shown < LINES_IN_PERIOD;
+    log_limit->shown += has_turn;
+    log_limit->omitted = has_turn ? 0 : log_limit->omitted + 1;
     pthread_mutex_unlock(&lock);
     return has_turn;
 }
 
-void throttle_warn(struct throttle *throttle, const char *format, ...)
+void log_limit_warn(struct log_limit *log_limit, const char *format, ...)
 {
-    struct throttle before;
-    if (!take_turn(throttle, &before))
+    struct log_limit before;
+    if (!take_turn(log_limit, &before))
         return;
 
     struct error line;

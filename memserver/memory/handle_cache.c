@@ -85,7 +85,7 @@ static void displace_colder(struct handle_cache *cache, struct cached_handle *ca
     TAILQ_REMOVE(&cache->granted, victim, link);
     TAILQ_INSERT_TAIL(&cache->recalled, victim, link);
     LIST_INSERT_HEAD(&victim->owner->unanswered, victim, unanswered_link);
-    tally.handle_recalls++;
+    counters.handle_recalls++;
 }
 
 /* Pinning a slab is slow, so it lets go of the lock meanwhile. */

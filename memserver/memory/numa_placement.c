@@ -75,7 +75,7 @@ static void run_on_node(int node)
     numa_free_cpumask(cpus);
 }
 
-int placement_apply(int node, const union endpoint *endpoint, struct error *error)
+int numa_placement_apply(int node, const union endpoint *endpoint, struct error *error)
 {
     bool chosen = node != NETWORK_CARD_NODE;
     if (numa_available() < 0)

@@ -29,7 +29,7 @@ struct ibv_mr *registration_begin(struct ibv_pd *domain, uint8_t *slab)
         ibv_reg_mr(domain, slab, SLAB_BYTES,
                    IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE);
     if (region)
-        tally.registered_bytes += SLAB_BYTES;
+        counters.registered_bytes += SLAB_BYTES;
     return region;
 }
 
@@ -40,7 +40,7 @@ void registration_end(struct ibv_mr *region)
     if (failure)
         log_line(LOG_WARN, "cannot deregister a slab (%s): its memory is lost", strerror(failure));
     else
-        tally.registered_bytes -= SLAB_BYTES;
+        counters.registered_bytes -= SLAB_BYTES;
 }
 
 /*
@@ -73,12 +73,12 @@ static uint64_t slabs_for(uint64_t device_regions)
     return device_regions / 2;
 }
 
-bool registration_plan(struct stock *stock, uint64_t device_regions)
+bool registration_plan(struct slab_allocator *allocator, uint64_t device_regions)
 {
     char size[QUANTITY_TEXT_BYTES];
-    uint64_t all = stock->capacity / SLAB_BYTES;
-    uint64_t possible = min_u64(lockable_slabs(stock->capacity), slabs_for(device_regions));
-    uint64_t asked = min_u64(stock->registered_memory / SLAB_BYTES, all);
+    uint64_t all = allocator->capacity / SLAB_BYTES;
+    uint64_t possible = min_u64(lockable_slabs(allocator->capacity), slabs_for(device_regions));
+    uint64_t asked = min_u64(allocator->registered_memory / SLAB_BYTES, all);
     uint64_t slabs = asked ? asked : possible;
     if (slabs == 0)
         return false;
@@ -95,15 +95,16 @@ bool registration_plan(struct stock *stock, uint64_t device_regions)
              asked ? ""
                    : ", so workers serve the rest, which is slower; raise `ulimit -l` "
                      "(LimitMEMLOCK=infinity under systemd)");
-    handle_cache_init(&stock->handles, slabs);
+    handle_cache_init(&allocator->handles, slabs);
     return true;
 }
 
-struct handle_cache *registration_cache_for(struct stock *stock, struct ibv_context *device)
+struct handle_cache *registration_cache_for(struct slab_allocator *allocator,
+                                            struct ibv_context *device)
 {
     static struct device_cache *known;
-    if (stock->handles.limit > 0)
-        return &stock->handles;
+    if (allocator->handles.limit > 0)
+        return &allocator->handles;
     struct device_cache *entry = known;
     while (entry && entry->device != device)
         entry = entry->next;
@@ -114,7 +115,7 @@ struct handle_cache *registration_cache_for(struct stock *stock, struct ibv_cont
         known = entry;
         char size[QUANTITY_TEXT_BYTES];
         uint64_t slabs = max_u64(slabs_for((uint64_t)limits.max_mr), 1);
-        if (slabs < stock->capacity / SLAB_BYTES) {
+        if (slabs < allocator->capacity / SLAB_BYTES) {
             handle_cache_init(&entry->cache, slabs);
             log_line(LOG_WARN,
                      "keeping at most %s registered with %s, which takes no more, so workers serve "

@@ -4,85 +4,88 @@
 
 #include <inttypes.h>
 
-int stock_init(struct stock *stock, uint64_t capacity)
+int slab_allocator_init(struct slab_allocator *allocator, uint64_t capacity)
 {
-    *stock = (struct stock){.capacity = capacity - capacity % SLAB_BYTES};
-    pthread_mutex_init(&stock->lock, NULL);
-    return shelf_init(&stock->shelf, capacity / SLAB_BYTES);
+    *allocator = (struct slab_allocator){.capacity = capacity - capacity % SLAB_BYTES};
+    pthread_mutex_init(&allocator->lock, NULL);
+    return slab_arena_init(&allocator->slab_arena, capacity / SLAB_BYTES);
 }
 
 /* The total is logged under the lock, so that the last line always tells the present. */
-enum wire_status stock_lend(struct stock *stock, const char *borrower, uint8_t **memory)
+enum wire_status slab_allocator_lend(struct slab_allocator *allocator, const char *borrower,
+                                     uint8_t **memory)
 {
-    pthread_mutex_lock(&stock->lock);
-    enum wire_status status = stock->lent < stock->capacity ? WIRE_OK : WIRE_FULL;
-    if (stock->health == WIRE_HEALTH_DRAINED)
+    pthread_mutex_lock(&allocator->lock);
+    enum wire_status status = allocator->lent < allocator->capacity ? WIRE_OK : WIRE_FULL;
+    if (allocator->health == WIRE_HEALTH_DRAINED)
         status = WIRE_DRAINED;
     if (status == WIRE_OK) {
-        stock->lent += SLAB_BYTES;
-        log_line(LOG_DEBUG, "lent a slab to %s; %" PRIu64 " bytes now lent", borrower, stock->lent);
+        allocator->lent += SLAB_BYTES;
+        log_line(LOG_DEBUG, "lent a slab to %s; %" PRIu64 " bytes now lent", borrower,
+                 allocator->lent);
     }
-    pthread_mutex_unlock(&stock->lock);
+    pthread_mutex_unlock(&allocator->lock);
     if (status == WIRE_OK)
-        *memory = shelf_take(&stock->shelf);
+        *memory = slab_arena_take(&allocator->slab_arena);
     return status;
 }
 
-static void close_if_drained(struct stock *stock)
+static void close_if_drained(struct slab_allocator *allocator)
 {
-    if (stock->health == WIRE_HEALTH_DRAINING && stock->lent == 0) {
-        stock->health = WIRE_HEALTH_DRAINED;
+    if (allocator->health == WIRE_HEALTH_DRAINING && allocator->lent == 0) {
+        allocator->health = WIRE_HEALTH_DRAINED;
         log_line(LOG_INFO, "drained: nothing is lent");
     }
 }
 
-void stock_take_back(struct stock *stock, const char *borrower, uint8_t *memory)
+void slab_allocator_take_back(struct slab_allocator *allocator, const char *borrower,
+                              uint8_t *memory)
 {
-    /* It counts as lent until it is on the shelf, so a borrower always finds one there. */
-    shelf_put_back(&stock->shelf, memory);
-    pthread_mutex_lock(&stock->lock);
-    stock->lent -= SLAB_BYTES;
+    /* It counts as lent until it is in the slab arena, so a borrower always finds one there. */
+    slab_arena_put_back(&allocator->slab_arena, memory);
+    pthread_mutex_lock(&allocator->lock);
+    allocator->lent -= SLAB_BYTES;
     log_line(LOG_DEBUG, "took back a slab from %s; %" PRIu64 " bytes now lent", borrower,
-             stock->lent);
-    close_if_drained(stock);
-    pthread_mutex_unlock(&stock->lock);
+             allocator->lent);
+    close_if_drained(allocator);
+    pthread_mutex_unlock(&allocator->lock);
 }
 
-bool stock_drain(struct stock *stock, bool to_stop)
+bool slab_allocator_drain(struct slab_allocator *allocator, bool to_stop)
 {
-    pthread_mutex_lock(&stock->lock);
-    bool begins = stock->health == WIRE_HEALTH_UP;
-    stock->stopping |= to_stop;
+    pthread_mutex_lock(&allocator->lock);
+    bool begins = allocator->health == WIRE_HEALTH_UP;
+    allocator->stopping |= to_stop;
     if (begins) {
-        stock->health = WIRE_HEALTH_DRAINING;
+        allocator->health = WIRE_HEALTH_DRAINING;
         log_line(LOG_INFO, "draining");
-        close_if_drained(stock);
+        close_if_drained(allocator);
     }
-    pthread_mutex_unlock(&stock->lock);
+    pthread_mutex_unlock(&allocator->lock);
     return begins;
 }
 
-enum wire_status stock_cancel_drain(struct stock *stock)
+enum wire_status slab_allocator_cancel_drain(struct slab_allocator *allocator)
 {
-    pthread_mutex_lock(&stock->lock);
-    enum wire_status status = stock->health == WIRE_HEALTH_UP ? WIRE_UNCHANGED : WIRE_OK;
-    if (stock->stopping)
+    pthread_mutex_lock(&allocator->lock);
+    enum wire_status status = allocator->health == WIRE_HEALTH_UP ? WIRE_UNCHANGED : WIRE_OK;
+    if (allocator->stopping)
         status = WIRE_STOPPING;
     if (status == WIRE_OK) {
-        stock->health = WIRE_HEALTH_UP;
+        allocator->health = WIRE_HEALTH_UP;
         log_line(LOG_INFO, "the drain is cancelled");
     }
-    pthread_mutex_unlock(&stock->lock);
+    pthread_mutex_unlock(&allocator->lock);
     return status;
 }
 
-struct wire_news stock_news(struct stock *stock)
+struct wire_server_usage slab_allocator_usage(struct slab_allocator *allocator)
 {
-    pthread_mutex_lock(&stock->lock);
-    struct wire_news news = {.capacity = stock->capacity,
-                             .lent = stock->lent,
-                             .health = stock->health,
-                             .stopping = stock->stopping};
-    pthread_mutex_unlock(&stock->lock);
-    return news;
+    pthread_mutex_lock(&allocator->lock);
+    struct wire_server_usage server_usage = {.capacity = allocator->capacity,
+                                             .lent = allocator->lent,
+                                             .health = allocator->health,
+                                             .stopping = allocator->stopping};
+    pthread_mutex_unlock(&allocator->lock);
+    return server_usage;
 }

@@ -7,27 +7,30 @@
 #include <pthread.h>
 
 /* The memory that the server may lend. `borrower` is a name for the log. */
-struct stock {
+struct slab_allocator {
     uint64_t capacity;
     uint64_t quota;              /* For each job. 0: none. */
     uint64_t registered_memory;  /* As asked for, or 0. */
     struct handle_cache handles; /* With a limit of 0, slabs are registered while they are lent. */
-    struct shelf shelf;
+    struct slab_arena slab_arena;
     pthread_mutex_t lock;
     uint64_t lent;
     enum wire_health health;
     bool stopping;
 };
 
-int stock_init(struct stock *stock, uint64_t capacity);
+int slab_allocator_init(struct slab_allocator *allocator, uint64_t capacity);
 
 /* A slab of zeros, every page of it present. */
-enum wire_status stock_lend(struct stock *stock, const char *borrower, uint8_t **memory);
-void stock_take_back(struct stock *stock, const char *borrower, uint8_t *memory);
+enum wire_status slab_allocator_lend(struct slab_allocator *allocator, const char *borrower,
+                                     uint8_t **memory);
+void slab_allocator_take_back(struct slab_allocator *allocator, const char *borrower,
+                              uint8_t *memory);
 
-/* A draining stock lends until it is first empty, and then no more. False: it already was. */
-bool stock_drain(struct stock *stock, bool to_stop);
-enum wire_status stock_cancel_drain(struct stock *stock);
+/* A draining slab allocator lends until it is first empty, and then no more. False: it already was.
+ */
+bool slab_allocator_drain(struct slab_allocator *allocator, bool to_stop);
+enum wire_status slab_allocator_cancel_drain(struct slab_allocator *allocator);
 
 /* All but the counts of jobs. */
-struct wire_news stock_news(struct stock *stock);
+struct wire_server_usage slab_allocator_usage(struct slab_allocator *allocator);

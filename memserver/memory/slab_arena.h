@@ -6,16 +6,16 @@
 
 #define SLAB_BYTES (4 * MIB)
 
-/* The address space of all of a server's slabs. Those on the shelf hold no memory. */
-struct shelf {
+/* The address space of all of a server's slabs. Those in the slab arena hold no memory. */
+struct slab_arena {
     pthread_mutex_t lock;
     uint8_t **spare;
     uint64_t spare_count;
 };
 
-/* A shelf lasts as long as its process. */
-int shelf_init(struct shelf *shelf, uint64_t slabs);
+/* A slab arena lasts as long as its process. */
+int slab_arena_init(struct slab_arena *slab_arena, uint64_t slabs);
 
 /* A slab of zeros, every page of it present. The caller knows that one is left. */
-uint8_t *shelf_take(struct shelf *shelf);
-void shelf_put_back(struct shelf *shelf, uint8_t *slab);
+uint8_t *slab_arena_take(struct slab_arena *slab_arena);
+void slab_arena_put_back(struct slab_arena *slab_arena, uint8_t *slab);

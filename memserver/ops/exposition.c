@@ -47,21 +47,24 @@ static void write_heading(FILE *out, const char *name, const char *help)
             is_counter ? "counter" : "gauge");
 }
 
-static void write_numbers(FILE *out, const struct exhibit *exhibit)
+static void write_numbers(FILE *out, const struct metrics_snapshot *metrics_snapshot)
 {
-    const struct wire_news *news = &exhibit->news;
-    const struct tally *counts = exhibit->tally;
+    const struct wire_server_usage *server_usage = &metrics_snapshot->server_usage;
+    const struct counters *counts = metrics_snapshot->counters;
     const struct {
         const char *name;
         uint64_t value;
         const char *help;
     } numbers[] = {
-        {"capacity_bytes", news->capacity, "The most that the server lends."},
-        {"lent_bytes", news->lent, "Memory that jobs hold."},
-        {"quota_bytes", exhibit->quota ? min_u64(exhibit->quota, news->capacity) : news->capacity,
+        {"capacity_bytes", server_usage->capacity, "The most that the server lends."},
+        {"lent_bytes", server_usage->lent, "Memory that jobs hold."},
+        {"quota_bytes",
+         metrics_snapshot->quota ? min_u64(metrics_snapshot->quota, server_usage->capacity)
+                                 : server_usage->capacity,
          "The most that one job may hold."},
-        {"jobs", news->jobs, "Jobs that are connected."},
-        {"lost_jobs", news->lost_jobs, "Jobs that have lost their connection, in their grace."},
+        {"jobs", server_usage->jobs, "Jobs that are connected."},
+        {"lost_jobs", server_usage->lost_jobs,
+         "Jobs that have lost their connection, in their grace."},
         {"connections", counts->connections, "Open connections, over TCP and RDMA."},
         {"refused_connections_total", counts->refused_connections,
          "Connections that were turned away."},
@@ -82,7 +85,7 @@ static void write_numbers(FILE *out, const struct exhibit *exhibit)
 }
 
 /* A new job may get the port of a lost one, and two series must not have the same labels. */
-static uint32_t *count_namesakes(const struct wire_job *jobs, size_t count)
+static uint32_t *count_same_names(const struct wire_job *jobs, size_t count)
 {
     uint32_t *earlier = calloc(count + 1, sizeof *earlier);
     for (size_t i = 0; earlier && i < count; i++) {
@@ -94,47 +97,49 @@ static uint32_t *count_namesakes(const struct wire_job *jobs, size_t count)
 
 /* Leaves the braces open. Prometheus keeps the labels `job` and `instance` for itself. */
 static void begin_series(FILE *out, const char *name, const struct wire_job *job,
-                         uint32_t namesakes)
+                         uint32_t same_names)
 {
     fprintf(out, PREFIX "%s{name=\"", name);
     write_escaped(out, job->title, sizeof job->title);
     fputs("\",client=\"", out);
     write_escaped(out, job->name, sizeof job->name);
-    if (namesakes > 0)
-        fprintf(out, "#%u", namesakes + 1);
+    if (same_names > 0)
+        fprintf(out, "#%u", same_names + 1);
     fputc('"', out);
 }
 
 static int write_jobs(FILE *out, const struct wire_job *jobs, size_t count)
 {
-    uint32_t *namesakes = count_namesakes(jobs, count);
-    if (!namesakes)
+    uint32_t *same_names = count_same_names(jobs, count);
+    if (!same_names)
         return -ENOMEM;
     write_heading(out, "job_held_bytes", "Memory that the job holds.");
     for (size_t i = 0; i < count; i++) {
-        begin_series(out, "job_held_bytes", &jobs[i], namesakes[i]);
+        begin_series(out, "job_held_bytes", &jobs[i], same_names[i]);
         fprintf(out, "} %" PRIu64 "\n", jobs[i].held);
     }
     write_heading(out, "job_presence", "1 for what has become of the job's connection.");
     for (size_t i = 0; i < count; i++) {
         for (size_t state = 0; state < COUNT_OF(presences); state++) {
-            begin_series(out, "job_presence", &jobs[i], namesakes[i]);
+            begin_series(out, "job_presence", &jobs[i], same_names[i]);
             fprintf(out, ",state=\"%s\"} %d\n", presences[state], jobs[i].presence == state);
         }
     }
-    free(namesakes);
+    free(same_names);
     return 0;
 }
 
-int exposition_write(const struct exhibit *exhibit, FILE *out)
+int exposition_write(const struct metrics_snapshot *metrics_snapshot, FILE *out)
 {
-    const struct wire_news *news = &exhibit->news;
+    const struct wire_server_usage *server_usage = &metrics_snapshot->server_usage;
     write_heading(out, "build_info", "Always 1. The labels name the release.");
     fprintf(out, PREFIX "build_info{version=\"%s\",protocol=\"%d\"} 1\n", FARPAGE_VERSION,
             WIRE_VERSION);
     write_heading(out, "health", "1 for the state that the server is in.");
     for (size_t state = 0; state < COUNT_OF(healths); state++)
-        fprintf(out, PREFIX "health{state=\"%s\"} %d\n", healths[state], news->health == state);
-    write_numbers(out, exhibit);
-    return write_jobs(out, exhibit->jobs, (size_t)news->jobs + news->lost_jobs);
+        fprintf(out, PREFIX "health{state=\"%s\"} %d\n", healths[state],
+                server_usage->health == state);
+    write_numbers(out, metrics_snapshot);
+    return write_jobs(out, metrics_snapshot->jobs,
+                      (size_t)server_usage->jobs + server_usage->lost_jobs);
 }

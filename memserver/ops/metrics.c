@@ -25,13 +25,14 @@ int metrics_parse_address(const char *text, struct address *address, struct erro
 /* The caller frees it. NULL: out of memory. */
 static char *describe(struct server *server)
 {
-    struct exhibit exhibit = {.quota = server->stock.quota, .tally = &tally};
-    struct wire_job *jobs = roster_survey(&server->roster, &exhibit.news);
-    exhibit.jobs = jobs;
+    struct metrics_snapshot metrics_snapshot = {.quota = server->allocator.quota,
+                                                .counters = &counters};
+    struct wire_job *jobs = job_table_survey(&server->job_table, &metrics_snapshot.server_usage);
+    metrics_snapshot.jobs = jobs;
     char *text = NULL;
     size_t length;
     FILE *out = jobs ? open_memstream(&text, &length) : NULL;
-    bool is_whole = out && exposition_write(&exhibit, out) == 0 && !ferror(out);
+    bool is_whole = out && exposition_write(&metrics_snapshot, out) == 0 && !ferror(out);
     if (out && fclose(out) != 0)
         is_whole = false;
     free(jobs);

@@ -61,7 +61,7 @@ static void destroy_connection(void *owner)
         ibv_destroy_cq(pair->completions);
     if (pair->calls)
         rdma_calls_strip(pair->calls);
-    tally.connections -= pair->was_accepted;
+    counters.connections -= pair->was_accepted;
     if (pair->session)
         session_leave(pair->session, &pair->member);
     /* This waits until the id's events are acknowledged, and they use the rest until then. */
@@ -71,7 +71,7 @@ static void destroy_connection(void *owner)
     free(pair);
 }
 
-static int equip_for_data(struct queue_pair *pair, struct ibv_pd *domain)
+static int prepare_for_data(struct queue_pair *pair, struct ibv_pd *domain)
 {
     pair->completions = completions_create(pair->id->verbs, 1, NULL);
     if (!pair->completions)
@@ -100,8 +100,8 @@ static int accept_pair(struct queue_pair *pair, struct ibv_pd *domain, uint8_t r
 {
     struct rdma_admission admission = {.status = WIRE_OK};
     int status = pair->calls
-                     ? rdma_calls_equip(pair->calls, pair->session, pair->id, domain, &admission)
-                     : equip_for_data(pair, domain);
+                     ? rdma_calls_prepare(pair->calls, pair->session, pair->id, domain, &admission)
+                     : prepare_for_data(pair, domain);
     admission.is_on_demand = is_on_demand;
     rdma_device_set_ack_timeout(pair->id);
     struct rdma_conn_param parameters = {.private_data = &admission,
@@ -135,7 +135,8 @@ static enum wire_status admit(struct server *server, struct queue_pair *pair,
     if (hello.purpose == WIRE_CALLS &&
         !(pair->calls = rdma_calls_create(server->workers, destroy_connection, pair)))
         return WIRE_NO_MEMORY;
-    enum wire_status joined = roster_join(&server->roster, &hello, &pair->member, &pair->session);
+    enum wire_status joined =
+        job_table_join(&server->job_table, &hello, &pair->member, &pair->session);
     if (joined != WIRE_OK)
         return joined;
 
@@ -148,7 +149,7 @@ static enum wire_status admit(struct server *server, struct queue_pair *pair,
             *reason = "its session has no protection domain on this device";
             return WIRE_BAD_REQUEST;
         }
-        cache = registration_cache_for(&server->stock, pair->id->verbs);
+        cache = registration_cache_for(&server->allocator, pair->id->verbs);
         session_use_cache(pair->session, cache);
     }
 
@@ -169,12 +170,12 @@ static enum wire_status admit(struct server *server, struct queue_pair *pair,
 
 static void reject(struct rdma_cm_id *id, enum wire_status status, const char *reason)
 {
-    static struct throttle refusals;
+    static struct log_limit refusals;
     char name[ADDRESS_TEXT_BYTES];
-    throttle_warn(&refusals, "refused an RDMA connection from %s: %s",
-                  endpoint_format((union endpoint *)rdma_get_peer_addr(id), name),
-                  reason ? reason : wire_status_text(status));
-    tally.refused_connections++;
+    log_limit_warn(&refusals, "refused an RDMA connection from %s: %s",
+                   endpoint_format((union endpoint *)rdma_get_peer_addr(id), name),
+                   reason ? reason : wire_status_text(status));
+    counters.refused_connections++;
     struct rdma_admission admission = {.status = (uint16_t)status};
     rdma_reject(id, &admission, sizeof admission);
 }
@@ -200,7 +201,7 @@ static void answer_request(struct server *server, struct rdma_cm_event *event)
         destroy_connection(pair);
     } else {
         pair->was_accepted = true;
-        tally.connections++;
+        counters.connections++;
         if (pair->calls)
             rdma_calls_serve(pair->calls);
     }
@@ -228,8 +229,8 @@ void rdma_listener_handle_event(struct server *server)
         return;
     }
     if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL && event->id->verbs) {
-        static struct throttle removals;
-        throttle_warn(
+        static struct log_limit removals;
+        log_limit_warn(
             &removals,
             "the RDMA device %s was removed; its jobs go on over TCP unless they asked for rdma://",
             ibv_get_device_name(event->id->verbs->device));

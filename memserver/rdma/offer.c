@@ -81,7 +81,7 @@ static enum wire_rdma_offer make_offer(struct server *server, struct rdma_event_
     struct device_limits limits = prepare_devices();
     if (limits.regions == 0 || fcntl(events->fd, F_SETFL, O_NONBLOCK) != 0)
         return WIRE_RDMA_UNUSABLE;
-    if (!registration_plan(&server->stock, limits.regions))
+    if (!registration_plan(&server->allocator, limits.regions))
         return WIRE_RDMA_LOCK_LIMIT;
 
     welcome->rdma_reads = (uint8_t)limits.reads;

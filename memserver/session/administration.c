@@ -9,9 +9,9 @@ static enum wire_status perform(struct server *server, struct wire_call call)
     case WIRE_SURVEY:
         return WIRE_OK;
     case WIRE_DRAIN:
-        return roster_drain(&server->roster, false) ? WIRE_OK : WIRE_UNCHANGED;
+        return job_table_drain(&server->job_table, false) ? WIRE_OK : WIRE_UNCHANGED;
     case WIRE_CANCEL_DRAIN:
-        return stock_cancel_drain(&server->stock);
+        return slab_allocator_cancel_drain(&server->allocator);
     default:
         return WIRE_BAD_REQUEST;
     }
@@ -20,10 +20,10 @@ static enum wire_status perform(struct server *server, struct wire_call call)
 static int send_report(struct server *server, struct tunnel *tunnel, enum wire_status verdict)
 {
     struct wire_report report = {.status = verdict};
-    struct wire_job *jobs = roster_survey(&server->roster, &report.news);
+    struct wire_job *jobs = job_table_survey(&server->job_table, &report.server_usage);
     if (!jobs)
         return -ENOMEM;
-    size_t count = (size_t)report.news.jobs + report.news.lost_jobs;
+    size_t count = (size_t)report.server_usage.jobs + report.server_usage.lost_jobs;
     int status = tunnel_send(tunnel, &report, sizeof report, NULL);
     if (status == 0)
         status = tunnel_send(tunnel, jobs, count * sizeof *jobs, NULL);

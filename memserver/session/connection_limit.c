@@ -13,92 +13,97 @@
 
 enum {
     DEFAULT_MOST_ADMITTED = 4096,
-    MOST_STRANGERS = 512,
+    MOST_PENDING_CONNECTIONS = 512,
     RESERVED_SHARE = 8,
 };
 
-void gate_init(struct gate *gate, uint32_t most_admitted)
+void connection_limit_init(struct connection_limit *limit, uint32_t most_admitted)
 {
     struct rlimit files = {.rlim_cur = RLIM_INFINITY};
     getrlimit(RLIMIT_NOFILE, &files);
     uint32_t wanted = most_admitted ? most_admitted : DEFAULT_MOST_ADMITTED;
-    *gate = (struct gate){.most_admitted = (uint32_t)min_u64(wanted, files.rlim_cur / 2),
-                          .most_strangers = (uint32_t)min_u64(MOST_STRANGERS, files.rlim_cur / 4)};
-    TAILQ_INIT(&gate->strangers);
-    pthread_mutex_init(&gate->lock, NULL);
-    pthread_cond_init(&gate->stranger_left, NULL);
-    if (gate->most_admitted < wanted)
+    *limit = (struct connection_limit){
+        .most_admitted = (uint32_t)min_u64(wanted, files.rlim_cur / 2),
+        .most_pending = (uint32_t)min_u64(MOST_PENDING_CONNECTIONS, files.rlim_cur / 4)};
+    TAILQ_INIT(&limit->pending);
+    pthread_mutex_init(&limit->lock, NULL);
+    pthread_cond_init(&limit->pending_left, NULL);
+    if (limit->most_admitted < wanted)
         log_line(most_admitted ? LOG_WARN : LOG_INFO,
                  "--max-connections is lowered to %u, half of the limit on open files; raise "
                  "`ulimit -n`",
-                 gate->most_admitted);
+                 limit->most_admitted);
 }
 
-/* Returns once there is one stranger fewer. A shutdown ends whatever a stranger's thread awaits. */
-static void shed_oldest(struct gate *gate)
+/* Returns once there is one pending connection fewer. A shutdown ends whatever its thread awaits.
+ */
+static void shed_oldest(struct connection_limit *limit)
 {
-    const uint32_t count = gate->stranger_count;
-    const struct pass *oldest = TAILQ_FIRST(&gate->strangers);
+    const uint32_t count = limit->pending_count;
+    const struct connection_slot *oldest = TAILQ_FIRST(&limit->pending);
     uint64_t until = oldest->entered_at + SHORTEST_STAY;
     struct timespec time = clock_timespec(until);
-    while (gate->stranger_count == count && clock_now() < until)
-        pthread_cond_clockwait(&gate->stranger_left, &gate->lock, CLOCK_MONOTONIC, &time);
-    if (gate->stranger_count == count)
+    while (limit->pending_count == count && clock_now() < until)
+        pthread_cond_clockwait(&limit->pending_left, &limit->lock, CLOCK_MONOTONIC, &time);
+    if (limit->pending_count == count)
         shutdown(oldest->socket, SHUT_RDWR);
-    while (gate->stranger_count == count)
-        pthread_cond_wait(&gate->stranger_left, &gate->lock);
+    while (limit->pending_count == count)
+        pthread_cond_wait(&limit->pending_left, &limit->lock);
 }
 
-bool gate_shed_stranger(struct gate *gate)
+bool connection_limit_shed_pending_connection(struct connection_limit *limit)
 {
-    pthread_mutex_lock(&gate->lock);
-    bool has_stranger = gate->stranger_count > 0;
-    if (has_stranger)
-        shed_oldest(gate);
-    pthread_mutex_unlock(&gate->lock);
-    return has_stranger;
+    pthread_mutex_lock(&limit->lock);
+    bool has_pending_connection = limit->pending_count > 0;
+    if (has_pending_connection)
+        shed_oldest(limit);
+    pthread_mutex_unlock(&limit->lock);
+    return has_pending_connection;
 }
 
-void gate_enter(struct gate *gate, struct pass *pass, int socket)
+void connection_limit_enter(struct connection_limit *limit, struct connection_slot *slot,
+                            int socket)
 {
-    pthread_mutex_lock(&gate->lock);
-    if (gate->stranger_count == gate->most_strangers)
-        shed_oldest(gate);
-    *pass = (struct pass){.socket = socket, .entered_at = clock_now()};
-    TAILQ_INSERT_TAIL(&gate->strangers, pass, link);
-    gate->stranger_count++;
-    tally.connections++;
-    pthread_mutex_unlock(&gate->lock);
+    pthread_mutex_lock(&limit->lock);
+    if (limit->pending_count == limit->most_pending)
+        shed_oldest(limit);
+    *slot = (struct connection_slot){.socket = socket, .entered_at = clock_now()};
+    TAILQ_INSERT_TAIL(&limit->pending, slot, link);
+    limit->pending_count++;
+    counters.connections++;
+    pthread_mutex_unlock(&limit->lock);
 }
 
-static void remove_stranger(struct gate *gate, struct pass *pass)
+static void remove_pending_connection(struct connection_limit *limit, struct connection_slot *slot)
 {
-    TAILQ_REMOVE(&gate->strangers, pass, link);
-    gate->stranger_count--;
-    pthread_cond_signal(&gate->stranger_left);
+    TAILQ_REMOVE(&limit->pending, slot, link);
+    limit->pending_count--;
+    pthread_cond_signal(&limit->pending_left);
 }
 
-bool gate_admit(struct gate *gate, struct pass *pass, enum precedence precedence)
+bool connection_limit_admit(struct connection_limit *limit, struct connection_slot *slot,
+                            enum precedence precedence)
 {
-    uint32_t reserved = precedence == PRECEDENCE_NEW_JOB ? gate->most_admitted / RESERVED_SHARE : 0;
-    pthread_mutex_lock(&gate->lock);
-    pass->is_admitted =
-        precedence == PRECEDENCE_REPLACEMENT || gate->admitted + reserved < gate->most_admitted;
-    if (pass->is_admitted) {
-        remove_stranger(gate, pass);
-        gate->admitted++;
+    uint32_t reserved =
+        precedence == PRECEDENCE_NEW_JOB ? limit->most_admitted / RESERVED_SHARE : 0;
+    pthread_mutex_lock(&limit->lock);
+    slot->is_admitted =
+        precedence == PRECEDENCE_REPLACEMENT || limit->admitted + reserved < limit->most_admitted;
+    if (slot->is_admitted) {
+        remove_pending_connection(limit, slot);
+        limit->admitted++;
     }
-    pthread_mutex_unlock(&gate->lock);
-    return pass->is_admitted;
+    pthread_mutex_unlock(&limit->lock);
+    return slot->is_admitted;
 }
 
-void gate_leave(struct gate *gate, struct pass *pass)
+void connection_limit_leave(struct connection_limit *limit, struct connection_slot *slot)
 {
-    pthread_mutex_lock(&gate->lock);
-    if (pass->is_admitted)
-        gate->admitted--;
+    pthread_mutex_lock(&limit->lock);
+    if (slot->is_admitted)
+        limit->admitted--;
     else
-        remove_stranger(gate, pass);
-    tally.connections--;
-    pthread_mutex_unlock(&gate->lock);
+        remove_pending_connection(limit, slot);
+    counters.connections--;
+    pthread_mutex_unlock(&limit->lock);
 }

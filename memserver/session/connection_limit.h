@@ -1,7 +1,7 @@
 #pragma once
 
 /*
- * Bounds the server's TCP connections. Each is a stranger until it is admitted. Strangers have
+ * Bounds the server's TCP connections. Each is pending until it is admitted. Pending ones have
  * places of their own, where the newest displaces the oldest, so they can keep no job out.
  */
 
@@ -10,21 +10,21 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-struct pass {
+struct connection_slot {
     int socket;
     bool is_admitted;
     uint64_t entered_at;
-    TAILQ_ENTRY(pass) link;
+    TAILQ_ENTRY(connection_slot) link;
 };
 
-struct gate {
+struct connection_limit {
     uint32_t most_admitted;
-    uint32_t most_strangers;
+    uint32_t most_pending;
     pthread_mutex_t lock;
-    pthread_cond_t stranger_left;
+    pthread_cond_t pending_left;
     uint32_t admitted;
-    uint32_t stranger_count;
-    TAILQ_HEAD(, pass) strangers;
+    uint32_t pending_count;
+    TAILQ_HEAD(, connection_slot) pending;
 };
 
 enum precedence {
@@ -34,14 +34,17 @@ enum precedence {
 };
 
 /* Lowers both limits to fit the limit on open files. 0 asks for the default. */
-void gate_init(struct gate *gate, uint32_t most_admitted);
+void connection_limit_init(struct connection_limit *limit, uint32_t most_admitted);
 
-/* For the thread that accepts. Each may wait briefly. The second is false with no stranger. */
-void gate_enter(struct gate *gate, struct pass *pass, int socket);
-bool gate_shed_stranger(struct gate *gate);
+/* For the thread that accepts. Each may wait briefly. The second is false with no pending
+ * connection. */
+void connection_limit_enter(struct connection_limit *limit, struct connection_slot *slot,
+                            int socket);
+bool connection_limit_shed_pending_connection(struct connection_limit *limit);
 
-/* False: there is no place, and it stays a stranger. */
-bool gate_admit(struct gate *gate, struct pass *pass, enum precedence precedence);
+/* False: there is no place, and it stays pending. */
+bool connection_limit_admit(struct connection_limit *limit, struct connection_slot *slot,
+                            enum precedence precedence);
 
 /* Call before the socket is closed. */
-void gate_leave(struct gate *gate, struct pass *pass);
+void connection_limit_leave(struct connection_limit *limit, struct connection_slot *slot);

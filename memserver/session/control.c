@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 
 /* A job's control connection, and the return that it has handed to the workers. */
-struct desk {
+struct control_state {
     struct task task;
     struct server *server;
     struct tenant *tenant;
@@ -21,18 +21,19 @@ struct desk {
 
 static void take_back(struct task *task)
 {
-    struct desk *desk = (struct desk *)task;
-    desk->answer.status = session_take_back(tenant_session(desk->tenant), desk->call.argument);
-    sem_post(&desk->done);
+    struct control_state *control_state = (struct control_state *)task;
+    control_state->answer.status =
+        session_take_back(tenant_session(control_state->tenant), control_state->call.argument);
+    sem_post(&control_state->done);
 }
 
-static enum wire_status delegate_return(struct desk *desk)
+static enum wire_status delegate_return(struct control_state *control_state)
 {
-    desk->task.run = take_back;
-    workers_submit(desk->server->workers, &desk->task);
-    while (sem_wait(&desk->done) != 0)
+    control_state->task.run = take_back;
+    workers_submit(control_state->server->workers, &control_state->task);
+    while (sem_wait(&control_state->done) != 0)
         continue;
-    return desk->answer.status;
+    return control_state->answer.status;
 }
 
 static bool lacks_room(enum wire_status status)
@@ -41,114 +42,119 @@ static bool lacks_room(enum wire_status status)
 }
 
 /* On the job's own thread: on a busy machine the few workers could not fill slabs for all. */
-static enum wire_status lend(struct desk *desk)
+static enum wire_status lend(struct control_state *control_state)
 {
-    struct session *session = tenant_session(desk->tenant);
-    bool for_rdma = desk->call.argument & WIRE_BORROW_FOR_RDMA;
-    enum wire_status status = session_lend(session, for_rdma, &desk->answer);
+    struct session *session = tenant_session(control_state->tenant);
+    bool for_rdma = control_state->call.argument & WIRE_BORROW_FOR_RDMA;
+    enum wire_status status = session_lend(session, for_rdma, &control_state->answer);
     /* One more try follows the last search, since another thread may have made the room. */
     for (bool may_find_more = true; lacks_room(status) && may_find_more;) {
-        may_find_more = roster_make_room(&desk->server->roster);
-        status = session_lend(session, for_rdma, &desk->answer);
+        may_find_more = job_table_make_room(&control_state->server->job_table);
+        status = session_lend(session, for_rdma, &control_state->answer);
     }
     if (status != WIRE_OK)
-        tally.refused_borrows++;
+        counters.refused_borrows++;
     return status;
 }
 
-static enum wire_status perform(struct desk *desk)
+static enum wire_status perform(struct control_state *control_state)
 {
-    struct wire_call call = desk->call;
-    roster_note_call(&desk->server->roster, desk->tenant);
+    struct wire_call call = control_state->call;
+    job_table_note_call(&control_state->server->job_table, control_state->tenant);
     if (call.operation == WIRE_BORROW && (call.argument & ~(uint32_t)WIRE_BORROW_FOR_RDMA) == 0)
-        return lend(desk);
+        return lend(control_state);
     if (call.operation == WIRE_RETURN)
-        return delegate_return(desk);
+        return delegate_return(control_state);
     if (call.operation != WIRE_POLL || call.argument > WIRE_NO_ROOM)
         return WIRE_BAD_REQUEST;
-    roster_note_stance(&desk->server->roster, desk->tenant, call.argument);
+    job_table_note_drainability(&control_state->server->job_table, control_state->tenant,
+                                call.argument);
     return WIRE_OK;
 }
 
-static int send_answer(struct roster *roster, struct tunnel *tunnel, struct wire_answer answer)
+static int send_answer(struct job_table *job_table, struct tunnel *tunnel,
+                       struct wire_answer answer)
 {
-    answer.news = roster_news(roster);
+    answer.server_usage = job_table_usage(job_table);
     return tunnel_send(tunnel, &answer, sizeof answer, NULL);
 }
 
 static void log_refusal(const struct tenant *tenant, enum wire_status status)
 {
-    static struct throttle refusals;
+    static struct log_limit refusals;
     const char *name = session_name(tenant_session(tenant));
     /* A resumed job repeats a return that it had no answer to. */
     if (status == WIRE_NO_SLAB)
         log_line(LOG_INFO, "refused a call of job %s: %s", name, wire_status_text(status));
     else
-        throttle_warn(&refusals, "refused a call of job %s: %s", name, wire_status_text(status));
+        log_limit_warn(&refusals, "refused a call of job %s: %s", name, wire_status_text(status));
 }
 
 /* Returns 0 after a goodbye, -EPROTO after a malformed call, or the connection's failure. */
-static int answer_calls(struct desk *desk)
+static int answer_calls(struct control_state *control_state)
 {
     enum wire_status last_refusal = WIRE_OK;
-    while (desk->call.operation != WIRE_GOODBYE) {
-        desk->answer = (struct wire_answer){0};
-        enum wire_status verdict = desk->answer.status = perform(desk);
+    while (control_state->call.operation != WIRE_GOODBYE) {
+        control_state->answer = (struct wire_answer){0};
+        enum wire_status verdict = control_state->answer.status = perform(control_state);
         /* A job keeps asking a full server, which must not fill the log as well. */
         if (verdict != WIRE_OK && verdict != last_refusal) {
-            log_refusal(desk->tenant, verdict);
+            log_refusal(control_state->tenant, verdict);
             last_refusal = verdict;
         }
-        int status = send_answer(&desk->server->roster, desk->tunnel, desk->answer);
+        int status = send_answer(&control_state->server->job_table, control_state->tunnel,
+                                 control_state->answer);
         if (verdict == WIRE_BAD_REQUEST)
             return -EPROTO;
         /* A goodbye may wait behind an answer that can no longer be sent. */
-        int received = tunnel_receive(desk->tunnel, &desk->call, sizeof desk->call, NULL);
+        int received = tunnel_receive(control_state->tunnel, &control_state->call,
+                                      sizeof control_state->call, NULL);
         if (received < 0)
             return status < 0 ? status : received;
     }
     return 0;
 }
 
-static void part(struct roster *roster, struct tenant *tenant, struct tunnel *tunnel, int cause)
+static void part(struct job_table *job_table, struct tenant *tenant, struct tunnel *tunnel,
+                 int cause)
 {
     if (cause == 0 || cause == -EPROTO) {
         log_line(LOG_INFO, "job %s has left", session_name(tenant_session(tenant)));
-        roster_dismiss(roster, tenant);
+        job_table_dismiss(job_table, tenant);
         if (cause == 0)
-            send_answer(roster, tunnel, (struct wire_answer){0});
+            send_answer(job_table, tunnel, (struct wire_answer){0});
         return;
     }
     shutdown(tunnel->socket, SHUT_RDWR);
     bool hung_up = cause == -ECONNRESET || cause == -EPIPE;
-    roster_await_return(roster, tenant, hung_up ? WIRE_HUNG_UP : WIRE_VANISHED);
+    job_table_await_return(job_table, tenant, hung_up ? WIRE_HUNG_UP : WIRE_VANISHED);
 }
 
 void control_serve(struct server *server, struct tenant *tenant, struct wire_call call,
                    struct tunnel *tunnel)
 {
-    struct desk desk = {.task.origin = workers_new_origin(server->workers),
-                        .server = server,
-                        .tenant = tenant,
-                        .tunnel = tunnel,
-                        .call = call};
-    sem_init(&desk.done, 0, 0);
-    int cause = answer_calls(&desk);
-    sem_destroy(&desk.done);
-    part(&server->roster, tenant, tunnel, cause);
+    struct control_state control_state = {.task.origin = workers_new_origin(server->workers),
+                                          .server = server,
+                                          .tenant = tenant,
+                                          .tunnel = tunnel,
+                                          .call = call};
+    sem_init(&control_state.done, 0, 0);
+    int cause = answer_calls(&control_state);
+    sem_destroy(&control_state.done);
+    part(&server->job_table, tenant, tunnel, cause);
 }
 
 void control_resume(struct server *server, const struct wire_hello *hello, struct wire_call call,
                     struct tunnel *tunnel)
 {
-    struct roster *roster = &server->roster;
+    struct job_table *job_table = &server->job_table;
     struct tenant *tenant = NULL;
     struct wire_answer answer = {.status = WIRE_BAD_REQUEST};
     if (call.operation == WIRE_RESUME)
-        answer.status = roster_resume(roster, hello, call.argument, tunnel->socket, &tenant);
+        answer.status = job_table_resume(job_table, hello, call.argument, tunnel->socket, &tenant);
     if (answer.status != WIRE_OK) {
         log_line(LOG_INFO, "refused to resume a session: %s", wire_status_text(answer.status));
-        send_answer(roster, tunnel, answer);
+        send_answer(job_table, tunnel, answer);
         return;
     }
 
@@ -156,11 +162,11 @@ void control_resume(struct server *server, const struct wire_hello *hello, struc
     session_cut_members(session);
     session_recount(session, &answer);
     log_line(LOG_INFO, "job %s has resumed", session_name(session));
-    int status = send_answer(roster, tunnel, answer);
+    int status = send_answer(job_table, tunnel, answer);
     if (status == 0)
         status = tunnel_receive(tunnel, &call, sizeof call, NULL);
     if (status < 0)
-        part(roster, tenant, tunnel, status);
+        part(job_table, tenant, tunnel, status);
     else
         control_serve(server, tenant, call, tunnel);
 }

@@ -24,16 +24,16 @@ struct tenant {
     uint32_t attempt; /* The latest resumption. */
     bool is_claimed;  /* By a resumption that waits for the handover. */
     enum wire_presence presence;
-    enum wire_stance stance;
+    enum wire_drainability drainability;
     uint64_t heard_at;
 };
 
-void roster_init(struct roster *roster, struct stock *stock, uint64_t grace)
+void job_table_init(struct job_table *job_table, struct slab_allocator *allocator, uint64_t grace)
 {
-    *roster = (struct roster){.stock = stock, .grace = grace};
-    TAILQ_INIT(&roster->tenants);
-    pthread_mutex_init(&roster->lock, NULL);
-    pthread_cond_init(&roster->changed, NULL);
+    *job_table = (struct job_table){.allocator = allocator, .grace = grace};
+    TAILQ_INIT(&job_table->tenants);
+    pthread_mutex_init(&job_table->lock, NULL);
+    pthread_cond_init(&job_table->changed, NULL);
 }
 
 struct session *tenant_session(const struct tenant *tenant)
@@ -46,28 +46,29 @@ uint64_t tenant_number(const struct tenant *tenant)
     return tenant->number;
 }
 
-struct tenant *roster_admit(struct roster *roster, const char *name, const char *title, int socket)
+struct tenant *job_table_admit(struct job_table *job_table, const char *name, const char *title,
+                               int socket)
 {
     struct tenant *tenant = malloc(sizeof *tenant);
-    struct session *session = tenant ? session_begin(roster->stock, name) : NULL;
+    struct session *session = tenant ? session_begin(job_table->allocator, name) : NULL;
     if (!session) {
         free(tenant);
         return NULL;
     }
     *tenant = (struct tenant){.session = session, .socket = socket, .heard_at = clock_now()};
     snprintf(tenant->title, sizeof tenant->title, "%s", title);
-    pthread_mutex_lock(&roster->lock);
-    tenant->number = ++roster->last_number;
-    TAILQ_INSERT_TAIL(&roster->tenants, tenant, link);
-    pthread_mutex_unlock(&roster->lock);
+    pthread_mutex_lock(&job_table->lock);
+    tenant->number = ++job_table->last_number;
+    TAILQ_INSERT_TAIL(&job_table->tenants, tenant, link);
+    pthread_mutex_unlock(&job_table->lock);
     log_line(LOG_INFO, "job %s has arrived, named '%s'", name, title);
     return tenant;
 }
 
-static struct tenant *find(struct roster *roster, const struct wire_hello *hello)
+static struct tenant *find(struct job_table *job_table, const struct wire_hello *hello)
 {
     struct tenant *tenant;
-    TAILQ_FOREACH (tenant, &roster->tenants, link) {
+    TAILQ_FOREACH (tenant, &job_table->tenants, link) {
         if (tenant->number == hello->session) {
             struct wire_token secret = session_token(tenant->session);
             return proof_holds(hello, &secret) ? tenant : NULL;
@@ -76,11 +77,11 @@ static struct tenant *find(struct roster *roster, const struct wire_hello *hello
     return NULL;
 }
 
-enum wire_status roster_join(struct roster *roster, const struct wire_hello *hello,
-                             struct member *member, struct session **session)
+enum wire_status job_table_join(struct job_table *job_table, const struct wire_hello *hello,
+                                struct member *member, struct session **session)
 {
-    pthread_mutex_lock(&roster->lock);
-    struct tenant *tenant = find(roster, hello);
+    pthread_mutex_lock(&job_table->lock);
+    struct tenant *tenant = find(job_table, hello);
     enum wire_status status = WIRE_NO_SESSION;
     if (tenant && proof_use_serial(&tenant->serials, hello->serial))
         status =
@@ -88,27 +89,27 @@ enum wire_status roster_join(struct roster *roster, const struct wire_hello *hel
     *session = status == WIRE_OK ? tenant->session : NULL;
     if (*session)
         session_join(*session, member);
-    pthread_mutex_unlock(&roster->lock);
+    pthread_mutex_unlock(&job_table->lock);
     return status;
 }
 
-static enum wire_status claim(struct roster *roster, const struct wire_hello *hello,
+static enum wire_status claim(struct job_table *job_table, const struct wire_hello *hello,
                               uint32_t attempt, struct tenant **claimed)
 {
-    struct tenant *tenant = find(roster, hello);
+    struct tenant *tenant = find(job_table, hello);
     if (tenant && attempt <= tenant->attempt)
         return WIRE_SUPERSEDED;
     if (tenant) {
         tenant->attempt = attempt;
         tenant->is_claimed = true;
         tenant->presence = WIRE_CONNECTED;
-        pthread_cond_broadcast(&roster->changed);
+        pthread_cond_broadcast(&job_table->changed);
     }
     /* Its thread may yet read a goodbye and free it, so it is looked up after each wait. */
     while (tenant && tenant->attempt == attempt && tenant->socket >= 0) {
         shutdown(tenant->socket, SHUT_RDWR);
-        pthread_cond_wait(&roster->changed, &roster->lock);
-        tenant = find(roster, hello);
+        pthread_cond_wait(&job_table->changed, &job_table->lock);
+        tenant = find(job_table, hello);
     }
     if (!tenant)
         return WIRE_NO_SESSION;
@@ -116,52 +117,52 @@ static enum wire_status claim(struct roster *roster, const struct wire_hello *he
     return tenant->attempt == attempt ? WIRE_OK : WIRE_SUPERSEDED;
 }
 
-enum wire_status roster_resume(struct roster *roster, const struct wire_hello *hello,
-                               uint32_t attempt, int socket, struct tenant **tenant)
+enum wire_status job_table_resume(struct job_table *job_table, const struct wire_hello *hello,
+                                  uint32_t attempt, int socket, struct tenant **tenant)
 {
-    pthread_mutex_lock(&roster->lock);
-    enum wire_status status = claim(roster, hello, attempt, tenant);
+    pthread_mutex_lock(&job_table->lock);
+    enum wire_status status = claim(job_table, hello, attempt, tenant);
     if (status == WIRE_OK) {
         (*tenant)->socket = socket;
         (*tenant)->is_claimed = false;
         (*tenant)->heard_at = clock_now();
     }
-    pthread_mutex_unlock(&roster->lock);
+    pthread_mutex_unlock(&job_table->lock);
     return status;
 }
 
-static void strike_off(struct roster *roster, struct tenant *tenant)
+static void strike_off(struct job_table *job_table, struct tenant *tenant)
 {
     if (tenant->struck_off)
         return;
     tenant->struck_off = true;
-    TAILQ_REMOVE(&roster->tenants, tenant, link);
-    roster->departing++;
-    pthread_cond_broadcast(&roster->changed);
+    TAILQ_REMOVE(&job_table->tenants, tenant, link);
+    job_table->departing++;
+    pthread_cond_broadcast(&job_table->changed);
 }
 
-void roster_dismiss(struct roster *roster, struct tenant *tenant)
+void job_table_dismiss(struct job_table *job_table, struct tenant *tenant)
 {
-    pthread_mutex_lock(&roster->lock);
-    strike_off(roster, tenant);
-    pthread_mutex_unlock(&roster->lock);
+    pthread_mutex_lock(&job_table->lock);
+    strike_off(job_table, tenant);
+    pthread_mutex_unlock(&job_table->lock);
 
     session_end(tenant->session);
     free(tenant);
 
-    pthread_mutex_lock(&roster->lock);
-    roster->departing--;
-    pthread_cond_broadcast(&roster->changed);
-    pthread_mutex_unlock(&roster->lock);
+    pthread_mutex_lock(&job_table->lock);
+    job_table->departing--;
+    pthread_cond_broadcast(&job_table->changed);
+    pthread_mutex_unlock(&job_table->lock);
 }
 
-static bool is_draining(struct roster *roster)
+static bool is_draining(struct job_table *job_table)
 {
-    return stock_news(roster->stock).health != WIRE_HEALTH_UP;
+    return slab_allocator_usage(job_table->allocator).health != WIRE_HEALTH_UP;
 }
 
 /* Returns why the grace is over, or NULL. */
-static const char *end_of_grace(struct roster *roster, const struct tenant *tenant,
+static const char *end_of_grace(struct job_table *job_table, const struct tenant *tenant,
                                 struct deadline *grace)
 {
     if (tenant->struck_off)
@@ -169,54 +170,55 @@ static const char *end_of_grace(struct roster *roster, const struct tenant *tena
     uint64_t remaining = deadline_remaining(grace);
     if (remaining == 0)
         return "its --grace is over";
-    if (tenant->presence == WIRE_HUNG_UP && roster->grace - remaining >= GRACE_WHILE_DRAINING &&
-        is_draining(roster))
+    if (tenant->presence == WIRE_HUNG_UP && job_table->grace - remaining >= GRACE_WHILE_DRAINING &&
+        is_draining(job_table))
         return "the server is draining";
     return NULL;
 }
 
 /* The grace is counted in ticks, so that time for which the server was frozen is left out. */
-static void await_change_or_tick(struct roster *roster)
+static void await_change_or_tick(struct job_table *job_table)
 {
     struct timespec time = clock_timespec(clock_now() + PATIENCE_TICK_MS * MILLISECOND);
-    pthread_cond_clockwait(&roster->changed, &roster->lock, CLOCK_MONOTONIC, &time);
+    pthread_cond_clockwait(&job_table->changed, &job_table->lock, CLOCK_MONOTONIC, &time);
 }
 
-void roster_await_return(struct roster *roster, struct tenant *tenant, enum wire_presence presence)
+void job_table_await_return(struct job_table *job_table, struct tenant *tenant,
+                            enum wire_presence presence)
 {
     const char *name = session_name(tenant->session);
-    struct deadline grace = deadline_after(roster->grace);
+    struct deadline grace = deadline_after(job_table->grace);
     const char *reason = NULL;
 
-    pthread_mutex_lock(&roster->lock);
+    pthread_mutex_lock(&job_table->lock);
     if (!tenant->is_claimed) {
         tenant->presence = presence;
         log_line(LOG_INFO, "job %s has %s without a goodbye", name,
                  presence == WIRE_HUNG_UP ? "hung up" : "vanished");
     }
-    while (!tenant->is_claimed && !(reason = end_of_grace(roster, tenant, &grace)))
-        await_change_or_tick(roster);
+    while (!tenant->is_claimed && !(reason = end_of_grace(job_table, tenant, &grace)))
+        await_change_or_tick(job_table);
     if (reason) {
-        strike_off(roster, tenant);
+        strike_off(job_table, tenant);
     } else {
         tenant->socket = -1;
-        pthread_cond_broadcast(&roster->changed);
+        pthread_cond_broadcast(&job_table->changed);
     }
-    pthread_mutex_unlock(&roster->lock);
+    pthread_mutex_unlock(&job_table->lock);
 
     if (reason) {
         char size[QUANTITY_TEXT_BYTES];
         log_line(LOG_INFO, "giving up job %s and its %s: %s", name,
                  size_format(session_held_bytes(tenant->session), size), reason);
-        roster_dismiss(roster, tenant);
+        job_table_dismiss(job_table, tenant);
     }
 }
 
-static struct tenant *longest_hung_up(struct roster *roster, bool with_slabs)
+static struct tenant *longest_hung_up(struct job_table *job_table, bool with_slabs)
 {
     struct tenant *longest = NULL;
     struct tenant *tenant;
-    TAILQ_FOREACH (tenant, &roster->tenants, link) {
+    TAILQ_FOREACH (tenant, &job_table->tenants, link) {
         if (tenant->presence == WIRE_HUNG_UP &&
             (session_held_bytes(tenant->session) > 0) == with_slabs &&
             (!longest || tenant->heard_at < longest->heard_at))
@@ -225,97 +227,100 @@ static struct tenant *longest_hung_up(struct roster *roster, bool with_slabs)
     return longest;
 }
 
-bool roster_make_room(struct roster *roster)
+bool job_table_make_room(struct job_table *job_table)
 {
-    pthread_mutex_lock(&roster->lock);
-    struct tenant *tenant = roster->departing == 0 ? longest_hung_up(roster, true) : NULL;
+    pthread_mutex_lock(&job_table->lock);
+    struct tenant *tenant = job_table->departing == 0 ? longest_hung_up(job_table, true) : NULL;
     if (tenant)
-        strike_off(roster, tenant);
-    bool made_room = roster->departing > 0;
-    while (roster->departing > 0)
-        pthread_cond_wait(&roster->changed, &roster->lock);
-    pthread_mutex_unlock(&roster->lock);
+        strike_off(job_table, tenant);
+    bool made_room = job_table->departing > 0;
+    while (job_table->departing > 0)
+        pthread_cond_wait(&job_table->changed, &job_table->lock);
+    pthread_mutex_unlock(&job_table->lock);
     return made_room;
 }
 
-bool roster_give_up_one(struct roster *roster)
+bool job_table_give_up_one(struct job_table *job_table)
 {
-    pthread_mutex_lock(&roster->lock);
-    struct tenant *tenant = longest_hung_up(roster, false);
+    pthread_mutex_lock(&job_table->lock);
+    struct tenant *tenant = longest_hung_up(job_table, false);
     if (!tenant)
-        tenant = longest_hung_up(roster, true);
+        tenant = longest_hung_up(job_table, true);
     if (tenant)
-        strike_off(roster, tenant);
-    pthread_mutex_unlock(&roster->lock);
+        strike_off(job_table, tenant);
+    pthread_mutex_unlock(&job_table->lock);
     return tenant != NULL;
 }
 
-void roster_note_call(struct roster *roster, struct tenant *tenant)
+void job_table_note_call(struct job_table *job_table, struct tenant *tenant)
 {
-    pthread_mutex_lock(&roster->lock);
+    pthread_mutex_lock(&job_table->lock);
     tenant->heard_at = clock_now();
-    pthread_mutex_unlock(&roster->lock);
+    pthread_mutex_unlock(&job_table->lock);
 }
 
-void roster_note_stance(struct roster *roster, struct tenant *tenant, enum wire_stance stance)
+void job_table_note_drainability(struct job_table *job_table, struct tenant *tenant,
+                                 enum wire_drainability drainability)
 {
-    pthread_mutex_lock(&roster->lock);
-    if (!is_draining(roster) || session_held_bytes(tenant->session) == 0)
-        stance = WIRE_CAN_LEAVE;
-    if (stance != WIRE_CAN_LEAVE && stance != tenant->stance)
+    pthread_mutex_lock(&job_table->lock);
+    if (!is_draining(job_table) || session_held_bytes(tenant->session) == 0)
+        drainability = WIRE_CAN_LEAVE;
+    if (drainability != WIRE_CAN_LEAVE && drainability != tenant->drainability)
         log_line(LOG_WARN, "job %s cannot leave: %s", session_name(tenant->session),
-                 wire_obstacle_text(stance));
-    tenant->stance = stance;
-    pthread_mutex_unlock(&roster->lock);
+                 wire_obstacle_text(drainability));
+    tenant->drainability = drainability;
+    pthread_mutex_unlock(&job_table->lock);
 }
 
-bool roster_drain(struct roster *roster, bool to_stop)
+bool job_table_drain(struct job_table *job_table, bool to_stop)
 {
-    pthread_mutex_lock(&roster->lock);
-    bool begins = stock_drain(roster->stock, to_stop);
+    pthread_mutex_lock(&job_table->lock);
+    bool begins = slab_allocator_drain(job_table->allocator, to_stop);
     struct tenant *tenant;
     if (begins) {
-        TAILQ_FOREACH (tenant, &roster->tenants, link)
-            tenant->stance = WIRE_CAN_LEAVE;
+        TAILQ_FOREACH (tenant, &job_table->tenants, link)
+            tenant->drainability = WIRE_CAN_LEAVE;
     }
-    pthread_mutex_unlock(&roster->lock);
+    pthread_mutex_unlock(&job_table->lock);
     return begins;
 }
 
-static struct wire_news gather_news(struct roster *roster)
+static struct wire_server_usage gather_usage(struct job_table *job_table)
 {
-    struct wire_news news = stock_news(roster->stock);
+    struct wire_server_usage server_usage = slab_allocator_usage(job_table->allocator);
     struct tenant *tenant;
-    TAILQ_FOREACH (tenant, &roster->tenants, link) {
-        news.jobs += tenant->presence == WIRE_CONNECTED;
-        news.lost_jobs += tenant->presence != WIRE_CONNECTED;
+    TAILQ_FOREACH (tenant, &job_table->tenants, link) {
+        server_usage.jobs += tenant->presence == WIRE_CONNECTED;
+        server_usage.lost_jobs += tenant->presence != WIRE_CONNECTED;
     }
-    return news;
+    return server_usage;
 }
 
-struct wire_news roster_news(struct roster *roster)
+struct wire_server_usage job_table_usage(struct job_table *job_table)
 {
-    pthread_mutex_lock(&roster->lock);
-    struct wire_news news = gather_news(roster);
-    pthread_mutex_unlock(&roster->lock);
-    return news;
+    pthread_mutex_lock(&job_table->lock);
+    struct wire_server_usage server_usage = gather_usage(job_table);
+    pthread_mutex_unlock(&job_table->lock);
+    return server_usage;
 }
 
-struct wire_job *roster_survey(struct roster *roster, struct wire_news *news)
+struct wire_job *job_table_survey(struct job_table *job_table,
+                                  struct wire_server_usage *server_usage)
 {
-    pthread_mutex_lock(&roster->lock);
-    *news = gather_news(roster);
-    struct wire_job *jobs = calloc(max_u64(news->jobs + news->lost_jobs, 1), sizeof *jobs);
+    pthread_mutex_lock(&job_table->lock);
+    *server_usage = gather_usage(job_table);
+    struct wire_job *jobs =
+        calloc(max_u64(server_usage->jobs + server_usage->lost_jobs, 1), sizeof *jobs);
     struct wire_job *job = jobs;
-    for (struct tenant *tenant = TAILQ_FIRST(&roster->tenants); jobs && tenant;
+    for (struct tenant *tenant = TAILQ_FIRST(&job_table->tenants); jobs && tenant;
          tenant = TAILQ_NEXT(tenant, link), job++) {
         snprintf(job->name, sizeof job->name, "%s", session_name(tenant->session));
         memcpy(job->title, tenant->title, sizeof job->title);
         job->held = session_held_bytes(tenant->session);
         job->silence = clock_now() - tenant->heard_at;
         job->presence = tenant->presence;
-        job->stance = tenant->stance;
+        job->drainability = tenant->drainability;
     }
-    pthread_mutex_unlock(&roster->lock);
+    pthread_mutex_unlock(&job_table->lock);
     return jobs;
 }

@@ -47,7 +47,7 @@ static enum wire_status relay(struct invocation *call)
         memcpy(slab->memory + request.offset, call->request + sizeof request, request.length);
     if (request.is_first_piece) {
         grant = session_miss(call->session, slab);
-        tally.handle_misses += is_read;
+        counters.handle_misses += is_read;
     }
     session_release(call->session, slab);
     memcpy(call->reply, &grant, sizeof grant);
@@ -62,7 +62,7 @@ static enum wire_status settle(struct invocation *call)
         return WIRE_BAD_REQUEST;
     for (uint32_t at = 0; at < call->request_bytes; at += sizeof report) {
         memcpy(&report, call->request + at, sizeof report);
-        tally.handle_hits += report.reads;
+        counters.handle_hits += report.reads;
         session_report(call->session, &report);
     }
     struct recall recalls[MAX_RECALLS];
@@ -102,7 +102,7 @@ enum wire_status procedure_run(struct invocation *call)
         [PROCEDURE_PROBE] = probe,   [PROCEDURE_READ] = relay,      [PROCEDURE_WRITE] = relay,
         [PROCEDURE_SETTLE] = settle, [PROCEDURE_LOOK_UP] = look_up,
     };
-    tally.calls++;
+    counters.calls++;
     call->reply_bytes = 0;
     if (call->procedure >= COUNT_OF(handlers) || !handlers[call->procedure])
         return WIRE_BAD_REQUEST;

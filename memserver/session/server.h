@@ -9,13 +9,13 @@
 /*
  * What every thread of the server shares.
  *
- * Lock order: the roster's, a session's, that of the queue pairs. The stock's comes last, and the
- * gate's is held with no other.
+ * Lock order: the job table's, a session's, that of the queue pairs. The slab allocator's comes
+ * last, and the connection limit's is held with no other.
  */
 struct server {
-    struct stock stock;
-    struct roster roster;
-    struct gate gate;
+    struct slab_allocator allocator;
+    struct job_table job_table;
+    struct connection_limit connection_limit;
     const struct pool_key *key; /* NULL: anyone may connect. */
     uint64_t handshake_timeout;
     struct workers *workers;

@@ -14,7 +14,7 @@ enum {
 
 /* Only the control connection's thread changes the table, so it alone may read it unlocked. */
 struct session {
-    struct stock *stock;
+    struct slab_allocator *allocator;
     char name[ADDRESS_TEXT_BYTES];
     struct wire_token token;
     uint32_t loans;
@@ -34,15 +34,15 @@ struct session {
     uint32_t slab_count;    /* Includes those that only a transfer still holds. */
 };
 
-struct session *session_begin(struct stock *stock, const char *name)
+struct session *session_begin(struct slab_allocator *allocator, const char *name)
 {
     struct session *session = calloc(1, sizeof *session);
     if (!session || getentropy(&session->token, sizeof session->token) != 0) {
         free(session);
         return NULL;
     }
-    session->stock = stock;
-    session->cache = stock->handles.limit > 0 ? &stock->handles : NULL;
+    session->allocator = allocator;
+    session->cache = allocator->handles.limit > 0 ? &allocator->handles : NULL;
     snprintf(session->name, sizeof session->name, "%s", name);
     pthread_mutex_init(&session->lock, NULL);
     pthread_cond_init(&session->members_left, NULL);
@@ -194,18 +194,18 @@ static void free_slab(struct session *session, struct lent_slab *slab)
     if (session->cache)
         handle_cache_forget(session->cache, &slab->handle);
     if (slab->memory)
-        stock_take_back(session->stock, session->name, slab->memory);
+        slab_allocator_take_back(session->allocator, session->name, slab->memory);
     free(slab);
 }
 
 enum wire_status session_lend(struct session *session, bool for_rdma, struct wire_answer *answer)
 {
-    if (session->stock->quota && session_held_bytes(session) >= session->stock->quota)
+    if (session->allocator->quota && session_held_bytes(session) >= session->allocator->quota)
         return WIRE_OVER_QUOTA;
     struct lent_slab *slab = make_room(session) ? calloc(1, sizeof *slab) : NULL;
     if (!slab)
         return WIRE_NO_MEMORY;
-    enum wire_status status = stock_lend(session->stock, session->name, &slab->memory);
+    enum wire_status status = slab_allocator_lend(session->allocator, session->name, &slab->memory);
     if (status == WIRE_OK && for_rdma && !session->cache)
         status = register_slab(session, slab);
     if (status != WIRE_OK) {

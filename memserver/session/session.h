@@ -5,7 +5,7 @@
 #include <infiniband/verbs.h>
 #include <sys/queue.h>
 
-/* One job's slabs and data connections. The roster decides when it ends. */
+/* One job's slabs and data connections. The job table decides when it ends. */
 struct session;
 
 struct lent_slab {
@@ -26,7 +26,7 @@ struct member {
 };
 
 /* For the control connection's thread. Once session_end() returns, all its slabs are back. */
-struct session *session_begin(struct stock *stock, const char *name);
+struct session *session_begin(struct slab_allocator *allocator, const char *name);
 void session_end(struct session *session);
 enum wire_status session_lend(struct session *session, bool for_rdma, struct wire_answer *answer);
 enum wire_status session_take_back(struct session *session, uint32_t id);

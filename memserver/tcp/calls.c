@@ -37,7 +37,7 @@ struct connection {
     struct workers *workers;
     struct session *session;
     int socket;
-    int bell; /* Rung by a worker that leaves a reply unsent. */
+    int doorbell; /* Signalled by a worker that leaves a reply unsent. */
 
     /* Over the next four, each `is_taken`, and sending. No other is taken under it. */
     pthread_mutex_t lock;
@@ -86,7 +86,7 @@ static void run_call(struct task *task)
     pthread_mutex_lock(&connection->lock);
     STAILQ_INSERT_TAIL(&connection->unsent, slot, link);
     if (!send_replies(connection))
-        eventfd_write(connection->bell, 1);
+        eventfd_write(connection->doorbell, 1);
     if (--connection->tasks == 0)
         pthread_cond_signal(&connection->settled);
     pthread_mutex_unlock(&connection->lock);
@@ -111,9 +111,9 @@ static bool submit(struct connection *connection, struct call_frame frame, const
 
 static int refuse(const struct connection *connection, const char *reason)
 {
-    static struct throttle throttle;
-    throttle_warn(&throttle, "refused a call of job %s: %s", session_name(connection->session),
-                  reason);
+    static struct log_limit log_limit;
+    log_limit_warn(&log_limit, "refused a call of job %s: %s", session_name(connection->session),
+                   reason);
     return -EPROTO;
 }
 
@@ -143,19 +143,19 @@ static int receive_calls(struct connection *connection)
     return 0;
 }
 
-static int attend(struct connection *connection)
+static int serve_requests(struct connection *connection)
 {
-    struct pollfd watched[] = {{connection->socket, POLLIN, 0}, {connection->bell, POLLIN, 0}};
+    struct pollfd watched[] = {{connection->socket, POLLIN, 0}, {connection->doorbell, POLLIN, 0}};
     struct pollfd *stream = &watched[0];
-    const struct pollfd *bell = &watched[1];
+    const struct pollfd *doorbell = &watched[1];
     int status = 0;
     while (status == 0) {
         if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1)) < 0 ||
             stream->revents & (POLLHUP | POLLERR))
             return -ECONNRESET;
-        if (bell->revents)
-            eventfd_read(connection->bell, &(eventfd_t){0});
-        if (bell->revents || stream->revents & POLLOUT) {
+        if (doorbell->revents)
+            eventfd_read(connection->doorbell, &(eventfd_t){0});
+        if (doorbell->revents || stream->revents & POLLOUT) {
             pthread_mutex_lock(&connection->lock);
             stream->events = send_replies(connection) ? POLLIN : POLLIN | POLLOUT;
             pthread_mutex_unlock(&connection->lock);
@@ -168,7 +168,7 @@ static int attend(struct connection *connection)
 
 static void serve(struct connection *connection)
 {
-    int status = attend(connection);
+    int status = serve_requests(connection);
     pthread_mutex_lock(&connection->lock);
     while (connection->tasks > 0)
         pthread_cond_wait(&connection->settled, &connection->lock);
@@ -182,7 +182,7 @@ static void serve(struct connection *connection)
 void tcp_calls_serve(struct server *server, struct session *session, int socket)
 {
     struct connection *connection = calloc(1, sizeof *connection);
-    if (!connection || (connection->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0) {
+    if (!connection || (connection->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0) {
         log_line(LOG_WARN,
                  "cannot take the calls of job %s (%s); free memory, or raise `ulimit -n`",
                  session_name(session), strerror(errno));
@@ -205,6 +205,6 @@ void tcp_calls_serve(struct server *server, struct session *session, int socket)
     serve(connection);
     pthread_cond_destroy(&connection->settled);
     pthread_mutex_destroy(&connection->lock);
-    close(connection->bell);
+    close(connection->doorbell);
     free(connection);
 }

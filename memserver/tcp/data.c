@@ -141,9 +141,9 @@ static enum wire_status check_request(const struct wire_request *request)
 
 static int refuse(struct connection *connection, enum wire_status status)
 {
-    static struct throttle refusals;
-    throttle_warn(&refusals, "refused a transfer of job %s: %s", session_name(connection->session),
-                  wire_status_text(status));
+    static struct log_limit refusals;
+    log_limit_warn(&refusals, "refused a transfer of job %s: %s", session_name(connection->session),
+                   wire_status_text(status));
     add_reply(connection, status, NULL, (struct iovec){0});
     return -EPROTO;
 }

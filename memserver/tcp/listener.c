@@ -39,10 +39,11 @@ int tcp_listener_open(union endpoint *endpoint, struct error *error)
                      endpoint_format(endpoint, name), strerror(failure), listen_remedy(failure));
 }
 
-/* Descriptors and threads may run out before the gate's places do. Strangers yield those too. */
+/* Descriptors and threads may run out before the connection limit's places do. Pending connections
+ * yield those too. */
 static bool make_way(struct server *server)
 {
-    bool has_shed = gate_shed_stranger(&server->gate);
+    bool has_shed = connection_limit_shed_pending_connection(&server->connection_limit);
     if (has_shed)
         clock_sleep(THREAD_EXIT_TIME);
     return has_shed;
@@ -50,24 +51,24 @@ static bool make_way(struct server *server)
 
 void tcp_listener_accept(struct server *server, int listener)
 {
-    static struct throttle overloads;
+    static struct log_limit overloads;
     union endpoint origin = {.ipv6 = {0}};
     int socket = accept4(listener, &origin.any, &(socklen_t){sizeof origin}, SOCK_CLOEXEC);
-    int status = socket < 0 ? -errno : visitor_start(server, socket, &origin);
+    int status = socket < 0 ? -errno : tcp_connection_start(server, socket, &origin);
     if (socket < 0 && (status == -EAGAIN || status == -ECONNABORTED || make_way(server)))
         return;
     while (socket >= 0 && status < 0 && make_way(server))
-        status = visitor_start(server, socket, &origin);
+        status = tcp_connection_start(server, socket, &origin);
     if (status == 0)
         return;
 
     if (socket >= 0) {
-        tally.refused_connections++;
+        counters.refused_connections++;
         close(socket);
     }
-    throttle_warn(&overloads,
-                  "cannot take a connection (%s); raise `ulimit -n`, `ulimit -u` or `ulimit -v`",
-                  strerror(-status));
+    log_limit_warn(&overloads,
+                   "cannot take a connection (%s); raise `ulimit -n`, `ulimit -u` or `ulimit -v`",
+                   strerror(-status));
     /* The listener stays readable until a descriptor is free. */
     clock_sleep(OVERLOAD_PAUSE);
 }

@@ -5,44 +5,44 @@
 #include <stddef.h>
 
 /* `number` is a worker's, or a task's origin. */
-static struct work_queue *queue_of(struct dispatch *dispatch, uint32_t number)
+static struct task_list *queue_of(struct work_queue *work_queue, uint32_t number)
 {
-    bool is_shared = dispatch->queueing == QUEUE_SHARED;
-    return &dispatch->queues[is_shared ? 0 : number % dispatch->worker_count];
+    bool is_shared = work_queue->queueing == QUEUE_SHARED;
+    return &work_queue->queues[is_shared ? 0 : number % work_queue->worker_count];
 }
 
-void dispatch_init(struct dispatch *dispatch, uint32_t worker_count, enum queueing queueing)
+void work_queue_init(struct work_queue *work_queue, uint32_t worker_count, enum queueing queueing)
 {
-    assert(worker_count > 0 && worker_count <= DISPATCH_MAX_WORKERS);
-    dispatch->queueing = queueing;
-    dispatch->worker_count = worker_count;
+    assert(worker_count > 0 && worker_count <= WORK_QUEUE_MAX_WORKERS);
+    work_queue->queueing = queueing;
+    work_queue->worker_count = worker_count;
     for (uint32_t i = 0; i < worker_count; i++) {
-        STAILQ_INIT(&dispatch->queues[i].tasks);
-        SLIST_INIT(&dispatch->queues[i].idle);
+        STAILQ_INIT(&work_queue->queues[i].tasks);
+        SLIST_INIT(&work_queue->queues[i].idle);
     }
     for (uint32_t i = 0; i < worker_count; i++)
-        dispatch_next(dispatch, i);
+        work_queue_next(work_queue, i);
 }
 
-int dispatch_arrive(struct dispatch *dispatch, struct task *task)
+int work_queue_arrive(struct work_queue *work_queue, struct task *task)
 {
-    struct work_queue *queue = queue_of(dispatch, task->origin);
+    struct task_list *queue = queue_of(work_queue, task->origin);
     struct idle_worker *worker = SLIST_FIRST(&queue->idle);
     if (!worker) {
         STAILQ_INSERT_TAIL(&queue->tasks, task, link);
-        return DISPATCH_QUEUED;
+        return WORK_QUEUE_QUEUED;
     }
     SLIST_REMOVE_HEAD(&queue->idle, link);
-    return (int)(worker - dispatch->workers);
+    return (int)(worker - work_queue->workers);
 }
 
-struct task *dispatch_next(struct dispatch *dispatch, uint32_t worker)
+struct task *work_queue_next(struct work_queue *work_queue, uint32_t worker)
 {
-    struct work_queue *queue = queue_of(dispatch, worker);
+    struct task_list *queue = queue_of(work_queue, worker);
     struct task *task = STAILQ_FIRST(&queue->tasks);
     if (task)
         STAILQ_REMOVE_HEAD(&queue->tasks, link);
     else
-        SLIST_INSERT_HEAD(&queue->idle, &dispatch->workers[worker], link);
+        SLIST_INSERT_HEAD(&queue->idle, &work_queue->workers[worker], link);
     return task;
 }

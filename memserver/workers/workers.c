@@ -16,13 +16,13 @@ enum {
 
 struct worker {
     struct workers *workers;
-    struct task *handed; /* Written while it is idle, and published by `bell`. */
-    sem_t bell;
+    struct task *handed; /* Written while it is idle, and published by `doorbell`. */
+    sem_t doorbell;
 };
 
 struct workers {
-    pthread_mutex_t lock; /* Over `dispatch`. No other is taken under it. */
-    struct dispatch dispatch;
+    pthread_mutex_t lock; /* Over `work_queue`. No other is taken under it. */
+    struct work_queue work_queue;
     struct worker *_Atomic poller; /* The last to fall idle. The others leave the CPUs alone. */
     _Atomic uint32_t origins;
     struct worker each[];
@@ -31,9 +31,9 @@ struct workers {
 static struct task *await_task(struct worker *worker, struct idle *idle)
 {
     idle_note_work(idle);
-    while (sem_trywait(&worker->bell) != 0) {
+    while (sem_trywait(&worker->doorbell) != 0) {
         bool polls = worker->workers->poller == worker && idle_keep_polling(idle);
-        if (!polls && sem_wait(&worker->bell) == 0)
+        if (!polls && sem_wait(&worker->doorbell) == 0)
             break;
     }
     return worker->handed;
@@ -43,7 +43,7 @@ static struct task *take_next(struct worker *worker)
 {
     struct workers *workers = worker->workers;
     pthread_mutex_lock(&workers->lock);
-    struct task *task = dispatch_next(&workers->dispatch, (uint32_t)(worker - workers->each));
+    struct task *task = work_queue_next(&workers->work_queue, (uint32_t)(worker - workers->each));
     if (!task)
         workers->poller = worker;
     pthread_mutex_unlock(&workers->lock);
@@ -81,13 +81,13 @@ int workers_start(uint32_t count, enum queueing queueing, struct workers **worke
     if (!started)
         return out_of_memory(error);
     pthread_mutex_init(&started->lock, NULL);
-    dispatch_init(&started->dispatch, count, queueing);
+    work_queue_init(&started->work_queue, count, queueing);
     *workers = started;
 
     for (uint32_t i = 0; i < count; i++) {
         struct worker *worker = &started->each[i];
         worker->workers = started;
-        sem_init(&worker->bell, 0, 0);
+        sem_init(&worker->doorbell, 0, 0);
         pthread_t thread;
         int failure = pthread_create(&thread, NULL, work, worker);
         if (failure)
@@ -107,10 +107,10 @@ uint32_t workers_new_origin(struct workers *workers)
 void workers_submit(struct workers *workers, struct task *task)
 {
     pthread_mutex_lock(&workers->lock);
-    int chosen = dispatch_arrive(&workers->dispatch, task);
+    int chosen = work_queue_arrive(&workers->work_queue, task);
     pthread_mutex_unlock(&workers->lock);
-    if (chosen != DISPATCH_QUEUED) {
+    if (chosen != WORK_QUEUE_QUEUED) {
         workers->each[chosen].handed = task;
-        sem_post(&workers->each[chosen].bell);
+        sem_post(&workers->each[chosen].doorbell);
     }
 }

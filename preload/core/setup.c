@@ -6,7 +6,7 @@
 static int reported(int result, bool matters)
 {
     if (result == 0 && matters && attachment_is_armed())
-        attachment_tell(CALL_CORE_SETUP, (struct range){0});
+        attachment_tell(REQUEST_CORE_SETUP, (struct range){0});
     return result;
 }
 

@@ -21,7 +21,7 @@
 /* Libraries must find these too. */
 #define EXPORTED __attribute__((visibility("default")))
 
-WRAP(calls_answer);
+WRAP(mailbox_requests_answer);
 WRAP(faults_serve);
 WRAP(fetcher_advance);
 WRAP(layout_read);
@@ -191,10 +191,10 @@ bool __wrap_layout_settle(struct space *space)
     return settled;
 }
 
-bool __wrap_calls_answer(struct fetcher *fetcher, struct space *space)
+bool __wrap_mailbox_requests_answer(struct fetcher *fetcher, struct space *space)
 {
     self.is_off_path = true;
-    bool answered = __real_calls_answer(fetcher, space);
+    bool answered = __real_mailbox_requests_answer(fetcher, space);
     self.is_off_path = false;
     return answered;
 }

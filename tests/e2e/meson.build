@@ -31,7 +31,7 @@ test('sort-short-lines', find_program('sort.sh'), args: 'test_launcher_over_tcp'
 # The probe stands in for malloc and the locks, as the sanitizers do.
 if get_option('b_sanitize') == 'none'
   probe_args = []
-  foreach name : ['calls_answer', 'faults_serve', 'fetcher_advance', 'layout_read', 'layout_settle',
+  foreach name : ['mailbox_requests_answer', 'faults_serve', 'fetcher_advance', 'layout_read', 'layout_settle',
                   'read', 'reader_decode', 'reader_release', 'reader_start', 'space_lock',
                   'uffd_install', 'uffd_wake']
     probe_args += '-Wl,--wrap=' + name

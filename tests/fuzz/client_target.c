@@ -41,8 +41,8 @@ static struct plan plan;
 static struct input chunks;
 static struct error error;
 
-int __wrap_stream_connect(const union endpoint *endpoint, struct deadline *deadline);
-int __wrap_stream_connect(const union endpoint *endpoint, struct deadline *deadline)
+int __wrap_socket_connect(const union endpoint *endpoint, struct deadline *deadline);
+int __wrap_socket_connect(const union endpoint *endpoint, struct deadline *deadline)
 {
     (void)endpoint, (void)deadline;
     struct wire_welcome welcome = {wire_own_preamble(), .slab_bytes = 4 * MIB};
@@ -66,40 +66,40 @@ int __wrap_rpc_open_rdma(void)
 /* One-sided transfers have no reply to parse, so here they finish at once. */
 static int one_sided_transfers;
 
-static void start_one_sided(struct carrier *carrier, const struct transfer *transfer)
+static void start_one_sided(struct data_path *data_path, const struct transfer *transfer)
 {
-    (void)carrier, (void)transfer;
+    (void)data_path, (void)transfer;
     one_sided_transfers++;
 }
 
-static int finish_one_sided(struct carrier *carrier, struct error *reason)
+static int finish_one_sided(struct data_path *data_path, struct error *reason)
 {
-    (void)carrier, (void)reason;
+    (void)data_path, (void)reason;
     int count = one_sided_transfers;
     one_sided_transfers = 0;
     return count;
 }
 
-static bool may_wait(struct carrier *carrier)
+static bool may_wait(struct data_path *data_path)
 {
-    return carrier != NULL;
+    return data_path != NULL;
 }
 
-static void close_one_sided(struct carrier *carrier)
+static void close_one_sided(struct data_path *data_path)
 {
-    close(carrier->descriptor);
+    close(data_path->descriptor);
 }
 
-typeof(rdma_carrier_open) __wrap_rdma_carrier_open;
-int __wrap_rdma_carrier_open(const struct peer *peer, struct arena *arena, uint32_t depth,
-                             struct carrier **carrier, struct error *reason)
+typeof(rdma_data_path_open) __wrap_rdma_data_path_open;
+int __wrap_rdma_data_path_open(const struct peer *peer, struct arena *arena, uint32_t depth,
+                               struct data_path **data_path, struct error *reason)
 {
     (void)peer, (void)arena, (void)reason;
-    static const struct carrier_operations operations = {start_one_sided, finish_one_sided,
-                                                         may_wait, close_one_sided};
-    static struct carrier direct;
-    direct = (struct carrier){&operations, eventfd(0, EFD_CLOEXEC), depth};
-    *carrier = &direct;
+    static const struct data_path_operations operations = {start_one_sided, finish_one_sided,
+                                                           may_wait, close_one_sided};
+    static struct data_path direct;
+    direct = (struct data_path){&operations, eventfd(0, EFD_CLOEXEC), depth};
+    *data_path = &direct;
     return 0;
 }
 
@@ -119,20 +119,22 @@ static const struct pool_key *key(void)
 
 static void play_administrator(void)
 {
-    struct console console;
-    bool is_open = succeeded(console_open(&console, &address, key(), TIMEOUT, &error));
+    struct admin_connection admin_connection;
+    bool is_open =
+        succeeded(admin_connection_open(&admin_connection, &address, key(), TIMEOUT, &error));
     assert(!is_open || !key());
-    while (is_open && succeeded(console_call(&console, WIRE_SURVEY, &error))) {
-        assert(console_health(&console)[0]);
-        assert(console.report.news.lent <= console.report.news.capacity);
-        for (size_t i = 0; i < console.job_count; i++) {
-            const struct wire_job *job = &console.jobs[i];
+    while (is_open && succeeded(admin_connection_call(&admin_connection, WIRE_SURVEY, &error))) {
+        assert(admin_connection_health(&admin_connection)[0]);
+        assert(admin_connection.report.server_usage.lent <=
+               admin_connection.report.server_usage.capacity);
+        for (size_t i = 0; i < admin_connection.job_count; i++) {
+            const struct wire_job *job = &admin_connection.jobs[i];
             assert(memchr(job->title, 0, sizeof job->title));
             for (size_t at = 0; job->name[at]; at++)
                 assert(isprint((unsigned char)job->name[at]));
         }
     }
-    console_close(&console);
+    admin_connection_close(&admin_connection);
 }
 
 static void play_job(void)
@@ -147,7 +149,7 @@ static void play_job(void)
         uint8_t choice = plan.choices[i] % 5;
         succeeded(choice == 0   ? link_borrow_slab(link, &slab, &error)
                   : choice == 1 ? link_return_slab(link, &slab, &error)
-                  : choice == 2 ? link_poll(link, STANCE_CAN_LEAVE, &error)
+                  : choice == 2 ? link_poll(link, DRAINABILITY_CAN_LEAVE, &error)
                   : choice == 3 ? link_resume(link, TIMEOUT, &error)
                                 : link_renew(link, TIMEOUT, &error));
         uint64_t bytes = link_slab_bytes(link);
@@ -157,7 +159,7 @@ static void play_job(void)
 }
 
 /* Each buffer is of exactly its size, so that AddressSanitizer sees a reply that overruns it. */
-static void carry(struct carrier *carrier, struct handle *handle)
+static void carry(struct data_path *data_path, struct handle *handle)
 {
     struct transfer transfers[TRANSFERS];
     for (size_t i = 0; i < TRANSFERS; i++) {
@@ -171,15 +173,15 @@ static void carry(struct carrier *carrier, struct handle *handle)
     size_t started = 0;
     size_t finished = 0;
     for (int count = 0; finished < TRANSFERS; finished += (size_t)count) {
-        while (started < TRANSFERS && started - finished < carrier->depth)
-            carrier->operations->start(carrier, &transfers[started++]);
-        carrier->operations->prepare_wait(carrier);
-        count = carrier->operations->advance(carrier, &error);
+        while (started < TRANSFERS && started - finished < data_path->depth)
+            data_path->operations->start(data_path, &transfers[started++]);
+        data_path->operations->prepare_wait(data_path);
+        count = data_path->operations->advance(data_path, &error);
         if (!succeeded(count))
             break;
         assert(finished + (size_t)count <= started);
     }
-    carrier->operations->close(carrier);
+    data_path->operations->close(data_path);
     for (size_t i = 0; i < TRANSFERS; i++)
         free(transfers[i].buffer);
 }
@@ -188,9 +190,9 @@ static const struct peer peer = {.name = "server", .timeout = TIMEOUT};
 
 static void play_transfers(void)
 {
-    struct carrier *carrier;
-    if (succeeded(tcp_carrier_open(&peer, DEPTH, false, &carrier, &error)))
-        carry(carrier, NULL);
+    struct data_path *data_path;
+    if (succeeded(tcp_data_path_open(&peer, DEPTH, false, &data_path, &error)))
+        carry(data_path, NULL);
 }
 
 static void play_handles(void)
@@ -198,11 +200,11 @@ static void play_handles(void)
     struct deadline deadline = deadline_after(TIMEOUT);
     struct handles *handles = handles_create(&peer);
     struct handle *handle = handles_add(handles, 0);
-    struct carrier *carrier;
+    struct data_path *data_path;
     if (succeeded(handles_connect(handles, &error))) {
         succeeded(handles_settle(handles, &deadline, &error));
-        if (succeeded(relay_open(&peer, NULL, DEPTH, &carrier, &error)))
-            carry(carrier, handle);
+        if (succeeded(relay_open(&peer, NULL, DEPTH, &data_path, &error)))
+            carry(data_path, handle);
         assert(handle->users == 0);
         while (succeeded(handles_settle(handles, &deadline, &error)))
             continue;

@@ -35,10 +35,10 @@ static void expect_nothing_kept(size_t bytes, int expected_status)
     cr_assert_eq(sendmsg(ends[1], &header, 0), (ssize_t)bytes);
     close(pipe_ends[1]);
 
-    struct enclosures enclosures;
-    cr_assert_eq(message_receive(ends[0], &message, &enclosures), expected_status);
+    struct passed_fds passed_fds;
+    cr_assert_eq(message_receive(ends[0], &message, &passed_fds), expected_status);
     if (expected_status == 0)
-        enclosures_close(&enclosures);
+        passed_fds_close(&passed_fds);
     char byte;
     cr_assert_eq(read(pipe_ends[0], &byte, 1), 0, "a writing end is still open");
 }

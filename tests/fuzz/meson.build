@@ -12,15 +12,15 @@ pool_command = static_library('pool_command', '../../cli/pool/main.c',
   dependencies: wire_dep,
   c_args: ['-Dmain=pool_command', '-Wno-missing-prototypes'], build_by_default: false)
 
-command_headers = declare_dependency(dependencies: [gauge_dep, report_dep]).partial_dependency(
+command_headers = declare_dependency(dependencies: [speed_test_dep, report_dep]).partial_dependency(
   compile_args: true, includes: true)
 
 fuzz_targets = {
   'client': {
     'sources': own_sockets + files('../../cli/pool/admin_connection.c'),
     'dependencies': net_dep,
-    'link_args': own_sockets_args + ['-Wl,--wrap=stream_connect,--wrap=tcp_drive_by_uring',
-      '-Wl,--wrap=rpc_open_rdma,--wrap=rdma_carrier_open'],
+    'link_args': own_sockets_args + ['-Wl,--wrap=socket_connect,--wrap=tcp_drive_by_uring',
+      '-Wl,--wrap=rpc_open_rdma,--wrap=rdma_data_path_open'],
   },
   'cores': {
     'sources': files('../../libfarpage/job/core/core_file.c', '../../libfarpage/job/core/origin.c',
@@ -48,7 +48,7 @@ fuzz_targets = {
     'sources': own_sockets,
     'dependencies': memserver_dep,
     'link_args': own_sockets_args + [
-      '-Wl,--wrap=shelf_init,--wrap=shelf_take,--wrap=shelf_put_back',
+      '-Wl,--wrap=slab_arena_init,--wrap=slab_arena_take,--wrap=slab_arena_put_back',
       '-Wl,--wrap=pthread_create,--wrap=pthread_detach',
       '-Wl,--wrap=workers_new_origin,--wrap=workers_submit',
       '-Wl,--wrap=ibv_alloc_pd,--wrap=ibv_dealloc_pd',
@@ -67,7 +67,7 @@ fuzz_targets = {
       '../../libfarpage/pager/kernel/mappings.c',
       '../../libfarpage/pager/kernel/threads.c', '../../cli/slurm/allocation.c',
       '../../cli/top/job_list.c', '../../libfarpage/pager/space/counters.c', 'slurm_allocation.c',
-      'top_census.c') + top_reading_sources + footprint_reading_sources,
+      'top_job_list.c') + top_reading_sources + footprint_reading_sources,
     'dependencies': [base_dep, contract_dep],
     'link_args': own_files_args + ['-Wl,--wrap=connect'],
   },

@@ -1,4 +1,5 @@
-/* What a job's processes and their pager tell each other, and the door that any user can try. */
+/* What a job's processes and their pager tell each other, and the attach listener that any user can
+ * try. */
 #include "input.h"
 
 /* For serve(), which a connection reaches only through two threads. */
@@ -9,21 +10,21 @@
 static struct job the_job = {.ticket = {.member_secret = {{1, 2}}, .pager_secret = {{3, 4}}}};
 static bool was_let_in;
 
-/* These stand in for the pager behind the door. */
-void enrol_process(struct job *entered, int socket)
+/* These stand in for the pager behind the attach listener. */
+void handshake_process(struct job *entered, int socket)
 {
     assert(entered == &the_job);
     was_let_in = true;
     close(socket);
 }
 
-void enrol_child(struct job *entered, int socket, uint64_t parent_id)
+void handshake_child(struct job *entered, int socket, uint64_t parent_id)
 {
     (void)parent_id;
-    enrol_process(entered, socket);
+    handshake_process(entered, socket);
 }
 
-void report_write_statistics(const struct pager *pager, pid_t first_process)
+void statistics_write(const struct pager *pager, pid_t first_process)
 {
     (void)pager, (void)first_process;
     was_let_in = true;
@@ -50,7 +51,7 @@ void cores_await(bool crashed)
     (void)crashed;
 }
 
-bool capacity_allows_connection(void)
+bool process_limit_allows_connection(void)
 {
     return true;
 }
@@ -111,7 +112,7 @@ static struct message as_message(struct input packet)
     return message;
 }
 
-static void try_door(struct input packet, size_t descriptors)
+static void try_attach_listener(struct input packet, size_t descriptors)
 {
     struct message greeting = as_message(packet);
     bool is_member = secret_equal(&greeting.secret, &the_job.ticket.member_secret);
@@ -135,13 +136,13 @@ static void try_welcome(struct input packet, size_t descriptors)
     deliver(ends, packet, descriptors);
     struct message message = {.kind = MESSAGE_ATTACH};
     struct message sent = as_message(packet);
-    struct enclosures enclosures;
-    int status = message_greet(ends[0], &the_job.ticket, &message, &enclosures);
+    struct passed_fds passed_fds;
+    int status = message_greet(ends[0], &the_job.ticket, &message, &passed_fds);
     if (memcmp(&sent.secret, &the_job.ticket.pager_secret, sizeof sent.secret) == 0)
         assert(status == sent.status && memcmp(message.text, sent.text, sizeof sent.text) == 0);
     else
         assert(status < 0);
-    enclosures_close(&enclosures);
+    passed_fds_close(&passed_fds);
     close(ends[0]);
     close(ends[1]);
 }
@@ -150,6 +151,6 @@ void fuzz(struct input input)
 {
     size_t descriptors = input_byte(&input) % 16;
     try_ticket(input);
-    try_door(input, descriptors);
+    try_attach_listener(input, descriptors);
     try_welcome(input, descriptors);
 }

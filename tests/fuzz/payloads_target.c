@@ -38,7 +38,7 @@ static bool damage(uint8_t *bytes, size_t size, struct input *input)
     return is_changed;
 }
 
-/* A page comes back as it was or not at all. Its length and its receipt never leave the pager. */
+/* A page comes back as it was or not at all. Its length, tag and nonce never leave the pager. */
 static void try_page(struct codec *codec, struct input input)
 {
     uint8_t page[PAGE_BYTES];
@@ -48,10 +48,10 @@ static void try_page(struct codec *codec, struct input input)
     struct draft draft = {.page = page};
     codec_pack(codec, &draft);
     uint8_t *stored = malloc(draft.length);
-    struct receipt receipt = {codec_encode(codec, &draft, 1, stored), 1, false};
+    struct page_auth page_auth = {codec_encode(codec, &draft, 1, stored), 1, false};
 
     bool is_changed = damage(stored, draft.length, &input);
-    if (codec_decode(codec, stored, draft.length, receipt, again))
+    if (codec_decode(codec, stored, draft.length, page_auth, again))
         assert(memcmp(again, page, sizeof page) == 0 && !(is_changed && codec->cipher));
     else
         assert(is_changed);
@@ -63,8 +63,8 @@ static void try_any_slot(struct input input)
     static uint8_t slot[CALL_SLOT_BYTES];
     static uint8_t copy[CALL_SLOT_BYTES];
     struct call_header header;
-    struct call_bell arrived;
-    struct call_bell bell;
+    struct call_doorbell arrived;
+    struct call_doorbell doorbell;
     if (call_slot_examine(input.bytes, input.size, CALL_REPLY, 1, &header) != CALL_ABSENT)
         assert(header.length <= MAX_CALL_BYTES);
     size_t count = input.size;
@@ -72,8 +72,8 @@ static void try_any_slot(struct input input)
     if (call_slot_take_request(slot, 1, copy, &header))
         assert(header.length <= MAX_CALL_BYTES);
     memcpy(&arrived, slot, sizeof arrived);
-    if (call_bell_take(&arrived, count, &bell))
-        assert(count == sizeof bell && bell.slot < CALLS_IN_FLIGHT);
+    if (call_doorbell_take(&arrived, count, &doorbell))
+        assert(count == sizeof doorbell && doorbell.slot < CALLS_IN_FLIGHT);
 }
 
 /* Damage to at most eight bytes in a row is sure to change a 64-bit CRC. */
@@ -85,7 +85,7 @@ static void try_sealed_slot(struct input input)
     body = input_part(&body, MAX_CALL_BYTES);
     struct call_header header = {
         .sequence = 1, .kind = CALL_REQUEST, .length = (uint32_t)body.size};
-    call_slot_seal(&header, body.bytes);
+    call_slot_set_checksum(&header, body.bytes);
     call_slot_put(slot, &header, body.bytes);
     input = input_part(&input, sizeof(uint16_t) + sizeof header.checksum);
     bool is_changed = damage(slot, call_frame_bytes(&header), &input);
@@ -125,8 +125,9 @@ static void try_job_name(struct input input)
     char *text;
     size_t length;
     FILE *out = open_memstream(&text, &length);
-    int status =
-        exposition_write(&(struct exhibit){.news.jobs = 1, .jobs = &job, .tally = &tally}, out);
+    int status = exposition_write(
+        &(struct metrics_snapshot){.server_usage.jobs = 1, .jobs = &job, .counters = &counters},
+        out);
     fclose(out);
     assert(status == 0 && strlen(text) == length && is_utf8(text));
 

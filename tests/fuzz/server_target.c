@@ -39,14 +39,14 @@ void fuzz_prepare(void)
         slabs[i].memory = aligned_alloc(PAGE_BYTES, SLAB_BYTES);
 }
 
-int __wrap_shelf_init(void);
-int __wrap_shelf_init(void)
+int __wrap_slab_arena_init(void);
+int __wrap_slab_arena_init(void)
 {
     return 0;
 }
 
-uint8_t *__wrap_shelf_take(void);
-uint8_t *__wrap_shelf_take(void)
+uint8_t *__wrap_slab_arena_take(void);
+uint8_t *__wrap_slab_arena_take(void)
 {
     size_t i = 0;
     while (i < SLABS && slabs[i].is_lent)
@@ -56,10 +56,10 @@ uint8_t *__wrap_shelf_take(void)
     return slabs[i].memory;
 }
 
-void __wrap_shelf_put_back(struct shelf *shelf, const uint8_t *slab);
-void __wrap_shelf_put_back(struct shelf *shelf, const uint8_t *slab)
+void __wrap_slab_arena_put_back(struct slab_arena *slab_arena, const uint8_t *slab);
+void __wrap_slab_arena_put_back(struct slab_arena *slab_arena, const uint8_t *slab)
 {
-    (void)shelf;
+    (void)slab_arena;
     size_t i = 0;
     while (i < SLABS && slabs[i].memory != slab)
         i++;
@@ -118,7 +118,8 @@ int __wrap_ibv_dealloc_pd(struct ibv_pd *domain)
 struct ibv_mr *__wrap_registration_begin(struct ibv_pd *domain, uint8_t *memory);
 struct ibv_mr *__wrap_registration_begin(struct ibv_pd *domain, uint8_t *memory)
 {
-    assert(domain && memory && server.stock.handles.used <= server.stock.handles.limit);
+    assert(domain && memory &&
+           server.slab_allocator.handles.used <= server.slab_allocator.handles.limit);
     return calloc(1, sizeof(struct ibv_mr));
 }
 
@@ -136,16 +137,16 @@ static void start_server(bool has_key)
         .handshake_timeout = 60 * SECOND,
         .welcome = {wire_own_preamble(), .slab_bytes = SLAB_BYTES, .instance = INSTANCE},
     };
-    stock_init(&server.stock, SLABS * SLAB_BYTES);
-    handle_cache_init(&server.stock.handles, 1);
-    roster_init(&server.roster, &server.stock, 0);
-    gate_init(&server.gate, 8);
+    slab_allocator_init(&server.allocator, SLABS * SLAB_BYTES);
+    handle_cache_init(&server.slab_allocator.handles, 1);
+    job_table_init(&server.job_table, &server.allocator, 0);
+    connection_limit_init(&server.connection_limit, 8);
 }
 
 /* No thread has it, so a resumption can take it over at once. */
 static struct tenant *admit_job(void)
 {
-    struct tenant *tenant = roster_admit(&server.roster, "job", "title", -1);
+    struct tenant *tenant = job_table_admit(&server.job_table, "job", "title", -1);
     session_domain(tenant_session(tenant), NULL);
     for (int i = 0; i < JOBS_SLABS; i++) {
         enum wire_status status =
@@ -180,17 +181,19 @@ void fuzz(struct input input)
     is_serving = false;
     assert(status == 0 && !has_sent(&secret, sizeof secret));
 
-    /* Only a resumption touches that job, and a stranger learns and changes nothing. */
-    struct wire_news news = roster_news(&server.roster);
+    /* Only a resumption touches that job, and an outsider learns and changes nothing. */
+    struct wire_server_usage server_usage = job_table_usage(&server.job_table);
     if (hello.purpose != WIRE_RESUMPTION || server.key)
-        assert(news.jobs == 1 && news.lent == JOBS_SLABS * SLAB_BYTES);
+        assert(server_usage.jobs == 1 && server_usage.lent == JOBS_SLABS * SLAB_BYTES);
     if (server.key && hello.purpose != WIRE_DATA && hello.purpose != WIRE_CALLS)
-        assert(news.health == WIRE_HEALTH_UP && !has_sent(&(uint64_t){INSTANCE}, sizeof(uint64_t)));
+        assert(server_usage.health == WIRE_HEALTH_UP &&
+               !has_sent(&(uint64_t){INSTANCE}, sizeof(uint64_t)));
 
-    if (news.jobs > 0)
-        roster_dismiss(&server.roster, tenant);
-    news = roster_news(&server.roster);
-    assert(news.lent == 0 && news.jobs + news.lost_jobs == 0 && server.stock.handles.used == 0);
-    assert(server.gate.admitted == 0 && server.gate.stranger_count == 0);
+    if (server_usage.jobs > 0)
+        job_table_dismiss(&server.job_table, tenant);
+    server_usage = job_table_usage(&server.job_table);
+    assert(server_usage.lent == 0 && server_usage.jobs + server_usage.lost_jobs == 0 &&
+           server.slab_allocator.handles.used == 0);
+    assert(server.connection_limit.admitted == 0 && server.connection_limit.stranger_count == 0);
     sockets_reset(0);
 }

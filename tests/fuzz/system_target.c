@@ -72,8 +72,8 @@ static void try_survey(void)
     int kept = files_open("stat");
     if (kept >= 0) {
         close(kept);
-        survey_open();
-        survey_threads();
+        thread_count_open();
+        thread_count_read();
         close(kept);
     }
     thread_cpu(1, 1);

@@ -6,17 +6,17 @@ __attribute__((unused)) static int main(int argc, char **argv);
 
 void try_top(int count, char **arguments)
 {
-    struct census census = {0};
+    struct job_list job_list = {0};
     struct request request = {.interval = SECOND};
     struct error error = {""};
     optind = 0;
-    if (read_arguments(count, arguments, &request, &census, &error) < 0) {
+    if (read_arguments(count, arguments, &request, &job_list, &error) < 0) {
         assert(error.text[0]);
         return;
     }
     assert(optind == count);
     assert(request.interval >= LEAST_INTERVAL && request.interval <= MOST_INTERVAL);
-    assert(census.wanted_count <= MOST_JOBS);
-    for (size_t i = 0; i < census.wanted_count; i++)
-        assert(census.wanted[i] > 0);
+    assert(job_list.wanted_count <= MOST_JOBS);
+    for (size_t i = 0; i < job_list.wanted_count; i++)
+        assert(job_list.wanted[i] > 0);
 }

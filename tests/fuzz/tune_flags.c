@@ -31,8 +31,8 @@ void try_tune(int count, char **arguments)
     assert(status >= 0 || error.text[0]);
     if (status != 0)
         return;
-    const struct wishes *wishes = &request.wishes;
+    const struct goals *goals = &request.goals;
     assert(request.path);
-    assert(wishes->max_slowdown == 0 || (wishes->max_slowdown >= 1 && wishes->budget_pages == 0));
-    assert(wishes->losses <= (request.has_losses ? MAX_PARITY_CHUNKS : 0));
+    assert(goals->max_slowdown == 0 || (goals->max_slowdown >= 1 && goals->budget_pages == 0));
+    assert(goals->losses <= (request.has_losses ? MAX_PARITY_CHUNKS : 0));
 }

@@ -33,24 +33,24 @@ enum {
 
 enum {
     AGENT_GONE, /* The kernel writes this as the thread ends, however it does. */
-    ERRAND_OPEN,
-    ERRAND_DONE
+    COMPLETION_OPEN,
+    COMPLETION_DONE
 };
 
 /* The result that the calling thread waits for. */
-struct errand {
+struct completion {
     _Atomic uint32_t state;
     long result;
 };
 
 static struct {
     const struct ticket *ticket;
-    struct window *window; /* A forked child maps it afresh at the same address. */
+    struct agent_area *agent_area; /* A forked child maps it afresh at the same address. */
     int socket;
     int uffd;
     int pagemap;
     cpu_set_t cpus; /* The process's first. Runtimes pin the thread that starts the agent. */
-    struct errand errand;
+    struct completion completion;
     long thread;
     bool leaving;
     struct error *error;
@@ -60,20 +60,20 @@ static struct {
     alignas(16) uint8_t stack[STACK_BYTES];
 } agent;
 
-static void finish_errand(long result)
+static void finish_completion(long result)
 {
-    agent.errand.result = result;
-    agent.errand.state = ERRAND_DONE;
-    raw_syscall(SYS_futex, &agent.errand.state, FUTEX_WAKE, 1);
+    agent.completion.result = result;
+    agent.completion.state = COMPLETION_DONE;
+    raw_syscall(SYS_futex, &agent.completion.state, FUTEX_WAKE, 1);
 }
 
 /* False if the agent has gone. */
-static bool await_errand(void)
+static bool await_completion(void)
 {
-    while (agent.errand.state == ERRAND_OPEN)
-        raw_syscall(SYS_futex, &agent.errand.state, FUTEX_WAIT, ERRAND_OPEN, NULL);
-    return atomic_compare_exchange_strong(&agent.errand.state, &(uint32_t){ERRAND_DONE},
-                                          ERRAND_OPEN);
+    while (agent.completion.state == COMPLETION_OPEN)
+        raw_syscall(SYS_futex, &agent.completion.state, FUTEX_WAIT, COMPLETION_OPEN, NULL);
+    return atomic_compare_exchange_strong(&agent.completion.state, &(uint32_t){COMPLETION_DONE},
+                                          COMPLETION_OPEN);
 }
 
 static int keep_only_socket(void)
@@ -85,38 +85,40 @@ static int keep_only_socket(void)
 }
 
 /* Returns its address, or -errno. */
-static long reserve_window(void)
+static long reserve_agent_area(void)
 {
-    uint64_t bytes = sizeof(struct window);
-    uint64_t spare = agent.window ? 0 : HUGE_PAGE_BYTES;
+    uint64_t bytes = sizeof(struct agent_area);
+    uint64_t spare = agent.agent_area ? 0 : HUGE_PAGE_BYTES;
     long address = raw_syscall(
-        SYS_mmap, agent.window, bytes + spare, PROT_NONE,
-        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (agent.window ? MAP_FIXED : 0), -1, 0);
+        SYS_mmap, agent.agent_area, bytes + spare, PROT_NONE,
+        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (agent.agent_area ? MAP_FIXED : 0), -1, 0);
     if (address < 0 || spare == 0)
         return address;
-    uint64_t before = -((uint64_t)address + offsetof(struct window, staging)) % HUGE_PAGE_BYTES;
+    uint64_t before = -((uint64_t)address + offsetof(struct agent_area, staging)) % HUGE_PAGE_BYTES;
     raw_syscall(SYS_munmap, address, before);
     raw_syscall(SYS_munmap, (uint64_t)address + before + bytes, spare - before);
     return address + (long)before;
 }
 
-static int map_window(int mailbox, int segment)
+static int map_agent_area(int mailbox, int segment)
 {
-    long address = reserve_window();
+    long address = reserve_agent_area();
     if (address < 0)
         return (int)address;
-    agent.window = (struct window *)address;
+    agent.agent_area = (struct agent_area *)address;
     long status = mailbox >= 0
                       ? raw_syscall(SYS_mmap, address, sizeof(struct mailbox),
                                     PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, mailbox)
                       : raw_syscall(SYS_shmat, segment, address, SHM_REMAP);
     /* Only now, so that a child never needs more of `ulimit -d` than its parent has. */
     if (status >= 0)
-        status = raw_syscall(SYS_mprotect, address, sizeof *agent.window, PROT_READ | PROT_WRITE);
-    orders_fence((struct range){(uint64_t)address, (uint64_t)address + sizeof *agent.window});
-    raw_syscall(SYS_madvise, address, sizeof *agent.window, MADV_DONTDUMP);
+        status =
+            raw_syscall(SYS_mprotect, address, sizeof *agent.agent_area, PROT_READ | PROT_WRITE);
+    orders_fence((struct range){(uint64_t)address, (uint64_t)address + sizeof *agent.agent_area});
+    raw_syscall(SYS_madvise, address, sizeof *agent.agent_area, MADV_DONTDUMP);
     /* A core is completed with the pages that were on their way out. */
-    raw_syscall(SYS_madvise, agent.window->staging, sizeof agent.window->staging, MADV_DODUMP);
+    raw_syscall(SYS_madvise, agent.agent_area->staging, sizeof agent.agent_area->staging,
+                MADV_DODUMP);
     return status < 0 ? (int)status : 0;
 }
 
@@ -127,11 +129,11 @@ static int open_uffd(int device)
     int status =
         agent.uffd < 0 ? agent.uffd : (int)raw_syscall(SYS_ioctl, agent.uffd, UFFDIO_API, &api);
     if (status == 0)
-        status = orders_register(agent.uffd, agent.window->staging, sizeof agent.window->staging,
-                                 UFFDIO_REGISTER_MODE_WP);
+        status = orders_register(agent.uffd, agent.agent_area->staging,
+                                 sizeof agent.agent_area->staging, UFFDIO_REGISTER_MODE_WP);
     if (status == 0)
-        status = orders_register(agent.uffd, agent.window->doorbells,
-                                 sizeof agent.window->doorbells, UFFDIO_REGISTER_MODE_MISSING);
+        status = orders_register(agent.uffd, agent.agent_area->doorbells,
+                                 sizeof agent.agent_area->doorbells, UFFDIO_REGISTER_MODE_MISSING);
     return status;
 }
 
@@ -139,21 +141,21 @@ static int introduce(struct message *message)
 {
     *message = (struct message){
         .kind = MESSAGE_INTRODUCE,
-        .introduction = {(uint64_t)agent.window, (int32_t)raw_syscall(SYS_gettid)},
+        .introduction = {(uint64_t)agent.agent_area, (int32_t)raw_syscall(SYS_gettid)},
     };
     /* The thread's own, because the main thread's go blank if it exits first. */
-    struct enclosures enclosures = {
+    struct passed_fds passed_fds = {
         .descriptors = {
             agent.uffd,
             (int)raw_syscall(SYS_open, "/proc/thread-self/smaps", O_RDONLY),
             (int)raw_syscall(SYS_open, "/proc/thread-self/pagemap", O_RDONLY),
         }};
-    int status = message_send(agent.socket, message, &enclosures);
-    enclosures.descriptors[INTRODUCE_UFFD] = -1;
-    enclosures_close(&enclosures);
+    int status = message_send(agent.socket, message, &passed_fds);
+    passed_fds.descriptors[INTRODUCE_UFFD] = -1;
+    passed_fds_close(&passed_fds);
     if (status == 0)
-        status = message_receive(agent.socket, message, &enclosures);
-    agent.pagemap = enclosures.descriptors[0];
+        status = message_receive(agent.socket, message, &passed_fds);
+    agent.pagemap = passed_fds.descriptors[0];
     return status < 0 ? status : message->status;
 }
 
@@ -167,13 +169,13 @@ static int shake_hands(struct message *message)
         return agent.socket;
     }
 
-    struct enclosures received = {.descriptors = {-1, -1, -1}};
+    struct passed_fds received = {.descriptors = {-1, -1, -1}};
     status = message_greet(agent.socket, agent.ticket, message, &received);
     if (status == 0)
-        status = map_window(received.descriptors[WELCOME_MAILBOX], (int)message->segment);
+        status = map_agent_area(received.descriptors[WELCOME_MAILBOX], (int)message->segment);
     if (status == 0)
         status = open_uffd(received.descriptors[WELCOME_DEVICE]);
-    enclosures_close(&received);
+    passed_fds_close(&received);
     return status < 0 ? status : introduce(message);
 }
 
@@ -193,45 +195,45 @@ static void pin_uffd(void)
 
 __attribute__((noreturn)) static void stop_without_pager(void)
 {
-    struct mailbox *mailbox = &agent.window->mailbox;
-    mailbox->last_words[LAST_WORDS_BYTES - 1] = '\0';
+    struct mailbox *mailbox = &agent.agent_area->mailbox;
+    mailbox->stop_message[STOP_MESSAGE_BYTES - 1] = '\0';
     pin_uffd();
-    if (mailbox->last_words[0] && !mailbox->explained)
-        membership_say(mailbox->last_words);
-    membership_stop_without_pager(mailbox->last_words[0] ? "" : PAGER_DIED_TEXT);
+    if (mailbox->stop_message[0] && !mailbox->explained)
+        membership_say(mailbox->stop_message);
+    membership_stop_without_pager(mailbox->stop_message[0] ? "" : PAGER_DIED_TEXT);
 }
 
 /* A program may end its last thread with a bare exit system call, or a seccomp filter may. */
 static void exit_if_alone(void)
 {
-    struct census census = survey_threads();
-    if (census.live_threads != 1)
+    struct thread_count thread_count = thread_count_read();
+    if (thread_count.live_threads != 1)
         return;
-    raw_syscall(SYS_exit_group, WIFSIGNALED(census.main_status)
-                                    ? EXIT_SIGNAL_BASE + WTERMSIG(census.main_status)
-                                    : WEXITSTATUS(census.main_status));
+    raw_syscall(SYS_exit_group, WIFSIGNALED(thread_count.main_status)
+                                    ? EXIT_SIGNAL_BASE + WTERMSIG(thread_count.main_status)
+                                    : WEXITSTATUS(thread_count.main_status));
 }
 
 static void serve(void)
 {
     struct pollfd incoming = {.fd = agent.socket, .events = POLLIN};
     struct message message;
-    raw_syscall(SYS_arch_prctl, ARCH_SET_GS, agent.window->mailbox.core_tag);
-    survey_open();
+    raw_syscall(SYS_arch_prctl, ARCH_SET_GS, agent.agent_area->mailbox.core_tag);
+    thread_count_open();
     throttle_open();
-    finish_errand(0);
+    finish_completion(0);
     while (!agent.leaving) {
         if (raw_syscall(SYS_poll, &incoming, 1, LONELINESS_CHECK_MS) == 0) {
             exit_if_alone();
         } else if (message_receive(agent.socket, &message, NULL) < 0) {
             stop_without_pager();
         } else if (message.kind == MESSAGE_ORDER) {
-            orders_carry_out(&(struct agent_handles){agent.window, agent.uffd, agent.pagemap});
+            orders_carry_out(&(struct agent_handles){agent.agent_area, agent.uffd, agent.pagemap});
             message_signal(agent.socket, MESSAGE_DONE);
         } else if (message.kind == MESSAGE_MIRROR) {
-            finish_errand(agent.task(agent.task_argument));
+            finish_completion(agent.task(agent.task_argument));
         } else if (message.kind == MESSAGE_THROTTLE) {
-            throttle_callers(&agent.window->mailbox);
+            throttle_callers(&agent.agent_area->mailbox);
         }
     }
 }
@@ -256,7 +258,7 @@ static void run(void *unused)
     message.text[MESSAGE_TEXT_BYTES - 1] = '\0';
     text_join(agent.error->text, sizeof agent.error->text,
               message.text[0] ? message.text : text_of_shortage(status));
-    agent.errand.result = status;
+    agent.completion.result = status;
 }
 
 #define THREAD_FLAGS (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD)
@@ -267,19 +269,20 @@ static void await_end_of(long thread)
         raw_syscall(SYS_sched_yield);
 }
 
-/* A thread that cannot serve ends, and leaves its reason as the errand's result. */
+/* A thread that cannot serve ends, and leaves its reason as the completion's result. */
 static long start(void (*entry)(void *))
 {
-    agent.errand = (struct errand){ERRAND_OPEN, -EOWNERDEAD};
+    agent.completion = (struct completion){COMPLETION_OPEN, -EOWNERDEAD};
     agent.leaving = false;
     agent.thread = raw_clone(THREAD_FLAGS | CLONE_CHILD_CLEARTID, agent.stack + STACK_BYTES, entry,
-                             NULL, &agent.errand.state);
+                             NULL, &agent.completion.state);
     if (agent.thread < 0)
         return agent.thread;
-    return await_errand() || agent.errand.result < 0 ? agent.errand.result : -EOWNERDEAD;
+    return await_completion() || agent.completion.result < 0 ? agent.completion.result
+                                                             : -EOWNERDEAD;
 }
 
-int agent_start(const struct ticket *ticket, int connection, struct window **window,
+int agent_start(const struct ticket *ticket, int connection, struct agent_area **agent_area,
                 struct error *error)
 {
     if (!ticket) {
@@ -290,7 +293,7 @@ int agent_start(const struct ticket *ticket, int connection, struct window **win
     agent.socket = connection;
     agent.error = error;
     long status = start(run);
-    *window = agent.window;
+    *agent_area = agent.agent_area;
     if (agent.thread < 0)
         text_join(error->text, sizeof error->text,
                   "cannot start a thread: ", text_of_shortage(status));
@@ -325,14 +328,14 @@ int agent_probe_threads(uint32_t threads)
 /* The descriptors wait in a socket's queue, where they stay open, until the next agent comes. */
 long agent_leave(const void *successor)
 {
-    if (survey_threads().live_threads != 2)
+    if (thread_count_read().live_threads != 2)
         return -EINVAL;
     int socket = message_connect(successor);
     if (socket < 0)
         return socket;
     int status = message_send(
         socket, &(struct message){.secret = agent.ticket->member_secret},
-        &(struct enclosures){.descriptors = {agent.socket, agent.uffd, agent.pagemap}});
+        &(struct passed_fds){.descriptors = {agent.socket, agent.uffd, agent.pagemap}});
     raw_syscall(SYS_close, socket);
     agent.leaving = status == 0;
     return status;
@@ -349,16 +352,16 @@ static void take_over(void *unused)
     set_up_thread();
     long status = keep_only_socket();
     struct message message = {0};
-    struct enclosures received = {.descriptors = {-1, -1, -1}};
+    struct passed_fds received = {.descriptors = {-1, -1, -1}};
     /* Anybody can connect to the socket. */
     while (status >= 0 && !secret_equal(&message.secret, &agent.ticket->member_secret)) {
-        enclosures_close(&received);
+        passed_fds_close(&received);
         status = raw_syscall(SYS_accept4, agent.socket, NULL, NULL, SOCK_NONBLOCK);
         message_receive((int)status, &message, &received);
         raw_syscall(SYS_close, status);
     }
     if (status < 0 || received.descriptors[1] < 0) {
-        agent.errand.result = status < 0 ? status : -EMFILE;
+        agent.completion.result = status < 0 ? status : -EMFILE;
         return;
     }
     raw_syscall(SYS_close, agent.socket);
@@ -386,7 +389,7 @@ void agent_note_cpus(void)
 
 void agent_disown(void)
 {
-    agent.window = NULL;
+    agent.agent_area = NULL;
 }
 
 void agent_post_task(agent_task *task, const void *argument)
@@ -397,7 +400,7 @@ void agent_post_task(agent_task *task, const void *argument)
 
 long agent_await_task(void)
 {
-    if (!await_errand() && !agent.leaving)
+    if (!await_completion() && !agent.leaving)
         membership_stop(KILLED_TEXT);
-    return agent.errand.result;
+    return agent.completion.result;
 }

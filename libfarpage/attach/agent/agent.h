@@ -12,13 +12,14 @@
  */
 
 /* Attaches the process. A forked child passes the connection of its fork, and others -1. */
-int agent_start(const struct ticket *ticket, int connection, struct window **window,
+int agent_start(const struct ticket *ticket, int connection, struct agent_area **agent_area,
                 struct error *error);
 
 /* Call it as the process starts. The agent will run on any CPU that the caller may use now. */
 void agent_note_cpus(void);
 
-/* In a child that was not followed, where the window's address may come to hold something else. */
+/* In a child that was not followed, where the agent area's address may come to hold something else.
+ */
 void agent_disown(void);
 
 enum {

@@ -43,7 +43,7 @@ static void unshare_pages(const struct order *order)
 
 void orders_carry_out(const struct agent_handles *handles)
 {
-    struct order *order = &handles->window->mailbox.order;
+    struct order *order = &handles->agent_area->mailbox.order;
     switch ((enum order_kind)order->kind) {
     case ORDER_LIST:
         notes_hand_over(order);

@@ -4,7 +4,7 @@
 
 /* What the agent works with. `pagemap` is negative if the process may not open its own. */
 struct agent_handles {
-    struct window *window;
+    struct agent_area *agent_area;
     int uffd;
     int pagemap;
 };

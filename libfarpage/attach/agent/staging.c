@@ -19,7 +19,7 @@ static _Atomic uint64_t spared_start, spared_end;
 static _Atomic uint32_t batches; /* Odd from a batch's first move until staging is empty again. */
 
 struct batch {
-    struct window *window;
+    struct agent_area *agent_area;
     struct order *order;
     int uffd;
     int pagemap;
@@ -28,13 +28,13 @@ struct batch {
 
 static struct batch batch_of(const struct agent_handles *handles)
 {
-    return (struct batch){handles->window, &handles->window->mailbox.order, handles->uffd,
+    return (struct batch){handles->agent_area, &handles->agent_area->mailbox.order, handles->uffd,
                           handles->pagemap, 0};
 }
 
 static uint64_t slot_address(const struct batch *batch, uint32_t index)
 {
-    return (uint64_t)batch->window->staging[index];
+    return (uint64_t)batch->agent_area->staging[index];
 }
 
 /* Unregistered, the discard raises no event. The program's mlockall() may have locked it. */
@@ -76,16 +76,17 @@ static void mark(const struct batch *batch, uint64_t home, uint32_t index, uint3
     memset(batch->order->unsure + index, unsure, count);
 }
 
-typedef int64_t gated_step(const struct batch *batch, uint32_t index, uint32_t count);
+typedef int64_t locked_step(const struct batch *batch, uint32_t index, uint32_t count);
 
-static int64_t under_gate(struct batch *batch, gated_step *step, uint32_t index, uint32_t count)
+static int64_t under_move_lock(struct batch *batch, locked_step *step, uint32_t index,
+                               uint32_t count)
 {
-    struct mailbox *mailbox = &batch->window->mailbox;
+    struct mailbox *mailbox = &batch->agent_area->mailbox;
     for (;; raw_syscall(SYS_sched_yield)) {
         int64_t result = -EAGAIN;
-        if (gate_try_enter(mailbox, GATE_AGENT)) {
+        if (move_lock_try(mailbox, MOVE_LOCK_AGENT)) {
             result = batch->order->cancelled ? -ECANCELED : step(batch, index, count);
-            gate_leave(mailbox);
+            move_lock_release(mailbox);
         }
         if (result != -EAGAIN || batch->yields++ >= MOST_YIELDS)
             return result;
@@ -106,7 +107,7 @@ static bool take_run(struct batch *batch, uint32_t index, uint32_t count)
 {
     for (uint32_t end = index + count, longest = count; index < end;) {
         uint32_t length = (uint32_t)min_u64(end - index, longest);
-        int64_t result = under_gate(batch, take_out, index, length);
+        int64_t result = under_move_lock(batch, take_out, index, length);
         /* Either may only mean that the run crosses into another mapping. */
         if ((result == -EINVAL || result == -ENOENT) && length > 1) {
             longest = 1;
@@ -197,7 +198,8 @@ static bool put_back(struct batch *batch, uint32_t index)
 {
     if (!is_staged(batch, index))
         return true;
-    int64_t result = batch->order->homes[index] ? under_gate(batch, move_home, index, 1) : -EEXIST;
+    int64_t result =
+        batch->order->homes[index] ? under_move_lock(batch, move_home, index, 1) : -EEXIST;
     if (result == -EEXIST)
         empty(batch, index, 1);
     batch->order->outcomes[index] = result > 0          ? MOVE_HELD
@@ -219,12 +221,13 @@ static bool copy_if_unreferenced(const struct batch *batch, uint32_t count)
 {
     /* The test passes over a page that has just been swapped out, and the copy then faults. */
     for (long faults = -1; faults != count_faults();) {
-        if (!references_are_absent(batch->window->staging, count))
+        if (!references_are_absent(batch->agent_area->staging, count))
             return false;
         faults = count_faults();
         for (uint32_t i = 0; i < count; i++)
             if (is_staged(batch, i))
-                memcpy(batch->window->mailbox.pages[i], batch->window->staging[i], PAGE_BYTES);
+                memcpy(batch->agent_area->mailbox.pages[i], batch->agent_area->staging[i],
+                       PAGE_BYTES);
     }
     for (uint32_t i = 0; i < count; i++)
         if (is_staged(batch, i))
@@ -241,7 +244,7 @@ static void drain(struct batch *batch)
     bool emptied = true;
     for (uint32_t next = 0; count > 0 && !copy_if_unreferenced(batch, count); next++) {
         if (next < count)
-            next = references_find(batch->uffd, batch->window->staging, next, count);
+            next = references_find(batch->uffd, batch->agent_area->staging, next, count);
         if (next < count && put_back(batch, next))
             continue;
         /* None can be vouched for, and a thread may need any of them to end the holder's work. */
@@ -270,7 +273,7 @@ void staging_spare(const struct order *order, struct range range)
 void staging_finish(const struct agent_handles *handles)
 {
     struct batch batch = batch_of(handles);
-    raw_syscall(SYS_munlock, batch.window->staging, sizeof batch.window->staging);
+    raw_syscall(SYS_munlock, batch.agent_area->staging, sizeof batch.agent_area->staging);
     drain(&batch);
 }
 
@@ -279,7 +282,7 @@ void staging_move(const struct agent_handles *handles)
     struct batch batch = batch_of(handles);
     struct order *order = batch.order;
     /* After mlockall() both sides would be locked, and a locked page would move. */
-    raw_syscall(SYS_munlock, batch.window->staging, sizeof batch.window->staging);
+    raw_syscall(SYS_munlock, batch.agent_area->staging, sizeof batch.agent_area->staging);
     if (is_present(slot_address(&batch, 0)) || is_present(slot_address(&batch, STAGING_PAGES - 1)))
         empty(&batch, 0, STAGING_PAGES);
 

@@ -7,15 +7,15 @@
 
 static long stat_file;
 
-void survey_open(void)
+void thread_count_open(void)
 {
     stat_file = raw_syscall(SYS_open, "/proc/self/stat", O_RDONLY);
 }
 
-struct census survey_threads(void)
+struct thread_count thread_count_read(void)
 {
     struct procfs_stat stat;
     if (!procfs_reread_stat((int)stat_file, &stat))
-        return (struct census){0};
-    return (struct census){stat.threads - (stat.state == 'Z'), stat.wait_status};
+        return (struct thread_count){0};
+    return (struct thread_count){stat.threads - (stat.state == 'Z'), stat.wait_status};
 }

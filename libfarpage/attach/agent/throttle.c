@@ -64,13 +64,13 @@ static void signal_if_caller(int thread, void *unused)
                 &(siginfo_t){.si_code = SI_QUEUE});
 }
 
-/* Under the gate no event is read, so whoever waits for one stays where it was seen. */
+/* Under the move lock no event is read, so whoever waits for one stays where it was seen. */
 void throttle_callers(struct mailbox *mailbox)
 {
     for (int yields = 0; yields < MOST_YIELDS; yields++, raw_syscall(SYS_sched_yield)) {
-        if (gate_try_enter(mailbox, GATE_AGENT)) {
+        if (move_lock_try(mailbox, MOVE_LOCK_AGENT)) {
             procfs_each((int)threads_directory, ".", signal_if_caller, NULL);
-            gate_leave(mailbox);
+            move_lock_release(mailbox);
             break;
         }
     }

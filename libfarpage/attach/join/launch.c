@@ -46,32 +46,33 @@ bool launch_is_quiet(void)
     return level && strcasecmp(level, "quiet") == 0;
 }
 
-int launch_join_roll(const struct ticket *ticket)
+int launch_join_member_file(const struct ticket *ticket)
 {
     char pid[DECIMAL_BYTES];
     char number[DECIMAL_BYTES];
     char path[64];
     text_join(path, sizeof path, "/proc/", text_decimal((uint64_t)ticket->pager_pid, pid), "/fd/",
-              text_decimal((uint64_t)ticket->roll_descriptor, number));
+              text_decimal((uint64_t)ticket->member_file_descriptor, number));
 
     /* The pager may be gone, and its number another process's. */
     struct stat file = {0};
     raw_syscall(SYS_newfstatat, AT_FDCWD, path, &file, 0);
-    if (file.st_dev != ticket->roll_device || file.st_ino != ticket->roll_inode)
+    if (file.st_dev != ticket->member_file_device || file.st_ino != ticket->member_file_inode)
         return -ESRCH;
 
     /* Until the marks are mapped, only calls that the loader has made too are safe. */
-    long roll = raw_syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
-    if (roll < 0)
-        return (int)roll;
+    long member_file = raw_syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
+    if (member_file < 0)
+        return (int)member_file;
     long status = raw_syscall(SYS_mmap, NULL, PAGE_BYTES,
-                              ticket->roll_has_marks ? PROT_READ | PROT_WRITE : PROT_NONE,
-                              MAP_SHARED, roll, 0);
-    if (status >= 0 && ticket->roll_has_marks)
-        call_marks_use((struct call_marks *)status);
+                              ticket->member_file_has_marks ? PROT_READ | PROT_WRITE : PROT_NONE,
+                              MAP_SHARED, member_file, 0);
+    if (status >= 0 && ticket->member_file_has_marks)
+        syscall_marks_use((struct syscall_marks *)status);
     if (status >= 0)
-        status = raw_syscall(SYS_fcntl, roll, F_OFD_SETLKW, &(struct flock){.l_type = F_RDLCK});
-    raw_syscall(SYS_close, roll);
+        status =
+            raw_syscall(SYS_fcntl, member_file, F_OFD_SETLKW, &(struct flock){.l_type = F_RDLCK});
+    raw_syscall(SYS_close, member_file);
     return (int)status;
 }
 
@@ -175,7 +176,7 @@ static int converse(const char *path, char *const *variables, bool detached, str
     const char *cause = "it ended before it was ready";
     if (length == sizeof *ticket && answer.ticket.version == CONTRACT_VERSION) {
         *ticket = answer.ticket;
-        status = launch_join_roll(ticket);
+        status = launch_join_member_file(ticket);
         cause = "its descriptors in /proc cannot be opened";
     } else if (status < 0) {
         cause = text_of_error(status);

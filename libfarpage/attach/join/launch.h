@@ -23,8 +23,8 @@ int launch_locate(const char *own_file, const char *relative, const char *name,
 #define LAUNCH_NO_ROOM (-EDQUOT)
 
 /*
- * Starts a pager with this process's environment, and puts the process on its roll. A `detached`
- * pager is no child of it. On failure `error` is empty if the pager has said why itself.
+ * Starts a pager with this process's environment, and puts the process in its member file. A
+ * `detached` pager is no child of it. On failure `error` is empty if the pager has said why itself.
  */
 int launch_pager(const char *path, bool detached, struct ticket *ticket, struct error *error);
 
@@ -36,4 +36,4 @@ int launch_pager_with(const char *path, char *const *variables, struct ticket *t
 bool launch_is_quiet(void);
 
 /* Keeps the job alive for as long as this process's memory, or a fork of it, lives. */
-int launch_join_roll(const struct ticket *ticket);
+int launch_join_member_file(const struct ticket *ticket);

@@ -182,13 +182,14 @@ static void start_job(void)
     publish_ticket();
 }
 
-/* Another user, or a process in another namespace, cannot see the roll but may reach the pager. */
+/* Another user, or a process in another namespace, cannot see the member file but may reach the
+ * pager. */
 static bool inherit_job(void)
 {
     const char *value = text_find_variable(environ, TICKET_VARIABLE);
     if (!value || !ticket_parse(value, &ticket))
         return false;
-    if (launch_join_roll(&ticket) == 0)
+    if (launch_join_member_file(&ticket) == 0)
         return true;
     int socket = message_connect(&ticket);
     raw_syscall(SYS_close, socket);

@@ -151,7 +151,7 @@ static void *complete(void *argument)
     const struct origin *origin = &watched->origin;
     const struct process *process = &watched->space->process;
     struct completion completion = {
-        .staging = process->window + offsetof(struct window, staging),
+        .staging = process->agent_area + offsetof(struct agent_area, staging),
         /* If there is a core in spite of the limit, the limit has been raised since. */
         .limit = origin->limit >= PAGE_BYTES ? origin->limit : origin->hard_limit};
     struct core_file early;

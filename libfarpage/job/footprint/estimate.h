@@ -11,7 +11,7 @@ struct charge {
     bool is_attached;
     bool is_stalled; /* Its agent does not answer. */
     uint64_t bytes;  /* Held against the budget. */
-    uint64_t window;
+    uint64_t agent_area;
 };
 
 /* Bytes, as its part of what it shares. */

@@ -61,12 +61,12 @@ static enum search search_for_job(const struct ticket *ticket, pid_t thread)
     char entry[TICKET_ENTRY_BYTES];
     ticket_format(ticket, entry);
     enum search result = search(thread, "environ", '\0', entry);
-    struct stat roll;
+    struct stat member_file;
     if (result == SEARCH_FOUND || result == SEARCH_REFUSED ||
-        fstat(ticket->roll_descriptor, &roll) != 0)
+        fstat(ticket->member_file_descriptor, &member_file) != 0)
         return result;
     char inode[32];
-    snprintf(inode, sizeof inode, " %ju ", (uintmax_t)roll.st_ino);
+    snprintf(inode, sizeof inode, " %ju ", (uintmax_t)member_file.st_ino);
     return search(thread, "maps", '\n', inode) == SEARCH_FOUND ? SEARCH_FOUND : result;
 }
 
@@ -234,7 +234,8 @@ void processes_init(struct processes *processes, const struct ticket *ticket, pi
     *processes =
         (struct processes){.ticket = ticket, .newest = {ticket->pager_pid, ticket->pager_pid}};
     processes->launcher = getenv(FIRST_WORD_VARIABLE) ? first : 0;
-    /* It has yet to join the roll. If it shares pages, then with a process outside the job. */
+    /* It has yet to join the member file. If it shares pages, then with a process outside the job.
+     */
     struct member *member = processes_add(processes, first);
     member->is_confirmed = true;
     member->is_fork = false;

@@ -22,7 +22,7 @@ struct area {
 
 struct parser {
     struct resident *resident;
-    struct range window;
+    struct range agent_area;
     struct area area;
     struct area below;
     uint64_t program_inode; /* The lowest file with code. */
@@ -86,7 +86,7 @@ static void add_area(struct parser *parser, const char *flags)
         parser->code_inode = area->inode;
         parser->program_inode = parser->program_inode ? parser->program_inode : area->inode;
     }
-    if (area->is_mailbox || !range_is_empty(range_overlap(area->range, parser->window)))
+    if (area->is_mailbox || !range_is_empty(range_overlap(area->range, parser->agent_area)))
         return;
 
     resident->kinds[UNPAGED_HUGETLB] += area->private_hugetlb;
@@ -119,7 +119,7 @@ static void take_line(struct parser *parser, const char *line)
     }
 }
 
-int resident_read(pid_t thread, uint64_t window, struct resident *resident)
+int resident_read(pid_t thread, uint64_t agent_area, struct resident *resident)
 {
     *resident = (struct resident){0};
     char path[64];
@@ -127,8 +127,9 @@ int resident_read(pid_t thread, uint64_t window, struct resident *resident)
     FILE *file = fopen(path, "re");
     if (!file)
         return -errno;
-    struct parser parser = {resident,
-                            .window = {window, window ? window + sizeof(struct window) : 0}};
+    struct parser parser = {
+        resident,
+        .agent_area = {agent_area, agent_area ? agent_area + sizeof(struct agent_area) : 0}};
     char *line = NULL;
     size_t capacity = 0;
     while (getline(&line, &capacity, file) > 0)

@@ -19,5 +19,5 @@ struct resident {
     bool has_mailbox;
 };
 
-/* Reads /proc/PID/smaps, which walks the page tables. Leaves out farpage's window, if not 0. */
-int resident_read(pid_t thread, uint64_t window, struct resident *resident);
+/* Reads /proc/PID/smaps, which walks the page tables. Leaves out farpage's agent area, if not 0. */
+int resident_read(pid_t thread, uint64_t agent_area, struct resident *resident);

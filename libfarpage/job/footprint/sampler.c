@@ -33,7 +33,7 @@ static void add_charge(struct charge *charge, struct space *space)
         .is_attached = true,
         .is_stalled = space->eviction.stalled,
         .bytes = max_u64(charge->bytes, bytes),
-        .window = space->process.window,
+        .agent_area = space->process.agent_area,
     };
     space_unlock(space);
 }
@@ -100,7 +100,7 @@ static struct need find_need(const struct sampler *sampler, pid_t exiting)
 
 struct reading {
     pid_t pid;
-    uint64_t window;
+    uint64_t agent_area;
     int status;
     struct resident resident;
 };
@@ -112,7 +112,7 @@ static void take_reading(struct sampler *sampler, const struct reading *reading,
     const struct member *parent = processes_find(&sampler->processes, member->status.parent);
     /* It is being attached, or its agent has ended before its memory. */
     member->is_absent |= !member->charge.is_attached && reading->resident.has_mailbox;
-    if (member->is_absent || reading->window != member->charge.window ||
+    if (member->is_absent || reading->agent_area != member->charge.agent_area ||
         (is_forking && member->is_fork && !member->charge.is_attached && parent &&
          parent->charge.is_attached))
         return;
@@ -132,8 +132,8 @@ static void walk(struct sampler *sampler, bool is_sharing, pid_t exiting)
             continue;
         struct reading *reading = &readings[count++];
         reading->pid = member->pid;
-        reading->window = member->charge.window;
-        reading->status = resident_read(member->thread, reading->window, &reading->resident);
+        reading->agent_area = member->charge.agent_area;
+        reading->status = resident_read(member->thread, reading->agent_area, &reading->resident);
     }
     for (size_t i = 0; i < count; i++)
         processes_read_status(processes, processes_find(processes, readings[i].pid));

@@ -6,23 +6,23 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-int roll_create(struct ticket *ticket)
+int member_file_create(struct ticket *ticket)
 {
-    char name[ROLL_NAME_BYTES];
-    ticket_roll_name(ticket, name);
+    char name[MEMBER_FILE_NAME_BYTES];
+    ticket_member_file_name(ticket, name);
     struct stat file;
-    ticket->roll_descriptor = memfd_create(name, MFD_CLOEXEC);
-    if (ticket->roll_descriptor < 0 || fstat(ticket->roll_descriptor, &file) != 0)
+    ticket->member_file_descriptor = memfd_create(name, MFD_CLOEXEC);
+    if (ticket->member_file_descriptor < 0 || fstat(ticket->member_file_descriptor, &file) != 0)
         return -1;
-    ticket->roll_device = file.st_dev;
-    ticket->roll_inode = file.st_ino;
+    ticket->member_file_device = file.st_dev;
+    ticket->member_file_inode = file.st_ino;
     return 0;
 }
 
-void roll_await_no_lock(int roll)
+void member_file_await_no_lock(int member_file)
 {
-    fcntl(roll, F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK});
-    fcntl(roll, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
+    fcntl(member_file, F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK});
+    fcntl(member_file, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
 }
 
 static bool is_same_text(const char *a, const void *b)
@@ -30,7 +30,7 @@ static bool is_same_text(const char *a, const void *b)
     return strcmp(a, b) == 0;
 }
 
-bool roll_is_empty(int roll, const struct ticket *ticket)
+bool member_file_is_empty(int member_file, const struct ticket *ticket)
 {
     char entry[TICKET_ENTRY_BYTES];
     ticket_format(ticket, entry);
@@ -43,5 +43,5 @@ bool roll_is_empty(int roll, const struct ticket *ticket)
     globfree(&environments);
 
     struct flock holder = {.l_type = F_WRLCK};
-    return !found && fcntl(roll, F_OFD_GETLK, &holder) == 0 && holder.l_type == F_UNLCK;
+    return !found && fcntl(member_file, F_OFD_GETLK, &holder) == 0 && holder.l_type == F_UNLCK;
 }

@@ -8,8 +8,8 @@
  * start, and in a static program, only the ticket in its environment shows a member.
  */
 
-/* Fills in the ticket's part on the roll. On failure it returns -1, with errno set. */
-int roll_create(struct ticket *ticket);
+/* Fills in the ticket's part on the member file. On failure it returns -1, with errno set. */
+int member_file_create(struct ticket *ticket);
 
-void roll_await_no_lock(int roll);
-bool roll_is_empty(int roll, const struct ticket *ticket);
+void member_file_await_no_lock(int member_file);
+bool member_file_is_empty(int member_file, const struct ticket *ticket);

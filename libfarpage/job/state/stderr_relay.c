@@ -31,7 +31,7 @@ static void *let_go_after_first_process(void *unused)
     return unused;
 }
 
-void voice_open(pid_t first_process)
+void stderr_relay_open(pid_t first_process)
 {
     struct stat status;
     if (fstat(STDERR_FILENO, &status) != 0 || S_ISREG(status.st_mode))
@@ -49,7 +49,7 @@ void voice_open(pid_t first_process)
         pthread_detach(thread);
 }
 
-void voice_write(const char *line, size_t length)
+void stderr_relay_write(const char *line, size_t length)
 {
     int out = reopen_path[0] ? open(reopen_path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
                              : STDERR_FILENO;
@@ -60,7 +60,7 @@ void voice_write(const char *line, size_t length)
         close(out);
 }
 
-bool voice_was_heard(void)
+bool stderr_relay_was_heard(void)
 {
     return heard;
 }

@@ -26,8 +26,8 @@ static struct {
     pthread_mutex_t lock;
     pthread_cond_t closing;
     pthread_t thread;
-    struct job *job;       /* NULL if there is no thread. */
-    struct scribe *scribe; /* NULL once the recording has ended or failed. */
+    struct job *job;                           /* NULL if there is no thread. */
+    struct recording_writer *recording_writer; /* NULL once the recording has ended or failed. */
     uint64_t started_at;
     uint64_t sample_due;
     uint64_t flushed_at;
@@ -80,7 +80,7 @@ static void add_sample(const struct counters *counters, uint64_t now)
     memcpy(sample.peak_tier_bytes, usage.peak_tier_bytes, sizeof sample.peak_tier_bytes);
     count_processes(pager, &sample);
     trace_count(pager->trace, &sample);
-    scribe_add_sample(recorder.scribe, &sample);
+    recording_writer_add_sample(recorder.recording_writer, &sample);
     recorder.sample_due = now + (FIRST_PACE << recorder.sample_count++ / SAMPLES_PER_PACE);
 }
 
@@ -92,7 +92,7 @@ static void add_latencies(const struct counters *counters)
         if (counters->latencies[i] > 0)
             buckets[count++] =
                 (struct latency_bucket){counters_bucket_middle(i), counters->latencies[i]};
-    scribe_add_latencies(recorder.scribe, buckets, count);
+    recording_writer_add_latencies(recorder.recording_writer, buckets, count);
 }
 
 /* Only one ring's worth: a job can refill it for ever while a slow disk takes the last. */
@@ -103,22 +103,22 @@ static bool add_events(uint64_t now)
     for (struct event event; count < RING_EVENTS && trace_take(trace, &event); count++) {
         event.millisecond =
             (uint32_t)min_u64((now - recorder.started_at) / MILLISECOND, UINT32_MAX);
-        scribe_add_event(recorder.scribe, event);
+        recording_writer_add_event(recorder.recording_writer, event);
     }
     return count > 0;
 }
 
 static void stop_writing(void)
 {
-    scribe_close(recorder.scribe);
-    recorder.scribe = NULL;
+    recording_writer_close(recorder.recording_writer);
+    recorder.recording_writer = NULL;
     pthread_cond_signal(&recorder.closing);
 }
 
 static void flush(uint64_t now)
 {
     recorder.flushed_at = now;
-    int status = scribe_flush(recorder.scribe);
+    int status = recording_writer_flush(recorder.recording_writer);
     if (status == 0)
         return;
     log_line(LOG_ERROR, "cannot write the recording '%s' (%s); the job goes on without it",
@@ -146,7 +146,7 @@ static bool bring_up_to_date(bool concluding)
             add_latencies(&counters);
     }
     if (concluding)
-        scribe_add_end(recorder.scribe);
+        recording_writer_add_end(recorder.recording_writer);
     if (concluding || now - recorder.flushed_at >= FLUSH_INTERVAL)
         flush(now);
     return any;
@@ -155,10 +155,10 @@ static bool bring_up_to_date(bool concluding)
 static void *record(void *unused)
 {
     pthread_mutex_lock(&recorder.lock);
-    while (recorder.scribe) {
+    while (recorder.recording_writer) {
         bool is_busy = bring_up_to_date(false) || recorder.sample_count < SAMPLES_PER_PACE;
         struct timespec due = clock_timespec(clock_now() + (is_busy ? FIRST_PACE : IDLE_PAUSE));
-        if (recorder.scribe)
+        if (recorder.recording_writer)
             pthread_cond_clockwait(&recorder.closing, &recorder.lock, CLOCK_MONOTONIC, &due);
     }
     pthread_mutex_unlock(&recorder.lock);
@@ -220,7 +220,8 @@ int recorder_open(struct job *job, struct error *error)
     /* Once before an old file is lost, and once when a new one exists. */
     int status = check_apart_from_stats(&job->settings, error);
     if (status == 0)
-        status = scribe_open(job->settings.record, &recorded, &recorder.scribe, error);
+        status = recording_writer_open(job->settings.record, &recorded, &recorder.recording_writer,
+                                       error);
     /* A job inside a recorded one inherits the setting, and must run all the same. */
     if (status == -EBUSY) {
         log_line(LOG_WARN, "'%s': %s, so this one is not; give it a --record file of its own",
@@ -244,7 +245,7 @@ int recorder_open(struct job *job, struct error *error)
 void recorder_conclude(void)
 {
     pthread_mutex_lock(&recorder.lock);
-    if (recorder.scribe)
+    if (recorder.recording_writer)
         bring_up_to_date(true);
     pthread_mutex_unlock(&recorder.lock);
 }
@@ -255,7 +256,7 @@ void recorder_close(void)
         return;
     recorder_conclude();
     pthread_mutex_lock(&recorder.lock);
-    if (recorder.scribe)
+    if (recorder.recording_writer)
         stop_writing();
     pthread_mutex_unlock(&recorder.lock);
     pthread_join(recorder.thread, NULL);

@@ -117,7 +117,7 @@ static bool has_new_peak(const char *path, uint64_t rises, uint64_t rises_report
     return rises != rises_reported && lstat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-void report_write_statistics(const struct pager *pager, pid_t first_process)
+void statistics_write(const struct pager *pager, pid_t first_process)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static uint64_t activity_reported;

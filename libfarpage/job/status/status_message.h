@@ -2,8 +2,8 @@
 
 /*
  * What a pager tells `farpage top`. It listens on an abstract SOCK_SEQPACKET socket, whose name is
- * VITALS_PREFIX, the id of the job's first process, a dash and 16 random hexadecimal digits. To a
- * caller who may watch, it sends one `struct vitals` and hangs up. It never reads.
+ * JOB_STATUS_PREFIX, the id of the job's first process, a dash and 16 random hexadecimal digits. To
+ * a caller who may watch, it sends one `struct job_status` and hangs up. It never reads.
  */
 
 #include "base/footprint.h"
@@ -11,21 +11,21 @@
 #include "pager/space/counters.h"
 #include "store/store.h"
 
-#define VITALS_PREFIX "farpage-top-"
+#define JOB_STATUS_PREFIX "farpage-top-"
 
 /* Changes whenever the meaning or the layout of the structures below does. */
 enum {
-    VITALS_VERSION = 3
+    JOB_STATUS_VERSION = 3
 };
 
-struct server_vitals {
+struct server_job_status {
     char address[ADDRESS_TEXT_BYTES];
     uint32_t transport; /* enum transport */
     uint32_t health;    /* enum server_health */
 };
 
 /* Counts run from the job's start. */
-struct vitals {
+struct job_status {
     uint32_t version;
     uint32_t server_count;
     uint64_t age; /* In nanoseconds. */
@@ -41,10 +41,10 @@ struct vitals {
     struct counters counters;
     char command[COMMAND_BYTES];
     char spill_dir[COMMAND_BYTES]; /* Empty: the job has no disk. */
-    struct server_vitals servers[MAX_SERVERS];
+    struct server_job_status servers[MAX_SERVERS];
 };
 
-static inline bool vitals_may_watch(uid_t watcher, uid_t owner)
+static inline bool job_status_may_watch(uid_t watcher, uid_t owner)
 {
     return watcher == owner || watcher == 0;
 }

@@ -20,7 +20,7 @@ static int listener = -1;
 static pthread_t attendant;
 static _Atomic bool closing;
 
-static void measure(struct vitals *vitals)
+static void measure(struct job_status *job_status)
 {
     const struct pager *pager = job->pager;
     struct store_usage usage = store_usage(pager->store);
@@ -28,25 +28,25 @@ static void measure(struct vitals *vitals)
     struct footprint_figures memory = footprint_figures(pager);
 
     /* The padding is sent too. */
-    memset(vitals, 0, sizeof *vitals);
-    vitals->version = VITALS_VERSION;
-    vitals->age = clock_now() - opened_at;
-    vitals->local_bytes = memory.local;
-    vitals->footprint = memory.now;
-    vitals->budget_bytes = (uint64_t)pager->budget.limit * PAGE_BYTES;
-    vitals->far_bytes = usage.slots * PAGE_BYTES;
-    memcpy(vitals->tier_bytes, usage.tier_bytes, sizeof vitals->tier_bytes);
-    vitals->pages_written = usage.pages_written;
-    vitals->redundancy = job->settings.redundancy;
-    vitals->is_degraded = health.is_degraded;
-    vitals->is_embedded = store_is_embedded(pager->store);
-    pager_count(pager, &vitals->counters);
-    snprintf(vitals->command, sizeof vitals->command, "%s", job->command);
+    memset(job_status, 0, sizeof *job_status);
+    job_status->version = JOB_STATUS_VERSION;
+    job_status->age = clock_now() - opened_at;
+    job_status->local_bytes = memory.local;
+    job_status->footprint = memory.now;
+    job_status->budget_bytes = (uint64_t)pager->budget.limit * PAGE_BYTES;
+    job_status->far_bytes = usage.slots * PAGE_BYTES;
+    memcpy(job_status->tier_bytes, usage.tier_bytes, sizeof job_status->tier_bytes);
+    job_status->pages_written = usage.pages_written;
+    job_status->redundancy = job->settings.redundancy;
+    job_status->is_degraded = health.is_degraded;
+    job_status->is_embedded = store_is_embedded(pager->store);
+    pager_count(pager, &job_status->counters);
+    snprintf(job_status->command, sizeof job_status->command, "%s", job->command);
     const char *spill_dir = store_spill_dir(pager->store);
-    snprintf(vitals->spill_dir, sizeof vitals->spill_dir, "%s", spill_dir ? spill_dir : "");
-    vitals->server_count = store_server_count(pager->store);
-    for (uint32_t i = 0; i < vitals->server_count; i++) {
-        struct server_vitals *server = &vitals->servers[i];
+    snprintf(job_status->spill_dir, sizeof job_status->spill_dir, "%s", spill_dir ? spill_dir : "");
+    job_status->server_count = store_server_count(pager->store);
+    for (uint32_t i = 0; i < job_status->server_count; i++) {
+        struct server_job_status *server = &job_status->servers[i];
         snprintf(server->address, sizeof server->address, "%s", store_server_name(pager->store, i));
         server->transport = store_server_transport(pager->store, i);
         server->health = health.servers[i];
@@ -57,11 +57,11 @@ static void answer(int caller)
 {
     struct ucred peer;
     if (getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) != 0 ||
-        !vitals_may_watch(peer.uid, geteuid()))
+        !job_status_may_watch(peer.uid, geteuid()))
         return;
-    struct vitals vitals;
-    measure(&vitals);
-    send(caller, &vitals, sizeof vitals, MSG_DONTWAIT | MSG_NOSIGNAL);
+    struct job_status job_status;
+    measure(&job_status);
+    send(caller, &job_status, sizeof job_status, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static void *attend(void *unused)
@@ -86,14 +86,14 @@ static int start_listening(void)
         return -EIO;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1,
-                          VITALS_PREFIX "%d-%016" PRIx64, job->first_process, salt);
+                          JOB_STATUS_PREFIX "%d-%016" PRIx64, job->first_process, salt);
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
     if (bind(listener, (struct sockaddr *)&address, size) != 0 || listen(listener, SOMAXCONN) != 0)
         return -errno;
     return -pthread_create(&attendant, NULL, attend, NULL);
 }
 
-void window_open(const struct job *opening)
+void status_socket_open(const struct job *opening)
 {
     job = opening;
     opened_at = clock_now();
@@ -108,7 +108,7 @@ void window_open(const struct job *opening)
     listener = -1;
 }
 
-void window_close(void)
+void status_socket_close(void)
 {
     if (listener < 0)
         return;

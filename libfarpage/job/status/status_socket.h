@@ -3,7 +3,7 @@
 #include "job/state/job.h"
 
 /* Lets `farpage top` look in. If that cannot be, it warns, and the job goes on unseen. */
-void window_open(const struct job *job);
+void status_socket_open(const struct job *job);
 
 /* Call it before pager_close(). It waits for no watcher. */
-void window_close(void);
+void status_socket_close(void);

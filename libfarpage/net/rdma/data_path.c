@@ -20,8 +20,8 @@ enum {
     WORK_REQUESTS_PER_TRANSFER = 2,
 };
 
-struct rdma_carrier {
-    struct carrier carrier;
+struct rdma_data_path {
+    struct data_path data_path;
     const struct peer *peer;
     struct rdma_connection connection;
     uint8_t *scratch;
@@ -36,12 +36,12 @@ struct rdma_carrier {
     struct rdma_work batch[];
 };
 
-static struct rdma_carrier *rdma_carrier_of(struct carrier *carrier)
+static struct rdma_data_path *rdma_data_path_of(struct data_path *data_path)
 {
-    return (struct rdma_carrier *)carrier;
+    return (struct rdma_data_path *)data_path;
 }
 
-static void add_work(struct rdma_carrier *rdma, enum ibv_wr_opcode opcode, const uint8_t *buffer,
+static void add_work(struct rdma_data_path *rdma, enum ibv_wr_opcode opcode, const uint8_t *buffer,
                      uint32_t length, uint64_t remote_address, uint32_t remote_key)
 {
     struct rdma_work *work = &rdma->batch[rdma->batch_length];
@@ -58,9 +58,9 @@ static void add_work(struct rdma_carrier *rdma, enum ibv_wr_opcode opcode, const
         work[-1].request.next = &work->request;
 }
 
-static void start(struct carrier *carrier, const struct transfer *transfer)
+static void start(struct data_path *data_path, const struct transfer *transfer)
 {
-    struct rdma_carrier *rdma = rdma_carrier_of(carrier);
+    struct rdma_data_path *rdma = rdma_data_path_of(data_path);
     if (rdma->batch_length > 0 && transfer->group && transfer->group == rdma->last_group)
         rdma->batch[rdma->batch_length - 1].request.send_flags = 0;
     rdma->last_group = transfer->group;
@@ -70,7 +70,7 @@ static void start(struct carrier *carrier, const struct transfer *transfer)
              transfer->slab.remote_key);
 }
 
-static int post_batch(struct rdma_carrier *rdma)
+static int post_batch(struct rdma_data_path *rdma)
 {
     const struct ibv_send_wr *last = &rdma->batch[rdma->batch_length - 1].request;
     if (last->opcode == IBV_WR_RDMA_WRITE)
@@ -82,7 +82,7 @@ static int post_batch(struct rdma_carrier *rdma)
     return -abs(ibv_post_send(rdma->connection.id->qp, &rdma->batch[0].request, &refused));
 }
 
-static void poll_completions(struct rdma_carrier *rdma)
+static void poll_completions(struct rdma_data_path *rdma)
 {
     struct ibv_wc completions[COMPLETIONS_PER_POLL];
     int count = COMPLETIONS_PER_POLL;
@@ -98,15 +98,15 @@ static void poll_completions(struct rdma_carrier *rdma)
     }
 }
 
-static void check_connection(struct rdma_carrier *rdma)
+static void check_connection(struct rdma_data_path *rdma)
 {
     rdma->ended |= rdma_connection_has_ended(&rdma->connection);
     rdma->checked_at = clock_now();
 }
 
-static int advance(struct carrier *carrier, struct error *error)
+static int advance(struct data_path *data_path, struct error *error)
 {
-    struct rdma_carrier *rdma = rdma_carrier_of(carrier);
+    struct rdma_data_path *rdma = rdma_data_path_of(data_path);
     int status = rdma->batch_length > 0 ? post_batch(rdma) : 0;
     if (status < 0)
         return peer_lost(rdma->peer, status, error);
@@ -128,9 +128,9 @@ static int advance(struct carrier *carrier, struct error *error)
 }
 
 /* Old notifications are cleared here, where there is time, and not when a reply has arrived. */
-static bool prepare_wait(struct carrier *carrier)
+static bool prepare_wait(struct data_path *data_path)
 {
-    struct rdma_carrier *rdma = rdma_carrier_of(carrier);
+    struct rdma_data_path *rdma = rdma_data_path_of(data_path);
     check_connection(rdma);
     if (rdma_connection_arm(&rdma->connection) < 0)
         rdma->failure = IBV_WC_GENERAL_ERR;
@@ -139,24 +139,24 @@ static bool prepare_wait(struct carrier *carrier)
     return rdma->finished == rdma->reported && rdma->failure == IBV_WC_SUCCESS && !rdma->ended;
 }
 
-static void close_carrier(struct carrier *carrier)
+static void close_data_path(struct data_path *data_path)
 {
-    if (carrier->descriptor >= 0)
-        close(carrier->descriptor);
-    rdma_connection_close(&rdma_carrier_of(carrier)->connection);
-    free(carrier);
+    if (data_path->descriptor >= 0)
+        close(data_path->descriptor);
+    rdma_connection_close(&rdma_data_path_of(data_path)->connection);
+    free(data_path);
 }
 
-int rdma_carrier_open(const struct peer *peer, struct arena *arena, uint32_t depth,
-                      struct carrier **carrier, struct error *error)
+int rdma_data_path_open(const struct peer *peer, struct arena *arena, uint32_t depth,
+                        struct data_path **data_path, struct error *error)
 {
-    static const struct carrier_operations operations = {
+    static const struct data_path_operations operations = {
         .start = start,
         .advance = advance,
         .prepare_wait = prepare_wait,
-        .close = close_carrier,
+        .close = close_data_path,
     };
-    struct rdma_carrier *rdma = calloc(1, sizeof *rdma + (depth + 1) * sizeof rdma->batch[0]);
+    struct rdma_data_path *rdma = calloc(1, sizeof *rdma + (depth + 1) * sizeof rdma->batch[0]);
     if (!rdma)
         return out_of_memory(error);
     struct deadline deadline = deadline_after(peer->timeout);
@@ -168,16 +168,16 @@ int rdma_carrier_open(const struct peer *peer, struct arena *arena, uint32_t dep
     }
     rdma->peer = peer;
     rdma->scratch = arena_scratch(arena);
-    rdma->carrier.operations = &operations;
-    rdma->carrier.depth = rdma->connection.work_requests / WORK_REQUESTS_PER_TRANSFER;
+    rdma->data_path.operations = &operations;
+    rdma->data_path.depth = rdma->connection.work_requests / WORK_REQUESTS_PER_TRANSFER;
 
-    status = rdma->carrier.descriptor = rdma_connection_watch(&rdma->connection);
+    status = rdma->data_path.descriptor = rdma_connection_watch(&rdma->connection);
     if (status < 0) {
-        close_carrier(&rdma->carrier);
+        close_data_path(&rdma->data_path);
         return error_set(error, status,
                          "cannot open a channel to server %s (%s); raise `ulimit -n`", peer->name,
                          strerror(-status));
     }
-    *carrier = &rdma->carrier;
+    *data_path = &rdma->data_path;
     return 0;
 }

@@ -2,5 +2,5 @@
 
 #include "net/transfer/data_path.h"
 
-int rdma_carrier_open(const struct peer *peer, struct arena *arena, uint32_t depth,
-                      struct carrier **carrier, struct error *error);
+int rdma_data_path_open(const struct peer *peer, struct arena *arena, uint32_t depth,
+                        struct data_path **data_path, struct error *error);

@@ -1,6 +1,6 @@
 /*
- * The carrier for a server that registers slabs on demand. A transfer whose slab has a handle goes
- * one-sidedly. Any other is cut into calls, whose replies may bring the handle.
+ * The data path for a server that registers slabs on demand. A transfer whose slab has a handle
+ * goes one-sidedly. Any other is cut into calls, whose replies may bring the handle.
  */
 #include "net/rpc/relay.h"
 
@@ -15,7 +15,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-struct passage {
+struct relayed_transfer {
     const struct transfer *transfer;
     struct handle *handle; /* Held while it is under way one-sidedly. */
     uint32_t sent_bytes;
@@ -24,7 +24,7 @@ struct passage {
 
 struct piece {
     struct rpc_call call;
-    struct passage *passage; /* NULL: the piece is free. */
+    struct relayed_transfer *relayed_transfer; /* NULL: the piece is free. */
     uint32_t offset;
     uint32_t length;
     struct {
@@ -35,9 +35,9 @@ struct piece {
 
 /* finished <= sent <= started <= finished + depth. */
 struct relay {
-    struct carrier carrier;
+    struct data_path data_path;
     const struct peer *peer;
-    struct carrier *direct;
+    struct data_path *direct;
     struct rpc_client *calls;
     uint64_t started;
     uint64_t sent;
@@ -49,41 +49,41 @@ struct relay {
         struct relay_request header;
         uint8_t bytes[MAX_CALL_DATA_BYTES];
     } request;
-    struct passage passages[];
+    struct relayed_transfer relayed_transfers[];
 };
 
-static struct relay *relay_of(struct carrier *carrier)
+static struct relay *relay_of(struct data_path *data_path)
 {
-    return (struct relay *)carrier;
+    return (struct relay *)data_path;
 }
 
-static struct passage *passage_at(struct relay *relay, uint64_t position)
+static struct relayed_transfer *relayed_transfer_at(struct relay *relay, uint64_t position)
 {
-    return &relay->passages[position % relay->carrier.depth];
+    return &relay->relayed_transfers[position % relay->data_path.depth];
 }
 
-static void start(struct carrier *carrier, const struct transfer *transfer)
+static void start(struct data_path *data_path, const struct transfer *transfer)
 {
-    struct relay *relay = relay_of(carrier);
-    *passage_at(relay, relay->started++) = (struct passage){.transfer = transfer};
+    struct relay *relay = relay_of(data_path);
+    *relayed_transfer_at(relay, relay->started++) = (struct relayed_transfer){.transfer = transfer};
 }
 
-static bool send_directly(struct relay *relay, struct passage *passage)
+static bool send_directly(struct relay *relay, struct relayed_transfer *relayed_transfer)
 {
-    struct transfer direct = *passage->transfer;
+    struct transfer direct = *relayed_transfer->transfer;
     if (!handle_acquire(direct.slab.handle, direct.kind == TRANSFER_WRITE, &direct.slab))
         return false;
-    passage->handle = direct.slab.handle;
-    passage->sent_bytes = direct.length;
+    relayed_transfer->handle = direct.slab.handle;
+    relayed_transfer->sent_bytes = direct.length;
     relay->direct->operations->start(relay->direct, &direct);
     return true;
 }
 
-static void send_piece(struct relay *relay, struct passage *passage)
+static void send_piece(struct relay *relay, struct relayed_transfer *relayed_transfer)
 {
-    const struct transfer *transfer = passage->transfer;
+    const struct transfer *transfer = relayed_transfer->transfer;
     bool is_read = transfer->kind == TRANSFER_READ;
-    uint32_t offset = passage->sent_bytes;
+    uint32_t offset = relayed_transfer->sent_bytes;
     uint32_t length = (uint32_t)min_u64(transfer->length - offset, MAX_CALL_DATA_BYTES);
     relay->request.header =
         (struct relay_request){transfer->slab.id, transfer->offset + offset, length, offset == 0};
@@ -91,9 +91,9 @@ static void send_piece(struct relay *relay, struct passage *passage)
         memcpy(relay->request.bytes, transfer->buffer + offset, length);
 
     struct piece *piece = relay->pieces;
-    while (piece->passage)
+    while (piece->relayed_transfer)
         piece++;
-    piece->passage = passage;
+    piece->relayed_transfer = relayed_transfer;
     piece->offset = offset;
     piece->length = length;
     piece->call = (struct rpc_call){
@@ -107,37 +107,37 @@ static void send_piece(struct relay *relay, struct passage *passage)
     };
     relay->calls->operations->start(relay->calls, &piece->call);
     relay->busy_pieces++;
-    passage->sent_bytes += length;
+    relayed_transfer->sent_bytes += length;
 }
 
 static void send_waiting(struct relay *relay)
 {
     while (relay->sent < relay->started) {
-        struct passage *passage = passage_at(relay, relay->sent);
-        if (passage->sent_bytes > 0 || !send_directly(relay, passage)) {
+        struct relayed_transfer *relayed_transfer = relayed_transfer_at(relay, relay->sent);
+        if (relayed_transfer->sent_bytes > 0 || !send_directly(relay, relayed_transfer)) {
             if (relay->busy_pieces == CALLS_IN_FLIGHT)
                 return;
-            send_piece(relay, passage);
+            send_piece(relay, relayed_transfer);
         }
-        relay->sent += passage->sent_bytes == passage->transfer->length;
+        relay->sent += relayed_transfer->sent_bytes == relayed_transfer->transfer->length;
     }
 }
 
-static void let_go(struct passage *passage)
+static void let_go(struct relayed_transfer *relayed_transfer)
 {
-    if (passage->handle)
-        handle_release(passage->handle);
-    passage->handle = NULL;
+    if (relayed_transfer->handle)
+        handle_release(relayed_transfer->handle);
+    relayed_transfer->handle = NULL;
 }
 
 static int reap_direct(struct relay *relay, struct error *error)
 {
     int count = relay->direct->operations->advance(relay->direct, error);
     for (uint64_t position = relay->finished; count > 0; position++) {
-        struct passage *passage = passage_at(relay, position);
-        if (passage->handle) {
-            let_go(passage);
-            passage->done_bytes = passage->sent_bytes;
+        struct relayed_transfer *relayed_transfer = relayed_transfer_at(relay, position);
+        if (relayed_transfer->handle) {
+            let_go(relayed_transfer);
+            relayed_transfer->done_bytes = relayed_transfer->sent_bytes;
             count--;
         }
     }
@@ -146,7 +146,7 @@ static int reap_direct(struct relay *relay, struct error *error)
 
 static int finish_piece(struct relay *relay, struct piece *piece, struct error *error)
 {
-    const struct transfer *transfer = piece->passage->transfer;
+    const struct transfer *transfer = piece->relayed_transfer->transfer;
     const struct rpc_call *call = &piece->call;
     if (call->status != WIRE_OK || call->reply_bytes != call->reply_capacity)
         return error_set(
@@ -155,8 +155,8 @@ static int finish_piece(struct relay *relay, struct piece *piece, struct error *
     if (transfer->kind == TRANSFER_READ)
         memcpy(transfer->buffer + piece->offset, piece->reply.bytes, piece->length);
     handle_grant(transfer->slab.handle, &piece->reply.grant);
-    piece->passage->done_bytes += piece->length;
-    piece->passage = NULL;
+    piece->relayed_transfer->done_bytes += piece->length;
+    piece->relayed_transfer = NULL;
     relay->busy_pieces--;
     return 0;
 }
@@ -173,9 +173,9 @@ static int reap_pieces(struct relay *relay, struct error *error)
     return status;
 }
 
-static int advance(struct carrier *carrier, struct error *error)
+static int advance(struct data_path *data_path, struct error *error)
 {
-    struct relay *relay = relay_of(carrier);
+    struct relay *relay = relay_of(data_path);
     send_waiting(relay);
     int status = reap_direct(relay, error);
     if (status >= 0)
@@ -185,16 +185,16 @@ static int advance(struct carrier *carrier, struct error *error)
 
     int count = 0;
     for (; relay->finished < relay->sent; relay->finished++, count++) {
-        const struct passage *oldest = passage_at(relay, relay->finished);
+        const struct relayed_transfer *oldest = relayed_transfer_at(relay, relay->finished);
         if (oldest->done_bytes < oldest->sent_bytes)
             break;
     }
     return count;
 }
 
-static bool prepare_wait(struct carrier *carrier)
+static bool prepare_wait(struct data_path *data_path)
 {
-    struct relay *relay = relay_of(carrier);
+    struct relay *relay = relay_of(data_path);
     bool can_send = relay->sent < relay->started && relay->busy_pieces < CALLS_IN_FLIGHT;
     if (can_send || !relay->direct->operations->prepare_wait(relay->direct))
         return false;
@@ -202,16 +202,16 @@ static bool prepare_wait(struct carrier *carrier)
     return relay->calls->operations->prepare_wait(relay->calls);
 }
 
-static void close_relay(struct carrier *carrier)
+static void close_relay(struct data_path *data_path)
 {
-    struct relay *relay = relay_of(carrier);
-    if (carrier->descriptor >= 0)
-        close(carrier->descriptor);
+    struct relay *relay = relay_of(data_path);
+    if (data_path->descriptor >= 0)
+        close(data_path->descriptor);
     if (relay->calls)
         relay->calls->operations->close(relay->calls);
     relay->direct->operations->close(relay->direct);
     for (uint64_t position = relay->finished; position < relay->sent; position++)
-        let_go(passage_at(relay, position));
+        let_go(relayed_transfer_at(relay, position));
     free(relay);
 }
 
@@ -226,7 +226,7 @@ static int open_calls(struct relay *relay, struct error *error)
     if (status < 0)
         return status;
 
-    int watcher = relay->carrier.descriptor = epoll_create1(EPOLL_CLOEXEC);
+    int watcher = relay->data_path.descriptor = epoll_create1(EPOLL_CLOEXEC);
     struct epoll_event readable = {.events = EPOLLIN};
     if (watcher < 0 ||
         epoll_ctl(watcher, EPOLL_CTL_ADD, relay->direct->descriptor, &readable) != 0 ||
@@ -238,28 +238,28 @@ static int open_calls(struct relay *relay, struct error *error)
 }
 
 int relay_open(const struct peer *peer, struct arena *arena, uint32_t depth,
-               struct carrier **carrier, struct error *error)
+               struct data_path **data_path, struct error *error)
 {
-    static const struct carrier_operations operations = {
+    static const struct data_path_operations operations = {
         .start = start,
         .advance = advance,
         .prepare_wait = prepare_wait,
         .close = close_relay,
     };
-    struct relay *relay = calloc(1, sizeof *relay + depth * sizeof relay->passages[0]);
+    struct relay *relay = calloc(1, sizeof *relay + depth * sizeof relay->relayed_transfers[0]);
     if (!relay)
         return out_of_memory(error);
-    int status = rdma_carrier_open(peer, arena, depth, &relay->direct, error);
+    int status = rdma_data_path_open(peer, arena, depth, &relay->direct, error);
     if (status < 0) {
         free(relay);
         return status;
     }
     relay->peer = peer;
-    relay->carrier = (struct carrier){&operations, -1, relay->direct->depth};
+    relay->data_path = (struct data_path){&operations, -1, relay->direct->depth};
     status = open_calls(relay, error);
     if (status < 0)
-        close_relay(&relay->carrier);
+        close_relay(&relay->data_path);
     else
-        *carrier = &relay->carrier;
+        *data_path = &relay->data_path;
     return status;
 }

@@ -3,4 +3,4 @@
 #include "net/transfer/data_path.h"
 
 int relay_open(const struct peer *peer, struct arena *arena, uint32_t depth,
-               struct carrier **carrier, struct error *error);
+               struct data_path **data_path, struct error *error);

@@ -4,7 +4,7 @@
  * There are as many buffers as slots. A call takes one for its request, and fetches into it. A call
  * whose reply is to be sent posts its buffer as a receive instead, and any such call's reply may
  * land there. By then the request has left it, because receives are posted in the order of the
- * bells, and the server sends one reply for each bell.
+ * doorbells, and the server sends one reply for each doorbell.
  */
 #include "net/rpc/rpc.h"
 
@@ -31,14 +31,14 @@ enum {
 enum step {
     FREE,
     TO_RING,
-    RINGING, /* A fetch right behind the bell would always be too early. */
+    RINGING, /* A fetch right behind the doorbell would always be too early. */
     TO_FETCH,
     FETCHING,
     TO_ASK,
     AWAITING_SEND,
 };
 
-struct flight {
+struct pending_call {
     enum step step;
     struct rpc_call *call;
     uint64_t sequence;
@@ -62,7 +62,7 @@ struct rdma_client {
     struct rpc_counts counts;
 
     uint64_t sequence;
-    struct flight flights[CALLS_IN_FLIGHT]; /* By the server's slot. */
+    struct pending_call pending_calls[CALLS_IN_FLIGHT]; /* By the server's slot. */
     bool buffer_is_taken[CALLS_IN_FLIGHT];
     struct rpc_call *done;
     int done_count;
@@ -96,7 +96,7 @@ static void start(struct rpc_client *client, struct rpc_call *call)
     struct rdma_client *rdma = rdma_client_of(client);
     uint32_t slot = 0;
     uint32_t buffer = 0;
-    while (slot < CALLS_IN_FLIGHT && rdma->flights[slot].step != FREE)
+    while (slot < CALLS_IN_FLIGHT && rdma->pending_calls[slot].step != FREE)
         slot++;
     while (buffer < CALLS_IN_FLIGHT && rdma->buffer_is_taken[buffer])
         buffer++;
@@ -110,14 +110,14 @@ static void start(struct rpc_client *client, struct rpc_call *call)
                                  .kind = CALL_REQUEST,
                                  .code = call->procedure,
                                  .length = call->request_bytes};
-    call_slot_seal(&header, call->request);
+    call_slot_set_checksum(&header, call->request);
     call_slot_put(rdma->area->slots[buffer], &header, call->request);
     rdma->buffer_is_taken[buffer] = true;
-    rdma->flights[slot] = (struct flight){.step = TO_RING,
-                                          .call = call,
-                                          .sequence = header.sequence,
-                                          .buffer = buffer,
-                                          .started_at = clock_now()};
+    rdma->pending_calls[slot] = (struct pending_call){.step = TO_RING,
+                                                      .call = call,
+                                                      .sequence = header.sequence,
+                                                      .buffer = buffer,
+                                                      .started_at = clock_now()};
 }
 
 static void add_work(struct rdma_client *rdma, enum ibv_wr_opcode opcode, const void *local,
@@ -154,38 +154,40 @@ static void post_receive(struct rdma_client *rdma, uint32_t buffer)
     rdma->counts.receives++;
 }
 
-static void ring(struct rdma_client *rdma, uint32_t slot, enum bell_kind kind)
+static void ring(struct rdma_client *rdma, uint32_t slot, enum doorbell_kind kind)
 {
-    struct flight *flight = &rdma->flights[slot];
-    flight->step = kind == BELL_LEAVE_REPLY ? RINGING : AWAITING_SEND;
-    if (flight->step == AWAITING_SEND)
-        post_receive(rdma, flight->buffer);
-    struct call_bell *bell =
-        &rdma->area->bells[slot * BELLS_PER_CALL + (kind == BELL_SEND_AFTER_ALL)];
-    *bell = (struct call_bell){flight->sequence, slot, kind};
-    add_work(rdma, IBV_WR_SEND, bell, sizeof *bell, 0, flight->step == RINGING ? slot : NO_SLOT);
+    struct pending_call *pending_call = &rdma->pending_calls[slot];
+    pending_call->step = kind == DOORBELL_LEAVE_REPLY ? RINGING : AWAITING_SEND;
+    if (pending_call->step == AWAITING_SEND)
+        post_receive(rdma, pending_call->buffer);
+    struct call_doorbell *doorbell =
+        &rdma->area->doorbells[slot * DOORBELLS_PER_CALL + (kind == DOORBELL_SEND_AFTER_ALL)];
+    *doorbell = (struct call_doorbell){pending_call->sequence, slot, kind};
+    add_work(rdma, IBV_WR_SEND, doorbell, sizeof *doorbell, 0,
+             pending_call->step == RINGING ? slot : NO_SLOT);
     rdma->counts.sends++;
 }
 
 static void take_step(struct rdma_client *rdma, uint32_t slot, uint64_t now)
 {
-    struct flight *flight = &rdma->flights[slot];
-    uint8_t *buffer = rdma->area->slots[flight->buffer];
+    struct pending_call *pending_call = &rdma->pending_calls[slot];
+    uint8_t *buffer = rdma->area->slots[pending_call->buffer];
     uint64_t place = (uint64_t)slot * CALL_SLOT_BYTES;
-    if (flight->step == TO_RING) {
-        uint32_t length = (uint32_t)sizeof(struct call_header) + flight->call->request_bytes;
+    if (pending_call->step == TO_RING) {
+        uint32_t length = (uint32_t)sizeof(struct call_header) + pending_call->call->request_bytes;
         add_work(rdma, IBV_WR_RDMA_WRITE, buffer, length, place, NO_SLOT);
         rdma->counts.writes++;
         ring(rdma, slot,
-             reply_policy_wants_sent(&rdma->policy) ? BELL_SEND_REPLY : BELL_LEAVE_REPLY);
-    } else if (flight->step == TO_ASK) {
-        ring(rdma, slot, BELL_SEND_AFTER_ALL);
-    } else if (flight->step == TO_FETCH && flight->fetch_at <= now) {
-        add_work(rdma, IBV_WR_RDMA_READ, buffer + flight->held_bytes,
-                 flight->wanted_bytes - flight->held_bytes, place + flight->held_bytes, slot);
+             reply_policy_wants_sent(&rdma->policy) ? DOORBELL_SEND_REPLY : DOORBELL_LEAVE_REPLY);
+    } else if (pending_call->step == TO_ASK) {
+        ring(rdma, slot, DOORBELL_SEND_AFTER_ALL);
+    } else if (pending_call->step == TO_FETCH && pending_call->fetch_at <= now) {
+        add_work(rdma, IBV_WR_RDMA_READ, buffer + pending_call->held_bytes,
+                 pending_call->wanted_bytes - pending_call->held_bytes,
+                 place + pending_call->held_bytes, slot);
         rdma->counts.reads++;
-        flight->step = FETCHING;
-        flight->fetch_at = now;
+        pending_call->step = FETCHING;
+        pending_call->fetch_at = now;
     }
 }
 
@@ -205,10 +207,10 @@ static void take_steps(struct rdma_client *rdma, uint64_t now)
         fail(rdma, -EIO, "the device refused a request");
 }
 
-static void finish(struct rdma_client *rdma, struct flight *flight, uint32_t buffer,
+static void finish(struct rdma_client *rdma, struct pending_call *pending_call, uint32_t buffer,
                    const struct call_header *header)
 {
-    struct rpc_call *call = flight->call;
+    struct rpc_call *call = pending_call->call;
     if (header->length > call->reply_capacity) {
         fail(rdma, -EPROTO, "a reply was longer than its call allows");
         return;
@@ -220,10 +222,10 @@ static void finish(struct rdma_client *rdma, struct flight *flight, uint32_t buf
     call->next = rdma->done;
     rdma->done = call;
     rdma->done_count++;
-    flight->step = FREE;
+    pending_call->step = FREE;
     rdma->buffer_is_taken[buffer] = false;
 
-    reply_policy_note_reply(&rdma->policy, flight->empty_fetches, header->server_time);
+    reply_policy_note_reply(&rdma->policy, pending_call->empty_fetches, header->server_time);
     /* Replies overtake one another, so a count may seem to fall. */
     struct rpc_counts *counts = &rdma->counts;
     int32_t sends = (int32_t)(header->server_sends - (uint32_t)counts->server_sends);
@@ -232,49 +234,50 @@ static void finish(struct rdma_client *rdma, struct flight *flight, uint32_t buf
     counts->server_receives += receives > 0 ? (uint64_t)receives : 0;
 }
 
-static void fetch_from_start(struct flight *flight, uint64_t when)
+static void fetch_from_start(struct pending_call *pending_call, uint64_t when)
 {
-    const struct rpc_call *call = flight->call;
+    const struct rpc_call *call = pending_call->call;
     uint64_t most = sizeof(struct call_header) + min_u64(call->reply_capacity, MAX_CALL_BYTES);
-    flight->step = TO_FETCH;
-    flight->fetch_at = when;
-    flight->held_bytes = 0;
-    flight->wanted_bytes =
+    pending_call->step = TO_FETCH;
+    pending_call->fetch_at = when;
+    pending_call->held_bytes = 0;
+    pending_call->wanted_bytes =
         (uint32_t)(call->expects_long_reply ? most : min_u64(most, SMALL_FRAME_BYTES));
 }
 
-static void examine_fetch(struct rdma_client *rdma, struct flight *flight, uint64_t now)
+static void examine_fetch(struct rdma_client *rdma, struct pending_call *pending_call, uint64_t now)
 {
-    reply_policy_note_fetch(&rdma->policy, now - flight->fetch_at);
+    reply_policy_note_fetch(&rdma->policy, now - pending_call->fetch_at);
     struct call_header header;
     enum call_finding finding =
-        call_slot_examine(rdma->area->slots[flight->buffer], flight->wanted_bytes, CALL_REPLY,
-                          flight->sequence, &header);
+        call_slot_examine(rdma->area->slots[pending_call->buffer], pending_call->wanted_bytes,
+                          CALL_REPLY, pending_call->sequence, &header);
     if (finding == CALL_WHOLE) {
-        finish(rdma, flight, flight->buffer, &header);
+        finish(rdma, pending_call, pending_call->buffer, &header);
     } else if (finding == CALL_PARTIAL) {
-        flight->step = TO_FETCH;
-        flight->held_bytes = flight->wanted_bytes;
-        flight->wanted_bytes = call_frame_bytes(&header);
+        pending_call->step = TO_FETCH;
+        pending_call->held_bytes = pending_call->wanted_bytes;
+        pending_call->wanted_bytes = call_frame_bytes(&header);
     } else {
-        rdma->counts.empty_reads += flight->held_bytes > 0 ? 2 : 1;
-        uint32_t empty = ++flight->empty_fetches;
+        rdma->counts.empty_reads += pending_call->held_bytes > 0 ? 2 : 1;
+        uint32_t empty = ++pending_call->empty_fetches;
         if (reply_policy_gives_up(&rdma->policy, empty))
-            flight->step = TO_ASK;
+            pending_call->step = TO_ASK;
         else
-            fetch_from_start(flight, now + reply_policy_pause(empty, now - flight->started_at));
+            fetch_from_start(pending_call,
+                             now + reply_policy_pause(empty, now - pending_call->started_at));
     }
 }
 
 static void examine_sent(struct rdma_client *rdma, uint32_t buffer, uint32_t count)
 {
     for (uint32_t slot = 0; slot < CALLS_IN_FLIGHT; slot++) {
-        struct flight *flight = &rdma->flights[slot];
+        struct pending_call *pending_call = &rdma->pending_calls[slot];
         struct call_header header;
-        if (flight->step == AWAITING_SEND &&
-            call_slot_examine(rdma->area->slots[buffer], count, CALL_REPLY, flight->sequence,
+        if (pending_call->step == AWAITING_SEND &&
+            call_slot_examine(rdma->area->slots[buffer], count, CALL_REPLY, pending_call->sequence,
                               &header) == CALL_WHOLE) {
-            finish(rdma, flight, buffer, &header);
+            finish(rdma, pending_call, buffer, &header);
             return;
         }
     }
@@ -290,10 +293,10 @@ static void complete(struct rdma_client *rdma, const struct ibv_wc *completion, 
         examine_sent(rdma, (uint32_t)completion->wr_id, completion->byte_len);
     } else {
         rdma->retired = completion->wr_id / SLOT_TAGS;
-        if (slot != NO_SLOT && rdma->flights[slot].step == RINGING)
-            fetch_from_start(&rdma->flights[slot], now);
+        if (slot != NO_SLOT && rdma->pending_calls[slot].step == RINGING)
+            fetch_from_start(&rdma->pending_calls[slot], now);
         else if (slot != NO_SLOT)
-            examine_fetch(rdma, &rdma->flights[slot], now);
+            examine_fetch(rdma, &rdma->pending_calls[slot], now);
     }
 }
 
@@ -344,11 +347,11 @@ static uint64_t next_step_at(const struct rdma_client *rdma)
 {
     uint64_t soonest = UINT64_MAX;
     for (uint32_t slot = 0; slot < CALLS_IN_FLIGHT && has_room(rdma); slot++) {
-        const struct flight *flight = &rdma->flights[slot];
-        if (flight->step == TO_RING || flight->step == TO_ASK)
+        const struct pending_call *pending_call = &rdma->pending_calls[slot];
+        if (pending_call->step == TO_RING || pending_call->step == TO_ASK)
             soonest = 0;
-        else if (flight->step == TO_FETCH)
-            soonest = min_u64(soonest, flight->fetch_at);
+        else if (pending_call->step == TO_FETCH)
+            soonest = min_u64(soonest, pending_call->fetch_at);
     }
     return soonest;
 }

@@ -23,14 +23,14 @@ struct tcp_client {
 
     size_t unsent;
     size_t received;
-    uint8_t outbox[CALLS_IN_FLIGHT * (sizeof(struct call_frame) + MAX_CALL_BYTES)];
+    uint8_t send_buffer[CALLS_IN_FLIGHT * (sizeof(struct call_frame) + MAX_CALL_BYTES)];
     uint8_t inbox[CALLS_IN_FLIGHT * (sizeof(struct reply_frame) + MAX_CALL_BYTES)];
 };
 
 static void append(struct tcp_client *tcp, const void *bytes, size_t count)
 {
     if (count > 0)
-        memcpy(tcp->outbox + tcp->unsent, bytes, count);
+        memcpy(tcp->send_buffer + tcp->unsent, bytes, count);
     tcp->unsent += count;
 }
 
@@ -63,13 +63,13 @@ static int send_some(struct tcp_client *tcp)
     tcp->has_new_calls = false;
     if (tcp->unsent == 0)
         return 0;
-    ssize_t sent = send(tcp->socket, tcp->outbox, tcp->unsent, MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t sent = send(tcp->socket, tcp->send_buffer, tcp->unsent, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN)
         return -errno;
     if (sent > 0) {
         tcp->sent += (size_t)sent;
         tcp->unsent -= (size_t)sent;
-        memmove(tcp->outbox, tcp->outbox + sent, tcp->unsent);
+        memmove(tcp->send_buffer, tcp->send_buffer + sent, tcp->unsent);
     }
     return watch(tcp, EPOLL_CTL_MOD, tcp->unsent > 0 ? EPOLLIN | EPOLLOUT : EPOLLIN);
 }

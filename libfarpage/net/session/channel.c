@@ -19,7 +19,7 @@ static_assert((int)MAX_TRANSFER_BYTES == (int)WIRE_MAX_TRANSFER_BYTES, "one requ
  */
 struct channel {
     const struct peer *peer;
-    struct carrier *carrier;
+    struct data_path *data_path;
     struct transfer *oldest;
     struct transfer *newest;
     struct transfer *first_waiting;
@@ -32,20 +32,20 @@ struct channel {
     struct error error;
 };
 
-static int open_carrier(struct link *link, struct arena *arena, uint32_t depth,
-                        struct carrier **carrier, struct error *error)
+static int open_data_path(struct link *link, struct arena *arena, uint32_t depth,
+                          struct data_path **data_path, struct error *error)
 {
     if (link_transport(link) == TRANSPORT_RDMA) {
         const struct peer *peer = link_peer(link);
         int status = peer->rdma.is_on_demand
-                         ? relay_open(peer, arena, depth, carrier, error)
-                         : rdma_carrier_open(peer, arena, depth, carrier, error);
+                         ? relay_open(peer, arena, depth, data_path, error)
+                         : rdma_data_path_open(peer, arena, depth, data_path, error);
         /* Locked memory can run out at any channel, long after the link's own trial passed. */
         if (status != -ENOMEM || !link_give_up_rdma(link))
             return status;
         log_line(LOG_WARN, "using TCP: %s", error->text);
     }
-    return tcp_carrier_open(link_peer(link), depth, link_channels_roam(link), carrier, error);
+    return tcp_data_path_open(link_peer(link), depth, link_channels_roam(link), data_path, error);
 }
 
 int channel_open(struct link *link, struct arena *arena, uint32_t depth, struct channel **opened,
@@ -56,7 +56,7 @@ int channel_open(struct link *link, struct arena *arena, uint32_t depth, struct 
     if (!channel)
         return out_of_memory(error);
     channel->peer = link_peer(link);
-    int status = open_carrier(link, arena, depth, &channel->carrier, error);
+    int status = open_data_path(link, arena, depth, &channel->data_path, error);
     if (status < 0)
         free(channel);
     else
@@ -66,7 +66,7 @@ int channel_open(struct link *link, struct arena *arena, uint32_t depth, struct 
 
 void channel_close(struct channel *channel)
 {
-    channel->carrier->operations->close(channel->carrier);
+    channel->data_path->operations->close(channel->data_path);
     free(channel);
 }
 
@@ -101,20 +101,20 @@ void channel_submit(struct channel *channel, struct transfer *transfer)
 
 static bool can_start(const struct channel *channel)
 {
-    return channel->first_waiting && channel->started < channel->carrier->depth;
+    return channel->first_waiting && channel->started < channel->data_path->depth;
 }
 
 static int advance(struct channel *channel)
 {
-    struct carrier *carrier = channel->carrier;
+    struct data_path *data_path = channel->data_path;
     for (; can_start(channel); channel->started++) {
-        carrier->operations->start(carrier, channel->first_waiting);
+        data_path->operations->start(data_path, channel->first_waiting);
         if (!channel->first_waiting->is_urgent)
             channel->last_ahead = channel->first_waiting;
         channel->first_waiting = channel->first_waiting->next;
     }
 
-    int finished = carrier->operations->advance(carrier, &channel->error);
+    int finished = data_path->operations->advance(data_path, &channel->error);
     bool too_long =
         channel->outstanding > 0 && patience_exhausted(&channel->patience, channel->peer->timeout);
     channel->last_wait = channel->patience.waited;
@@ -161,11 +161,11 @@ uint64_t channel_last_wait(const struct channel *channel)
 
 int channel_descriptor(const struct channel *channel)
 {
-    return channel->carrier->descriptor;
+    return channel->data_path->descriptor;
 }
 
 bool channel_prepare_wait(struct channel *channel)
 {
     return !channel->failure && !can_start(channel) &&
-           channel->carrier->operations->prepare_wait(channel->carrier);
+           channel->data_path->operations->prepare_wait(channel->data_path);
 }

@@ -3,7 +3,7 @@
 #include "net/wire/peer.h"
 
 /* A job's end of a session's control connection, and what it takes to carry on over a new one. */
-struct caller {
+struct control_client {
     const struct peer *peer;
     struct tunnel tunnel;
     struct tunnel former; /* Open until a resumption is confirmed. */
@@ -13,20 +13,21 @@ struct caller {
     uint32_t loans; /* The borrows that are known to have succeeded. */
     uint32_t *owed; /* Slabs that the server may still hold for nobody. */
     size_t owed_count;
-    struct wire_news news;
+    struct wire_server_usage server_usage;
 };
 
 /* Takes over `tunnel`. */
-struct caller caller_on(const struct peer *peer, struct tunnel tunnel);
+struct control_client control_client_on(const struct peer *peer, struct tunnel tunnel);
 
 /* Says goodbye, waits at most `timeout` for the answer, and frees everything. */
-void caller_leave(struct caller *caller, uint64_t timeout);
+void control_client_leave(struct control_client *control_client, uint64_t timeout);
 
 /* Fails only if there is no answer. A return that fails is completed by the next resumption. */
-int caller_call(struct caller *caller, struct wire_call request, struct wire_answer *answer,
-                struct deadline *deadline, struct error *error);
+int control_client_call(struct control_client *control_client, struct wire_call request,
+                        struct wire_answer *answer, struct deadline *deadline, struct error *error);
 
 /* As if the connection had failed with `code`. */
-void caller_break(struct caller *caller, int code);
+void control_client_break(struct control_client *control_client, int code);
 
-int caller_resume(struct caller *caller, struct deadline *deadline, struct error *error);
+int control_client_resume(struct control_client *control_client, struct deadline *deadline,
+                          struct error *error);

@@ -21,9 +21,9 @@
 #define GOODBYE_TIME SECOND
 #define OPTIONAL_RDMA_TIME (5 * SECOND)
 
-static_assert((int)STANCE_CAN_LEAVE == (int)WIRE_CAN_LEAVE &&
-                  (int)STANCE_TOO_FEW_SERVERS == (int)WIRE_TOO_FEW_SERVERS &&
-                  (int)STANCE_NO_ROOM == (int)WIRE_NO_ROOM,
+static_assert((int)DRAINABILITY_CAN_LEAVE == (int)WIRE_CAN_LEAVE &&
+                  (int)DRAINABILITY_TOO_FEW_SERVERS == (int)WIRE_TOO_FEW_SERVERS &&
+                  (int)DRAINABILITY_NO_ROOM == (int)WIRE_NO_ROOM,
               "a stance is sent as it is");
 
 /* What was agreed for one session. Other threads may still read an earlier one's, so all stay. */
@@ -43,7 +43,7 @@ struct link {
     atomic_bool has_met; /* Until then its terms hold only the server's name. */
     int traffic_class;
     struct terms *_Atomic terms;
-    struct caller caller;
+    struct control_client control_client;
     int alarm; /* An eventfd, readable while calls are aborted. */
     atomic_bool interrupted;
     atomic_bool channels_roam;
@@ -91,23 +91,23 @@ static void free_terms(struct terms *terms)
 static int adopt_session(struct link *link, struct terms *terms, struct tunnel tunnel,
                          struct deadline *deadline, struct error *error)
 {
-    struct caller caller = caller_on(&terms->peer, tunnel);
+    struct control_client control_client = control_client_on(&terms->peer, tunnel);
     struct wire_answer answer;
-    int status = caller_call(&caller, (struct wire_call){WIRE_POLL, WIRE_CAN_LEAVE}, &answer,
-                             deadline, error);
+    int status = control_client_call(&control_client, (struct wire_call){WIRE_POLL, WIRE_CAN_LEAVE},
+                                     &answer, deadline, error);
     if (status == 0)
         status = settle_transport(link, terms, deadline, error);
     if (status < 0) {
-        caller_leave(&caller, min_u64(deadline_remaining(deadline), GOODBYE_TIME));
+        control_client_leave(&control_client, min_u64(deadline_remaining(deadline), GOODBYE_TIME));
         return status;
     }
 
     terms->earlier = link->terms;
     if (link->has_met)
-        caller_leave(&link->caller, 0);
+        control_client_leave(&link->control_client, 0);
     if (terms->earlier->handles)
         handles_disconnect(terms->earlier->handles);
-    link->caller = caller;
+    link->control_client = control_client;
     link->terms = terms;
     link->has_met = true;
     return 0;
@@ -210,7 +210,7 @@ bool link_failure_may_pass(int code)
 void link_close(struct link *link)
 {
     if (link->has_met)
-        caller_leave(&link->caller, GOODBYE_TIME);
+        control_client_leave(&link->control_client, GOODBYE_TIME);
     for (struct terms *terms = link->terms, *earlier; terms; terms = earlier) {
         earlier = terms->earlier;
         free_terms(terms);
@@ -253,7 +253,7 @@ static int review_transport(struct link *link, uint64_t timeout, struct error *e
 
     /* Unless the server still answers, RDMA is not to blame. */
     struct deadline deadline = deadline_after(timeout);
-    int status = caller_resume(&link->caller, &deadline, error);
+    int status = control_client_resume(&link->control_client, &deadline, error);
     if (status < 0)
         return status;
     terms->has_rdma = false;
@@ -264,7 +264,7 @@ static int review_transport(struct link *link, uint64_t timeout, struct error *e
 int link_resume(struct link *link, uint64_t timeout, struct error *error)
 {
     struct deadline deadline = deadline_after(timeout);
-    int status = caller_resume(&link->caller, &deadline, error);
+    int status = control_client_resume(&link->control_client, &deadline, error);
     if (status == 0)
         status = review_transport(link, timeout, error);
     if (status == 0 && link->terms->handles)
@@ -328,11 +328,11 @@ bool link_give_up_rdma(struct link *link)
     return true;
 }
 
-struct server_news link_news(const struct link *link)
+struct server_usage link_server_usage(const struct link *link)
 {
-    const struct wire_news *news = &link->caller.news;
-    return (struct server_news){news->capacity, news->lent, news->jobs,
-                                news->health != WIRE_HEALTH_UP};
+    const struct wire_server_usage *server_usage = &link->control_client.server_usage;
+    return (struct server_usage){server_usage->capacity, server_usage->lent, server_usage->jobs,
+                                 server_usage->health != WIRE_HEALTH_UP};
 }
 
 static int explain_answer(const struct link *link, const struct wire_answer *answer,
@@ -346,7 +346,7 @@ static int explain_answer(const struct link *link, const struct wire_answer *ans
         return error_set(error, -ENOSPC,
                          "server %s is full: all of its %s is lent; raise its --capacity, or add "
                          "a server to --servers",
-                         link_name(link), size_format(answer->news.capacity, capacity));
+                         link_name(link), size_format(answer->server_usage.capacity, capacity));
     case WIRE_OVER_QUOTA:
         return error_set(error, -ENOSPC,
                          "server %s is full for this job, which has reached its quota there; raise "
@@ -377,9 +377,9 @@ static int call(struct link *link, struct wire_call request, struct wire_answer 
                 struct error *error)
 {
     if (poll(&(struct pollfd){.fd = link->alarm, .events = POLLIN}, 1, 0) > 0)
-        caller_break(&link->caller, -ECANCELED);
+        control_client_break(&link->control_client, -ECANCELED);
     struct deadline deadline = deadline_on_alarm(link->alarm);
-    int status = caller_call(&link->caller, request, answer, &deadline, error);
+    int status = control_client_call(&link->control_client, request, answer, &deadline, error);
     return status < 0 ? status : explain_answer(link, answer, error);
 }
 
@@ -407,10 +407,10 @@ int link_return_slab(struct link *link, const struct slab *slab, struct error *e
     return call(link, (struct wire_call){WIRE_RETURN, slab->id}, &answer, error);
 }
 
-int link_poll(struct link *link, enum stance stance, struct error *error)
+int link_poll(struct link *link, enum drainability drainability, struct error *error)
 {
     struct wire_answer answer;
-    int status = call(link, (struct wire_call){WIRE_POLL, stance}, &answer, error);
+    int status = call(link, (struct wire_call){WIRE_POLL, drainability}, &answer, error);
     struct deadline deadline = deadline_on_alarm(link->alarm);
     return status == 0 && link->terms->handles
                ? handles_settle(link->terms->handles, &deadline, error)

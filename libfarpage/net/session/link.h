@@ -50,23 +50,23 @@ int link_borrow_slab(struct link *link, struct slab *slab, struct error *error);
 int link_return_slab(struct link *link, const struct slab *slab, struct error *error);
 
 /* What the server said of itself in its latest answer. For the thread that makes the calls. */
-struct server_news {
+struct server_usage {
     uint64_t capacity;
     uint64_t lent;
     uint32_t jobs;
     bool draining;
 };
-struct server_news link_news(const struct link *link);
+struct server_usage link_server_usage(const struct link *link);
 
 /* Whether the job could move its pages off this server, were it asked to. */
-enum stance {
-    STANCE_CAN_LEAVE,
-    STANCE_TOO_FEW_SERVERS,
-    STANCE_NO_ROOM,
+enum drainability {
+    DRAINABILITY_CAN_LEAVE,
+    DRAINABILITY_TOO_FEW_SERVERS,
+    DRAINABILITY_NO_ROOM,
 };
 
 /* A call that exchanges the two, and keeps handles in use. Make it a few times a second. */
-int link_poll(struct link *link, enum stance stance, struct error *error);
+int link_poll(struct link *link, enum drainability drainability, struct error *error);
 
 /*
  * Makes a call that is blocked in another thread, and all others until the next link_resume(),

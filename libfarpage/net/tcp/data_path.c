@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static int choose_driver(struct tcp_carrier *tcp)
+static int choose_driver(struct tcp_data_path *tcp)
 {
     int status = tcp_drive_by_uring(tcp);
     if (status == 0)
@@ -16,38 +16,38 @@ static int choose_driver(struct tcp_carrier *tcp)
     return tcp_drive_plainly(tcp);
 }
 
-int tcp_carrier_open(const struct peer *peer, uint32_t depth, bool roams, struct carrier **carrier,
-                     struct error *error)
+int tcp_data_path_open(const struct peer *peer, uint32_t depth, bool roams,
+                       struct data_path **data_path, struct error *error)
 {
     int socket = peer_join_session(peer, WIRE_DATA, error);
     if (socket < 0)
         return socket;
-    struct tcp_carrier *tcp = calloc(1, sizeof *tcp);
+    struct tcp_data_path *tcp = calloc(1, sizeof *tcp);
     if (!tcp) {
         close(socket);
         return out_of_memory(error);
     }
     tcp->socket = socket;
-    tcp->carrier.depth = depth;
+    tcp->data_path.depth = depth;
 
     int status = pipeline_init(&tcp->pipeline, peer, depth);
     /* A ring's operations finish only through the thread that began them. */
     if (status == 0)
         status = roams ? tcp_drive_plainly(tcp) : choose_driver(tcp);
     if (status < 0) {
-        tcp_carrier_free(tcp);
+        tcp_data_path_free(tcp);
         return error_set(error, status,
                          "cannot open a channel to server %s (%s); raise `ulimit -n`, or lower "
                          "--fault-threads",
                          peer->name, strerror(-status));
     }
-    *carrier = &tcp->carrier;
+    *data_path = &tcp->data_path;
     return 0;
 }
 
-void tcp_carrier_start(struct carrier *carrier, const struct transfer *transfer)
+void tcp_data_path_start(struct data_path *data_path, const struct transfer *transfer)
 {
-    struct tcp_carrier *tcp = tcp_carrier_of(carrier);
+    struct tcp_data_path *tcp = tcp_data_path_of(data_path);
     /* Its requests then pass write-back in the interface's queue, if that has priority bands. */
     if (transfer->is_urgent && !tcp->has_priority) {
         setsockopt(tcp->socket, SOL_SOCKET, SO_PRIORITY, &(int){TC_PRIO_INTERACTIVE}, sizeof(int));
@@ -56,7 +56,7 @@ void tcp_carrier_start(struct carrier *carrier, const struct transfer *transfer)
     pipeline_start(&tcp->pipeline, transfer);
 }
 
-void tcp_carrier_free(struct tcp_carrier *tcp)
+void tcp_data_path_free(struct tcp_data_path *tcp)
 {
     close(tcp->socket);
     pipeline_destroy(&tcp->pipeline);

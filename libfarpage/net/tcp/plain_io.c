@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* A socket that broke while idle stays readable, and would keep its caller from ever sleeping. */
-static int check_quiet(struct tcp_carrier *tcp, struct error *error)
+static int check_quiet(struct tcp_data_path *tcp, struct error *error)
 {
     char unasked;
     if (recv(tcp->socket, &unasked, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN)
@@ -14,9 +14,9 @@ static int check_quiet(struct tcp_carrier *tcp, struct error *error)
     return peer_lost(tcp->pipeline.peer, -ECONNRESET, error);
 }
 
-static int advance(struct carrier *carrier, struct error *error)
+static int advance(struct data_path *data_path, struct error *error)
 {
-    struct tcp_carrier *tcp = tcp_carrier_of(carrier);
+    struct tcp_data_path *tcp = tcp_data_path_of(data_path);
     struct msghdr *message;
     int status = 0;
     ssize_t sent = 0;
@@ -35,42 +35,42 @@ static int advance(struct carrier *carrier, struct error *error)
     return status < 0 ? status : pipeline_collect(&tcp->pipeline);
 }
 
-static int watch(struct tcp_carrier *tcp, int operation, uint32_t events)
+static int watch(struct tcp_data_path *tcp, int operation, uint32_t events)
 {
     struct epoll_event event = {.events = events};
-    if (epoll_ctl(tcp->carrier.descriptor, operation, tcp->socket, &event) != 0)
+    if (epoll_ctl(tcp->data_path.descriptor, operation, tcp->socket, &event) != 0)
         return -errno;
     tcp->plain.watched = events;
     return 0;
 }
 
-static bool prepare_wait(struct carrier *carrier)
+static bool prepare_wait(struct data_path *data_path)
 {
-    struct tcp_carrier *tcp = tcp_carrier_of(carrier);
+    struct tcp_data_path *tcp = tcp_data_path_of(data_path);
     uint32_t events = pipeline_has_unsent(&tcp->pipeline) ? EPOLLIN | EPOLLOUT : EPOLLIN;
     return events == tcp->plain.watched || watch(tcp, EPOLL_CTL_MOD, events) == 0;
 }
 
-static void close_carrier(struct carrier *carrier)
+static void close_data_path(struct data_path *data_path)
 {
-    close(carrier->descriptor);
-    tcp_carrier_free(tcp_carrier_of(carrier));
+    close(data_path->descriptor);
+    tcp_data_path_free(tcp_data_path_of(data_path));
 }
 
-int tcp_drive_plainly(struct tcp_carrier *tcp)
+int tcp_drive_plainly(struct tcp_data_path *tcp)
 {
-    static const struct carrier_operations operations = {
-        .start = tcp_carrier_start,
+    static const struct data_path_operations operations = {
+        .start = tcp_data_path_start,
         .advance = advance,
         .prepare_wait = prepare_wait,
-        .close = close_carrier,
+        .close = close_data_path,
     };
-    tcp->carrier.operations = &operations;
-    tcp->carrier.descriptor = epoll_create1(EPOLL_CLOEXEC);
-    if (tcp->carrier.descriptor < 0)
+    tcp->data_path.operations = &operations;
+    tcp->data_path.descriptor = epoll_create1(EPOLL_CLOEXEC);
+    if (tcp->data_path.descriptor < 0)
         return -errno;
     int status = watch(tcp, EPOLL_CTL_ADD, EPOLLIN);
     if (status < 0)
-        close(tcp->carrier.descriptor);
+        close(tcp->data_path.descriptor);
     return status;
 }

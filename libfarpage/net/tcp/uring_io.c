@@ -16,7 +16,7 @@ enum {
     RECEIVE_TAG = 2
 };
 
-static void queue_operations(struct tcp_carrier *tcp)
+static void queue_operations(struct tcp_data_path *tcp)
 {
     struct msghdr *outgoing = tcp->uring.sending ? NULL : pipeline_to_send(&tcp->pipeline);
     if (outgoing) {
@@ -34,7 +34,7 @@ static void queue_operations(struct tcp_carrier *tcp)
     }
 }
 
-static int take_completion(struct tcp_carrier *tcp, struct io_uring_cqe *completion,
+static int take_completion(struct tcp_data_path *tcp, struct io_uring_cqe *completion,
                            struct error *error)
 {
     bool is_send = io_uring_cqe_get_data64(completion) == SEND_TAG;
@@ -49,7 +49,7 @@ static int take_completion(struct tcp_carrier *tcp, struct io_uring_cqe *complet
     return pipeline_note_received(&tcp->pipeline, result, error);
 }
 
-static int submit(struct tcp_carrier *tcp, struct error *error)
+static int submit(struct tcp_data_path *tcp, struct error *error)
 {
     queue_operations(tcp);
     if (io_uring_sq_ready(&tcp->uring.ring) == 0)
@@ -60,9 +60,9 @@ static int submit(struct tcp_carrier *tcp, struct error *error)
     return peer_lost(tcp->pipeline.peer, status, error);
 }
 
-static int advance(struct carrier *carrier, struct error *error)
+static int advance(struct data_path *data_path, struct error *error)
 {
-    struct tcp_carrier *tcp = tcp_carrier_of(carrier);
+    struct tcp_data_path *tcp = tcp_data_path_of(data_path);
     struct io_uring_cqe *completion;
     int status = submit(tcp, error);
     while (status == 0 && io_uring_peek_cqe(&tcp->uring.ring, &completion) == 0) {
@@ -73,15 +73,15 @@ static int advance(struct carrier *carrier, struct error *error)
     return status < 0 ? status : pipeline_collect(&tcp->pipeline);
 }
 
-static bool prepare_wait(struct carrier *carrier)
+static bool prepare_wait(struct data_path *data_path)
 {
-    struct io_uring *ring = &tcp_carrier_of(carrier)->uring.ring;
+    struct io_uring *ring = &tcp_data_path_of(data_path)->uring.ring;
     return io_uring_sq_ready(ring) == 0 && io_uring_cq_ready(ring) == 0;
 }
 
-static void close_carrier(struct carrier *carrier)
+static void close_data_path(struct data_path *data_path)
 {
-    struct tcp_carrier *tcp = tcp_carrier_of(carrier);
+    struct tcp_data_path *tcp = tcp_data_path_of(data_path);
     struct io_uring *ring = &tcp->uring.ring;
     shutdown(tcp->socket, SHUT_RDWR);
     unsigned in_kernel = tcp->uring.sending + tcp->uring.receiving - io_uring_sq_ready(ring);
@@ -92,22 +92,22 @@ static void close_carrier(struct carrier *carrier)
             break;
     }
     ring_close(ring);
-    tcp_carrier_free(tcp);
+    tcp_data_path_free(tcp);
 }
 
-int tcp_drive_by_uring(struct tcp_carrier *tcp)
+int tcp_drive_by_uring(struct tcp_data_path *tcp)
 {
-    static const struct carrier_operations operations = {
-        .start = tcp_carrier_start,
+    static const struct data_path_operations operations = {
+        .start = tcp_data_path_start,
         .advance = advance,
         .prepare_wait = prepare_wait,
-        .close = close_carrier,
+        .close = close_data_path,
     };
     struct io_uring *ring = &tcp->uring.ring;
     int status = ring_open(ring, RING_ENTRIES);
     if (status < 0)
         return status;
-    tcp->carrier.operations = &operations;
-    tcp->carrier.descriptor = ring->ring_fd;
+    tcp->data_path.operations = &operations;
+    tcp->data_path.descriptor = ring->ring_fd;
     return 0;
 }

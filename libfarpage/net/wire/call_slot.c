@@ -13,7 +13,7 @@ static uint64_t checksum_of(const struct call_header *header, const void *body)
     return crc64_ecma_refl(sum, body, header->length);
 }
 
-void call_slot_seal(struct call_header *header, const void *body)
+void call_slot_set_checksum(struct call_header *header, const void *body)
 {
     header->checksum = checksum_of(header, body);
 }
@@ -64,11 +64,12 @@ bool call_slot_take_request(const uint8_t *slot, uint64_t sequence, uint8_t copy
            CALL_WHOLE;
 }
 
-bool call_bell_take(const struct call_bell *arrived, size_t count, struct call_bell *bell)
+bool call_doorbell_take(const struct call_doorbell *arrived, size_t count,
+                        struct call_doorbell *doorbell)
 {
-    if (count != sizeof *bell)
+    if (count != sizeof *doorbell)
         return false;
-    snapshot(bell, arrived, sizeof *bell);
-    return bell->slot < CALLS_IN_FLIGHT && bell->kind >= BELL_LEAVE_REPLY &&
-           bell->kind <= BELL_SEND_AFTER_ALL;
+    snapshot(doorbell, arrived, sizeof *doorbell);
+    return doorbell->slot < CALLS_IN_FLIGHT && doorbell->kind >= DOORBELL_LEAVE_REPLY &&
+           doorbell->kind <= DOORBELL_SEND_AFTER_ALL;
 }

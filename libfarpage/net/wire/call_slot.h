@@ -18,18 +18,18 @@ struct call_header {
     uint32_t kind;
     uint32_t code; /* A request's procedure, or a reply's status. */
     uint32_t length;
-    uint32_t server_time;  /* Nanoseconds from the bell to the reply. */
+    uint32_t server_time;  /* Nanoseconds from the doorbell to the reply. */
     uint32_t server_sends; /* Posted on this connection so far. Both wrap around. */
     uint32_t server_receives;
 };
 
-enum bell_kind {
-    BELL_LEAVE_REPLY = 1, /* A request lies in the slot, and its reply will be fetched. */
-    BELL_SEND_REPLY = 2,  /* A request lies in the slot, and its reply is to be sent. */
-    BELL_SEND_AFTER_ALL = 3,
+enum doorbell_kind {
+    DOORBELL_LEAVE_REPLY = 1, /* A request lies in the slot, and its reply will be fetched. */
+    DOORBELL_SEND_REPLY = 2,  /* A request lies in the slot, and its reply is to be sent. */
+    DOORBELL_SEND_AFTER_ALL = 3,
 };
 
-struct call_bell {
+struct call_doorbell {
     uint64_t sequence;
     uint32_t slot;
     uint32_t kind;
@@ -37,14 +37,14 @@ struct call_bell {
 
 enum {
     CALL_SLOT_BYTES = MAX_CALL_BYTES + 64,
-    BELLS_PER_CALL = 2,
-    BELLS_IN_FLIGHT = BELLS_PER_CALL * CALLS_IN_FLIGHT,
+    DOORBELLS_PER_CALL = 2,
+    DOORBELLS_IN_FLIGHT = DOORBELLS_PER_CALL * CALLS_IN_FLIGHT,
 };
 
 /* Each end registers one. A slot of the server's holds first a request and then its reply. */
 struct call_area {
     uint8_t slots[CALLS_IN_FLIGHT][CALL_SLOT_BYTES];
-    struct call_bell bells[BELLS_IN_FLIGHT];
+    struct call_doorbell doorbells[DOORBELLS_IN_FLIGHT];
 };
 
 /* The private data with which a server accepts or rejects a queue pair. */
@@ -55,7 +55,7 @@ struct rdma_admission {
     uint64_t remote_address;
 };
 
-static_assert(sizeof(struct call_header) == 40 && sizeof(struct call_bell) == 16 &&
+static_assert(sizeof(struct call_header) == 40 && sizeof(struct call_doorbell) == 16 &&
                   sizeof(struct rdma_admission) == 16,
               "messages have no padding");
 
@@ -71,7 +71,7 @@ static inline uint32_t call_frame_bytes(const struct call_header *header)
 }
 
 /* Fills in the checksum. */
-void call_slot_seal(struct call_header *header, const void *body);
+void call_slot_set_checksum(struct call_header *header, const void *body);
 
 /* Once the frame can be seen whole, no store of this function is still to come. */
 void call_slot_put(uint8_t *slot, const struct call_header *header, const void *body);
@@ -84,5 +84,6 @@ enum call_finding call_slot_examine(const uint8_t *slot, size_t count, enum call
 bool call_slot_take_request(const uint8_t *slot, uint64_t sequence, uint8_t copy[CALL_SLOT_BYTES],
                             struct call_header *header);
 
-/* The same for a bell of which `count` bytes arrived. */
-bool call_bell_take(const struct call_bell *arrived, size_t count, struct call_bell *bell);
+/* The same for a doorbell of which `count` bytes arrived. */
+bool call_doorbell_take(const struct call_doorbell *arrived, size_t count,
+                        struct call_doorbell *doorbell);

@@ -166,7 +166,7 @@ static int connect_to_any(struct peer *peer, const struct address *address,
             deadline_after(deadline_remaining(deadline) / (uint64_t)(count - i));
         share.alarm = deadline->alarm;
         peer->endpoint = endpoints[i];
-        socket = stream_connect(&peer->endpoint, &share);
+        socket = socket_connect(&peer->endpoint, &share);
         deadline_charge(deadline, &share);
     }
     return socket < 0 ? unreachable(peer, socket, error) : socket;
@@ -193,7 +193,7 @@ int peer_meet(struct peer *peer, const struct address *address,
 static int revisit(const struct peer *peer, struct tunnel *tunnel, struct wire_hello hello,
                    struct wire_welcome *welcome, struct deadline *deadline, struct error *error)
 {
-    int socket = stream_connect(&peer->endpoint, deadline);
+    int socket = socket_connect(&peer->endpoint, deadline);
     *tunnel = (struct tunnel){.socket = socket < 0 ? -1 : socket};
     return socket < 0 ? peer_failed(peer, socket, deadline, error)
                       : shake_hands(peer, tunnel, hello, welcome, deadline, error);

@@ -21,7 +21,7 @@ static void set_option(int socket, int level, int name, int value)
     setsockopt(socket, level, name, &value, sizeof value);
 }
 
-void stream_tune(int socket)
+void socket_tune(int socket)
 {
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
@@ -41,12 +41,12 @@ static int await_connection(int socket, struct deadline *deadline)
     return -failure;
 }
 
-int stream_connect(const union endpoint *endpoint, struct deadline *deadline)
+int socket_connect(const union endpoint *endpoint, struct deadline *deadline)
 {
     int stream = socket(endpoint->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (stream < 0)
         return -errno;
-    stream_tune(stream);
+    socket_tune(stream);
 
     int status = connect(stream, &endpoint->any, endpoint_bytes(endpoint)) == 0 ? 0 : -errno;
     if (status == -EINPROGRESS)
@@ -61,7 +61,7 @@ int stream_connect(const union endpoint *endpoint, struct deadline *deadline)
     return stream;
 }
 
-int stream_send(int socket, const void *message, size_t bytes, struct deadline *deadline)
+int socket_send(int socket, const void *message, size_t bytes, struct deadline *deadline)
 {
     int status = 0;
     for (size_t done = 0; done < bytes && status == 0;) {
@@ -75,7 +75,7 @@ int stream_send(int socket, const void *message, size_t bytes, struct deadline *
     return status;
 }
 
-ssize_t stream_receive_some(int socket, void *buffer, size_t capacity, struct deadline *deadline)
+ssize_t socket_receive_some(int socket, void *buffer, size_t capacity, struct deadline *deadline)
 {
     for (;;) {
         ssize_t received = recv(socket, buffer, capacity, MSG_DONTWAIT);
@@ -87,11 +87,11 @@ ssize_t stream_receive_some(int socket, void *buffer, size_t capacity, struct de
     }
 }
 
-int stream_receive(int socket, void *message, size_t bytes, struct deadline *deadline)
+int socket_receive(int socket, void *message, size_t bytes, struct deadline *deadline)
 {
     for (size_t done = 0; done < bytes;) {
         ssize_t received =
-            stream_receive_some(socket, (char *)message + done, bytes - done, deadline);
+            socket_receive_some(socket, (char *)message + done, bytes - done, deadline);
         if (received < 0)
             return (int)received;
         done += (size_t)received;
@@ -105,7 +105,7 @@ void stream_finish(int socket)
     char unread[PAGE_BYTES];
     shutdown(socket, SHUT_WR);
     while (deadline_remaining(&deadline) > 0) {
-        if (stream_receive(socket, unread, sizeof unread, &deadline) < 0)
+        if (socket_receive(socket, unread, sizeof unread, &deadline) < 0)
             break;
     }
 }

@@ -86,7 +86,7 @@ static int send_records(struct tunnel *tunnel, struct deadline *deadline)
     BIO *outgoing = SSL_get_wbio(tunnel->tls);
     char *records = NULL;
     long bytes = BIO_get_mem_data(outgoing, &records);
-    int status = stream_send(tunnel->socket, records, (size_t)bytes, deadline);
+    int status = socket_send(tunnel->socket, records, (size_t)bytes, deadline);
     (void)BIO_reset(outgoing);
     return status;
 }
@@ -94,7 +94,7 @@ static int send_records(struct tunnel *tunnel, struct deadline *deadline)
 static int receive_records(struct tunnel *tunnel, struct deadline *deadline)
 {
     char records[PAGE_BYTES];
-    int bytes = (int)stream_receive_some(tunnel->socket, records, sizeof records, deadline);
+    int bytes = (int)socket_receive_some(tunnel->socket, records, sizeof records, deadline);
     if (bytes < 0)
         return bytes;
     return BIO_write(SSL_get_rbio(tunnel->tls), records, bytes) == bytes ? 0 : -ENOMEM;
@@ -138,7 +138,7 @@ int tunnel_secure(struct tunnel *tunnel, enum tunnel_end end, const struct pool_
 int tunnel_send(struct tunnel *tunnel, const void *message, size_t bytes, struct deadline *deadline)
 {
     if (!tunnel->tls)
-        return stream_send(tunnel->socket, message, bytes, deadline);
+        return socket_send(tunnel->socket, message, bytes, deadline);
     if (bytes > 0 && !SSL_write_ex(tunnel->tls, message, bytes, &(size_t){0}))
         return -EBADMSG;
     return send_records(tunnel, deadline);
@@ -147,7 +147,7 @@ int tunnel_send(struct tunnel *tunnel, const void *message, size_t bytes, struct
 int tunnel_receive(struct tunnel *tunnel, void *message, size_t bytes, struct deadline *deadline)
 {
     if (!tunnel->tls)
-        return stream_receive(tunnel->socket, message, bytes, deadline);
+        return socket_receive(tunnel->socket, message, bytes, deadline);
     int status = 0;
     for (size_t done = 0; done < bytes && status == 0;) {
         size_t count = 0;

@@ -45,9 +45,9 @@ const char *wire_status_text(uint32_t status)
     return status < COUNT_OF(texts) ? texts[status] : "an unknown status";
 }
 
-const char *wire_obstacle_text(uint32_t stance)
+const char *wire_obstacle_text(uint32_t drainability)
 {
-    return stance == WIRE_TOO_FEW_SERVERS
+    return drainability == WIRE_TOO_FEW_SERVERS
                ? "it has too few other servers that answer and are not draining"
                : "its other servers have no room for its pages";
 }

@@ -69,7 +69,7 @@ enum wire_health {
     WIRE_HEALTH_DRAINED = 2,
 };
 
-enum wire_stance {
+enum wire_drainability {
     WIRE_CAN_LEAVE = 0,
     WIRE_TOO_FEW_SERVERS = 1,
     WIRE_NO_ROOM = 2,
@@ -141,10 +141,11 @@ struct wire_welcome {
 
 struct wire_call {
     uint32_t operation;
-    uint32_t argument; /* Flags to borrow, a slab to return, a stance, or an attempt's number. */
+    uint32_t
+        argument; /* Flags to borrow, a slab to return, a drainability, or an attempt's number. */
 };
 
-struct wire_news {
+struct wire_server_usage {
     uint64_t capacity;
     uint64_t lent;
     uint32_t jobs;
@@ -159,14 +160,14 @@ struct wire_answer {
     uint64_t remote_address;
     uint32_t remote_key;
     uint32_t loans; /* How many borrows of the session have succeeded. */
-    struct wire_news news;
+    struct wire_server_usage server_usage;
 };
 
 /* The answer to an administrator. A wire_job follows for each job, lost or not. */
 struct wire_report {
     uint32_t status;
     uint32_t reserved;
-    struct wire_news news;
+    struct wire_server_usage server_usage;
 };
 
 struct wire_job {
@@ -176,7 +177,7 @@ struct wire_job {
     uint64_t held;
     uint64_t silence; /* Nanoseconds since its last call. */
     uint32_t presence;
-    uint32_t stance; /* The last that it reported during this drain. */
+    uint32_t drainability; /* The last that it reported during this drain. */
 };
 
 struct wire_request {
@@ -200,5 +201,5 @@ struct wire_preamble wire_own_preamble(void);
 bool wire_is_farpage(const struct wire_preamble *preamble);
 const char *wire_status_text(uint32_t status);
 
-/* Why a job cannot leave, for any stance but WIRE_CAN_LEAVE. */
-const char *wire_obstacle_text(uint32_t stance);
+/* Why a job cannot leave, for any drainability but WIRE_CAN_LEAVE. */
+const char *wire_obstacle_text(uint32_t drainability);

@@ -43,19 +43,19 @@ int farpage_array_create(farpage_heap *heap, size_t element_bytes, uint64_t leng
     uint64_t block_length = max_u64(PAGE_BYTES / element_bytes, 1);
     uint64_t blocks = length / block_length + (length % block_length != 0);
     /* Its pointer, its entry, its extent and its slot. */
-    if (blocks > heap->allowance.limit / (2 * sizeof(uint64_t) + 2 * (uint64_t)SLOT_OVERHEAD))
+    if (blocks > heap->budget.limit / (2 * sizeof(uint64_t) + 2 * (uint64_t)SLOT_OVERHEAD))
         return error_set(error, -EFBIG,
                          "the bookkeeping for %" PRIu64
                          " elements would not fit in the budget; raise local-memory",
                          length);
 
     uint64_t cost = sizeof(struct farpage_array) + blocks * sizeof(farpage_pointer);
-    status = allowance_take(&heap->allowance, cost, USE_NEW_DATA, error);
+    status = heap_budget_take(&heap->budget, cost, USE_NEW_DATA, error);
     if (status < 0)
         return status;
     struct farpage_array *array = malloc(cost);
     if (!array) {
-        allowance_give(&heap->allowance, cost);
+        heap_budget_give(&heap->budget, cost);
         return out_of_memory(error);
     }
     *array = (struct farpage_array){heap, length, element_bytes, block_length, 0, cost};
@@ -78,7 +78,7 @@ void farpage_array_destroy(farpage_array *array)
         return;
     for (uint64_t i = 0; i < array->block_count; i++)
         object_destroy(array->heap, array->blocks[i], &ignored);
-    allowance_give(&array->heap->allowance, array->cost);
+    heap_budget_give(&array->heap->budget, array->cost);
     free(array);
 }
 
@@ -151,7 +151,7 @@ static int read_ahead(struct farpage_array_iterator *iterator, uint64_t block)
 {
     struct farpage_array *array = iterator->array;
     uint64_t block_bytes = max_u64(array->block_length * array->element_bytes, PAGE_BYTES);
-    uint64_t most = min_u64(READ_AHEAD_BYTES, array->heap->allowance.limit / 128) / block_bytes;
+    uint64_t most = min_u64(READ_AHEAD_BYTES, array->heap->budget.limit / 128) / block_bytes;
     uint64_t count =
         min_u64(max_u64(most, 1), (iterator->end - 1) / array->block_length + 1 - block);
     leave_window(iterator);

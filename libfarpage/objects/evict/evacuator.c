@@ -19,7 +19,7 @@ enum {
 };
 
 struct evacuator {
-    struct shipper shipper;
+    struct object_writer object_writer;
     struct sweeper sweeper;
     uint64_t step;
     uint32_t entries_at_trim;
@@ -27,39 +27,39 @@ struct evacuator {
     pthread_t thread;
 };
 
-static void take_step(struct evacuator *evacuator, bool ruthless)
+static void take_step(struct evacuator *evacuator, bool forced)
 {
-    struct farpage_heap *heap = evacuator->shipper.heap;
+    struct farpage_heap *heap = evacuator->object_writer.heap;
     uint64_t step = evacuator->step++ % STEPS;
     uint64_t count = heap->objects.count;
     for (uint64_t id = count * step / STEPS; id < count * (step + 1) / STEPS; id++)
-        sweeper_visit(&evacuator->sweeper, (uint32_t)id, ruthless);
+        sweeper_visit(&evacuator->sweeper, (uint32_t)id, forced);
 
     pthread_mutex_lock(&heap->tables_lock);
     struct farpage_hash *table;
     LIST_FOREACH (table, &heap->tables, link)
-        table_sweep(table, &evacuator->shipper, HASH_SPACE / STEPS * step,
-                    HASH_SPACE / STEPS * (step + 1), ruthless);
+        table_sweep(table, &evacuator->object_writer, HASH_SPACE / STEPS * step,
+                    HASH_SPACE / STEPS * (step + 1), forced);
     pthread_mutex_unlock(&heap->tables_lock);
 }
 
-static void refuse(struct shipper *shipper, int64_t immovable)
+static void refuse(struct object_writer *object_writer, int64_t immovable)
 {
-    struct allowance *allowance = &shipper->heap->allowance;
+    struct heap_budget *budget = &object_writer->heap->budget;
     char size[QUANTITY_TEXT_BYTES];
     struct error crowded;
     error_set(&crowded, -ENOMEM,
               "nothing more can leave the budget of %s: scopes and bookkeeping hold it; release "
               "scopes sooner, or raise local-memory",
-              size_format(allowance->limit, size));
-    allowance_refuse(allowance, immovable, shipper->failure ? shipper->failure : -ENOMEM,
-                     shipper->failure ? &shipper->error : &crowded);
+              size_format(budget->limit, size));
+    heap_budget_refuse(budget, immovable, object_writer->failure ? object_writer->failure : -ENOMEM,
+                       object_writer->failure ? &object_writer->error : &crowded);
 }
 
 /* Entries take over the budget of cells, whose memory malloc would otherwise keep. */
 static void trim_if_due(struct evacuator *evacuator)
 {
-    uint32_t entries = evacuator->shipper.heap->objects.count;
+    uint32_t entries = evacuator->object_writer.heap->objects.count;
     if (entries - evacuator->entries_at_trim >= ENTRIES_BETWEEN_TRIMS) {
         evacuator->entries_at_trim = entries;
         malloc_trim(0);
@@ -68,15 +68,15 @@ static void trim_if_due(struct evacuator *evacuator)
 
 static void make_room(struct evacuator *evacuator)
 {
-    struct shipper *shipper = &evacuator->shipper;
+    struct object_writer *object_writer = &evacuator->object_writer;
     struct sweeper *sweeper = &evacuator->sweeper;
-    struct farpage_heap *heap = shipper->heap;
-    shipper_try_again(shipper);
-    uint64_t freed = shipper->freed_bytes;
-    int64_t used = allowance_settled(&heap->allowance);
+    struct farpage_heap *heap = object_writer->heap;
+    object_writer_try_again(object_writer);
+    uint64_t freed = object_writer->freed_bytes;
+    int64_t used = heap_budget_settled(&heap->budget);
     heap->objects.reprieved_bytes = 0;
     for (uint32_t fruitless = 0;
-         allowance_excess(&heap->allowance) > 0 && !evacuator->is_stopping;) {
+         heap_budget_excess(&heap->budget) > 0 && !evacuator->is_stopping;) {
         uint32_t shed = objects_next_shed(&heap->objects);
         if (shed)
             sweeper_visit(sweeper, shed, true);
@@ -84,21 +84,22 @@ static void make_room(struct evacuator *evacuator)
             take_step(evacuator, ++fruitless > PATIENT_STEPS);
 
         bool is_last_chance = fruitless == PATIENT_STEPS + STEPS;
-        if (is_last_chance || (int64_t)sweeper->leaving_bytes >= allowance_excess(&heap->allowance))
+        if (is_last_chance || (int64_t)sweeper->leaving_bytes >= heap_budget_excess(&heap->budget))
             sweeper_flush(sweeper);
-        if (shipper->freed_bytes > freed) {
-            freed = shipper->freed_bytes;
-            used = allowance_settled(&heap->allowance);
+        if (object_writer->freed_bytes > freed) {
+            freed = object_writer->freed_bytes;
+            used = heap_budget_settled(&heap->budget);
             fruitless = 0;
-            allowance_announce(&heap->allowance);
+            heap_budget_announce(&heap->budget);
             trim_if_due(evacuator);
             packer_compact(&sweeper->packer);
-            shipper_tend(shipper);
+            object_writer_maintain(object_writer);
         } else if (is_last_chance) {
             /* What has come in since the search began, or was only busy, may yet leave. */
-            refuse(shipper, used - (shipper->failure ? 0 : heap->objects.reprieved_bytes));
-            /* Those who wait for a slow fetch ring again at once. */
-            if (heap->allowance.arriving > 0)
+            refuse(object_writer,
+                   used - (object_writer->failure ? 0 : heap->objects.reprieved_bytes));
+            /* Those who wait for a slow fetch wake it again at once. */
+            if (heap->budget.arriving > 0)
                 clock_sleep(MILLISECOND);
             break;
         }
@@ -109,31 +110,31 @@ static void make_room(struct evacuator *evacuator)
 static void *run(void *argument)
 {
     struct evacuator *evacuator = argument;
-    struct shipper *shipper = &evacuator->shipper;
-    struct allowance *allowance = &shipper->heap->allowance;
+    struct object_writer *object_writer = &evacuator->object_writer;
+    struct heap_budget *budget = &object_writer->heap->budget;
     while (!evacuator->is_stopping) {
-        if (eventfd_read(allowance->bell, &(eventfd_t){0}) == 0) {
+        if (eventfd_read(budget->wakeup, &(eventfd_t){0}) == 0) {
             make_room(evacuator);
-            /* Those who still wait ring again, now that it will be heard. */
-            allowance->has_rung = false;
-            allowance_announce(allowance);
+            /* Those who still wait wake it again, now that it will be heard. */
+            budget->was_woken = false;
+            heap_budget_announce(budget);
         }
         bool has_more = packer_compact(&evacuator->sweeper.packer);
-        has_more |= shipper_tend(shipper);
-        if (shipper->is_final)
-            poll(&(struct pollfd){.fd = allowance->bell, .events = POLLIN}, 1, PATIENCE_TICK_MS);
+        has_more |= object_writer_maintain(object_writer);
+        if (object_writer->is_final)
+            poll(&(struct pollfd){.fd = budget->wakeup, .events = POLLIN}, 1, PATIENCE_TICK_MS);
         else if (!has_more)
-            writer_wait(shipper->writer, allowance->bell, PATIENCE_TICK_MS);
+            writer_wait(object_writer->writer, budget->wakeup, PATIENCE_TICK_MS);
     }
     return NULL;
 }
 
 static void dismantle(struct evacuator *evacuator)
 {
-    if (evacuator->shipper.courier)
-        courier_return(evacuator->shipper.courier);
-    if (evacuator->shipper.writer)
-        writer_close(evacuator->shipper.writer);
+    if (evacuator->object_writer.fetcher)
+        fetch_context_return(evacuator->object_writer.fetcher);
+    if (evacuator->object_writer.writer)
+        writer_close(evacuator->object_writer.writer);
     free(evacuator);
 }
 
@@ -142,12 +143,13 @@ int evacuator_start(struct farpage_heap *heap, struct evacuator **started, struc
     struct evacuator *evacuator = calloc(1, sizeof *evacuator);
     if (!evacuator)
         return out_of_memory(error);
-    struct shipper *shipper = evacuator->sweeper.packer.shipper = &evacuator->shipper;
-    shipper->heap = heap;
-    int status = writer_open(heap->store, &shipper->writer, error);
+    struct object_writer *object_writer = evacuator->sweeper.packer.object_writer =
+        &evacuator->object_writer;
+    object_writer->heap = heap;
+    int status = writer_open(heap->store, &object_writer->writer, error);
     if (status == 0) {
-        allowance_force(&heap->allowance, writer_footprint(shipper->writer));
-        status = courier_borrow(heap, &shipper->courier, error);
+        heap_budget_force(&heap->budget, writer_footprint(object_writer->writer));
+        status = fetch_context_borrow(heap, &object_writer->fetcher, error);
     }
     if (status == 0 && (status = -pthread_create(&evacuator->thread, NULL, run, evacuator)) < 0)
         error_set(error, status, "cannot start a thread: %s", strerror(-status));
@@ -161,7 +163,7 @@ int evacuator_start(struct farpage_heap *heap, struct evacuator **started, struc
 void evacuator_stop(struct evacuator *evacuator)
 {
     evacuator->is_stopping = true;
-    eventfd_write(evacuator->shipper.heap->allowance.bell, 1);
+    eventfd_write(evacuator->object_writer.heap->budget.wakeup, 1);
     pthread_join(evacuator->thread, NULL);
     dismantle(evacuator);
 }

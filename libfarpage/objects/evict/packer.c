@@ -21,56 +21,56 @@ void packer_add(struct packer *packer, uint32_t id, uint64_t entry, const uint8_
                 uint32_t size)
 {
     if (packer->count == 0)
-        packer->serial = ++packer->shipper->serial;
+        packer->serial = ++packer->object_writer->serial;
     struct pack_label label = {id, (uint16_t)size};
     uint32_t offset = packer->filled + (uint32_t)sizeof label;
     memcpy(packer->page + packer->filled, &label, sizeof label);
-    seal(packer->shipper->courier->cipher, seal_nonce(packer->serial, offset), bytes, size,
+    seal(packer->object_writer->fetcher->cipher, seal_nonce(packer->serial, offset), bytes, size,
          packer->page + offset);
-    packer->passengers[packer->count++] = (struct passenger){id, entry, {0, offset, size}};
+    packer->members[packer->count++] = (struct member){id, entry, {0, offset, size}};
     packer->filled += size + PACK_OVERHEAD;
 }
 
 /* Only the evacuator makes an entry leaving or packed, so one that is the same has not been used.
  */
-static void move_in(struct shipper *shipper, const struct passenger *passenger)
+static void move_in(struct object_writer *object_writer, const struct member *member)
 {
-    struct farpage_heap *heap = shipper->heap;
-    uint64_t entry = object_lock(&heap->objects, passenger->id);
-    if (entry != passenger->entry) {
-        object_unlock(&heap->objects, passenger->id, entry);
-        pack_release(&heap->packs, passenger->place);
+    struct farpage_heap *heap = object_writer->heap;
+    uint64_t entry = object_lock(&heap->objects, member->id);
+    if (entry != member->entry) {
+        object_unlock(&heap->objects, member->id, entry);
+        pack_release(&heap->packs, member->place);
         return;
     }
-    object_unlock(&heap->objects, passenger->id,
-                  (entry & ENTRY_GENERATION) | home_in_pack(passenger->place));
+    object_unlock(&heap->objects, member->id,
+                  (entry & ENTRY_GENERATION) | backing_in_pack(member->place));
     if (entry_has_cell(entry)) {
         struct cell *cell = entry_address(entry);
-        home_release(heap, cell->home);
-        shipper_note_freed(shipper, cell_cost(cell->size));
+        backing_release(heap, cell->backing);
+        object_writer_note_freed(object_writer, cell_cost(cell->size));
         free(cell);
         heap->counters.objects_written++;
     } else {
-        home_release(heap, entry & ~ENTRY_GENERATION);
+        backing_release(heap, entry & ~ENTRY_GENERATION);
         heap->counters.objects_compacted++;
     }
 }
 
 static uint32_t store_pack(struct packer *packer)
 {
-    struct shipper *shipper = packer->shipper;
-    struct packs *packs = &shipper->heap->packs;
+    struct object_writer *object_writer = packer->object_writer;
+    struct packs *packs = &object_writer->heap->packs;
     slot_id slot;
     memset(packer->page + packer->filled, 0, PAGE_BYTES - packer->filled);
-    if (shipper_put_verbatim(shipper, packer->page, &slot) < 0)
+    if (object_writer_put_verbatim(object_writer, packer->page, &slot) < 0)
         return 0;
     uint32_t known = packs->array.last;
     uint32_t pack = pack_create(packs, packer->serial, slot, packer->filled);
     if (pack > known)
-        allowance_force(&shipper->heap->allowance, sizeof(struct pack) + SLOT_OVERHEAD);
+        heap_budget_force(&object_writer->heap->budget, sizeof(struct pack) + SLOT_OVERHEAD);
     if (!pack) {
-        store_release(shipper->heap->store, slot);
-        shipper_fail(shipper, out_of_memory(&shipper->error));
+        store_release(object_writer->heap->store, slot);
+        object_writer_fail(object_writer, out_of_memory(&object_writer->error));
     }
     return pack;
 }
@@ -79,8 +79,8 @@ void packer_flush(struct packer *packer)
 {
     uint32_t pack = packer->count > 0 ? store_pack(packer) : 0;
     for (uint32_t i = 0; pack && i < packer->count; i++) {
-        packer->passengers[i].place.pack = pack;
-        move_in(packer->shipper, &packer->passengers[i]);
+        packer->members[i].place.pack = pack;
+        move_in(packer->object_writer, &packer->members[i]);
     }
     packer->count = packer->filled = 0;
 }
@@ -88,21 +88,22 @@ void packer_flush(struct packer *packer)
 static void repack(struct packer *packer, uint32_t id, struct packed_place place,
                    const uint8_t *page)
 {
-    struct farpage_heap *heap = packer->shipper->heap;
-    uint64_t home = home_in_pack(place);
+    struct farpage_heap *heap = packer->object_writer->heap;
+    uint64_t backing = backing_in_pack(place);
     uint64_t entry = object_lock(&heap->objects, id);
     /* A local one is written when it next leaves. */
     struct cell *cell = entry_address(entry);
-    if (entry_has_cell(entry) && cell->home == home) {
-        cell->home = 0;
-        home_release(heap, home);
+    if (entry_has_cell(entry) && cell->backing == backing) {
+        cell->backing = 0;
+        backing_release(heap, backing);
     }
     object_unlock(&heap->objects, id, entry);
 
     uint8_t bytes[LARGEST_PACKED];
     uint64_t nonce = seal_nonce(pack_at(&heap->packs, place.pack)->serial, place.offset);
-    if ((entry & ~ENTRY_GENERATION) != home ||
-        !unseal(packer->shipper->courier->cipher, nonce, page + place.offset, place.size, bytes))
+    if ((entry & ~ENTRY_GENERATION) != backing ||
+        !unseal(packer->object_writer->fetcher->cipher, nonce, page + place.offset, place.size,
+                bytes))
         return;
     if (!packer_has_room(packer, place.size))
         packer_flush(packer);
@@ -111,12 +112,13 @@ static void repack(struct packer *packer, uint32_t id, struct packed_place place
 
 static bool empty_pack(struct packer *packer, uint32_t pack)
 {
-    struct shipper *shipper = packer->shipper;
+    struct object_writer *object_writer = packer->object_writer;
     uint8_t page[PAGE_BYTES];
     struct error ignored;
-    struct errand errand = {pack_at(&shipper->heap->packs, pack)->slot, 0, PAGE_BYTES, page};
-    if (!writer_can_read(shipper->writer, errand.slot) ||
-        courier_read_pages(shipper->courier, &errand, 1, &ignored) < 0)
+    struct fetch_request request = {pack_at(&object_writer->heap->packs, pack)->slot, 0, PAGE_BYTES,
+                                    page};
+    if (!writer_can_read(object_writer->writer, request.slot) ||
+        fetch_context_read_pages(object_writer->fetcher, &request, 1, &ignored) < 0)
         return false;
     struct pack_label label;
     for (uint32_t at = 0; at + PACK_OVERHEAD <= PAGE_BYTES; at += label.size + PACK_OVERHEAD) {
@@ -136,10 +138,10 @@ static bool has_too_many_gaps(const struct packs *packs)
 
 bool packer_compact(struct packer *packer)
 {
-    struct farpage_heap *heap = packer->shipper->heap;
+    struct farpage_heap *heap = packer->object_writer->heap;
     struct packs *packs = &heap->packs;
-    packs_bury(packs, heap->store);
-    if (!has_too_many_gaps(packs) || packer->shipper->failure)
+    packs_free_dead(packs, heap->store);
+    if (!has_too_many_gaps(packs) || packer->object_writer->failure)
         return false;
 
     uint64_t before = packs->count;
@@ -151,6 +153,6 @@ bool packer_compact(struct packer *packer)
             emptied += empty_pack(packer, packer->compaction_cursor);
     }
     packer_flush(packer);
-    packs_bury(packs, heap->store);
+    packs_free_dead(packs, heap->store);
     return packs->count < before;
 }

@@ -10,15 +10,15 @@ enum {
 /* Fills packs. An object changes its entry only once its pack is stored, so a failure loses none.
  */
 struct packer {
-    struct shipper *shipper;
+    struct object_writer *object_writer;
     uint64_t serial;
     uint32_t filled;
     uint32_t count;
-    struct passenger {
+    struct member {
         uint32_t id;
         uint64_t entry; /* What it must still be: leaving, or in an older pack. */
         struct packed_place place;
-    } passengers[MOST_IN_A_PACK];
+    } members[MOST_IN_A_PACK];
     uint8_t page[PAGE_BYTES];
     uint32_t compaction_cursor;
 };

@@ -4,13 +4,13 @@
 
 #include <stdlib.h>
 
-void sweeper_visit(struct sweeper *sweeper, uint32_t id, bool ruthless)
+void sweeper_visit(struct sweeper *sweeper, uint32_t id, bool forced)
 {
-    struct objects *objects = &sweeper->packer.shipper->heap->objects;
+    struct objects *objects = &sweeper->packer.object_writer->heap->objects;
     if (!(atomic_load_explicit(&objects->entries[id], memory_order_relaxed) & ENTRY_LOCAL))
         return;
     uint64_t entry = object_lock(objects, id);
-    if ((entry & ENTRY_LOCAL) && (entry & ENTRY_HOTTEST) && !ruthless) {
+    if ((entry & ENTRY_LOCAL) && (entry & ENTRY_HOTTEST) && !forced) {
         entry -= ENTRY_WARM;
     } else if (entry & ENTRY_LOCAL) {
         entry = entry_with_kind(entry, ENTRY_LEAVING | (entry & ENTRY_DIRTY));
@@ -23,25 +23,26 @@ void sweeper_visit(struct sweeper *sweeper, uint32_t id, bool ruthless)
 }
 
 /* A copy that cannot be read back is no reason to let go of the object. */
-static bool can_read(struct shipper *shipper, uint64_t home)
+static bool can_read(struct object_writer *object_writer, uint64_t backing)
 {
-    if ((home & ENTRY_KIND) == ENTRY_PACKED)
-        return writer_can_read(shipper->writer,
-                               pack_at(&shipper->heap->packs, home_place(home).pack)->slot);
-    const struct extent *extent = entry_address(home);
-    for (uint64_t i = 0; (home & ENTRY_KIND) == ENTRY_PAGED && i < pages_for(extent->size); i++)
-        if (!writer_can_read(shipper->writer, extent->slots[i]))
+    if ((backing & ENTRY_KIND) == ENTRY_PACKED)
+        return writer_can_read(
+            object_writer->writer,
+            pack_at(&object_writer->heap->packs, backing_place(backing).pack)->slot);
+    const struct extent *extent = entry_address(backing);
+    for (uint64_t i = 0; (backing & ENTRY_KIND) == ENTRY_PAGED && i < pages_for(extent->size); i++)
+        if (!writer_can_read(object_writer->writer, extent->slots[i]))
             return false;
-    return home != 0;
+    return backing != 0;
 }
 
-static bool write_pages(struct shipper *shipper, struct cell *cell)
+static bool write_pages(struct object_writer *object_writer, struct cell *cell)
 {
     const struct extent *old =
-        (cell->home & ENTRY_KIND) == ENTRY_PAGED ? entry_address(cell->home) : NULL;
-    struct extent *extent = extent_create(shipper->heap, cell->size);
+        (cell->backing & ENTRY_KIND) == ENTRY_PAGED ? entry_address(cell->backing) : NULL;
+    struct extent *extent = extent_create(object_writer->heap, cell->size);
     if (!extent) {
-        shipper_fail(shipper, out_of_memory(&shipper->error));
+        object_writer_fail(object_writer, out_of_memory(&object_writer->error));
         return false;
     }
     int status = 0;
@@ -51,12 +52,13 @@ static bool write_pages(struct shipper *shipper, struct cell *cell)
         uint64_t rest = cell->size - i * PAGE_BYTES;
         if (rest < PAGE_BYTES)
             page = memcpy(memset(padded, 0, sizeof padded), page, rest);
-        status = shipper_put(shipper, page, old ? old->slots[i] : NO_SLOT, &extent->slots[i]);
+        status = object_writer_put(object_writer, page, old ? old->slots[i] : NO_SLOT,
+                                   &extent->slots[i]);
     }
-    home_release(shipper->heap, status == 0 ? cell->home : home_in_extent(extent));
+    backing_release(object_writer->heap, status == 0 ? cell->backing : backing_in_extent(extent));
     if (status == 0) {
-        cell->home = home_in_extent(extent);
-        shipper->heap->counters.objects_written++;
+        cell->backing = backing_in_extent(extent);
+        object_writer->heap->counters.objects_written++;
     }
     return status == 0;
 }
@@ -64,22 +66,22 @@ static bool write_pages(struct shipper *shipper, struct cell *cell)
 /* False: the pack must be stored first. */
 static bool send_off(struct sweeper *sweeper, uint32_t id)
 {
-    struct shipper *shipper = sweeper->packer.shipper;
-    struct objects *objects = &shipper->heap->objects;
+    struct object_writer *object_writer = sweeper->packer.object_writer;
+    struct objects *objects = &object_writer->heap->objects;
     uint64_t entry = object_lock(objects, id);
     struct cell *cell = entry_address(entry);
     bool is_done = true;
     bool is_stored =
-        entry_is_leaving(entry) && !(entry & ENTRY_DIRTY) && can_read(shipper, cell->home);
-    if (entry_is_leaving(entry) && !is_stored && !shipper->failure) {
+        entry_is_leaving(entry) && !(entry & ENTRY_DIRTY) && can_read(object_writer, cell->backing);
+    if (entry_is_leaving(entry) && !is_stored && !object_writer->failure) {
         if (cell->size > LARGEST_PACKED)
-            is_stored = write_pages(shipper, cell);
+            is_stored = write_pages(object_writer, cell);
         else if ((is_done = packer_has_room(&sweeper->packer, cell->size)))
             packer_add(&sweeper->packer, id, entry, cell->bytes, (uint32_t)cell->size);
     }
-    object_unlock(objects, id, is_stored ? (entry & ENTRY_GENERATION) | cell->home : entry);
+    object_unlock(objects, id, is_stored ? (entry & ENTRY_GENERATION) | cell->backing : entry);
     if (is_stored) {
-        shipper_note_freed(shipper, cell_cost(cell->size));
+        object_writer_note_freed(object_writer, cell_cost(cell->size));
         free(cell);
     }
     return is_done;
@@ -87,7 +89,7 @@ static bool send_off(struct sweeper *sweeper, uint32_t id)
 
 void sweeper_flush(struct sweeper *sweeper)
 {
-    struct farpage_heap *heap = sweeper->packer.shipper->heap;
+    struct farpage_heap *heap = sweeper->packer.object_writer->heap;
     if (sweeper->leaving_count == 0)
         return;
     scopes_reclaim_leaving(heap);
@@ -99,5 +101,5 @@ void sweeper_flush(struct sweeper *sweeper)
         object_stay(&heap->objects, sweeper->leaving[i]);
     sweeper->leaving_count = 0;
     sweeper->leaving_bytes = 0;
-    allowance_announce(&heap->allowance);
+    heap_budget_announce(&heap->budget);
 }

@@ -14,8 +14,8 @@ struct sweeper {
     uint64_t leaving_bytes;
 };
 
-/* A cold one joins the batch, and any other cools. If `ruthless`, all count as cold. */
-void sweeper_visit(struct sweeper *sweeper, uint32_t id, bool ruthless);
+/* A cold one joins the batch, and any other cools. If `forced`, all count as cold. */
+void sweeper_visit(struct sweeper *sweeper, uint32_t id, bool forced);
 
 /* Afterwards no object is leaving: each is far, or local again. */
 void sweeper_flush(struct sweeper *sweeper);

@@ -21,54 +21,55 @@ struct extent *extent_create(struct farpage_heap *heap, uint64_t size)
         return NULL;
     extent->references = 1;
     extent->size = size;
-    allowance_force(&heap->allowance, extent_cost(size));
+    heap_budget_force(&heap->budget, extent_cost(size));
     return extent;
 }
 
-uint64_t home_in_pack(struct packed_place place)
+uint64_t backing_in_pack(struct packed_place place)
 {
     uint64_t payload =
         ((uint64_t)place.pack << PLACE_BITS | place.offset) << PLACE_BITS | place.size;
     return payload << ENTRY_PAYLOAD_SHIFT | ENTRY_PACKED;
 }
 
-uint64_t home_in_extent(const struct extent *extent)
+uint64_t backing_in_extent(const struct extent *extent)
 {
     return (uintptr_t)extent | ENTRY_PAGED;
 }
 
-struct packed_place home_place(uint64_t home)
+struct packed_place backing_place(uint64_t backing)
 {
-    uint64_t payload = entry_payload(home);
+    uint64_t payload = entry_payload(backing);
     return (struct packed_place){(uint32_t)(payload >> 2 * PLACE_BITS),
                                  (uint32_t)((payload >> PLACE_BITS) % PAGE_BYTES),
                                  (uint32_t)(payload % PAGE_BYTES)};
 }
 
-uint64_t home_size(uint64_t home)
+uint64_t backing_size(uint64_t backing)
 {
-    if ((home & ENTRY_KIND) == ENTRY_PAGED)
-        return ((const struct extent *)entry_address(home))->size;
-    return (home & ENTRY_KIND) == ENTRY_PACKED ? home_place(home).size : entry_payload(home);
+    if ((backing & ENTRY_KIND) == ENTRY_PAGED)
+        return ((const struct extent *)entry_address(backing))->size;
+    return (backing & ENTRY_KIND) == ENTRY_PACKED ? backing_place(backing).size
+                                                  : entry_payload(backing);
 }
 
-void home_hold(struct farpage_heap *heap, uint64_t home)
+void backing_hold(struct farpage_heap *heap, uint64_t backing)
 {
-    if ((home & ENTRY_KIND) == ENTRY_PACKED)
-        pack_hold(&heap->packs, home_place(home));
-    else if ((home & ENTRY_KIND) == ENTRY_PAGED)
-        ((struct extent *)entry_address(home))->references++;
+    if ((backing & ENTRY_KIND) == ENTRY_PACKED)
+        pack_hold(&heap->packs, backing_place(backing));
+    else if ((backing & ENTRY_KIND) == ENTRY_PAGED)
+        ((struct extent *)entry_address(backing))->references++;
 }
 
-void home_release(struct farpage_heap *heap, uint64_t home)
+void backing_release(struct farpage_heap *heap, uint64_t backing)
 {
-    if ((home & ENTRY_KIND) == ENTRY_PACKED)
-        pack_release(&heap->packs, home_place(home));
-    struct extent *extent = entry_address(home);
-    if ((home & ENTRY_KIND) != ENTRY_PAGED || --extent->references > 0)
+    if ((backing & ENTRY_KIND) == ENTRY_PACKED)
+        pack_release(&heap->packs, backing_place(backing));
+    struct extent *extent = entry_address(backing);
+    if ((backing & ENTRY_KIND) != ENTRY_PAGED || --extent->references > 0)
         return;
     for (uint64_t i = 0; i < pages_for(extent->size); i++)
         store_release(heap->store, extent->slots[i]);
-    allowance_give(&heap->allowance, extent_cost(extent->size));
+    heap_budget_give(&heap->budget, extent_cost(extent->size));
     free(extent);
 }

@@ -22,11 +22,11 @@ static inline uint64_t pages_for(uint64_t bytes)
 /* With no slots yet, and one reference. NULL: out of memory. */
 struct extent *extent_create(struct farpage_heap *heap, uint64_t size);
 
-uint64_t home_in_pack(struct packed_place place);
-uint64_t home_in_extent(const struct extent *extent);
-struct packed_place home_place(uint64_t home);
-uint64_t home_size(uint64_t home);
+uint64_t backing_in_pack(struct packed_place place);
+uint64_t backing_in_extent(const struct extent *extent);
+struct packed_place backing_place(uint64_t backing);
+uint64_t backing_size(uint64_t backing);
 
-/* While a home is held, its word stands for nothing else. Both accept 0. */
-void home_hold(struct farpage_heap *heap, uint64_t home);
-void home_release(struct farpage_heap *heap, uint64_t home);
+/* While a backing is held, its word stands for nothing else. Both accept 0. */
+void backing_hold(struct farpage_heap *heap, uint64_t backing);
+void backing_release(struct farpage_heap *heap, uint64_t backing);

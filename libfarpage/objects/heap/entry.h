@@ -7,7 +7,7 @@
  *   bits 4-55    by kind: the next free id, a place in a pack, an extent, a size, or a cell
  *   bits 0-3     its kind, or ENTRY_LOCAL with ENTRY_DIRTY and its heat
  *
- * A *home* is such a word with no generation, of a kind from ENTRY_PACKED to ENTRY_BLANK.
+ * A *backing* is such a word with no generation, of a kind from ENTRY_PACKED to ENTRY_BLANK.
  */
 
 #include <stdbool.h>
@@ -34,7 +34,7 @@ enum {
 
 /* An object that is local. */
 struct cell {
-    uint64_t home; /* Its last stored copy, or 0. */
+    uint64_t backing; /* Its last stored copy, or 0. */
     uint64_t size;
     uint8_t bytes[];
 };

@@ -10,95 +10,96 @@ enum {
     WINDOW_PAGES = 32,
 };
 
-int couriers_init(struct couriers *couriers)
+int fetch_contexts_init(struct fetch_contexts *fetch_contexts)
 {
-    pthread_mutex_init(&couriers->lock, NULL);
-    pthread_cond_init(&couriers->returned, NULL);
-    return getentropy(couriers->key, sizeof couriers->key) == 0 ? 0 : -errno;
+    pthread_mutex_init(&fetch_contexts->lock, NULL);
+    pthread_cond_init(&fetch_contexts->returned, NULL);
+    return getentropy(fetch_contexts->key, sizeof fetch_contexts->key) == 0 ? 0 : -errno;
 }
 
-static void close_reader(struct courier *courier)
+static void close_reader(struct fetch_context *fetcher)
 {
-    if (!courier->reader)
+    if (!fetcher->reader)
         return;
-    allowance_give(&courier->heap->allowance, reader_footprint(courier->reader));
-    reader_close(courier->reader);
-    courier->reader = NULL;
+    heap_budget_give(&fetcher->heap->budget, reader_footprint(fetcher->reader));
+    reader_close(fetcher->reader);
+    fetcher->reader = NULL;
 }
 
-void couriers_destroy(struct couriers *couriers)
+void fetch_contexts_destroy(struct fetch_contexts *fetch_contexts)
 {
-    for (struct courier *courier = couriers->idle, *next; courier; courier = next) {
-        next = courier->next;
-        close_reader(courier);
-        cipher_close(courier->cipher);
-        free(courier);
+    for (struct fetch_context *fetcher = fetch_contexts->idle, *next; fetcher; fetcher = next) {
+        next = fetcher->next;
+        close_reader(fetcher);
+        cipher_close(fetcher->cipher);
+        free(fetcher);
     }
 }
 
-static struct courier *create(struct farpage_heap *heap)
+static struct fetch_context *create(struct farpage_heap *heap)
 {
-    struct courier *courier = calloc(1, sizeof *courier);
-    struct cipher *cipher = courier ? cipher_open(heap->couriers.key) : NULL;
+    struct fetch_context *fetcher = calloc(1, sizeof *fetcher);
+    struct cipher *cipher = fetcher ? cipher_open(heap->fetch_contexts.key) : NULL;
     if (!cipher) {
-        free(courier);
+        free(fetcher);
         return NULL;
     }
-    courier->heap = heap;
-    courier->cipher = cipher;
-    courier->idle.never_pins = true; /* It runs on the program's threads. */
-    heap->couriers.count++;
-    return courier;
+    fetcher->heap = heap;
+    fetcher->cipher = cipher;
+    fetcher->idle.never_pins = true; /* It runs on the program's threads. */
+    heap->fetch_contexts.count++;
+    return fetcher;
 }
 
 /* Their buffers come out of the budget, so a small one has few. One is the evacuator's. */
-static uint64_t most_couriers(const struct farpage_heap *heap)
+static uint64_t most_fetch_contexts(const struct farpage_heap *heap)
 {
-    return min_u64(heap->allowance.limit / (4 * MIB), MOST_COURIERS);
+    return min_u64(heap->budget.limit / (4 * MIB), MOST_FETCH_CONTEXTS);
 }
 
-int courier_borrow(struct farpage_heap *heap, struct courier **borrowed, struct error *error)
+int fetch_context_borrow(struct farpage_heap *heap, struct fetch_context **borrowed,
+                         struct error *error)
 {
-    struct couriers *couriers = &heap->couriers;
-    pthread_mutex_lock(&couriers->lock);
-    while (!couriers->idle && couriers->count >= most_couriers(heap))
-        pthread_cond_wait(&couriers->returned, &couriers->lock);
-    *borrowed = couriers->idle ? couriers->idle : create(heap);
-    if (couriers->idle)
-        couriers->idle = couriers->idle->next;
-    pthread_mutex_unlock(&couriers->lock);
+    struct fetch_contexts *fetch_contexts = &heap->fetch_contexts;
+    pthread_mutex_lock(&fetch_contexts->lock);
+    while (!fetch_contexts->idle && fetch_contexts->count >= most_fetch_contexts(heap))
+        pthread_cond_wait(&fetch_contexts->returned, &fetch_contexts->lock);
+    *borrowed = fetch_contexts->idle ? fetch_contexts->idle : create(heap);
+    if (fetch_contexts->idle)
+        fetch_contexts->idle = fetch_contexts->idle->next;
+    pthread_mutex_unlock(&fetch_contexts->lock);
     return *borrowed ? 0 : out_of_memory(error);
 }
 
-void courier_return(struct courier *courier)
+void fetch_context_return(struct fetch_context *fetcher)
 {
-    struct couriers *couriers = &courier->heap->couriers;
-    pthread_mutex_lock(&couriers->lock);
-    courier->next = couriers->idle;
-    couriers->idle = courier;
-    pthread_cond_signal(&couriers->returned);
-    pthread_mutex_unlock(&couriers->lock);
+    struct fetch_contexts *fetch_contexts = &fetcher->heap->fetch_contexts;
+    pthread_mutex_lock(&fetch_contexts->lock);
+    fetcher->next = fetch_contexts->idle;
+    fetch_contexts->idle = fetcher;
+    pthread_cond_signal(&fetch_contexts->returned);
+    pthread_mutex_unlock(&fetch_contexts->lock);
 }
 
-int courier_prepare(struct courier *courier, struct error *error)
+int fetch_context_prepare(struct fetch_context *fetcher, struct error *error)
 {
-    if (courier->reader)
+    if (fetcher->reader)
         return 0;
     struct reader_size size = {EXCERPTS_AT_ONCE, WINDOWS, WINDOW_PAGES};
-    int status = reader_open(courier->heap->store, size, &courier->reader, error);
+    int status = reader_open(fetcher->heap->store, size, &fetcher->reader, error);
     if (status == 0)
-        allowance_force(&courier->heap->allowance, reader_footprint(courier->reader));
+        heap_budget_force(&fetcher->heap->budget, reader_footprint(fetcher->reader));
     return status;
 }
 
 /* One call's progress. */
 struct round {
-    struct courier *courier;
+    struct fetch_context *fetcher;
     bool wants_excerpts;
-    const struct errand *next;
-    const struct errand *end;
+    const struct fetch_request *next;
+    const struct fetch_request *end;
     uint32_t fetches_out;
-    const struct errand *first_of[EXCERPTS_AT_ONCE + WINDOWS]; /* By fetch. */
+    const struct fetch_request *first_of[EXCERPTS_AT_ONCE + WINDOWS]; /* By fetch. */
 };
 
 static bool start_next(struct round *round)
@@ -107,7 +108,7 @@ static bool start_next(struct round *round)
         memset(round->next->to, 0, round->next->length);
     if (round->next == round->end)
         return false;
-    struct reader *reader = round->courier->reader;
+    struct reader *reader = round->fetcher->reader;
     struct fetch *fetch =
         reader_acquire(reader, !round->wants_excerpts && round->end - round->next > 1);
     if (!fetch)
@@ -121,7 +122,7 @@ static bool start_next(struct round *round)
     while (fetch->count < fetch->capacity && round->next < round->end &&
            round->next->slot != NO_SLOT)
         fetch->slots[fetch->count++] = round->next++->slot;
-    round->courier->heap->counters.bytes_fetched +=
+    round->fetcher->heap->counters.bytes_fetched +=
         round->wants_excerpts ? fetch->excerpt_length : fetch->count * PAGE_BYTES;
     reader_start(reader, fetch);
     round->fetches_out++;
@@ -130,17 +131,17 @@ static bool start_next(struct round *round)
 
 static int deliver(struct round *round, struct fetch *fetch, struct error *error)
 {
-    struct reader *reader = round->courier->reader;
-    const struct errand *errand = round->first_of[fetch->index];
+    struct reader *reader = round->fetcher->reader;
+    const struct fetch_request *request = round->first_of[fetch->index];
     if (round->wants_excerpts) {
-        memcpy(errand->to, reader_excerpt(reader, fetch), errand->length);
+        memcpy(request->to, reader_excerpt(reader, fetch), request->length);
     } else {
         const uint8_t *pages;
         int status = reader_decode(reader, fetch, &pages, error);
         if (status < 0)
             return status == -EAGAIN ? 0 : status;
-        for (uint32_t i = 0; i < fetch->count; i++, errand++)
-            memcpy(errand->to, pages + i * PAGE_BYTES + errand->offset, errand->length);
+        for (uint32_t i = 0; i < fetch->count; i++, request++)
+            memcpy(request->to, pages + i * PAGE_BYTES + request->offset, request->length);
     }
     reader_release(reader, fetch);
     round->fetches_out--;
@@ -149,37 +150,41 @@ static int deliver(struct round *round, struct fetch *fetch, struct error *error
 
 static int run(struct round *round, struct error *error)
 {
-    struct courier *courier = round->courier;
-    int status = courier_prepare(courier, error);
-    idle_note_work(&courier->idle);
+    struct fetch_context *fetcher = round->fetcher;
+    int status = fetch_context_prepare(fetcher, error);
+    idle_note_work(&fetcher->idle);
     while (status == 0) {
         while (start_next(round))
             continue;
         if (round->fetches_out == 0 && round->next == round->end)
             return 0;
         struct fetch *arrived;
-        status = reader_reap(courier->reader, &arrived, error);
+        status = reader_reap(fetcher->reader, &arrived, error);
         if (arrived)
-            idle_note_work(&courier->idle);
-        else if (status == 0 && !idle_keep_polling(&courier->idle))
-            reader_wait(courier->reader, -1, PATIENCE_TICK_MS);
+            idle_note_work(&fetcher->idle);
+        else if (status == 0 && !idle_keep_polling(&fetcher->idle))
+            reader_wait(fetcher->reader, -1, PATIENCE_TICK_MS);
         for (struct fetch *next; status == 0 && arrived; arrived = next) {
             next = arrived->next;
             status = deliver(round, arrived, error);
         }
     }
-    close_reader(courier);
+    close_reader(fetcher);
     return status;
 }
 
-int courier_read_pages(struct courier *courier, const struct errand *errands, size_t count,
-                       struct error *error)
+int fetch_context_read_pages(struct fetch_context *fetcher,
+                             const struct fetch_request *fetch_requests, size_t count,
+                             struct error *error)
 {
-    return run(&(struct round){courier, false, errands, errands + count, 0, {0}}, error);
+    return run(&(struct round){fetcher, false, fetch_requests, fetch_requests + count, 0, {0}},
+               error);
 }
 
-int courier_read_excerpts(struct courier *courier, const struct errand *errands, size_t count,
-                          struct error *error)
+int fetch_context_read_excerpts(struct fetch_context *fetcher,
+                                const struct fetch_request *fetch_requests, size_t count,
+                                struct error *error)
 {
-    return run(&(struct round){courier, true, errands, errands + count, 0, {0}}, error);
+    return run(&(struct round){fetcher, true, fetch_requests, fetch_requests + count, 0, {0}},
+               error);
 }

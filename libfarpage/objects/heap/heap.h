@@ -21,13 +21,13 @@ struct heap_counters {
  * A forked child finds it all zeros.
  *
  * Lock order: that of the tables, a bucket's, that of the scopes, a scope's, an object's, and the
- * allowance's. Whoever has a courier waits for no bucket and no room.
+ * budget's. Whoever has a fetch context waits for no bucket and no room.
  */
 struct farpage_heap {
     struct objects objects;
     struct store *store;
-    struct allowance allowance;
-    struct couriers couriers;
+    struct heap_budget budget;
+    struct fetch_contexts fetch_contexts;
     struct packs packs;
     struct scopes scopes;
     struct evacuator *evacuator;

@@ -11,136 +11,136 @@ enum {
     LOW_MARK = 59,
 };
 
-static int64_t mark(const struct allowance *allowance, uint64_t share)
+static int64_t mark(const struct heap_budget *budget, uint64_t share)
 {
-    return (int64_t)(allowance->limit / 64 * share);
+    return (int64_t)(budget->limit / 64 * share);
 }
 
-static int64_t ceiling(const struct allowance *allowance, enum use use)
+static int64_t ceiling(const struct heap_budget *budget, enum use use)
 {
-    return use == USE_COPY ? (int64_t)allowance->limit : mark(allowance, NEW_DATA_MARK);
+    return use == USE_COPY ? (int64_t)budget->limit : mark(budget, NEW_DATA_MARK);
 }
 
-int allowance_init(struct allowance *allowance, uint64_t limit)
+int heap_budget_init(struct heap_budget *budget, uint64_t limit)
 {
-    allowance->limit = limit;
-    pthread_mutex_init(&allowance->lock, NULL);
-    pthread_cond_init(&allowance->changed, NULL);
-    allowance->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    return allowance->bell < 0 ? -errno : 0;
+    budget->limit = limit;
+    pthread_mutex_init(&budget->lock, NULL);
+    pthread_cond_init(&budget->changed, NULL);
+    budget->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return budget->wakeup < 0 ? -errno : 0;
 }
 
-void allowance_destroy(struct allowance *allowance)
+void heap_budget_destroy(struct heap_budget *budget)
 {
-    if (allowance->bell >= 0)
-        close(allowance->bell);
+    if (budget->wakeup >= 0)
+        close(budget->wakeup);
 }
 
-static void ring(struct allowance *allowance)
+static void wake_evacuator(struct heap_budget *budget)
 {
-    if (!allowance->has_rung && !atomic_exchange(&allowance->has_rung, true))
-        eventfd_write(allowance->bell, 1);
+    if (!budget->was_woken && !atomic_exchange(&budget->was_woken, true))
+        eventfd_write(budget->wakeup, 1);
 }
 
-void allowance_force(struct allowance *allowance, uint64_t bytes)
+void heap_budget_force(struct heap_budget *budget, uint64_t bytes)
 {
-    allowance->used += (int64_t)bytes;
-    if (allowance->used > mark(allowance, HIGH_MARK))
-        ring(allowance);
+    budget->used += (int64_t)bytes;
+    if (budget->used > mark(budget, HIGH_MARK))
+        wake_evacuator(budget);
 }
 
-void allowance_give(struct allowance *allowance, uint64_t bytes)
+void heap_budget_give(struct heap_budget *budget, uint64_t bytes)
 {
-    allowance->used -= (int64_t)bytes;
+    budget->used -= (int64_t)bytes;
 }
 
-bool allowance_try_take(struct allowance *allowance, uint64_t bytes, enum use use)
+bool heap_budget_try_take(struct heap_budget *budget, uint64_t bytes, enum use use)
 {
-    int64_t used = allowance->used;
+    int64_t used = budget->used;
     bool fits;
     do
-        fits = used + (int64_t)bytes <= ceiling(allowance, use);
-    while (fits && !atomic_compare_exchange_weak(&allowance->used, &used, used + (int64_t)bytes));
-    if (used + (int64_t)bytes > mark(allowance, HIGH_MARK))
-        ring(allowance);
+        fits = used + (int64_t)bytes <= ceiling(budget, use);
+    while (fits && !atomic_compare_exchange_weak(&budget->used, &used, used + (int64_t)bytes));
+    if (used + (int64_t)bytes > mark(budget, HIGH_MARK))
+        wake_evacuator(budget);
     return fits;
 }
 
 /* In this order, a reservation never looks settled. */
-static bool try_reserve(struct allowance *allowance, uint64_t bytes, enum use use)
+static bool try_reserve(struct heap_budget *budget, uint64_t bytes, enum use use)
 {
-    allowance->arriving += (int64_t)bytes;
-    bool fits = allowance_try_take(allowance, bytes, use);
+    budget->arriving += (int64_t)bytes;
+    bool fits = heap_budget_try_take(budget, bytes, use);
     if (!fits)
-        allowance_note_arrival(allowance, bytes);
+        heap_budget_note_arrival(budget, bytes);
     return fits;
 }
 
-void allowance_note_arrival(struct allowance *allowance, uint64_t bytes)
+void heap_budget_note_arrival(struct heap_budget *budget, uint64_t bytes)
 {
-    allowance->arriving -= (int64_t)bytes;
+    budget->arriving -= (int64_t)bytes;
 }
 
-int allowance_reserve(struct allowance *allowance, uint64_t bytes, enum use use,
-                      struct error *error)
+int heap_budget_reserve(struct heap_budget *budget, uint64_t bytes, enum use use,
+                        struct error *error)
 {
-    if (try_reserve(allowance, bytes, use))
+    if (try_reserve(budget, bytes, use))
         return 0;
     int status = 0;
-    pthread_mutex_lock(&allowance->lock);
-    allowance->awaited_bytes += bytes + 1;
+    pthread_mutex_lock(&budget->lock);
+    budget->awaited_bytes += bytes + 1;
     /* The search behind the next refusal may have begun before room was made. */
-    uint64_t last_chance = allowance->refusals + 2;
-    while (status == 0 && !try_reserve(allowance, bytes, use)) {
-        if (allowance->refusals >= last_chance &&
-            allowance->immovable + (int64_t)bytes > ceiling(allowance, use))
-            status = error_set(error, allowance->refusal, "%s", allowance->reason.text);
+    uint64_t last_chance = budget->refusals + 2;
+    while (status == 0 && !try_reserve(budget, bytes, use)) {
+        if (budget->refusals >= last_chance &&
+            budget->immovable + (int64_t)bytes > ceiling(budget, use))
+            status = error_set(error, budget->refusal, "%s", budget->reason.text);
         else
-            pthread_cond_wait(&allowance->changed, &allowance->lock);
+            pthread_cond_wait(&budget->changed, &budget->lock);
     }
-    allowance->awaited_bytes -= bytes + 1;
-    pthread_mutex_unlock(&allowance->lock);
+    budget->awaited_bytes -= bytes + 1;
+    pthread_mutex_unlock(&budget->lock);
     return status;
 }
 
-int allowance_take(struct allowance *allowance, uint64_t bytes, enum use use, struct error *error)
+int heap_budget_take(struct heap_budget *budget, uint64_t bytes, enum use use, struct error *error)
 {
-    if (allowance_try_take(allowance, bytes, use))
+    if (heap_budget_try_take(budget, bytes, use))
         return 0;
-    int status = allowance_reserve(allowance, bytes, use, error);
+    int status = heap_budget_reserve(budget, bytes, use, error);
     if (status == 0)
-        allowance_note_arrival(allowance, bytes);
+        heap_budget_note_arrival(budget, bytes);
     return status;
 }
 
-int64_t allowance_settled(const struct allowance *allowance)
+int64_t heap_budget_settled(const struct heap_budget *budget)
 {
-    int64_t used = allowance->used;
-    return used - allowance->arriving;
+    int64_t used = budget->used;
+    return used - budget->arriving;
 }
 
-int64_t allowance_excess(const struct allowance *allowance)
+int64_t heap_budget_excess(const struct heap_budget *budget)
 {
-    return allowance->used + (int64_t)allowance->awaited_bytes - mark(allowance, LOW_MARK);
+    return budget->used + (int64_t)budget->awaited_bytes - mark(budget, LOW_MARK);
 }
 
-void allowance_announce(struct allowance *allowance)
+void heap_budget_announce(struct heap_budget *budget)
 {
-    if (allowance->awaited_bytes == 0)
+    if (budget->awaited_bytes == 0)
         return;
-    pthread_mutex_lock(&allowance->lock);
-    pthread_cond_broadcast(&allowance->changed);
-    pthread_mutex_unlock(&allowance->lock);
+    pthread_mutex_lock(&budget->lock);
+    pthread_cond_broadcast(&budget->changed);
+    pthread_mutex_unlock(&budget->lock);
 }
 
-void allowance_refuse(struct allowance *allowance, int64_t immovable, int code,
-                      const struct error *reason)
+void heap_budget_refuse(struct heap_budget *budget, int64_t immovable, int code,
+                        const struct error *reason)
 {
-    pthread_mutex_lock(&allowance->lock);
-    allowance->refusals++;
-    allowance->immovable = immovable;
-    allowance->refusal = code;
-    allowance->reason = *reason;
-    pthread_cond_broadcast(&allowance->changed);
-    pthread_mutex_unlock(&allowance->lock);
+    pthread_mutex_lock(&budget->lock);
+    budget->refusals++;
+    budget->immovable = immovable;
+    budget->refusal = code;
+    budget->reason = *reason;
+    pthread_cond_broadcast(&budget->changed);
+    pthread_mutex_unlock(&budget->lock);
 }

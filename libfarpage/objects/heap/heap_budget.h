@@ -14,12 +14,12 @@ enum {
 };
 
 /* A heap's budget of local memory. Takers wait for the evacuator, and it never waits for them. */
-struct allowance {
+struct heap_budget {
     uint64_t limit;
     _Atomic int64_t used;
     _Atomic int64_t arriving; /* The part of it that is for fetches under way. */
-    int bell;                 /* An eventfd that wakes the evacuator. */
-    atomic_bool has_rung;
+    int wakeup;               /* An eventfd that wakes the evacuator. */
+    atomic_bool was_woken;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -30,8 +30,8 @@ struct allowance {
     struct error reason;
 };
 
-int allowance_init(struct allowance *allowance, uint64_t limit);
-void allowance_destroy(struct allowance *allowance);
+int heap_budget_init(struct heap_budget *budget, uint64_t limit);
+void heap_budget_destroy(struct heap_budget *budget);
 
 /* New data stops short of the limit, so that what is far can be read when nothing more can leave.
  */
@@ -40,21 +40,21 @@ enum use {
     USE_COPY,
 };
 
-int allowance_take(struct allowance *allowance, uint64_t bytes, enum use use, struct error *error);
-bool allowance_try_take(struct allowance *allowance, uint64_t bytes, enum use use);
+int heap_budget_take(struct heap_budget *budget, uint64_t bytes, enum use use, struct error *error);
+bool heap_budget_try_take(struct heap_budget *budget, uint64_t bytes, enum use use);
 
 /* For a fetch. Until it has arrived, others wait for this room instead of being refused. */
-int allowance_reserve(struct allowance *allowance, uint64_t bytes, enum use use,
-                      struct error *error);
-void allowance_note_arrival(struct allowance *allowance, uint64_t bytes);
+int heap_budget_reserve(struct heap_budget *budget, uint64_t bytes, enum use use,
+                        struct error *error);
+void heap_budget_note_arrival(struct heap_budget *budget, uint64_t bytes);
 
 /* Neither waits. */
-void allowance_force(struct allowance *allowance, uint64_t bytes);
-void allowance_give(struct allowance *allowance, uint64_t bytes);
+void heap_budget_force(struct heap_budget *budget, uint64_t bytes);
+void heap_budget_give(struct heap_budget *budget, uint64_t bytes);
 
 /* For the evacuator: how much should leave now, and the end of waits that cannot succeed. */
-int64_t allowance_excess(const struct allowance *allowance);
-int64_t allowance_settled(const struct allowance *allowance);
-void allowance_announce(struct allowance *allowance);
-void allowance_refuse(struct allowance *allowance, int64_t immovable, int code,
-                      const struct error *reason);
+int64_t heap_budget_excess(const struct heap_budget *budget);
+int64_t heap_budget_settled(const struct heap_budget *budget);
+void heap_budget_announce(struct heap_budget *budget);
+void heap_budget_refuse(struct heap_budget *budget, int64_t immovable, int code,
+                        const struct error *reason);

@@ -1,4 +1,5 @@
-/* No lock is held across a fetch. A held home shows afterwards whether the object has changed. */
+/* No lock is held across a fetch. A held backing shows afterwards whether the object has changed.
+ */
 #include "objects/heap/load.h"
 
 #include <stdlib.h>
@@ -15,7 +16,7 @@ struct load {
     struct cell *cell;
 };
 
-static uint64_t home_of(const struct load *load)
+static uint64_t backing_of(const struct load *load)
 {
     return load->entry & ~ENTRY_GENERATION;
 }
@@ -25,48 +26,48 @@ static bool is_of_kind(const struct load *load, uint64_t kind)
     return (load->entry & ENTRY_KIND) == kind;
 }
 
-static int read_paged(struct courier *courier, const struct load *loads, size_t count,
+static int read_paged(struct fetch_context *fetcher, const struct load *loads, size_t count,
                       struct error *error)
 {
-    struct errand errands[PAGES_AT_ONCE];
+    struct fetch_request fetch_requests[PAGES_AT_ONCE];
     size_t waiting = 0;
     for (const struct load *load = loads; load < loads + count; load++) {
         const struct extent *extent = entry_address(load->entry);
         for (uint64_t at = 0; is_of_kind(load, ENTRY_PAGED) && at < extent->size;
              at += PAGE_BYTES) {
-            errands[waiting++] = (struct errand){extent->slots[at / PAGE_BYTES], 0,
-                                                 (uint32_t)min_u64(extent->size - at, PAGE_BYTES),
-                                                 load->cell->bytes + at};
+            fetch_requests[waiting++] = (struct fetch_request){
+                extent->slots[at / PAGE_BYTES], 0, (uint32_t)min_u64(extent->size - at, PAGE_BYTES),
+                load->cell->bytes + at};
             if (waiting < PAGES_AT_ONCE)
                 continue;
-            int status = courier_read_pages(courier, errands, waiting, error);
+            int status = fetch_context_read_pages(fetcher, fetch_requests, waiting, error);
             if (status < 0)
                 return status;
             waiting = 0;
         }
     }
-    return courier_read_pages(courier, errands, waiting, error);
+    return fetch_context_read_pages(fetcher, fetch_requests, waiting, error);
 }
 
 /* Wrong bytes are left to the store, which reads the whole page, and rebuilds it if it can. */
-static int open_packed(struct courier *courier, const struct load *load,
-                       const struct errand *errand, struct error *error)
+static int open_packed(struct fetch_context *fetcher, const struct load *load,
+                       const struct fetch_request *request, struct error *error)
 {
-    struct packed_place place = home_place(load->entry);
-    uint64_t nonce = seal_nonce(pack_at(&courier->heap->packs, place.pack)->serial, place.offset);
-    if (unseal(courier->cipher, nonce, errand->to, place.size, load->cell->bytes))
+    struct packed_place place = backing_place(load->entry);
+    uint64_t nonce = seal_nonce(pack_at(&fetcher->heap->packs, place.pack)->serial, place.offset);
+    if (unseal(fetcher->cipher, nonce, request->to, place.size, load->cell->bytes))
         return 0;
-    int status = courier_read_pages(courier, errand, 1, error);
-    if (status < 0 || unseal(courier->cipher, nonce, errand->to, place.size, load->cell->bytes))
+    int status = fetch_context_read_pages(fetcher, request, 1, error);
+    if (status < 0 || unseal(fetcher->cipher, nonce, request->to, place.size, load->cell->bytes))
         return status;
     return error_set(error, -EBADMSG, "an object fails its check in a page that passes its own");
 }
 
-static int read_packed(struct courier *courier, const struct load *load, const struct load *end,
-                       struct error *error)
+static int read_packed(struct fetch_context *fetcher, const struct load *load,
+                       const struct load *end, struct error *error)
 {
     uint8_t sealed[SEALED_BYTES_AT_ONCE];
-    struct errand errands[EXCERPTS_AT_ONCE];
+    struct fetch_request fetch_requests[EXCERPTS_AT_ONCE];
     const struct load *owners[EXCERPTS_AT_ONCE];
     int status = 0;
     while (status == 0 && load < end) {
@@ -76,15 +77,16 @@ static int read_packed(struct courier *courier, const struct load *load, const s
              load++) {
             if (!is_of_kind(load, ENTRY_PACKED))
                 continue;
-            struct packed_place place = home_place(load->entry);
-            errands[count] = (struct errand){pack_at(&courier->heap->packs, place.pack)->slot,
-                                             place.offset, place.size + SEAL_BYTES, sealed + used};
-            used += errands[count].length;
+            struct packed_place place = backing_place(load->entry);
+            fetch_requests[count] =
+                (struct fetch_request){pack_at(&fetcher->heap->packs, place.pack)->slot,
+                                       place.offset, place.size + SEAL_BYTES, sealed + used};
+            used += fetch_requests[count].length;
             owners[count++] = load;
         }
-        status = courier_read_excerpts(courier, errands, count, error);
+        status = fetch_context_read_excerpts(fetcher, fetch_requests, count, error);
         for (size_t i = 0; status == 0 && i < count; i++)
-            status = open_packed(courier, owners[i], &errands[i], error);
+            status = open_packed(fetcher, owners[i], &fetch_requests[i], error);
     }
     return status;
 }
@@ -94,25 +96,25 @@ static int fill_cells(struct farpage_heap *heap, struct load *loads, size_t coun
 {
     uint64_t stored = 0;
     for (struct load *load = loads; load < loads + count; load++) {
-        uint64_t size = home_size(load->entry);
+        uint64_t size = backing_size(load->entry);
         load->cell = is_of_kind(load, ENTRY_BLANK) ? calloc(1, sizeof(struct cell) + size)
                                                    : malloc(sizeof(struct cell) + size);
         if (!load->cell)
             return out_of_memory(error);
-        *load->cell = (struct cell){home_of(load), size};
+        *load->cell = (struct cell){backing_of(load), size};
         stored += !is_of_kind(load, ENTRY_BLANK);
     }
     if (stored == 0)
         return 0;
 
-    struct courier *courier;
-    int status = courier_borrow(heap, &courier, error);
+    struct fetch_context *fetcher;
+    int status = fetch_context_borrow(heap, &fetcher, error);
     if (status < 0)
         return status;
-    status = read_paged(courier, loads, count, error);
+    status = read_paged(fetcher, loads, count, error);
     if (status == 0)
-        status = read_packed(courier, loads, loads + count, error);
-    courier_return(courier);
+        status = read_packed(fetcher, loads, loads + count, error);
+    fetch_context_return(fetcher);
     heap->counters.objects_fetched += stored;
     return status;
 }
@@ -133,20 +135,20 @@ static bool install(struct farpage_heap *heap, const struct load *load)
 static int complete(struct farpage_heap *heap, struct load *loads, size_t count, uint64_t cost,
                     enum use use, struct error *error)
 {
-    int status = allowance_reserve(&heap->allowance, cost, use, error);
+    int status = heap_budget_reserve(&heap->budget, cost, use, error);
     uint64_t reserved = status == 0 ? cost : 0;
     uint64_t unused = reserved;
     if (status == 0)
         status = fill_cells(heap, loads, count, error);
     for (struct load *load = loads; load < loads + count; load++) {
         if (status == 0 && install(heap, load))
-            unused -= cell_cost(home_size(load->entry));
+            unused -= cell_cost(backing_size(load->entry));
         else
             free(load->cell);
-        home_release(heap, home_of(load));
+        backing_release(heap, backing_of(load));
     }
-    allowance_give(&heap->allowance, unused);
-    allowance_note_arrival(&heap->allowance, reserved);
+    heap_budget_give(&heap->budget, unused);
+    heap_budget_note_arrival(&heap->budget, reserved);
     return status;
 }
 
@@ -156,16 +158,16 @@ int load_objects(struct farpage_heap *heap, const farpage_pointer *pointers, siz
     struct load loads[LOADS_AT_ONCE];
     uint64_t total = 0;
     int status = 0;
-    for (size_t next = 0; status == 0 && next < count && total < heap->allowance.limit / 8;) {
+    for (size_t next = 0; status == 0 && next < count && total < heap->budget.limit / 8;) {
         size_t found = 0;
         uint64_t before = total;
         while (status == 0 && next < count && found < LOADS_AT_ONCE &&
-               total < heap->allowance.limit / 8) {
+               total < heap->budget.limit / 8) {
             struct load load = {.id = pointer_id(pointers[next])};
             status = object_lock_pointer(&heap->objects, pointers[next++], &load.entry, error);
             if (status == 0 && !entry_has_cell(load.entry)) {
-                home_hold(heap, home_of(&load));
-                total += cell_cost(home_size(load.entry));
+                backing_hold(heap, backing_of(&load));
+                total += cell_cost(backing_size(load.entry));
                 loads[found++] = load;
             }
             if (status == 0)

@@ -29,12 +29,12 @@ int objects_init(struct objects *objects, uint64_t budget)
 static void discard(struct farpage_heap *heap, uint64_t entry)
 {
     if (!entry_has_cell(entry)) {
-        home_release(heap, entry & ~ENTRY_GENERATION);
+        backing_release(heap, entry & ~ENTRY_GENERATION);
         return;
     }
     struct cell *cell = entry_address(entry);
-    home_release(heap, cell->home);
-    allowance_give(&heap->allowance, cell_cost(cell->size));
+    backing_release(heap, cell->backing);
+    heap_budget_give(&heap->budget, cell_cost(cell->size));
     free(cell);
 }
 
@@ -62,7 +62,7 @@ int object_lock_pointer(struct objects *objects, farpage_pointer pointer, uint64
     return -EINVAL;
 }
 
-/* The allowance has one more entry's worth taken, which it gives back unless it adds one. */
+/* The budget has one more entry's worth taken, which it gives back unless it adds one. */
 static uint32_t take_id(struct farpage_heap *heap)
 {
     struct objects *objects = &heap->objects;
@@ -75,7 +75,7 @@ static uint32_t take_id(struct farpage_heap *heap)
         id = objects->count++;
     pthread_mutex_unlock(&objects->lists_lock);
     if (!adds)
-        allowance_give(&heap->allowance, sizeof *objects->entries);
+        heap_budget_give(&heap->budget, sizeof *objects->entries);
     return id;
 }
 
@@ -94,12 +94,12 @@ int object_create(struct farpage_heap *heap, uint64_t size, farpage_pointer *poi
                   struct error *error)
 {
     char text[QUANTITY_TEXT_BYTES];
-    if (size > heap->allowance.limit / 2)
+    if (size > heap->budget.limit / 2)
         return error_set(error, -EFBIG,
                          "an object of %s would take over half of the budget; raise local-memory, "
                          "or use an array",
                          size_format(size, text));
-    int status = allowance_take(&heap->allowance, sizeof(uint64_t), USE_NEW_DATA, error);
+    int status = heap_budget_take(&heap->budget, sizeof(uint64_t), USE_NEW_DATA, error);
     if (status < 0)
         return status;
     uint32_t id = take_id(heap);
@@ -138,10 +138,10 @@ static uint64_t warmed(uint64_t entry)
 }
 
 /* A copy that is changed becomes new data, so it must not be in the room that is kept for reads. */
-static bool is_usable(struct allowance *allowance, uint64_t entry, bool to_write)
+static bool is_usable(struct heap_budget *budget, uint64_t entry, bool to_write)
 {
     return entry_has_cell(entry) &&
-           (!to_write || (entry & ENTRY_DIRTY) || allowance_try_take(allowance, 0, USE_NEW_DATA));
+           (!to_write || (entry & ENTRY_DIRTY) || heap_budget_try_take(budget, 0, USE_NEW_DATA));
 }
 
 static int reach(struct farpage_heap *heap, farpage_pointer pointer, bool to_write, bool to_copy,
@@ -149,10 +149,10 @@ static int reach(struct farpage_heap *heap, farpage_pointer pointer, bool to_wri
 {
     int status;
     while ((status = object_lock_pointer(&heap->objects, pointer, entry, error)) == 0 &&
-           !is_usable(&heap->allowance, *entry, to_write)) {
+           !is_usable(&heap->budget, *entry, to_write)) {
         object_unlock(&heap->objects, pointer_id(pointer), *entry);
         status = entry_has_cell(*entry)
-                     ? allowance_take(&heap->allowance, 0, USE_NEW_DATA, error)
+                     ? heap_budget_take(&heap->budget, 0, USE_NEW_DATA, error)
                      : load_objects(heap, &pointer, 1, to_write ? USE_NEW_DATA : USE_COPY, error);
         if (status < 0)
             return status;
@@ -164,9 +164,9 @@ static int reach(struct farpage_heap *heap, farpage_pointer pointer, bool to_wri
         heap->objects.reprieved_bytes += (int64_t)cell_cost(cell->size);
     *entry = warmed(*entry) | (to_write ? ENTRY_DIRTY : 0);
     /* Pages are worth keeping, because those that stay the same are not written again. */
-    if (to_write && (cell->home & ENTRY_KIND) == ENTRY_PACKED) {
-        home_release(heap, cell->home);
-        cell->home = 0;
+    if (to_write && (cell->backing & ENTRY_KIND) == ENTRY_PACKED) {
+        backing_release(heap, cell->backing);
+        cell->backing = 0;
     }
     return 0;
 }
@@ -254,7 +254,8 @@ int farpage_object_size(farpage_heap *heap, farpage_pointer object, size_t *byte
         status = object_lock_pointer(&heap->objects, object, &entry, failure_of_thread());
     if (status < 0)
         return status;
-    *bytes = entry_has_cell(entry) ? ((struct cell *)entry_address(entry))->size : home_size(entry);
+    *bytes =
+        entry_has_cell(entry) ? ((struct cell *)entry_address(entry))->size : backing_size(entry);
     object_unlock(&heap->objects, pointer_id(object), entry);
     return 0;
 }

@@ -2,59 +2,63 @@
 
 #include "objects/heap/heap.h"
 
-int shipper_fail(struct shipper *shipper, int code)
+int object_writer_fail(struct object_writer *object_writer, int code)
 {
-    return shipper->failure = code;
+    return object_writer->failure = code;
 }
 
-static int note_outcome(struct shipper *shipper, int status)
+static int note_outcome(struct object_writer *object_writer, int status)
 {
-    shipper->is_final = status < 0 && status != -ENOSPC;
-    return status < 0 ? shipper_fail(shipper, status) : status;
+    object_writer->is_final = status < 0 && status != -ENOSPC;
+    return status < 0 ? object_writer_fail(object_writer, status) : status;
 }
 
 /* Only the store's second refusal means that it is full. */
-static int put(struct shipper *shipper, const uint8_t *page, bool verbatim, slot_id previous,
-               slot_id *slot)
+static int put(struct object_writer *object_writer, const uint8_t *page, bool verbatim,
+               slot_id previous, slot_id *slot)
 {
-    if (shipper->failure)
-        return shipper->failure;
+    if (object_writer->failure)
+        return object_writer->failure;
     int status = -EAGAIN;
     for (int refusals = 0; status == -EAGAIN || (status == -ENOSPC && ++refusals < 2);)
-        status = verbatim ? writer_put_verbatim(shipper->writer, page, slot, &shipper->error)
-                          : writer_put(shipper->writer, page, previous, slot, &shipper->error);
-    return note_outcome(shipper, status);
+        status =
+            verbatim
+                ? writer_put_verbatim(object_writer->writer, page, slot, &object_writer->error)
+                : writer_put(object_writer->writer, page, previous, slot, &object_writer->error);
+    return note_outcome(object_writer, status);
 }
 
-int shipper_put(struct shipper *shipper, const uint8_t *page, slot_id previous, slot_id *slot)
+int object_writer_put(struct object_writer *object_writer, const uint8_t *page, slot_id previous,
+                      slot_id *slot)
 {
-    return put(shipper, page, false, previous, slot);
+    return put(object_writer, page, false, previous, slot);
 }
 
-int shipper_put_verbatim(struct shipper *shipper, const uint8_t *page, slot_id *slot)
+int object_writer_put_verbatim(struct object_writer *object_writer, const uint8_t *page,
+                               slot_id *slot)
 {
-    return put(shipper, page, true, NO_SLOT, slot);
+    return put(object_writer, page, true, NO_SLOT, slot);
 }
 
-bool shipper_tend(struct shipper *shipper)
+bool object_writer_maintain(struct object_writer *object_writer)
 {
     struct error error;
-    int status = shipper->is_final ? 0 : writer_tend(shipper->writer, &error);
+    int status = object_writer->is_final ? 0 : writer_maintain(object_writer->writer, &error);
     if (status < 0) {
-        shipper->error = error;
-        note_outcome(shipper, status);
+        object_writer->error = error;
+        note_outcome(object_writer, status);
     }
     return status > 0;
 }
 
-void shipper_try_again(struct shipper *shipper)
+void object_writer_try_again(struct object_writer *object_writer)
 {
-    if (!shipper->is_final)
-        shipper->failure = 0;
+    if (!object_writer->is_final)
+        object_writer->failure = 0;
 }
 
-void shipper_note_freed(struct shipper *shipper, uint64_t bytes)
+void object_writer_note_freed(struct object_writer *object_writer, uint64_t bytes)
 {
-    shipper->freed_bytes += bytes;
-    allowance_give(&shipper->heap->allowance, bytes);
+    object_writer->freed_bytes += bytes;
+    heap_budget_give(&object_writer->heap->budget, bytes);
 }

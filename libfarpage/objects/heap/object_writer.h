@@ -5,10 +5,10 @@
 
 /* The evacuator's way out. After a failure it writes nothing more, until it is told to try again.
  */
-struct shipper {
+struct object_writer {
     struct farpage_heap *heap;
     struct writer *writer;
-    struct courier *courier;
+    struct fetch_context *fetcher;
     uint64_t serial;      /* Of the latest page that had records sealed for it. */
     uint64_t freed_bytes; /* Of local memory, ever. */
     int failure;
@@ -16,14 +16,16 @@ struct shipper {
     struct error error;
 };
 
-int shipper_put(struct shipper *shipper, const uint8_t *page, slot_id previous, slot_id *slot);
-int shipper_put_verbatim(struct shipper *shipper, const uint8_t *page, slot_id *slot);
+int object_writer_put(struct object_writer *object_writer, const uint8_t *page, slot_id previous,
+                      slot_id *slot);
+int object_writer_put_verbatim(struct object_writer *object_writer, const uint8_t *page,
+                               slot_id *slot);
 
 /* Records a failure, whose message is in `error` already, and returns it. */
-int shipper_fail(struct shipper *shipper, int code);
+int object_writer_fail(struct object_writer *object_writer, int code);
 
-/* As writer_tend(), but true or false. */
-bool shipper_tend(struct shipper *shipper);
-void shipper_try_again(struct shipper *shipper);
+/* As writer_maintain(), but true or false. */
+bool object_writer_maintain(struct object_writer *object_writer);
+void object_writer_try_again(struct object_writer *object_writer);
 
-void shipper_note_freed(struct shipper *shipper, uint64_t bytes);
+void object_writer_note_freed(struct object_writer *object_writer, uint64_t bytes);

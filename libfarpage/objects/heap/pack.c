@@ -47,7 +47,7 @@ void pack_release(struct packs *packs, struct packed_place place)
     while (!atomic_compare_exchange_weak(&packs->dead, &top, place.pack));
 }
 
-void packs_bury(struct packs *packs, struct store *store)
+void packs_free_dead(struct packs *packs, struct store *store)
 {
     for (uint32_t id = atomic_exchange(&packs->dead, 0), next; id; id = next) {
         struct pack *pack = pack_at(packs, id);

@@ -23,7 +23,7 @@ enum {
 struct pack {
     uint64_t serial;
     slot_id slot;
-    _Atomic uint32_t held_bytes; /* By homes and fetches. At 0 it is dead. */
+    _Atomic uint32_t held_bytes; /* By backings and fetches. At 0 it is dead. */
     uint32_t next;
 };
 
@@ -56,4 +56,4 @@ void pack_hold(struct packs *packs, struct packed_place place);
 void pack_release(struct packs *packs, struct packed_place place);
 
 /* Releases the slots of the dead ones. */
-void packs_bury(struct packs *packs, struct store *store);
+void packs_free_dead(struct packs *packs, struct store *store);

@@ -35,9 +35,9 @@ bool bucket_resize(struct farpage_heap *heap, struct bucket *bucket, uint32_t by
             bucket->cache = cache;
         }
         if (after > before)
-            allowance_force(&heap->allowance, after - before);
+            heap_budget_force(&heap->budget, after - before);
         else
-            allowance_give(&heap->allowance, before - after);
+            heap_budget_give(&heap->budget, before - after);
     }
     bucket->cache_bytes = bytes;
     return true;

@@ -22,7 +22,7 @@ static struct bucket *create_bucket(struct farpage_heap *heap)
     struct bucket *bucket = calloc(1, sizeof *bucket);
     if (bucket) {
         pthread_mutex_init(&bucket->lock, NULL);
-        allowance_force(&heap->allowance, BUCKET_COST);
+        heap_budget_force(&heap->budget, BUCKET_COST);
     }
     return bucket;
 }
@@ -31,7 +31,7 @@ static void destroy_bucket(struct farpage_heap *heap, struct bucket *bucket)
 {
     store_release(heap->store, bucket->leaf.slot);
     bucket_resize(heap, bucket, 0);
-    allowance_give(&heap->allowance, BUCKET_COST);
+    heap_budget_give(&heap->budget, BUCKET_COST);
     free(bucket);
 }
 
@@ -43,7 +43,7 @@ int directory_init(struct farpage_hash *table)
         free(directory);
         return -ENOMEM;
     }
-    allowance_force(&table->heap->allowance, directory_bytes(0));
+    heap_budget_force(&table->heap->budget, directory_bytes(0));
     directory->buckets[0] = bucket;
     table->directory = directory;
     pthread_mutex_init(&table->directory_lock, NULL);
@@ -59,7 +59,7 @@ void directory_destroy(struct farpage_hash *table)
     }
     for (struct directory *directory = table->directory, *earlier; directory; directory = earlier) {
         earlier = directory->earlier;
-        allowance_give(&table->heap->allowance, directory_bytes(directory->depth));
+        heap_budget_give(&table->heap->budget, directory_bytes(directory->depth));
         free(directory);
     }
 }
@@ -92,7 +92,7 @@ static bool deepen(struct farpage_hash *table)
     directory->depth = old->depth + 1;
     for (uint64_t i = 0; i < UINT64_C(1) << directory->depth; i++)
         atomic_init(&directory->buckets[i], old->buckets[i / 2]);
-    allowance_force(&table->heap->allowance, directory_bytes(directory->depth));
+    heap_budget_force(&table->heap->budget, directory_bytes(directory->depth));
     table->directory = directory;
     return true;
 }

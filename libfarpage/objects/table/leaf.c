@@ -24,7 +24,7 @@ bool leaf_open_record(struct cipher *cipher, struct leaf leaf, struct leaf_span 
                   record);
 }
 
-int leaf_read(struct courier *courier, struct leaf leaf, uint8_t records[PAGE_BYTES],
+int leaf_read(struct fetch_context *fetcher, struct leaf leaf, uint8_t records[PAGE_BYTES],
               struct error *error)
 {
     union {
@@ -33,14 +33,14 @@ int leaf_read(struct courier *courier, struct leaf leaf, uint8_t records[PAGE_BY
     } page;
     if (leaf.slot == NO_SLOT)
         return 0;
-    int status = courier_read_pages(courier, &(struct errand){leaf.slot, 0, PAGE_BYTES, page.bytes},
-                                    1, error);
+    int status = fetch_context_read_pages(
+        fetcher, &(struct fetch_request){leaf.slot, 0, PAGE_BYTES, page.bytes}, 1, error);
     if (status < 0)
         return status;
     uint32_t bytes = 0;
     for (uint32_t i = 0; i < page.index.count; i++) {
         struct leaf_span span = leaf_index_span(&page.index, i);
-        if (!leaf_open_record(courier->cipher, leaf, span, page.bytes + span.offset,
+        if (!leaf_open_record(fetcher->cipher, leaf, span, page.bytes + span.offset,
                               records + bytes))
             return error_set(error, -EBADMSG,
                              "an entry fails its check in a page that passes its own");
@@ -49,18 +49,18 @@ int leaf_read(struct courier *courier, struct leaf leaf, uint8_t records[PAGE_BY
     return (int)bytes;
 }
 
-int leaf_write(struct shipper *shipper, const uint8_t *records, uint32_t bytes,
+int leaf_write(struct object_writer *object_writer, const uint8_t *records, uint32_t bytes,
                const uint16_t *fingerprints, struct leaf *leaf)
 {
     union {
         uint8_t bytes[PAGE_BYTES];
         struct leaf_index index;
     } page = {{0}};
-    *leaf = (struct leaf){NO_SLOT, ++shipper->serial};
+    *leaf = (struct leaf){NO_SLOT, ++object_writer->serial};
     if (bytes == 0)
         return 0;
 
-    struct cipher *cipher = shipper->courier->cipher;
+    struct cipher *cipher = object_writer->fetcher->cipher;
     uint32_t end = sizeof page.index;
     for (uint32_t at = 0, size; at < bytes; at += size, page.index.count++) {
         size = record_size(record_at(records, at));
@@ -71,5 +71,5 @@ int leaf_write(struct shipper *shipper, const uint8_t *records, uint32_t bytes,
     }
     struct tag tag = index_tag(cipher, *leaf, &page.index);
     memcpy(page.index.tag, tag.bytes, sizeof tag);
-    return shipper_put_verbatim(shipper, page.bytes, &leaf->slot);
+    return object_writer_put_verbatim(object_writer, page.bytes, &leaf->slot);
 }

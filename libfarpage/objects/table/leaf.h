@@ -24,9 +24,9 @@ bool leaf_open_record(struct cipher *cipher, struct leaf leaf, struct leaf_span 
                       const uint8_t *sealed, uint8_t *record);
 
 /* Puts all its records in a row, and returns how many bytes they take. */
-int leaf_read(struct courier *courier, struct leaf leaf, uint8_t records[PAGE_BYTES],
+int leaf_read(struct fetch_context *fetcher, struct leaf leaf, uint8_t records[PAGE_BYTES],
               struct error *error);
 
 /* There is a fingerprint for each record. No records make no leaf. */
-int leaf_write(struct shipper *shipper, const uint8_t *records, uint32_t bytes,
+int leaf_write(struct object_writer *object_writer, const uint8_t *records, uint32_t bytes,
                const uint16_t *fingerprints, struct leaf *leaf);

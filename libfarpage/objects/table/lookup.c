@@ -14,82 +14,82 @@ enum farpage_hash_way last_way(const struct farpage_heap *heap)
 /* The verdict stays open after wrong bytes, and when another name has the same fingerprint. */
 static void judge(struct cipher *cipher, struct lookup *lookup)
 {
-    const struct clipping *clipping = &lookup->clipping;
-    if (clipping->span.offset == 0 && clipping->span.length == sizeof clipping->index) {
-        if (leaf_index_find(&clipping->index, clipping->fingerprint).length == 0 &&
-            leaf_vouches_for(cipher, lookup->leaf, &clipping->index))
+    const struct leaf_excerpt *excerpt = &lookup->excerpt;
+    if (excerpt->span.offset == 0 && excerpt->span.length == sizeof excerpt->index) {
+        if (leaf_index_find(&excerpt->index, excerpt->fingerprint).length == 0 &&
+            leaf_vouches_for(cipher, lookup->leaf, &excerpt->index))
             lookup->verdict = VERDICT_ABSENT;
-    } else if (leaf_open_record(cipher, lookup->leaf, clipping->span, clipping->bytes,
+    } else if (leaf_open_record(cipher, lookup->leaf, excerpt->span, excerpt->bytes,
                                 lookup->found.bytes) &&
                records_share_name(&lookup->found.record, &lookup->name.record)) {
         lookup->verdict = VERDICT_FOUND;
     }
 }
 
-static void by_calls(struct courier *courier, enum farpage_hash_way way,
+static void by_calls(struct fetch_context *fetcher, enum farpage_hash_way way,
                      struct lookup *const *lookups, size_t count)
 {
-    struct heap_counters *counters = &courier->heap->counters;
-    struct clipping *clippings[LOOKUPS_AT_ONCE] = {0};
+    struct heap_counters *counters = &fetcher->heap->counters;
+    struct leaf_excerpt *leaf_excerpts[LOOKUPS_AT_ONCE] = {0};
     for (size_t i = 0; i < count; i++)
-        clippings[i] = &lookups[i]->clipping;
-    enquire(courier, way == FARPAGE_HASH_FETCHING, clippings, count);
+        leaf_excerpts[i] = &lookups[i]->excerpt;
+    remote_look_up(fetcher, way == FARPAGE_HASH_FETCHING, leaf_excerpts, count);
     for (size_t i = 0; i < count; i++) {
-        judge(courier->cipher, lookups[i]);
-        counters->bytes_fetched += clippings[i]->span.length;
-        counters->lookup_round_trips += clippings[i]->span.length > 0;
+        judge(fetcher->cipher, lookups[i]);
+        counters->bytes_fetched += leaf_excerpts[i]->span.length;
+        counters->lookup_round_trips += leaf_excerpts[i]->span.length > 0;
         counters->lookups[way] += lookups[i]->verdict != VERDICT_OPEN;
     }
 }
 
 /* Reads the span of each open lookup that has one. */
-static int read_spans(struct courier *courier, struct lookup *const *lookups, size_t count,
+static int read_spans(struct fetch_context *fetcher, struct lookup *const *lookups, size_t count,
                       struct error *error)
 {
-    struct errand errands[LOOKUPS_AT_ONCE];
+    struct fetch_request fetch_requests[LOOKUPS_AT_ONCE];
     size_t wanted = 0;
     for (size_t i = 0; i < count; i++) {
-        struct clipping *clipping = &lookups[i]->clipping;
-        if (lookups[i]->verdict == VERDICT_OPEN && clipping->span.length > 0)
-            errands[wanted++] = (struct errand){clipping->slot, clipping->span.offset,
-                                                clipping->span.length, clipping->bytes};
+        struct leaf_excerpt *excerpt = &lookups[i]->excerpt;
+        if (lookups[i]->verdict == VERDICT_OPEN && excerpt->span.length > 0)
+            fetch_requests[wanted++] = (struct fetch_request){excerpt->slot, excerpt->span.offset,
+                                                              excerpt->span.length, excerpt->bytes};
     }
-    courier->heap->counters.lookup_round_trips += wanted;
-    int status = courier_read_excerpts(courier, errands, wanted, error);
+    fetcher->heap->counters.lookup_round_trips += wanted;
+    int status = fetch_context_read_excerpts(fetcher, fetch_requests, wanted, error);
     for (size_t i = 0; status == 0 && i < count; i++)
         if (lookups[i]->verdict == VERDICT_OPEN)
-            judge(courier->cipher, lookups[i]);
+            judge(fetcher->cipher, lookups[i]);
     return status;
 }
 
-static int by_reads(struct courier *courier, struct lookup *const *lookups, size_t count,
+static int by_reads(struct fetch_context *fetcher, struct lookup *const *lookups, size_t count,
                     struct error *error)
 {
     uint64_t open = 0;
     for (size_t i = 0; i < count; i++) {
-        lookups[i]->clipping.span = (struct leaf_span){0, sizeof(struct leaf_index)};
+        lookups[i]->excerpt.span = (struct leaf_span){0, sizeof(struct leaf_index)};
         open += lookups[i]->verdict == VERDICT_OPEN;
     }
     if (open == 0)
         return 0;
-    courier->heap->counters.lookups[FARPAGE_HASH_ONE_SIDED] += open;
-    int status = read_spans(courier, lookups, count, error);
+    fetcher->heap->counters.lookups[FARPAGE_HASH_ONE_SIDED] += open;
+    int status = read_spans(fetcher, lookups, count, error);
     for (size_t i = 0; status == 0 && i < count; i++) {
-        struct clipping *clipping = &lookups[i]->clipping;
+        struct leaf_excerpt *excerpt = &lookups[i]->excerpt;
         if (lookups[i]->verdict == VERDICT_OPEN)
-            clipping->span = leaf_index_find(&clipping->index, clipping->fingerprint);
-        if (clipping->span.length > sizeof clipping->bytes)
-            clipping->span.length = 0;
+            excerpt->span = leaf_index_find(&excerpt->index, excerpt->fingerprint);
+        if (excerpt->span.length > sizeof excerpt->bytes)
+            excerpt->span.length = 0;
     }
-    return status < 0 ? status : read_spans(courier, lookups, count, error);
+    return status < 0 ? status : read_spans(fetcher, lookups, count, error);
 }
 
 /* The store checks the page, and rebuilds it if it is wrong. */
-static int by_whole_leaf(struct courier *courier, struct lookup *lookup, struct error *error)
+static int by_whole_leaf(struct fetch_context *fetcher, struct lookup *lookup, struct error *error)
 {
     uint8_t records[PAGE_BYTES];
-    courier->heap->counters.lookup_round_trips++;
-    int bytes = leaf_read(courier, lookup->leaf, records, error);
+    fetcher->heap->counters.lookup_round_trips++;
+    int bytes = leaf_read(fetcher, lookup->leaf, records, error);
     if (bytes < 0)
         return bytes;
     const struct record *record = records_find(records, (uint32_t)bytes, &lookup->name.record);
@@ -102,30 +102,30 @@ static int by_whole_leaf(struct courier *courier, struct lookup *lookup, struct 
 int look_up(struct farpage_hash *table, struct lookup *const *lookups, size_t count,
             struct error *error)
 {
-    struct courier *courier;
-    int status = courier_borrow(table->heap, &courier, error);
+    struct fetch_context *fetcher;
+    int status = fetch_context_borrow(table->heap, &fetcher, error);
     if (status < 0)
         return status;
     for (size_t i = 0; i < count; i++) {
         lookups[i]->verdict = VERDICT_OPEN;
-        lookups[i]->clipping.slot = lookups[i]->leaf.slot;
-        lookups[i]->clipping.fingerprint = lookups[i]->hash.fingerprint;
-        lookups[i]->clipping.span = (struct leaf_span){0};
+        lookups[i]->excerpt.slot = lookups[i]->leaf.slot;
+        lookups[i]->excerpt.fingerprint = lookups[i]->hash.fingerprint;
+        lookups[i]->excerpt.span = (struct leaf_span){0};
     }
 
     enum farpage_hash_way last = last_way(table->heap);
-    enum farpage_hash_way way = table->way ? table->way : way_choose(&courier->chooser, last);
+    enum farpage_hash_way way = table->way ? table->way : way_choose(&fetcher->chooser, last);
     uint64_t start = clock_now();
-    status = courier_prepare(courier, error);
+    status = fetch_context_prepare(fetcher, error);
     if (status == 0 && way != FARPAGE_HASH_ONE_SIDED)
-        by_calls(courier, way, lookups, count);
+        by_calls(fetcher, way, lookups, count);
     if (status == 0)
-        status = by_reads(courier, lookups, count, error);
+        status = by_reads(fetcher, lookups, count, error);
     for (size_t i = 0; status == 0 && i < count; i++)
         if (lookups[i]->verdict == VERDICT_OPEN)
-            status = by_whole_leaf(courier, lookups[i], error);
+            status = by_whole_leaf(fetcher, lookups[i], error);
     if (table->way == FARPAGE_HASH_AUTO)
-        way_note(&courier->chooser, last, (clock_now() - start) / max_u64(count, 1));
-    courier_return(courier);
+        way_note(&fetcher->chooser, last, (clock_now() - start) / max_u64(count, 1));
+    fetch_context_return(fetcher);
     return status;
 }

@@ -20,7 +20,7 @@ struct lookup {
     struct leaf leaf; /* The caller holds its slot. */
     enum verdict verdict;
     union record_room found;
-    struct clipping clipping;
+    struct leaf_excerpt excerpt;
 };
 
 /* Gives each its verdict. That a name is absent is checked as surely as a record is. */

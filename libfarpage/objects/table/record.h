@@ -14,9 +14,10 @@ enum {
     RECORD_HEAT = 3,
     RECORD_DIRTY = 4,
     RECORD_GONE = 8,     /* It hides the leaf's record until the leaf is rewritten. */
-    RECORD_SPILLED = 16, /* Its value is a struct spill. */
-    RECORD_CLEARED = 64, /* It is dirty, and the spill of the leaf's record is destroyed already. */
-    RECORD_DIGEST = 32,  /* Its key is too long to be its name, which is the key's SHA-256. */
+    RECORD_SPILLED = 16, /* Its value is a struct overflow. */
+    RECORD_CLEARED =
+        64, /* It is dirty, and the overflow of the leaf's record is destroyed already. */
+    RECORD_DIGEST = 32, /* Its key is too long to be its name, which is the key's SHA-256. */
 };
 
 /* The name and then the value follow. */
@@ -40,7 +41,7 @@ union record_room {
  * An object that holds the key, if the name does not, and then the value. It belongs to its record
  * while that is dirty, and from then on to the leaf.
  */
-struct spill {
+struct overflow {
     farpage_pointer object;
     uint64_t key_bytes;
     uint64_t value_bytes;
@@ -61,11 +62,11 @@ static inline const uint8_t *record_value(const struct record *record)
     return record->bytes + record->name_bytes;
 }
 
-static inline struct spill record_spill(const struct record *record)
+static inline struct overflow record_overflow(const struct record *record)
 {
-    struct spill spill;
-    memcpy(&spill, record_value(record), sizeof spill);
-    return spill;
+    struct overflow overflow;
+    memcpy(&overflow, record_value(record), sizeof overflow);
+    return overflow;
 }
 
 static inline bool records_share_name(const struct record *a, const struct record *b)

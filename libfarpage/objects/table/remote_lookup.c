@@ -15,126 +15,128 @@ enum {
     WAIT_TICK_MS = 10
 };
 
-struct question {
+struct query {
     struct rpc_call call;
     bool is_out;
-    struct clipping *clipping; /* NULL once nobody waits for it. */
+    struct leaf_excerpt *excerpt; /* NULL once nobody waits for it. */
     struct {
         uint32_t offset;
         uint8_t bytes[LONGEST_RECORD + LEAF_TAG_BYTES];
     } reply;
 };
 
-struct enquirer {
+struct lookup_connection {
     struct rpc_client *client;
     uint64_t failed_at;
     uint32_t out;
     bool is_late; /* It gets no more questions until it has answered those that it has. */
-    struct question questions[CALLS_IN_FLIGHT];
+    struct query queries[CALLS_IN_FLIGHT];
 };
 
-static void disconnect(struct enquirer *enquirer)
+static void disconnect(struct lookup_connection *connection)
 {
-    if (enquirer->client)
-        enquirer->client->operations->close(enquirer->client);
-    *enquirer = (struct enquirer){.failed_at = clock_now()};
+    if (connection->client)
+        connection->client->operations->close(connection->client);
+    *connection = (struct lookup_connection){.failed_at = clock_now()};
 }
 
-static void close_enquirer(struct enquirer *enquirer)
+static void close_lookup_connection(struct lookup_connection *connection)
 {
-    if (enquirer)
-        disconnect(enquirer);
-    free(enquirer);
+    if (connection)
+        disconnect(connection);
+    free(connection);
 }
 
-void enquirers_close(struct couriers *couriers)
+void lookup_connections_close(struct fetch_contexts *fetch_contexts)
 {
-    for (struct courier *courier = couriers->idle; courier; courier = courier->next) {
+    for (struct fetch_context *fetcher = fetch_contexts->idle; fetcher; fetcher = fetcher->next) {
         for (size_t i = 0; i < MAX_SERVERS; i++) {
-            close_enquirer(courier->enquirers[i][0]);
-            close_enquirer(courier->enquirers[i][1]);
+            close_lookup_connection(fetcher->lookup_connections[i][0]);
+            close_lookup_connection(fetcher->lookup_connections[i][1]);
         }
     }
 }
 
-static bool reap(struct enquirer *enquirer)
+static bool reap(struct lookup_connection *connection)
 {
     struct rpc_call *done = NULL;
     struct error error;
-    int count = enquirer->client->operations->reap(enquirer->client, &done, &error);
+    int count = connection->client->operations->reap(connection->client, &done, &error);
     if (count < 0) {
         log_line(LOG_DEBUG, "looking up by reads for now: %s", error.text);
-        disconnect(enquirer);
+        disconnect(connection);
         return true;
     }
     for (; done; done = done->next) {
-        struct question *question = done->owner;
-        uint32_t header = sizeof question->reply.offset;
-        if (question->clipping && done->status == WIRE_OK && done->reply_bytes > header) {
-            question->clipping->span =
-                (struct leaf_span){question->reply.offset, done->reply_bytes - header};
-            memcpy(question->clipping->bytes, question->reply.bytes, done->reply_bytes - header);
+        struct query *query = done->owner;
+        uint32_t header = sizeof query->reply.offset;
+        if (query->excerpt && done->status == WIRE_OK && done->reply_bytes > header) {
+            query->excerpt->span =
+                (struct leaf_span){query->reply.offset, done->reply_bytes - header};
+            memcpy(query->excerpt->bytes, query->reply.bytes, done->reply_bytes - header);
         }
-        question->is_out = false;
-        enquirer->out--;
+        query->is_out = false;
+        connection->out--;
     }
-    enquirer->is_late &= enquirer->out > 0;
+    connection->is_late &= connection->out > 0;
     return count > 0;
 }
 
-static struct enquirer *ready_enquirer(struct courier *courier, uint32_t server, bool over_rdma)
+static struct lookup_connection *ready_lookup_connection(struct fetch_context *fetcher,
+                                                         uint32_t server, bool over_rdma)
 {
-    struct enquirer **kept = &courier->enquirers[server][over_rdma];
+    struct lookup_connection **kept = &fetcher->lookup_connections[server][over_rdma];
     if (!*kept && !(*kept = calloc(1, sizeof **kept)))
         return NULL;
-    struct enquirer *enquirer = *kept;
-    if (enquirer->is_late)
-        reap(enquirer);
-    if (!enquirer->client && clock_now() - enquirer->failed_at >= REOPEN_AFTER) {
-        const struct peer *peer = store_server_peer(courier->heap->store, server);
+    struct lookup_connection *connection = *kept;
+    if (connection->is_late)
+        reap(connection);
+    if (!connection->client && clock_now() - connection->failed_at >= REOPEN_AFTER) {
+        const struct peer *peer = store_server_peer(fetcher->heap->store, server);
         struct error error;
-        if ((over_rdma ? rpc_open_rdma(peer, REPLY_ADAPTIVE, &enquirer->client, &error)
-                       : rpc_open_tcp(peer, &enquirer->client, &error)) < 0) {
+        if ((over_rdma ? rpc_open_rdma(peer, REPLY_ADAPTIVE, &connection->client, &error)
+                       : rpc_open_tcp(peer, &connection->client, &error)) < 0) {
             log_line(LOG_INFO, "looking up by reads for now: %s", error.text);
-            disconnect(enquirer);
+            disconnect(connection);
         }
     }
-    return enquirer->client && !enquirer->is_late ? enquirer : NULL;
+    return connection->client && !connection->is_late ? connection : NULL;
 }
 
-static void ask(struct enquirer *enquirer, struct whereabouts where, struct clipping *clipping)
+static void ask(struct lookup_connection *connection, struct remote_location where,
+                struct leaf_excerpt *excerpt)
 {
-    struct question *question = enquirer->questions;
-    while (question->is_out)
-        question++;
-    struct look_up_request request = {where.slab, where.offset, clipping->fingerprint};
-    question->is_out = true;
-    question->clipping = clipping;
-    question->call = (struct rpc_call){.procedure = PROCEDURE_LOOK_UP,
-                                       .request = &request,
-                                       .request_bytes = sizeof request,
-                                       .reply = &question->reply,
-                                       .reply_capacity = sizeof question->reply.offset +
-                                                         sizeof question->reply.bytes,
-                                       .expects_long_reply = true,
-                                       .owner = question};
-    enquirer->client->operations->start(enquirer->client, &question->call);
-    enquirer->out++;
+    struct query *query = connection->queries;
+    while (query->is_out)
+        query++;
+    struct look_up_request request = {where.slab, where.offset, excerpt->fingerprint};
+    query->is_out = true;
+    query->excerpt = excerpt;
+    query->call =
+        (struct rpc_call){.procedure = PROCEDURE_LOOK_UP,
+                          .request = &request,
+                          .request_bytes = sizeof request,
+                          .reply = &query->reply,
+                          .reply_capacity = sizeof query->reply.offset + sizeof query->reply.bytes,
+                          .expects_long_reply = true,
+                          .owner = query};
+    connection->client->operations->start(connection->client, &query->call);
+    connection->out++;
 }
 
-static bool is_awaited(const struct enquirer *enquirer)
+static bool is_awaited(const struct lookup_connection *connection)
 {
-    return enquirer && enquirer->out > 0 && !enquirer->is_late;
+    return connection && connection->out > 0 && !connection->is_late;
 }
 
-static void stop_waiting_for(struct enquirer *enquirer)
+static void stop_waiting_for(struct lookup_connection *connection)
 {
-    enquirer->is_late = true;
+    connection->is_late = true;
     for (size_t i = 0; i < CALLS_IN_FLIGHT; i++)
-        enquirer->questions[i].clipping = NULL;
+        connection->queries[i].excerpt = NULL;
 }
 
-static void sleep_on(struct enquirer *const *awaited, nfds_t count)
+static void sleep_on(struct lookup_connection *const *awaited, nfds_t count)
 {
     struct pollfd watched[MAX_SERVERS];
     for (nfds_t i = 0; i < count; i++) {
@@ -147,43 +149,43 @@ static void sleep_on(struct enquirer *const *awaited, nfds_t count)
 }
 
 /* Returns when some question is answered or given up. False: none was out. */
-static bool await_any(struct courier *courier, bool over_rdma)
+static bool await_any(struct fetch_context *fetcher, bool over_rdma)
 {
-    struct enquirer *awaited[MAX_SERVERS];
+    struct lookup_connection *awaited[MAX_SERVERS];
     nfds_t count = 0;
-    for (uint32_t i = 0; i < store_server_count(courier->heap->store); i++)
-        if (is_awaited(courier->enquirers[i][over_rdma]))
-            awaited[count++] = courier->enquirers[i][over_rdma];
+    for (uint32_t i = 0; i < store_server_count(fetcher->heap->store); i++)
+        if (is_awaited(fetcher->lookup_connections[i][over_rdma]))
+            awaited[count++] = fetcher->lookup_connections[i][over_rdma];
 
-    idle_note_work(&courier->idle);
+    idle_note_work(&fetcher->idle);
     for (uint64_t start = clock_now(); count > 0;) {
         bool is_too_long = clock_now() - start > LONGEST_WAIT;
-        bool has_news = false;
+        bool has_replies = false;
         for (nfds_t i = 0; i < count; i++)
-            has_news |= reap(awaited[i]);
-        for (nfds_t i = 0; i < count && is_too_long && !has_news; i++)
+            has_replies |= reap(awaited[i]);
+        for (nfds_t i = 0; i < count && is_too_long && !has_replies; i++)
             stop_waiting_for(awaited[i]);
-        if (has_news || is_too_long)
+        if (has_replies || is_too_long)
             return true;
-        if (!idle_keep_polling(&courier->idle))
+        if (!idle_keep_polling(&fetcher->idle))
             sleep_on(awaited, count);
     }
     return false;
 }
 
-void enquire(struct courier *courier, bool over_rdma, struct clipping *const *clippings,
-             size_t count)
+void remote_look_up(struct fetch_context *fetcher, bool over_rdma,
+                    struct leaf_excerpt *const *leaf_excerpts, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        struct whereabouts where;
-        struct enquirer *enquirer = NULL;
-        if (reader_locate(courier->reader, clippings[i]->slot, &where))
-            while ((enquirer = ready_enquirer(courier, where.server, over_rdma)) &&
-                   enquirer->out == CALLS_IN_FLIGHT)
-                await_any(courier, over_rdma);
-        if (enquirer)
-            ask(enquirer, where, clippings[i]);
+        struct remote_location where;
+        struct lookup_connection *connection = NULL;
+        if (reader_locate(fetcher->reader, leaf_excerpts[i]->slot, &where))
+            while ((connection = ready_lookup_connection(fetcher, where.server, over_rdma)) &&
+                   connection->out == CALLS_IN_FLIGHT)
+                await_any(fetcher, over_rdma);
+        if (connection)
+            ask(connection, where, leaf_excerpts[i]);
     }
-    while (await_any(courier, over_rdma))
+    while (await_any(fetcher, over_rdma))
         continue;
 }

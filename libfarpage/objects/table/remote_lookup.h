@@ -7,11 +7,11 @@
 #include "objects/table/record.h"
 #include "store/store.h"
 
-/* A courier's connection for calls to one server. */
-struct enquirer;
+/* A fetch context's connection for calls to one server. */
+struct lookup_connection;
 
 /* Part of a leaf, as a server gave it. Nothing has checked it. */
-struct clipping {
+struct leaf_excerpt {
     slot_id slot;
     uint16_t fingerprint;
     struct leaf_span span; /* The length is 0 if there is none. */
@@ -21,9 +21,9 @@ struct clipping {
     };
 };
 
-/* The caller has filled in the first two fields of each, and the courier has a reader. */
-void enquire(struct courier *courier, bool over_rdma, struct clipping *const *clippings,
-             size_t count);
+/* The caller has filled in the first two fields of each, and the fetch context has a reader. */
+void remote_look_up(struct fetch_context *fetcher, bool over_rdma,
+                    struct leaf_excerpt *const *leaf_excerpts, size_t count);
 
 /* None may be borrowed. */
-void enquirers_close(struct couriers *couriers);
+void lookup_connections_close(struct fetch_contexts *fetch_contexts);

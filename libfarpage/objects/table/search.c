@@ -50,7 +50,7 @@ bool search_finish(struct farpage_hash *table, struct lookup *lookup, struct buc
     }
     /* It comes in cold, so a key that is read once leaves at the hand's first pass. */
     *record = lookup->verdict == VERDICT_FOUND ? &lookup->found.record : NULL;
-    if (*record && allowance_try_take(&table->heap->allowance, 0, USE_NEW_DATA))
+    if (*record && heap_budget_try_take(&table->heap->budget, 0, USE_NEW_DATA))
         bucket_replace(table->heap, *bucket, NULL, *record);
     return true;
 }

@@ -35,30 +35,30 @@ int farpage_hash_create(farpage_heap *heap, enum farpage_hash_way way, farpage_h
     return 0;
 }
 
-static void destroy_spill(struct farpage_heap *heap, const struct record *record)
+static void destroy_overflow(struct farpage_heap *heap, const struct record *record)
 {
     struct error ignored;
     if (record->flags & RECORD_SPILLED)
-        object_destroy(heap, record_spill(record).object, &ignored);
+        object_destroy(heap, record_overflow(record).object, &ignored);
 }
 
 /* Those of a leaf that cannot be read stay until the heap is closed. */
-static void destroy_spills(struct farpage_hash *table, struct courier *courier,
-                           const struct bucket *bucket)
+static void destroy_overflows(struct farpage_hash *table, struct fetch_context *fetcher,
+                              const struct bucket *bucket)
 {
     uint8_t stored[PAGE_BYTES];
     struct error ignored;
-    int bytes = leaf_read(courier, bucket->leaf, stored, &ignored);
+    int bytes = leaf_read(fetcher, bucket->leaf, stored, &ignored);
     for (uint32_t at = 0; (int)at < bytes; at += record_size(record_at(stored, at))) {
         const struct record *record = record_at(stored, at);
         const struct record *cached = records_find(bucket->cache, bucket->cache_bytes, record);
         if (bucket_covers(bucket, table_hash(table, record).position) &&
             !(cached && (cached->flags & RECORD_CLEARED)))
-            destroy_spill(table->heap, record);
+            destroy_overflow(table->heap, record);
     }
     for (uint32_t at = 0; at < bucket->cache_bytes; at += record_size(record_at(bucket->cache, at)))
         if (record_at(bucket->cache, at)->flags & RECORD_DIRTY)
-            destroy_spill(table->heap, record_at(bucket->cache, at));
+            destroy_overflow(table->heap, record_at(bucket->cache, at));
 }
 
 void farpage_hash_destroy(farpage_hash *table)
@@ -69,45 +69,46 @@ void farpage_hash_destroy(farpage_hash *table)
     LIST_REMOVE(table, link);
     pthread_mutex_unlock(&table->heap->tables_lock);
 
-    struct courier *courier;
+    struct fetch_context *fetcher;
     struct error ignored;
-    if (table->has_spilled && courier_borrow(table->heap, &courier, &ignored) == 0) {
-        /* A courier without a reader has just waited in vain, and would for each leaf. */
-        courier_prepare(courier, &ignored);
-        for (uint64_t at = 0; at < HASH_SPACE && courier->reader;
+    if (table->has_overflows && fetch_context_borrow(table->heap, &fetcher, &ignored) == 0) {
+        /* A fetch context without a reader has just waited in vain, and would for each leaf. */
+        fetch_context_prepare(fetcher, &ignored);
+        for (uint64_t at = 0; at < HASH_SPACE && fetcher->reader;
              at = bucket_end(directory_peek(table, at)))
-            destroy_spills(table, courier, directory_peek(table, at));
-        courier_return(courier);
+            destroy_overflows(table, fetcher, directory_peek(table, at));
+        fetch_context_return(fetcher);
     }
     directory_destroy(table);
     free(table);
 }
 
-static int spill_value(struct farpage_hash *table, struct record *record, const void *key,
-                       size_t key_bytes, const void *value, size_t value_bytes, struct error *error)
+static int overflow_value(struct farpage_hash *table, struct record *record, const void *key,
+                          size_t key_bytes, const void *value, size_t value_bytes,
+                          struct error *error)
 {
-    struct spill spill = {.key_bytes = record->flags & RECORD_DIGEST ? key_bytes : 0,
-                          .value_bytes = value_bytes};
-    uint64_t bytes = spill.key_bytes + value_bytes;
-    int status =
-        object_create(table->heap, bytes < value_bytes ? UINT64_MAX : bytes, &spill.object, error);
+    struct overflow overflow = {.key_bytes = record->flags & RECORD_DIGEST ? key_bytes : 0,
+                                .value_bytes = value_bytes};
+    uint64_t bytes = overflow.key_bytes + value_bytes;
+    int status = object_create(table->heap, bytes < value_bytes ? UINT64_MAX : bytes,
+                               &overflow.object, error);
     if (status < 0)
         return status;
-    table->has_spilled = true;
+    table->has_overflows = true;
     record->flags |= RECORD_SPILLED;
-    record->value_bytes = sizeof spill;
-    memcpy(record->bytes + record->name_bytes, &spill, sizeof spill);
-    if (spill.key_bytes > 0)
-        status = object_copy_in(table->heap, spill.object, 0, key, spill.key_bytes, error);
+    record->value_bytes = sizeof overflow;
+    memcpy(record->bytes + record->name_bytes, &overflow, sizeof overflow);
+    if (overflow.key_bytes > 0)
+        status = object_copy_in(table->heap, overflow.object, 0, key, overflow.key_bytes, error);
     if (status == 0 && value_bytes > 0)
-        status =
-            object_copy_in(table->heap, spill.object, spill.key_bytes, value, value_bytes, error);
+        status = object_copy_in(table->heap, overflow.object, overflow.key_bytes, value,
+                                value_bytes, error);
     return status;
 }
 
 /*
- * `present` is the name's record, if that is known. Its spill goes at once, because in a full store
- * the leaf cannot be rewritten until there is room. It unlocks the bucket.
+ * `present` is the name's record, if that is known. Its overflow goes at once, because in a full
+ * store the leaf cannot be rewritten until there is room. It unlocks the bucket.
  */
 static int overwrite(struct farpage_hash *table, struct bucket *bucket,
                      const struct record *present, struct record *record, struct error *error)
@@ -127,7 +128,7 @@ static int overwrite(struct farpage_hash *table, struct bucket *bucket,
 
     bool is_replaced = bucket_replace(table->heap, bucket, cached, record);
     if (is_replaced)
-        destroy_spill(table->heap, &old.record);
+        destroy_overflow(table->heap, &old.record);
     /* Keeps searches short. A bucket that cannot split now does when it is written. */
     if (!leaf_would_hold(bucket->cache_count, bucket->cache_bytes))
         directory_split(table, bucket);
@@ -146,18 +147,18 @@ int farpage_hash_put(farpage_hash *table, const void *key, size_t key_bytes, con
         return status;
     name_key(key, key_bytes, record);
     if ((record->flags & RECORD_DIGEST) || value_bytes > LONGEST_INLINE_VALUE) {
-        status = spill_value(table, record, key, key_bytes, value, value_bytes, error);
+        status = overflow_value(table, record, key, key_bytes, value, value_bytes, error);
     } else if (value_bytes > 0) {
         record->value_bytes = (uint8_t)value_bytes;
         memcpy(record->bytes + record->name_bytes, value, value_bytes);
     }
     if (status == 0)
-        status = allowance_take(&table->heap->allowance, 0, USE_NEW_DATA, error);
+        status = heap_budget_take(&table->heap->budget, 0, USE_NEW_DATA, error);
     if (status == 0)
         status = overwrite(table, directory_lock(table, table_hash(table, record).position), NULL,
                            record, error);
     if (status < 0)
-        destroy_spill(table->heap, record);
+        destroy_overflow(table->heap, record);
     return status;
 }
 
@@ -179,7 +180,7 @@ int farpage_hash_delete(farpage_hash *table, const void *key, size_t key_bytes)
         return status;
     name_key(key, key_bytes, &lookup.name.record);
     /* It may use the room that puts leave, since deleting is the way out of a full store. */
-    status = allowance_take(&table->heap->allowance, 0, USE_COPY, error);
+    status = heap_budget_take(&table->heap->budget, 0, USE_COPY, error);
     if (status == 0)
         status = search(table, &lookup, &bucket, &record, error);
     if (status != 0)
@@ -192,13 +193,13 @@ int farpage_hash_delete(farpage_hash *table, const void *key, size_t key_bytes)
     return overwrite(table, bucket, record, &lookup.name.record, error);
 }
 
-/* It unlocks the bucket, which keeps a spill alive until then. */
+/* It unlocks the bucket, which keeps an overflow alive until then. */
 static int answer(struct farpage_hash *table, struct bucket *bucket, const struct record *record,
                   farpage_hash_query *query, struct error *error)
 {
     bool is_spilled = record && (record->flags & RECORD_SPILLED);
-    struct spill spill = is_spilled ? record_spill(record) : (struct spill){0};
-    query->value_bytes = is_spilled ? spill.value_bytes : record ? record->value_bytes : 0;
+    struct overflow overflow = is_spilled ? record_overflow(record) : (struct overflow){0};
+    query->value_bytes = is_spilled ? overflow.value_bytes : record ? record->value_bytes : 0;
     query->status = 0;
     int status = 0;
     if (!record)
@@ -207,8 +208,8 @@ static int answer(struct farpage_hash *table, struct bucket *bucket, const struc
         query->status = error_set(error, -ERANGE, "the value has %zu bytes, and the buffer %zu",
                                   query->value_bytes, query->capacity);
     else if (query->value_bytes > 0 && is_spilled)
-        status = object_copy_out(table->heap, spill.object, spill.key_bytes, query->value,
-                                 spill.value_bytes, error);
+        status = object_copy_out(table->heap, overflow.object, overflow.key_bytes, query->value,
+                                 overflow.value_bytes, error);
     else if (query->value_bytes > 0)
         memcpy(query->value, record_value(record), record->value_bytes);
     pthread_mutex_unlock(&bucket->lock);

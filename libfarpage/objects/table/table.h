@@ -37,7 +37,7 @@ struct farpage_hash {
     uint8_t hash_key[crypto_shorthash_KEYBYTES];
     struct directory *_Atomic directory;
     pthread_mutex_t directory_lock; /* For changing it. It comes after a bucket's. */
-    atomic_bool has_spilled;
+    atomic_bool has_overflows;
     LIST_ENTRY(farpage_hash) link;
 };
 
@@ -68,7 +68,7 @@ struct bucket *directory_lock(const struct farpage_hash *table, uint64_t positio
 /* The bucket keeps the lower half. False: out of memory. */
 bool directory_split(struct farpage_hash *table, struct bucket *bucket);
 
-/* bucket.c. These keep the allowance, and never wait. False: out of memory, and nothing changed. */
+/* bucket.c. These keep the budget, and never wait. False: out of memory, and nothing changed. */
 bool bucket_replace(struct farpage_heap *heap, struct bucket *bucket, struct record *old,
                     const struct record *record);
 bool bucket_resize(struct farpage_heap *heap, struct bucket *bucket, uint32_t bytes);
@@ -80,5 +80,5 @@ void bucket_merge(const struct farpage_hash *table, const struct bucket *bucket,
                   void *context);
 
 /* table_sweep.c. Cools the buckets that start in a range, and sends their cold records off. */
-void table_sweep(struct farpage_hash *table, struct shipper *shipper, uint64_t start, uint64_t end,
-                 bool ruthless);
+void table_sweep(struct farpage_hash *table, struct object_writer *object_writer, uint64_t start,
+                 uint64_t end, bool forced);

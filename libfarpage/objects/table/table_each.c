@@ -20,12 +20,12 @@ static int copy_bucket(struct farpage_hash *table, const struct bucket *bucket, 
                        struct error *error)
 {
     uint8_t stored[PAGE_BYTES];
-    struct courier *courier;
-    int status = courier_borrow(table->heap, &courier, error);
+    struct fetch_context *fetcher;
+    int status = fetch_context_borrow(table->heap, &fetcher, error);
     if (status < 0)
         return status;
-    int stored_bytes = leaf_read(courier, bucket->leaf, stored, error);
-    courier_return(courier);
+    int stored_bytes = leaf_read(fetcher, bucket->leaf, stored, error);
+    fetch_context_return(fetcher);
     if (stored_bytes < 0)
         return stored_bytes;
     copy->records = malloc(bucket->cache_bytes + PAGE_BYTES);
@@ -41,9 +41,9 @@ static int visit_inline(const struct record *record, farpage_hash_visitor *visit
                    context);
 }
 
-/* The copy's spill may have been replaced since, so the name is searched for again. */
-static int visit_spilled(struct farpage_hash *table, const struct record *named,
-                         farpage_hash_visitor *visitor, void *context, struct error *error)
+/* The copy's overflow may have been replaced since, so the name is searched for again. */
+static int visit_overflowed(struct farpage_hash *table, const struct record *named,
+                            farpage_hash_visitor *visitor, void *context, struct error *error)
 {
     struct lookup lookup;
     struct bucket *bucket;
@@ -59,16 +59,16 @@ static int visit_spilled(struct farpage_hash *table, const struct record *named,
         return record ? visit_inline(&lookup.name.record, visitor, context) : 0;
     }
 
-    struct spill spill = record_spill(record);
-    uint8_t *bytes = malloc(spill.key_bytes + spill.value_bytes);
-    status = bytes ? object_copy_out(table->heap, spill.object, 0, bytes,
-                                     spill.key_bytes + spill.value_bytes, error)
+    struct overflow overflow = record_overflow(record);
+    uint8_t *bytes = malloc(overflow.key_bytes + overflow.value_bytes);
+    status = bytes ? object_copy_out(table->heap, overflow.object, 0, bytes,
+                                     overflow.key_bytes + overflow.value_bytes, error)
                    : out_of_memory(error);
     pthread_mutex_unlock(&bucket->lock);
     if (status == 0)
-        status = visitor(spill.key_bytes ? bytes : named->bytes,
-                         spill.key_bytes ? spill.key_bytes : named->name_bytes,
-                         bytes + spill.key_bytes, spill.value_bytes, context);
+        status = visitor(overflow.key_bytes ? bytes : named->bytes,
+                         overflow.key_bytes ? overflow.key_bytes : named->name_bytes,
+                         bytes + overflow.key_bytes, overflow.value_bytes, context);
     free(bytes);
     return status;
 }
@@ -88,7 +88,7 @@ int farpage_hash_each(farpage_hash *table, farpage_hash_visitor *visitor, void *
              at += record_size(record_at(copy.records, at))) {
             const struct record *record = record_at(copy.records, at);
             status = record->flags & RECORD_SPILLED
-                         ? visit_spilled(table, record, visitor, context, error)
+                         ? visit_overflowed(table, record, visitor, context, error)
                          : visit_inline(record, visitor, context);
         }
         free(copy.records);

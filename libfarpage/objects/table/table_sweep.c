@@ -20,8 +20,8 @@ static void add_to_draft(const struct record *record, struct hash hash, void *co
     draft->bytes += record_size(record);
 }
 
-static void destroy_replaced_spills(struct farpage_heap *heap, const struct bucket *bucket,
-                                    const uint8_t *stored, uint32_t stored_bytes)
+static void destroy_replaced_overflows(struct farpage_heap *heap, const struct bucket *bucket,
+                                       const uint8_t *stored, uint32_t stored_bytes)
 {
     struct error ignored;
     for (uint32_t at = 0; at < stored_bytes; at += record_size(record_at(stored, at))) {
@@ -30,17 +30,19 @@ static void destroy_replaced_spills(struct farpage_heap *heap, const struct buck
                                           ? records_find(bucket->cache, bucket->cache_bytes, old)
                                           : NULL;
         if (cached && (cached->flags & (RECORD_DIRTY | RECORD_CLEARED)) == RECORD_DIRTY)
-            object_destroy(heap, record_spill(old).object, &ignored);
+            object_destroy(heap, record_overflow(old).object, &ignored);
     }
 }
 
 /* Afterwards the leaf says all that the cache does. */
-static bool write_back(struct farpage_hash *table, struct shipper *shipper, struct bucket *bucket)
+static bool write_back(struct farpage_hash *table, struct object_writer *object_writer,
+                       struct bucket *bucket)
 {
     uint8_t stored[PAGE_BYTES];
-    int stored_bytes = leaf_read(shipper->courier, bucket->leaf, stored, &shipper->error);
+    int stored_bytes =
+        leaf_read(object_writer->fetcher, bucket->leaf, stored, &object_writer->error);
     if (stored_bytes < 0)
-        return !shipper_fail(shipper, stored_bytes);
+        return !object_writer_fail(object_writer, stored_bytes);
 
     struct draft_leaf draft;
     for (;;) {
@@ -49,42 +51,42 @@ static bool write_back(struct farpage_hash *table, struct shipper *shipper, stru
         if (leaf_would_hold(draft.count, draft.bytes))
             break;
         if (!directory_split(table, bucket))
-            return !shipper_fail(shipper, out_of_memory(&shipper->error));
+            return !object_writer_fail(object_writer, out_of_memory(&object_writer->error));
     }
 
     struct leaf leaf;
-    if (leaf_write(shipper, draft.records, draft.bytes, draft.fingerprints, &leaf) < 0)
+    if (leaf_write(object_writer, draft.records, draft.bytes, draft.fingerprints, &leaf) < 0)
         return false;
-    destroy_replaced_spills(table->heap, bucket, stored, (uint32_t)stored_bytes);
+    destroy_replaced_overflows(table->heap, bucket, stored, (uint32_t)stored_bytes);
     store_release(table->heap->store, bucket->leaf.slot);
     bucket->leaf = leaf;
     return true;
 }
 
-static bool is_cold(const struct record *record, bool ruthless)
+static bool is_cold(const struct record *record, bool forced)
 {
-    return ruthless || !(record->flags & RECORD_HEAT);
+    return forced || !(record->flags & RECORD_HEAT);
 }
 
-static bool has_cold_dirt(const struct bucket *bucket, bool ruthless)
+static bool has_cold_dirt(const struct bucket *bucket, bool forced)
 {
     for (uint32_t at = 0; at < bucket->cache_bytes;
          at += record_size(record_at(bucket->cache, at))) {
         const struct record *record = record_at(bucket->cache, at);
-        if ((record->flags & RECORD_DIRTY) && is_cold(record, ruthless))
+        if ((record->flags & RECORD_DIRTY) && is_cold(record, forced))
             return true;
     }
     return false;
 }
 
-static void sweep_bucket(struct farpage_hash *table, struct shipper *shipper, struct bucket *bucket,
-                         bool ruthless)
+static void sweep_bucket(struct farpage_hash *table, struct object_writer *object_writer,
+                         struct bucket *bucket, bool forced)
 {
     /* A leaf that cannot be read back is no reason to let go of its records. */
-    if (bucket->cache_bytes == 0 || !writer_can_read(shipper->writer, bucket->leaf.slot))
+    if (bucket->cache_bytes == 0 || !writer_can_read(object_writer->writer, bucket->leaf.slot))
         return;
-    bool is_written =
-        !shipper->failure && has_cold_dirt(bucket, ruthless) && write_back(table, shipper, bucket);
+    bool is_written = !object_writer->failure && has_cold_dirt(bucket, forced) &&
+                      write_back(table, object_writer, bucket);
 
     uint32_t kept = 0;
     for (uint32_t at = 0, size; at < bucket->cache_bytes; at += size) {
@@ -93,7 +95,7 @@ static void sweep_bucket(struct farpage_hash *table, struct shipper *shipper, st
         if (is_written)
             record->flags &= (uint8_t) ~(RECORD_DIRTY | RECORD_CLEARED);
         if (!(record->flags & RECORD_DIRTY) &&
-            (is_cold(record, ruthless) || (record->flags & RECORD_GONE))) {
+            (is_cold(record, forced) || (record->flags & RECORD_GONE))) {
             bucket->cache_count--;
             continue;
         }
@@ -101,12 +103,12 @@ static void sweep_bucket(struct farpage_hash *table, struct shipper *shipper, st
         memmove(bucket->cache + kept, record, size);
         kept += size;
     }
-    shipper->freed_bytes += bucket->cache_bytes - kept;
+    object_writer->freed_bytes += bucket->cache_bytes - kept;
     bucket_resize(table->heap, bucket, kept);
 }
 
-void table_sweep(struct farpage_hash *table, struct shipper *shipper, uint64_t start, uint64_t end,
-                 bool ruthless)
+void table_sweep(struct farpage_hash *table, struct object_writer *object_writer, uint64_t start,
+                 uint64_t end, bool forced)
 {
     for (uint64_t position = start; position < end;) {
         struct bucket *bucket = directory_peek(table, position);
@@ -115,7 +117,7 @@ void table_sweep(struct farpage_hash *table, struct shipper *shipper, uint64_t s
             continue;
         }
         if (bucket->start == position)
-            sweep_bucket(table, shipper, bucket, ruthless);
+            sweep_bucket(table, object_writer, bucket, forced);
         position = max_u64(position, bucket_end(bucket));
         pthread_mutex_unlock(&bucket->lock);
     }

@@ -89,7 +89,7 @@ static void plan_fence(struct space *space, const struct mappings *mappings)
     range_set_add(&space->unfenced, ALL_ADDRESSES);
     mappings_exclude(mappings, 0, MAPPING_ANONYMOUS, &space->unfenced);
     mappings_exclude(mappings, MAPPING_SPECIAL, 0, &space->unfenced);
-    range_set_remove(&space->unfenced, space_window(space));
+    range_set_remove(&space->unfenced, space_agent_area(space));
 }
 
 /*
@@ -106,7 +106,7 @@ void arming_find_fenced(struct space *space, const struct mappings *mappings,
     range_set_add(fenced, ALL_ADDRESSES);
     mappings_exclude(mappings, MAPPING_SPECIAL, 0, fenced);
     range_set_remove_all(fenced, &space->dontfork);
-    range_set_remove(fenced, space_window(space));
+    range_set_remove(fenced, space_agent_area(space));
 }
 
 void arming_give_up(struct space *space)
@@ -207,7 +207,7 @@ static struct range_set find_registered(const struct space *space)
 {
     struct range_set registered = range_set_on_heap();
     mappings_scan(space->process.pagemap, ALL_ADDRESSES, SCAN_REGISTERED, &registered);
-    range_set_remove(&registered, space_window(space));
+    range_set_remove(&registered, space_agent_area(space));
     return registered;
 }
 

@@ -222,15 +222,16 @@ bool eviction_has_retries(struct space *space, uint64_t now)
 void eviction_start(struct space *space)
 {
     struct eviction *eviction = &space->eviction;
-    struct pace pace = space_pace(space);
+    struct policy_clock policy_clock = space_policy_clock(space);
     /* They take turns with other pages, which make room for sure. */
-    eviction->retrying = eviction->retries_due > 0 &&
-                         (!eviction->retrying || replacement_coldness(&space->resident, pace) < 0);
+    eviction->retrying =
+        eviction->retries_due > 0 &&
+        (!eviction->retrying || replacement_coldness(&space->resident, policy_clock) < 0);
     uint64_t address;
     struct page *page;
     while (eviction->count < space->pager->order_pages &&
            (page = eviction->retrying ? pick_kept(space, &address)
-                                      : replacement_pick(&space->resident, pace, &address)))
+                                      : replacement_pick(&space->resident, policy_clock, &address)))
         add_victim(space, address, page);
     order_victims(space, ORDER_MOVE);
 }

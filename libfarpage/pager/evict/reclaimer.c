@@ -42,7 +42,7 @@ struct reclaimer {
     struct writer *writer;
     pthread_t thread;
     bool started;
-    struct bell bell;
+    struct wakeup wakeup;
     _Atomic bool idle;
     bool reclaiming;
     bool warned_of_overdraft;
@@ -70,7 +70,7 @@ int reclaimer_open(struct pager *pager, struct reclaimer **opened, struct error 
 {
     struct reclaimer *reclaimer = must_have(calloc(1, sizeof *reclaimer));
     reclaimer->pager = pager;
-    int status = bell_open(&reclaimer->bell, error);
+    int status = wakeup_open(&reclaimer->wakeup, error);
     if (status == 0)
         status = writer_open(pager->store, &reclaimer->writer, error);
     if (status < 0)
@@ -87,7 +87,7 @@ void reclaimer_close(struct reclaimer *reclaimer)
         pthread_join(reclaimer->thread, NULL);
     if (reclaimer->writer)
         writer_close(reclaimer->writer);
-    bell_close(&reclaimer->bell);
+    wakeup_close(&reclaimer->wakeup);
     free(reclaimer);
 }
 
@@ -99,21 +99,21 @@ uint64_t reclaimer_footprint(const struct reclaimer *reclaimer)
 void reclaimer_watch(struct reclaimer *reclaimer, struct space *space)
 {
     struct epoll_event event = {.events = EPOLLIN, .data.ptr = space};
-    if (epoll_ctl(reclaimer->bell.epoll, EPOLL_CTL_ADD, space->process.socket, &event) != 0)
+    if (epoll_ctl(reclaimer->wakeup.epoll, EPOLL_CTL_ADD, space->process.socket, &event) != 0)
         stop_job("cannot watch an agent: %s", strerror(errno));
     reclaimer_wake(reclaimer);
 }
 
 void reclaimer_wake(struct reclaimer *reclaimer)
 {
-    bell_ring(&reclaimer->bell);
+    wakeup_send(&reclaimer->wakeup);
 }
 
 /* A job that fits is left alone right up to its budget. */
 static bool is_short(const struct pager *pager, enum watermark watermark, int64_t on_its_way)
 {
-    uint64_t headway = headway_for((uint64_t)pager->budget.limit);
-    uint64_t level = headway + (watermark == STOP_AT ? pager->order_pages : 0);
+    uint64_t free_reserve = free_reserve_for((uint64_t)pager->budget.limit);
+    uint64_t level = free_reserve + (watermark == STOP_AT ? pager->order_pages : 0);
     int64_t wanted = pager->budget.paging ? (int64_t)level : 0;
     return budget_room(&pager->budget) + on_its_way < wanted;
 }
@@ -129,18 +129,18 @@ void reclaimer_wake_if_short(struct reclaimer *reclaimer)
 static void hear_agents(struct reclaimer *reclaimer)
 {
     struct epoll_event events[EVENTS_AT_ONCE];
-    int count = epoll_wait(reclaimer->bell.epoll, events, EVENTS_AT_ONCE, 0);
+    int count = epoll_wait(reclaimer->wakeup.epoll, events, EVENTS_AT_ONCE, 0);
     for (int i = 0; i < count; i++) {
         struct space *space = events[i].data.ptr;
         struct message message;
         if (!space) {
-            bell_silence(&reclaimer->bell);
+            wakeup_clear(&reclaimer->wakeup);
         } else if (message_receive(space->process.socket, &message, NULL) < 0) {
-            epoll_ctl(reclaimer->bell.epoll, EPOLL_CTL_DEL, space->process.socket, NULL);
+            epoll_ctl(reclaimer->wakeup.epoll, EPOLL_CTL_DEL, space->process.socket, NULL);
             space->life = SPACE_ORPHANED;
             space->orphan_check_at = clock_now() + ORPHAN_PATIENCE;
-            if (space->process.mailbox->gate == GATE_AGENT)
-                gate_leave(space->process.mailbox);
+            if (space->process.mailbox->move_lock == MOVE_LOCK_AGENT)
+                move_lock_release(space->process.mailbox);
         }
     }
 }
@@ -154,8 +154,8 @@ static void check_orphan(struct space *space)
     struct mappings mappings;
     mappings_read(smaps, &mappings);
     /* Otherwise it is a vfork child that has outlived the process, or its exec. */
-    uint64_t window = space->process.window;
-    if (mappings_find(&mappings, window).range.start == window &&
+    uint64_t agent_area = space->process.agent_area;
+    if (mappings_find(&mappings, agent_area).range.start == agent_area &&
         procfs_is_filtered(process, "status"))
         stop_job("a seccomp filter has killed farpage's thread in process %d", space->process.pid);
     free(mappings.items);
@@ -213,7 +213,7 @@ static void find_candidates(struct space *space, struct survey *survey)
         survey->progressed = true;
     }
 
-    int64_t coldness = replacement_coldness(&space->resident, space_pace(space));
+    int64_t coldness = replacement_coldness(&space->resident, space_policy_clock(space));
     if (eviction_has_retries(space, survey->now))
         coldness = INT64_MAX;
     if (coldness >= survey->coldness) {
@@ -223,7 +223,7 @@ static void find_candidates(struct space *space, struct survey *survey)
 }
 
 /* False once the space has gone. */
-static bool tend(struct space *space, struct survey *survey)
+static bool maintain(struct space *space, struct survey *survey)
 {
     /* Closing the last descriptor any sooner would hand zeros to a thread that is still dying. */
     if (space->life == SPACE_ORPHANED && space_memory_has_gone(space))
@@ -271,7 +271,7 @@ static struct survey take_survey(struct reclaimer *reclaimer)
     for (struct space *space = LIST_FIRST(&pager->spaces), *next; space; space = next) {
         next = LIST_NEXT(space, link);
         space_lock(space);
-        bool alive = tend(space, &survey);
+        bool alive = maintain(space, &survey);
         space_unlock(space);
         if (!alive) {
             LIST_REMOVE(space, link);
@@ -350,7 +350,7 @@ static void rest(struct reclaimer *reclaimer, const struct survey *survey)
     if (survey->leaving > 0)
         reclaimer->idle = false;
     bool busy = reclaimer->reclaiming || survey->waiting || survey->leaving > 0;
-    writer_wait(reclaimer->writer, reclaimer->bell.epoll, busy ? BUSY_TICK_MS : IDLE_TICK_MS);
+    writer_wait(reclaimer->writer, reclaimer->wakeup.epoll, busy ? BUSY_TICK_MS : IDLE_TICK_MS);
     reclaimer->idle = false;
 }
 
@@ -371,7 +371,7 @@ static void *run(void *argument)
         worked |= write_back(reclaimer, &survey);
 
         struct error error;
-        int status = writer_tend(reclaimer->writer, &error);
+        int status = writer_maintain(reclaimer->writer, &error);
         if (status < 0)
             stop_job("%s", error.text);
         if (!worked && status == 0)

@@ -71,7 +71,8 @@ bool faults_fill(struct fetcher *fetcher, struct space *space, struct range rang
     if (!has_room(space, &(struct fault){0}))
         return false;
     /* A mapping grows in place without an event. */
-    if (space->process.pagemap >= 0 && range_is_empty(range_overlap(range, space_window(space))))
+    if (space->process.pagemap >= 0 &&
+        range_is_empty(range_overlap(range, space_agent_area(space))))
         mappings_scan(space->process.pagemap, range, SCAN_REGISTERED, &space->ranges);
     for (struct range part; range_set_next(&space->ranges, &range, &part);)
         for (uint64_t at = part.start; at < part.end; at += PAGE_BYTES)
@@ -120,8 +121,8 @@ static bool fetch_window(struct fetcher *fetcher, struct space *space, const str
 {
     int64_t first;
     uint32_t strides = stream_due(stream, space->pager->window_pages, &first);
-    struct flight *flight = strides > 0 ? fetcher_begin(fetcher, space, true) : NULL;
-    if (!flight)
+    struct pending_fetch *pending = strides > 0 ? fetcher_begin(fetcher, space, true) : NULL;
+    if (!pending)
         return false;
 
     uint32_t ahead = 0;
@@ -130,31 +131,31 @@ static bool fetch_window(struct fetcher *fetcher, struct space *space, const str
         uint64_t address = (uint64_t)number * PAGE_BYTES;
         struct page *page = page_table_find(&space->table, address);
         if (page && page->state == PAGE_FAR) {
-            replacement_note_return(page, space_pace(space), true);
-            fetcher_add(fetcher, flight, address, page);
+            replacement_note_return(page, space_policy_clock(space), true);
+            fetcher_add(fetcher, pending, address, page);
             ahead += address != fault->address;
-            flight->fetch->is_urgent |= address == fault->address;
+            pending->fetch->is_urgent |= address == fault->address;
         } else if (page && page->state == PAGE_INACTIVE && address != fault->address) {
             fetcher_rescue(fetcher, space, address, page);
         }
     }
     counters_add(fetcher->counters, COUNT_PAGES_PREFETCHED, ahead);
-    counters_add(fetcher->counters, COUNT_DEMAND_FETCHES, flight->fetch->count - ahead);
+    counters_add(fetcher->counters, COUNT_DEMAND_FETCHES, pending->fetch->count - ahead);
     stream_advance(stream, strides, ahead);
-    fetcher_launch(fetcher, flight);
+    fetcher_launch(fetcher, pending);
     return true;
 }
 
 static bool fetch_one(struct fetcher *fetcher, struct space *space, const struct fault *fault,
                       struct page *page)
 {
-    struct flight *flight = fetcher_begin(fetcher, space, false);
-    if (!flight)
+    struct pending_fetch *pending = fetcher_begin(fetcher, space, false);
+    if (!pending)
         return false;
-    replacement_note_return(page, space_pace(space), false);
-    flight->for_write = fault->write;
-    fetcher_add(fetcher, flight, fault->address, page);
-    fetcher_launch(fetcher, flight);
+    replacement_note_return(page, space_policy_clock(space), false);
+    pending->for_write = fault->write;
+    fetcher_add(fetcher, pending, fault->address, page);
+    fetcher_launch(fetcher, pending);
     counters_add(fetcher->counters, COUNT_DEMAND_FETCHES, 1);
     return true;
 }
@@ -189,14 +190,14 @@ static bool serve_absent(struct fetcher *fetcher, struct space *space, const str
 static bool serve_doorbell(struct fetcher *fetcher, struct space *space, const struct fault *fault)
 {
     uint32_t installed;
-    return calls_answer(fetcher, space) &&
+    return mailbox_requests_answer(fetcher, space) &&
            finish(NULL, space, fault,
                   uffd_install(space->process.uffd, fault->address, NULL, 1, &installed));
 }
 
 static bool serve(struct fetcher *fetcher, struct space *space, const struct fault *fault)
 {
-    if (calls_is_doorbell(space, fault->address))
+    if (mailbox_requests_is_doorbell(space, fault->address))
         return serve_doorbell(fetcher, space, fault);
 
     if (state_at(space, fault->address) == PAGE_LEAVING)

@@ -12,22 +12,23 @@
 #include <stdlib.h>
 
 enum {
-    FLIGHT_INDEX_BITS = 12
+    FETCH_INDEX_BITS = 12
 };
 
-/* A stopped process must not keep the flights that others need. Its threads simply fault again. */
+/* A stopped process must not keep the fetches that others need. Its threads simply fault again. */
 #define LONGEST_WAIT (20 * MILLISECOND)
 
 int fetcher_open(struct fetcher *fetcher, struct error *error)
 {
     struct pager *pager = fetcher->pager;
     struct reader_size size = {pager->settings->queue_depth,
-                               pager->window_pages > 1 ? WINDOW_FLIGHTS : 0, pager->window_pages};
+                               pager->window_pages > 1 ? WINDOWS_IN_FLIGHT : 0,
+                               pager->window_pages};
     int status = reader_open(pager->store, size, &fetcher->reader, error);
     if (status < 0)
         return status;
     size_t count = reader_fetch_count(fetcher->reader);
-    fetcher->flights = must_have(calloc(count, sizeof *fetcher->flights));
+    fetcher->pending_fetches = must_have(calloc(count, sizeof *fetcher->pending_fetches));
     fetcher->addresses = must_have(calloc(count * pager->window_pages, sizeof *fetcher->addresses));
     return 0;
 }
@@ -37,23 +38,23 @@ void fetcher_close(struct fetcher *fetcher)
     if (!fetcher->reader)
         return;
     for (uint32_t i = 0; i < reader_fetch_count(fetcher->reader); i++) {
-        struct flight *flight = &fetcher->flights[i];
-        if (flight->space) {
-            reader_release(fetcher->reader, flight->fetch);
-            space_release(flight->space);
+        struct pending_fetch *pending = &fetcher->pending_fetches[i];
+        if (pending->space) {
+            reader_release(fetcher->reader, pending->fetch);
+            space_release(pending->space);
         }
     }
     free(fetcher->addresses);
-    free(fetcher->flights);
+    free(fetcher->pending_fetches);
     reader_close(fetcher->reader);
 }
 
-static uint32_t mark_of(const struct fetcher *fetcher, const struct flight *flight)
+static uint32_t mark_of(const struct fetcher *fetcher, const struct pending_fetch *pending)
 {
-    return fetcher->index << FLIGHT_INDEX_BITS | flight->fetch->index;
+    return fetcher->index << FETCH_INDEX_BITS | pending->fetch->index;
 }
 
-struct flight *fetcher_begin(struct fetcher *fetcher, struct space *space, bool window)
+struct pending_fetch *fetcher_begin(struct fetcher *fetcher, struct space *space, bool window)
 {
     /* They share a connection, so while threads wait for single pages, prefetch holds back. */
     if (window && fetcher->singles_out > 0 && fetcher->windows_out > 0)
@@ -62,38 +63,38 @@ struct flight *fetcher_begin(struct fetcher *fetcher, struct space *space, bool 
     if (!fetch)
         return NULL;
     ++*(window ? &fetcher->windows_out : &fetcher->singles_out);
-    struct flight *flight = &fetcher->flights[fetch->index];
+    struct pending_fetch *pending = &fetcher->pending_fetches[fetch->index];
     uint64_t *addresses = fetcher->addresses + (size_t)fetch->index * fetcher->pager->window_pages;
-    *flight = (struct flight){.fetch = fetch, .space = space, .addresses = addresses};
+    *pending = (struct pending_fetch){.fetch = fetch, .space = space, .addresses = addresses};
     space_retain(space);
-    return flight;
+    return pending;
 }
 
-void fetcher_add(struct fetcher *fetcher, struct flight *flight, uint64_t address,
+void fetcher_add(struct fetcher *fetcher, struct pending_fetch *pending, uint64_t address,
                  struct page *page)
 {
-    flight->addresses[flight->fetch->count] = address;
-    flight->fetch->slots[flight->fetch->count++] = page->slot;
-    space_move(flight->space, page, PAGE_FETCHING);
-    page->mark = mark_of(fetcher, flight);
+    pending->addresses[pending->fetch->count] = address;
+    pending->fetch->slots[pending->fetch->count++] = page->slot;
+    space_move(pending->space, page, PAGE_FETCHING);
+    page->mark = mark_of(fetcher, pending);
 }
 
-static void end(struct fetcher *fetcher, struct flight *flight)
+static void end(struct fetcher *fetcher, struct pending_fetch *pending)
 {
-    --*(flight->fetch->capacity > 1 ? &fetcher->windows_out : &fetcher->singles_out);
-    reader_release(fetcher->reader, flight->fetch);
-    space_release(flight->space);
-    flight->space = NULL;
+    --*(pending->fetch->capacity > 1 ? &fetcher->windows_out : &fetcher->singles_out);
+    reader_release(fetcher->reader, pending->fetch);
+    space_release(pending->space);
+    pending->space = NULL;
 }
 
-void fetcher_launch(struct fetcher *fetcher, struct flight *flight)
+void fetcher_launch(struct fetcher *fetcher, struct pending_fetch *pending)
 {
-    if (flight->fetch->count == 0) {
-        end(fetcher, flight);
+    if (pending->fetch->count == 0) {
+        end(fetcher, pending);
         return;
     }
-    counters_add(fetcher->counters, COUNT_PAGES_FETCHED, flight->fetch->count);
-    reader_start(fetcher->reader, flight->fetch);
+    counters_add(fetcher->counters, COUNT_PAGES_FETCHED, pending->fetch->count);
+    reader_start(fetcher->reader, pending->fetch);
 }
 
 /* uffd_install() for pages that are away. */
@@ -119,7 +120,7 @@ enum install_outcome fetcher_rescue(struct fetcher *fetcher, struct space *space
     enum install_outcome outcome =
         install_copy(space, address, frame_bytes(&space->pager->frames, page->mark), 1, &installed);
     if (outcome == INSTALL_DONE) {
-        replacement_note_return(page, space_pace(space), false);
+        replacement_note_return(page, space_policy_clock(space), false);
         space_make_resident(space, address, page);
         counters_add(fetcher->counters, COUNT_PAGES_RESCUED, 1);
     }
@@ -128,60 +129,60 @@ enum install_outcome fetcher_rescue(struct fetcher *fetcher, struct space *space
 
 void fetcher_add_waiter(struct pager *pager, const struct page *page, const struct fault *fault)
 {
-    struct fetcher *fetcher = handler_fetcher(pager->handlers[page->mark >> FLIGHT_INDEX_BITS]);
-    struct flight *flight = &fetcher->flights[page->mark % (1 << FLIGHT_INDEX_BITS)];
-    flight->waiters++;
-    flight->waiting_since_sum += fault->seen_at;
+    struct fetcher *fetcher = handler_fetcher(pager->handlers[page->mark >> FETCH_INDEX_BITS]);
+    struct pending_fetch *pending = &fetcher->pending_fetches[page->mark % (1 << FETCH_INDEX_BITS)];
+    pending->waiters++;
+    pending->waiting_since_sum += fault->seen_at;
 }
 
-/* NULL if the page has been installed, discarded or remapped since the flight began. */
-static struct page *awaited_page(const struct fetcher *fetcher, const struct flight *flight,
+/* NULL if the page has been installed, discarded or remapped since the fetch began. */
+static struct page *awaited_page(const struct fetcher *fetcher, const struct pending_fetch *pending,
                                  uint32_t index)
 {
-    struct page *page = page_table_find(&flight->space->table, flight->addresses[index]);
-    return page && page->state == PAGE_FETCHING && page->mark == mark_of(fetcher, flight) ? page
-                                                                                          : NULL;
+    struct page *page = page_table_find(&pending->space->table, pending->addresses[index]);
+    return page && page->state == PAGE_FETCHING && page->mark == mark_of(fetcher, pending) ? page
+                                                                                           : NULL;
 }
 
-static uint32_t run_length(const struct fetcher *fetcher, const struct flight *flight,
+static uint32_t run_length(const struct fetcher *fetcher, const struct pending_fetch *pending,
                            uint32_t first)
 {
     uint32_t length = 0;
-    while (first + length < flight->fetch->count &&
-           flight->addresses[first + length] == flight->addresses[first] + length * PAGE_BYTES &&
-           awaited_page(fetcher, flight, first + length))
+    while (first + length < pending->fetch->count &&
+           pending->addresses[first + length] == pending->addresses[first] + length * PAGE_BYTES &&
+           awaited_page(fetcher, pending, first + length))
         length++;
     return length;
 }
 
-static void note_installed(struct fetcher *fetcher, struct flight *flight, uint32_t index)
+static void note_installed(struct fetcher *fetcher, struct pending_fetch *pending, uint32_t index)
 {
-    struct page *page = awaited_page(fetcher, flight, index);
-    space_make_resident(flight->space, flight->addresses[index], page);
-    if (flight->for_write || !store_welcomes_copies(fetcher->pager->store))
-        space_drop_slot(flight->space, page);
-    flight->addresses[index] = 0;
+    struct page *page = awaited_page(fetcher, pending, index);
+    space_make_resident(pending->space, pending->addresses[index], page);
+    if (pending->for_write || !store_welcomes_copies(fetcher->pager->store))
+        space_drop_slot(pending->space, page);
+    pending->addresses[index] = 0;
 }
 
 /* False if some page could not be installed yet. */
-static bool install(struct fetcher *fetcher, struct flight *flight, const uint8_t *pages)
+static bool install(struct fetcher *fetcher, struct pending_fetch *pending, const uint8_t *pages)
 {
-    struct space *space = flight->space;
+    struct space *space = pending->space;
     if (space->frozen || space->held)
         return false;
 
     uint32_t longest = UINT32_MAX;
-    for (uint32_t i = 0; i < flight->fetch->count;) {
-        uint32_t length = (uint32_t)min_u64(run_length(fetcher, flight, i), longest);
+    for (uint32_t i = 0; i < pending->fetch->count;) {
+        uint32_t length = (uint32_t)min_u64(run_length(fetcher, pending, i), longest);
         if (length == 0) {
             i++;
             continue;
         }
         uint32_t installed;
         enum install_outcome outcome =
-            install_copy(space, flight->addresses[i], pages + i * PAGE_BYTES, length, &installed);
+            install_copy(space, pending->addresses[i], pages + i * PAGE_BYTES, length, &installed);
         for (; installed > 0; installed--)
-            note_installed(fetcher, flight, i++);
+            note_installed(fetcher, pending, i++);
         if (outcome == INSTALL_UNMAPPED && length > 1)
             longest = length / 2; /* The run crosses from one mapping into another. */
         else if (outcome != INSTALL_DONE && outcome != INSTALL_DISCARDED)
@@ -191,37 +192,37 @@ static bool install(struct fetcher *fetcher, struct flight *flight, const uint8_
 }
 
 /* Whoever still waits for a page that was not installed faults again, and meets its new state. */
-static void abandon_rest(struct fetcher *fetcher, struct flight *flight)
+static void abandon_rest(struct fetcher *fetcher, struct pending_fetch *pending)
 {
-    for (uint32_t i = 0; i < flight->fetch->count; i++) {
-        if (flight->addresses[i] == 0)
+    for (uint32_t i = 0; i < pending->fetch->count; i++) {
+        if (pending->addresses[i] == 0)
             continue;
-        struct page *page = awaited_page(fetcher, flight, i);
+        struct page *page = awaited_page(fetcher, pending, i);
         if (page)
-            space_move(flight->space, page, PAGE_FAR);
-        uffd_wake(flight->space->process.uffd, range_of_pages(flight->addresses[i], 1));
+            space_move(pending->space, page, PAGE_FAR);
+        uffd_wake(pending->space->process.uffd, range_of_pages(pending->addresses[i], 1));
     }
 }
 
-static bool land(struct fetcher *fetcher, struct flight *flight, const uint8_t *pages)
+static bool land(struct fetcher *fetcher, struct pending_fetch *pending, const uint8_t *pages)
 {
-    space_lock(flight->space);
-    bool done = install(fetcher, flight, pages);
+    space_lock(pending->space);
+    bool done = install(fetcher, pending, pages);
     uint64_t now = clock_now();
-    if (flight->arrived_at == 0)
-        flight->arrived_at = now;
+    if (pending->arrived_at == 0)
+        pending->arrived_at = now;
     if (!done)
-        layout_note_waiting(flight->space, flight->arrived_at);
-    done |= now - flight->arrived_at > LONGEST_WAIT;
+        layout_note_waiting(pending->space, pending->arrived_at);
+    done |= now - pending->arrived_at > LONGEST_WAIT;
     if (done) {
-        abandon_rest(fetcher, flight);
-        if (flight->waiters > 0)
-            counters_note_faults(fetcher->counters, flight->waiters,
-                                 (now * flight->waiters - flight->waiting_since_sum) /
-                                     flight->waiters);
-        space_provision(flight->space);
+        abandon_rest(fetcher, pending);
+        if (pending->waiters > 0)
+            counters_note_faults(fetcher->counters, pending->waiters,
+                                 (now * pending->waiters - pending->waiting_since_sum) /
+                                     pending->waiters);
+        space_provision(pending->space);
     }
-    space_unlock(flight->space);
+    space_unlock(pending->space);
     return done;
 }
 
@@ -230,7 +231,7 @@ static bool land_all(struct fetcher *fetcher, struct fetch *fetches)
     bool any = false;
     for (struct fetch *fetch = fetches, *next; fetch; fetch = next) {
         next = fetch->next;
-        struct flight *flight = &fetcher->flights[fetch->index];
+        struct pending_fetch *pending = &fetcher->pending_fetches[fetch->index];
         const uint8_t *pages;
         struct error error;
         int status = reader_decode(fetcher->reader, fetch, &pages, &error);
@@ -238,8 +239,8 @@ static bool land_all(struct fetcher *fetcher, struct fetch *fetches)
             continue;
         if (status < 0)
             stop_job("%s", error.text);
-        if (land(fetcher, flight, pages)) {
-            end(fetcher, flight);
+        if (land(fetcher, pending, pages)) {
+            end(fetcher, pending);
             any = true;
         } else {
             fetch->next = fetcher->waiting;

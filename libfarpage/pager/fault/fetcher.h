@@ -4,7 +4,7 @@
 #include "store/read/reader.h"
 
 /* Far pages on their way from the store into one process. */
-struct flight {
+struct pending_fetch {
     struct fetch *fetch;
     struct space *space;
     uint64_t *addresses;
@@ -15,14 +15,14 @@ struct flight {
     bool for_write;
 };
 
-/* One handler's flights. */
+/* One handler's fetches. */
 struct fetcher {
     struct pager *pager;
     uint32_t index;
     struct counters *counters;
     struct reader *reader;
-    struct flight *flights;
-    uint64_t *addresses; /* A window's worth for each flight. */
+    struct pending_fetch *pending_fetches;
+    uint64_t *addresses; /* A window's worth for each fetch. */
     uint32_t singles_out;
     uint32_t windows_out;
     struct fetch *waiting; /* Arrived, but a layout event or a fork is in the way. */
@@ -32,11 +32,11 @@ struct fetcher {
 int fetcher_open(struct fetcher *fetcher, struct error *error);
 void fetcher_close(struct fetcher *fetcher);
 
-/* These four need the space's lock. NULL while no flight of that size can be spared. */
-struct flight *fetcher_begin(struct fetcher *fetcher, struct space *space, bool window);
-void fetcher_add(struct fetcher *fetcher, struct flight *flight, uint64_t address,
+/* These four need the space's lock. NULL while no fetch of that size can be spared. */
+struct pending_fetch *fetcher_begin(struct fetcher *fetcher, struct space *space, bool window);
+void fetcher_add(struct fetcher *fetcher, struct pending_fetch *pending, uint64_t address,
                  struct page *page);
-void fetcher_launch(struct fetcher *fetcher, struct flight *flight);
+void fetcher_launch(struct fetcher *fetcher, struct pending_fetch *pending);
 
 /* Installs an INACTIVE page from its frame, under the space's lock. */
 enum install_outcome fetcher_rescue(struct fetcher *fetcher, struct space *space, uint64_t address,
@@ -45,5 +45,5 @@ enum install_outcome fetcher_rescue(struct fetcher *fetcher, struct space *space
 /* Notes that a fault waits for a FETCHING page, whichever handler is fetching it. */
 void fetcher_add_waiter(struct pager *pager, const struct page *page, const struct fault *fault);
 
-/* Sends what was launched and installs what has arrived. True if a flight ended. */
+/* Sends what was launched and installs what has arrived. True if a fetch ended. */
 bool fetcher_advance(struct fetcher *fetcher);

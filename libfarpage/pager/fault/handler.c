@@ -42,9 +42,9 @@ struct handler {
     struct counters counters;
 };
 
-static void ring(struct handler *handler)
+static void wake(struct handler *handler)
 {
-    bell_ring(&handler->wakeup->bell);
+    wakeup_send(&handler->wakeup->wakeup);
 }
 
 int handler_open(struct pager *pager, uint32_t index, struct handler **opened, struct error *error)
@@ -57,7 +57,7 @@ int handler_open(struct pager *pager, uint32_t index, struct handler **opened, s
     handler->spare_watch = must_have(malloc(sizeof *handler->spare_watch));
     pthread_mutex_init(&handler->lock, NULL);
 
-    int status = bell_open(&handler->wakeup->bell, error);
+    int status = wakeup_open(&handler->wakeup->wakeup, error);
     if (status == 0)
         status = fetcher_open(&handler->fetcher, error);
     if (status < 0)
@@ -72,7 +72,7 @@ static void add_watch(struct handler *handler, struct space *space, bool as_gues
     /* Edge-triggered, because a frozen space's descriptor must be left unread. */
     struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.ptr = space};
     pthread_mutex_lock(&handler->lock);
-    if (epoll_ctl(handler->wakeup->bell.epoll, EPOLL_CTL_ADD, space->process.uffd, &event) == 0) {
+    if (epoll_ctl(handler->wakeup->wakeup.epoll, EPOLL_CTL_ADD, space->process.uffd, &event) == 0) {
         struct watch *watch = as_guest ? handler->spare_watch : NULL;
         if (watch)
             handler->spare_watch = NULL;
@@ -91,7 +91,7 @@ static void add_watch(struct handler *handler, struct space *space, bool as_gues
 
 static void remove_watch(struct handler *handler, struct watch *watch)
 {
-    epoll_ctl(handler->wakeup->bell.epoll, EPOLL_CTL_DEL, watch->space->process.uffd, NULL);
+    epoll_ctl(handler->wakeup->wakeup.epoll, EPOLL_CTL_DEL, watch->space->process.uffd, NULL);
     LIST_REMOVE(watch, link);
     handler->guest_count -= watch->as_guest;
     space_release(watch->space);
@@ -119,7 +119,7 @@ static void invite_help(struct handler *handler, struct space *space)
     struct space *superseded = atomic_exchange(&guest->invitation, space);
     if (superseded)
         space_release(superseded);
-    ring(guest);
+    wake(guest);
 }
 
 static void accept_invitation(struct handler *handler)
@@ -185,7 +185,7 @@ static bool revisit(struct handler *handler, bool leaving)
 static bool work(struct handler *handler)
 {
     struct epoll_event events[EVENTS_AT_ONCE];
-    int count = epoll_wait(handler->wakeup->bell.epoll, events, EVENTS_AT_ONCE, 0);
+    int count = epoll_wait(handler->wakeup->wakeup.epoll, events, EVENTS_AT_ONCE, 0);
     bool must_revisit = handler->has_unfinished;
     bool worked = false;
     for (int i = 0; i < count; i++) {
@@ -193,7 +193,7 @@ static bool work(struct handler *handler)
             worked |= serve_first(handler, events[i].data.ptr);
             worked |= serve(handler, events[i].data.ptr, &handler->has_unfinished);
         } else {
-            bell_silence(&handler->wakeup->bell);
+            wakeup_clear(&handler->wakeup->wakeup);
             accept_invitation(handler);
             must_revisit = true;
         }
@@ -217,7 +217,7 @@ static void rest(struct handler *handler)
     /* Nothing announces that a layout has settled, so that is retried on a timer. */
     uint64_t idle_ms = (clock_now() - handler->idle.last_work) / MILLISECOND;
     int timeout = (int)min_u64(1 + idle_ms / 4, LONGEST_RETRY_MS);
-    reader_wait(handler->fetcher.reader, handler->wakeup->bell.epoll,
+    reader_wait(handler->fetcher.reader, handler->wakeup->wakeup.epoll,
                 handler->has_unfinished || handler->fetcher.waiting ? timeout : -1);
     handler->wakeup->is_wanted = false;
 }
@@ -248,7 +248,7 @@ void handler_start(struct handler *handler)
 
 void handler_join(struct handler *handler)
 {
-    ring(handler);
+    wake(handler);
     if (handler->started)
         pthread_join(handler->thread, NULL);
 }
@@ -262,7 +262,7 @@ void handler_close(struct handler *handler)
     if (handler->invitation)
         space_release(handler->invitation);
     fetcher_close(&handler->fetcher);
-    bell_close(&handler->wakeup->bell);
+    wakeup_close(&handler->wakeup->wakeup);
     free(handler->spare_watch);
     free(handler);
 }

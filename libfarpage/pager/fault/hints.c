@@ -32,7 +32,7 @@ static bool grant_wish(struct space *space, struct range range)
     int64_t wished = budget->wished;
     do {
         if (more > 0 && wished + more > allowed) {
-            space->process.mailbox->call.keep =
+            space->process.mailbox->request.keep =
                 (struct keep_answer){true, (uint64_t)allowed * PAGE_BYTES};
             return false;
         }
@@ -65,15 +65,15 @@ static void withdraw_wish(struct space *space, struct range range)
     page_table_prune(&space->table, range);
 }
 
-static void launch(struct fetcher *fetcher, struct flight **flight)
+static void launch(struct fetcher *fetcher, struct pending_fetch **pending)
 {
-    if (*flight)
-        fetcher_launch(fetcher, *flight);
-    *flight = NULL;
+    if (*pending)
+        fetcher_launch(fetcher, *pending);
+    *pending = NULL;
 }
 
-/* For a page that is away. False if it has to wait for the agent, for room or for a flight. */
-static bool send_for(struct fetcher *fetcher, struct space *space, struct flight **flight,
+/* For a page that is away. False if it has to wait for the agent, for room or for a fetch. */
+static bool send_for(struct fetcher *fetcher, struct space *space, struct pending_fetch **pending,
                      uint64_t address, struct page *page)
 {
     if (page->state == PAGE_LEAVING ||
@@ -82,13 +82,13 @@ static bool send_for(struct fetcher *fetcher, struct space *space, struct flight
     if (page->state == PAGE_INACTIVE)
         return fetcher_rescue(fetcher, space, address, page) != INSTALL_LATER;
 
-    if (!*flight && !(*flight = fetcher_begin(fetcher, space, space->pager->window_pages > 1)))
+    if (!*pending && !(*pending = fetcher_begin(fetcher, space, space->pager->window_pages > 1)))
         return false;
-    replacement_note_return(page, space_pace(space), false);
-    fetcher_add(fetcher, *flight, address, page);
+    replacement_note_return(page, space_policy_clock(space), false);
+    fetcher_add(fetcher, *pending, address, page);
     counters_add(fetcher->counters, COUNT_PAGES_PREFETCHED, 1);
-    if ((*flight)->fetch->count == (*flight)->fetch->capacity)
-        launch(fetcher, flight);
+    if ((*pending)->fetch->count == (*pending)->fetch->capacity)
+        launch(fetcher, pending);
     return true;
 }
 
@@ -96,31 +96,31 @@ static bool send_for(struct fetcher *fetcher, struct space *space, struct flight
 static bool fetch_rest(struct fetcher *fetcher, struct space *space)
 {
     struct hint *hint = &space->hint;
-    struct flight *flight = NULL;
+    struct pending_fetch *pending = NULL;
     bool going = true;
     uint64_t address;
     for (struct page *page; going && hint->allowance > 0 &&
                             (page = page_table_next(&space->table, &hint->rest, &address));) {
         if (!page_state_is_away(page->state) || page->state == PAGE_FETCHING)
             continue;
-        going = send_for(fetcher, space, &flight, address, page);
+        going = send_for(fetcher, space, &pending, address, page);
         if (going)
             hint->allowance--;
         else
             hint->rest.start = address;
     }
-    launch(fetcher, &flight);
+    launch(fetcher, &pending);
     return going;
 }
 
-/* A flight may be given up, so what has not come is asked for again. */
+/* A fetch may be given up, so what has not come is asked for again. */
 static bool all_have_come(struct space *space)
 {
     struct hint *hint = &space->hint;
     uint64_t address;
     for (const struct page *page;
          (page = page_table_next(&space->table, &hint->whole, &address));) {
-        if (page_state_is_away(page->state) && (page->pinned || hint->kind != CALL_KEEP)) {
+        if (page_state_is_away(page->state) && (page->pinned || hint->kind != REQUEST_KEEP)) {
             hint->whole.start = address;
             hint->rest = hint->whole;
             return false;
@@ -139,19 +139,19 @@ static void begin_eviction(struct space *space)
 }
 
 /* False if there is nothing to wait for. */
-static bool begin(struct space *space, enum call_kind kind, struct range range)
+static bool begin(struct space *space, enum request_kind kind, struct range range)
 {
     struct hint *hint = &space->hint;
     *hint = (struct hint){.kind = kind, .whole = range, .rest = range, .allowance = UINT64_MAX};
-    if (kind == CALL_PREFETCH)
+    if (kind == REQUEST_PREFETCH)
         hint->allowance = (uint64_t)space->pager->budget.limit / BUDGET_PER_PREFETCH;
-    else if (kind == CALL_EVICT)
+    else if (kind == REQUEST_EVICT)
         begin_eviction(space);
-    else if (kind == CALL_GIVE_UP)
+    else if (kind == REQUEST_GIVE_UP)
         arming_give_up(space);
-    else if (kind == CALL_RELEASE)
+    else if (kind == REQUEST_RELEASE)
         withdraw_wish(space, range);
-    return kind != CALL_KEEP || grant_wish(space, range);
+    return kind != REQUEST_KEEP || grant_wish(space, range);
 }
 
 /* A remap can take pages to where the search has been already. */
@@ -168,22 +168,22 @@ static bool has_given_up(struct space *space)
 
 static bool advance(struct fetcher *fetcher, struct space *space)
 {
-    if (space->hint.kind == CALL_PREFETCH)
+    if (space->hint.kind == REQUEST_PREFETCH)
         return fetch_rest(fetcher, space);
-    if (space->hint.kind == CALL_EVICT || space->hint.kind == CALL_RELEASE)
+    if (space->hint.kind == REQUEST_EVICT || space->hint.kind == REQUEST_RELEASE)
         return !space->hint.evicting;
     if (!fetch_rest(fetcher, space) || !all_have_come(space))
         return false;
-    if (space->hint.kind == CALL_GIVE_UP)
+    if (space->hint.kind == REQUEST_GIVE_UP)
         return has_given_up(space);
-    return space->hint.kind != CALL_TOUCH ||
-           faults_fill(fetcher, space, whole_pages_of(space->process.mailbox->call.range));
+    return space->hint.kind != REQUEST_TOUCH ||
+           faults_fill(fetcher, space, whole_pages_of(space->process.mailbox->request.range));
 }
 
-bool hints_follow(struct fetcher *fetcher, struct space *space, enum call_kind kind,
+bool hints_follow(struct fetcher *fetcher, struct space *space, enum request_kind kind,
                   struct range range)
 {
-    if ((kind == CALL_EVICT || kind == CALL_KEEP) && arming_is_possible(space)) {
+    if ((kind == REQUEST_EVICT || kind == REQUEST_KEEP) && arming_is_possible(space)) {
         arming_begin(space, "a hint asks for it");
         return false;
     }
@@ -193,6 +193,6 @@ bool hints_follow(struct fetcher *fetcher, struct space *space, enum call_kind k
         return false;
     if ((!is_new || begin(space, kind, range)) && !advance(fetcher, space))
         return false;
-    space->hint.kind = CALL_NONE;
+    space->hint.kind = REQUEST_NONE;
     return true;
 }

@@ -5,5 +5,5 @@
 /* What a program says about its own pages. All of this needs the space's lock. */
 
 /* False: call again later, with the same hint. The layout must have settled. */
-bool hints_follow(struct fetcher *fetcher, struct space *space, enum call_kind kind,
+bool hints_follow(struct fetcher *fetcher, struct space *space, enum request_kind kind,
                   struct range range);

@@ -13,9 +13,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-bool calls_is_doorbell(const struct space *space, uint64_t address)
+bool mailbox_requests_is_doorbell(const struct space *space, uint64_t address)
 {
-    return address - space->process.window - offsetof(struct window, doorbells) <
+    return address - space->process.agent_area - offsetof(struct agent_area, doorbells) <
            DOORBELLS * PAGE_BYTES;
 }
 
@@ -68,86 +68,86 @@ static void meet_new_agent(struct process *process, pid_t thread)
         process->smaps = mappings_open(process->pid, "smaps");
 }
 
-static bool perform(struct fetcher *fetcher, struct space *space, enum call_kind kind,
-                    const struct call *call)
+static bool perform(struct fetcher *fetcher, struct space *space, enum request_kind kind,
+                    const struct request *request)
 {
     /* The program can scribble on its mailbox, and the page table must survive that. */
-    struct range range = whole_pages_of(call->range);
+    struct range range = whole_pages_of(request->range);
     switch (kind) {
-    case CALL_CHARGE:
+    case REQUEST_CHARGE:
         arming_charge(space);
         break;
-    case CALL_ARM:
+    case REQUEST_ARM:
         if (arming_is_possible(space))
             arming_begin(space, "it has too many mappings to note");
         break;
-    case CALL_COVER:
+    case REQUEST_COVER:
         return cover(space, range);
-    case CALL_REMAPPED:
+    case REQUEST_REMAPPED:
         if (!layout_forget_foreign(space, range))
             return false;
         note_growth(space, range);
         break;
-    case CALL_DONTFORK:
+    case REQUEST_DONTFORK:
         range_set_add(&space->dontfork, range);
         break;
-    case CALL_DOFORK:
+    case REQUEST_DOFORK:
         range_set_remove(&space->dontfork, range);
         break;
-    case CALL_PIN:
+    case REQUEST_PIN:
         /* The caller touches the pages afterwards, which brings back those that are away. */
         return arming_pin(space, range);
-    case CALL_WAKE_AGENT:
+    case REQUEST_WAKE_AGENT:
         return message_signal(space->process.socket, MESSAGE_MIRROR) == 0 ||
                space->life != SPACE_ATTACHED;
-    case CALL_NEW_AGENT:
-        meet_new_agent(&space->process, (pid_t)call->range.start);
+    case REQUEST_NEW_AGENT:
+        meet_new_agent(&space->process, (pid_t)request->range.start);
         if (exit_watch)
             exit_watch->alive(space, true);
         break;
-    case CALL_SETTLE:
+    case REQUEST_SETTLE:
         space->process.mailbox->starving = clock_now() < space->starving_until;
         break;
-    case CALL_CORE_SETUP:
+    case REQUEST_CORE_SETUP:
         if (exit_watch)
             exit_watch->alive(space, true);
         break;
-    case CALL_FIND_TOUCHED: {
+    case REQUEST_FIND_TOUCHED: {
         uint64_t address;
         bool found = page_table_next(&space->table, &range, &address) != NULL;
-        space->process.mailbox->call.range.start = found ? address : call->range.end;
+        space->process.mailbox->request.range.start = found ? address : request->range.end;
         break;
     }
-    case CALL_TOUCH:
-    case CALL_GIVE_UP:
-    case CALL_PREFETCH:
-    case CALL_EVICT:
-    case CALL_KEEP:
-    case CALL_RELEASE:
+    case REQUEST_TOUCH:
+    case REQUEST_GIVE_UP:
+    case REQUEST_PREFETCH:
+    case REQUEST_EVICT:
+    case REQUEST_KEEP:
+    case REQUEST_RELEASE:
         return hints_follow(fetcher, space, kind, range);
-    case CALL_REFENCE:
-    case CALL_NONE:
+    case REQUEST_REFENCE:
+    case REQUEST_NONE:
         break;
     }
     return true;
 }
 
-bool calls_answer(struct fetcher *fetcher, struct space *space)
+bool mailbox_requests_answer(struct fetcher *fetcher, struct space *space)
 {
-    struct call *call = &space->process.mailbox->call;
-    enum call_kind kind = call->kind;
-    if (kind == CALL_NONE)
+    struct request *request = &space->process.mailbox->request;
+    enum request_kind kind = request->kind;
+    if (kind == REQUEST_NONE)
         return true;
 
-    /* An older event about the same addresses must not undo what this call records. */
+    /* An older event about the same addresses must not undo what this request records. */
     arming_advance(space);
     if (arming_is_under_way(space) || !layout_settle(space) ||
-        !perform(fetcher, space, kind, call) || arming_is_under_way(space))
+        !perform(fetcher, space, kind, request) || arming_is_under_way(space))
         return false;
     /* A range with nothing paged keeps its huge pages. */
-    bool if_paged = kind == CALL_REFENCE || kind == CALL_REMAPPED;
-    call->must_fence = space->phase == PHASE_ARMED && !space->eviction.given_up &&
-                       (!if_paged || range_set_overlaps(&space->ranges, call->range));
-    call->kind = CALL_NONE;
+    bool if_paged = kind == REQUEST_REFENCE || kind == REQUEST_REMAPPED;
+    request->must_fence = space->phase == PHASE_ARMED && !space->eviction.given_up &&
+                          (!if_paged || range_set_overlaps(&space->ranges, request->range));
+    request->kind = REQUEST_NONE;
     return true;
 }

@@ -5,27 +5,27 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-int bell_open(struct bell *bell, struct error *error)
+int wakeup_open(struct wakeup *wakeup, struct error *error)
 {
-    *bell = (struct bell){epoll_create1(EPOLL_CLOEXEC), eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    *wakeup = (struct wakeup){epoll_create1(EPOLL_CLOEXEC), eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     struct epoll_event event = {.events = EPOLLIN};
-    return epoll_ctl(bell->epoll, EPOLL_CTL_ADD, bell->descriptor, &event) == 0
+    return epoll_ctl(wakeup->epoll, EPOLL_CTL_ADD, wakeup->descriptor, &event) == 0
                ? 0
                : error_set(error, -EMFILE, "the pager has too few descriptors: raise ulimit -n");
 }
 
-void bell_close(const struct bell *bell)
+void wakeup_close(const struct wakeup *wakeup)
 {
-    close(bell->descriptor);
-    close(bell->epoll);
+    close(wakeup->descriptor);
+    close(wakeup->epoll);
 }
 
-void bell_ring(const struct bell *bell)
+void wakeup_send(const struct wakeup *wakeup)
 {
-    eventfd_write(bell->descriptor, 1);
+    eventfd_write(wakeup->descriptor, 1);
 }
 
-void bell_silence(const struct bell *bell)
+void wakeup_clear(const struct wakeup *wakeup)
 {
-    eventfd_read(bell->descriptor, &(eventfd_t){0});
+    eventfd_read(wakeup->descriptor, &(eventfd_t){0});
 }

@@ -2,14 +2,15 @@
 
 #include "base/error.h"
 
-/* An epoll set for a thread to sleep on, with a bell that others ring. Its event has no pointer. */
-struct bell {
+/* An epoll set for a thread to sleep on, with an eventfd by which others wake it. Its event has no
+ * pointer. */
+struct wakeup {
     int epoll;
     int descriptor;
 };
 
 /* It must be closed even if this fails. */
-int bell_open(struct bell *bell, struct error *error);
-void bell_close(const struct bell *bell);
-void bell_ring(const struct bell *bell);
-void bell_silence(const struct bell *bell);
+int wakeup_open(struct wakeup *wakeup, struct error *error);
+void wakeup_close(const struct wakeup *wakeup);
+void wakeup_send(const struct wakeup *wakeup);
+void wakeup_clear(const struct wakeup *wakeup);

@@ -32,7 +32,7 @@ enum {
  * older copy, which spares a write if the page turns out unchanged.
  *
  * `mark` is, by state: RESIDENT, KEPT and FAR, the clock when it became so; LEAVING, its index in
- * the order; INACTIVE, its frame; FETCHING, its flight.
+ * the order; INACTIVE, its frame; FETCHING, its fetch.
  */
 struct page {
     slot_id slot;

@@ -9,7 +9,7 @@ enum {
     BLOCK_ITEMS = 128,
     SPARE_BLOCKS = QUEUE_PROVISION / BLOCK_ITEMS + 1,
     /* What one round of eviction empties is kept for the misses that follow. */
-    MOST_SPARE_BLOCKS = (LARGEST_HEADWAY + ORDER_PAGES) / BLOCK_ITEMS + SPARE_BLOCKS,
+    MOST_SPARE_BLOCKS = (LARGEST_FREE_RESERVE + ORDER_PAGES) / BLOCK_ITEMS + SPARE_BLOCKS,
     BLOCKS_SWEPT_PER_NEW_ONE = 8,
 };
 

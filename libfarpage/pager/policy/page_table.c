@@ -20,7 +20,7 @@ enum {
 #define NODE_BYTES (NODE_CHILDREN * sizeof(void *))
 #define LEAF_BYTES (LEAF_PAGES * sizeof(struct page))
 
-static void stock_up(struct spare_parts *spares, uint32_t count, size_t bytes)
+static void add_spares(struct spare_parts *spares, uint32_t count, size_t bytes)
 {
     for (; spares->count < count; spares->count++) {
         void **part = must_have(calloc(1, bytes));
@@ -31,7 +31,7 @@ static void stock_up(struct spare_parts *spares, uint32_t count, size_t bytes)
 
 static void *take_part(struct spare_parts *spares, size_t bytes)
 {
-    stock_up(spares, 1, bytes);
+    add_spares(spares, 1, bytes);
     void *part = spares->first;
     memcpy(&spares->first, part, sizeof spares->first);
     memset(part, 0, sizeof spares->first);
@@ -42,8 +42,8 @@ static void *take_part(struct spare_parts *spares, size_t bytes)
 /* A run can straddle a boundary at every level. */
 void page_table_provision(struct page_table *table)
 {
-    stock_up(&table->spare_nodes, 2 * NODE_LEVELS, NODE_BYTES);
-    stock_up(&table->spare_leaves, TABLE_PROVISION / LEAF_PAGES + 1, LEAF_BYTES);
+    add_spares(&table->spare_nodes, 2 * NODE_LEVELS, NODE_BYTES);
+    add_spares(&table->spare_leaves, TABLE_PROVISION / LEAF_PAGES + 1, LEAF_BYTES);
 }
 
 void page_table_free_spares(struct page_table *table)

@@ -4,7 +4,7 @@
 
 enum {
     FIRST_REACH = 4,
-    BOLD_FIRST_REACH = 16,
+    AGGRESSIVE_FIRST_REACH = 16,
     WINDOWS_AHEAD = 4,
     LONGEST_STRIDE = 1024,
     ACCURACY_SAMPLE = 4096,
@@ -40,7 +40,7 @@ static bool is_silent(const struct prefetcher *prefetcher, int64_t number, int64
 }
 
 /* While prefetch pays, a new stream is believed sooner and starts faster. */
-static bool is_bold(const struct prefetcher *prefetcher)
+static bool is_aggressive(const struct prefetcher *prefetcher)
 {
     return prefetcher->used > 2 * prefetcher->wasted &&
            prefetcher->faults - prefetcher->last_hit_at <= PREFETCH_HISTORY;
@@ -149,7 +149,7 @@ static bool ends_a_scan(const struct prefetcher *prefetcher, int64_t number, int
         found += behind > 0 && behind <= SCAN_GAP &&
                  is_silent(prefetcher, number, direction, behind - 1);
     }
-    return found >= (is_bold(prefetcher) ? 1 : 2);
+    return found >= (is_aggressive(prefetcher) ? 1 : 2);
 }
 
 struct stream *prefetch_observe(struct prefetcher *prefetcher, int64_t number, uint32_t window,
@@ -176,11 +176,12 @@ struct stream *prefetch_observe(struct prefetcher *prefetcher, int64_t number, u
         return NULL;
     }
     end_stream(prefetcher, stalest);
-    *stalest = (struct stream){.first = number,
-                               .last = number,
-                               .stride = stride,
-                               .reach = is_bold(prefetcher) ? BOLD_FIRST_REACH : FIRST_REACH,
-                               .seen_at = prefetcher->faults};
+    *stalest =
+        (struct stream){.first = number,
+                        .last = number,
+                        .stride = stride,
+                        .reach = is_aggressive(prefetcher) ? AGGRESSIVE_FIRST_REACH : FIRST_REACH,
+                        .seen_at = prefetcher->faults};
     return stalest;
 }
 

@@ -35,16 +35,16 @@ void replacement_destroy(struct replacement *replacement)
     page_queue_destroy(&replacement->passing);
 }
 
-void replacement_note_return(struct page *page, struct pace pace, bool in_stream)
+void replacement_note_return(struct page *page, struct policy_clock policy_clock, bool in_stream)
 {
-    uint64_t absence = page->state == PAGE_INACTIVE ? 0 : pages_since(page->mark, pace.now);
+    uint64_t absence = page->state == PAGE_INACTIVE ? 0 : pages_since(page->mark, policy_clock.now);
     /*
      * A loop that would fit if it had the budget to itself is no mere scan. One that is a little
      * too long looks the same, until its pages have earned heat twice and gone far all the same.
      */
-    page->passing = in_stream && (absence >= pace.capacity * 3 / 4 || page->heat > 1);
+    page->passing = in_stream && (absence >= policy_clock.capacity * 3 / 4 || page->heat > 1);
     /* A loop's own pages lengthen its absence, so it is not held to the same bar. */
-    if (in_stream ? page->passing : absence >= pace.capacity / 4)
+    if (in_stream ? page->passing : absence >= policy_clock.capacity / 4)
         page->heat = 0;
     else if (page->heat < HOTTEST)
         page->heat++;
@@ -66,38 +66,40 @@ void replacement_restore(struct replacement *replacement, uint64_t address, cons
     page_queue_push_front(queue_of(replacement, page), address, page->mark);
 }
 
-static uint64_t short_stay(struct pace pace)
+static uint64_t short_stay(struct policy_clock policy_clock)
 {
-    return max_u64(pace.capacity / BUDGET_PER_PASSING_PAGE, FEWEST_PASSING_PAGES);
+    return max_u64(policy_clock.capacity / BUDGET_PER_PASSING_PAGE, FEWEST_PASSING_PAGES);
 }
 
 /* Passing pages go first once they have had their short stay, which is long enough to be used. */
-static const struct page *passing_victim(struct replacement *replacement, struct pace pace)
+static const struct page *passing_victim(struct replacement *replacement,
+                                         struct policy_clock policy_clock)
 {
     uint64_t address;
     const struct page *page = page_queue_peek(&replacement->passing, &address);
-    return page && (pages_since(page->mark, pace.now) > short_stay(pace) ||
+    return page && (pages_since(page->mark, policy_clock.now) > short_stay(policy_clock) ||
                     !page_queue_peek(&replacement->staying, &address))
                ? page
                : NULL;
 }
 
-int64_t replacement_coldness(struct replacement *replacement, struct pace pace)
+int64_t replacement_coldness(struct replacement *replacement, struct policy_clock policy_clock)
 {
     uint64_t address;
-    const struct page *page = passing_victim(replacement, pace);
+    const struct page *page = passing_victim(replacement, policy_clock);
     if (page)
-        return (int64_t)(pages_since(page->mark, pace.now) * BUDGET_PER_PASSING_PAGE);
+        return (int64_t)(pages_since(page->mark, policy_clock.now) * BUDGET_PER_PASSING_PAGE);
     page = page_queue_peek(&replacement->staying, &address);
-    return page ? (int64_t)pages_since(page->mark, pace.now) : -1;
+    return page ? (int64_t)pages_since(page->mark, policy_clock.now) : -1;
 }
 
-struct page *replacement_pick(struct replacement *replacement, struct pace pace, uint64_t *address)
+struct page *replacement_pick(struct replacement *replacement, struct policy_clock policy_clock,
+                              uint64_t *address)
 {
     struct page *page;
-    while (passing_victim(replacement, pace)) {
+    while (passing_victim(replacement, policy_clock)) {
         page = page_queue_pop(&replacement->passing, address);
-        if (pages_since(page->mark, pace.now) <= OVERSTAY * short_stay(pace))
+        if (pages_since(page->mark, policy_clock.now) <= OVERSTAY * short_stay(policy_clock))
             return page;
         /* It came when there was room to spare. Keeping it spares the next pass a fetch. */
         page->passing = false;
@@ -108,8 +110,8 @@ struct page *replacement_pick(struct replacement *replacement, struct pace pace,
         if (!page || page->credit == 0)
             return page;
         page->credit--;
-        page->mark = pace.now;
-        page_queue_push(&replacement->staying, *address, pace.now);
+        page->mark = policy_clock.now;
+        page_queue_push(&replacement->staying, *address, policy_clock.now);
     }
     return NULL;
 }

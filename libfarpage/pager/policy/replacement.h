@@ -18,7 +18,7 @@ enum {
 };
 
 /* The time and the budget, in pages, by which the policy judges. */
-struct pace {
+struct policy_clock {
     uint32_t now;
     uint64_t capacity;
 };
@@ -30,7 +30,7 @@ void replacement_init(struct replacement *replacement, const struct page_table *
 void replacement_destroy(struct replacement *replacement);
 
 /* An INACTIVE or FAR page is wanted back. `in_stream`: it is fetched with its neighbours. */
-void replacement_note_return(struct page *page, struct pace pace, bool in_stream);
+void replacement_note_return(struct page *page, struct policy_clock policy_clock, bool in_stream);
 
 /* For a RESIDENT page whose mark is the time. */
 void replacement_enqueue(struct replacement *replacement, uint64_t address,
@@ -41,7 +41,8 @@ void replacement_restore(struct replacement *replacement, uint64_t address,
                          const struct page *page);
 
 /* How readily this process gives up its next victim, beside others. -1: it has none. */
-int64_t replacement_coldness(struct replacement *replacement, struct pace pace);
+int64_t replacement_coldness(struct replacement *replacement, struct policy_clock policy_clock);
 
 /* Takes the next victim out. NULL if there is none, or none was found soon: then ask again. */
-struct page *replacement_pick(struct replacement *replacement, struct pace pace, uint64_t *address);
+struct page *replacement_pick(struct replacement *replacement, struct policy_clock policy_clock,
+                              uint64_t *address);

@@ -178,14 +178,14 @@ static bool read_message(struct space *space, uint64_t now)
 size_t layout_read(struct space *space, size_t most)
 {
     space->unread = true;
-    if (space->frozen || !gate_try_enter(space->process.mailbox, GATE_PAGER))
+    if (space->frozen || !move_lock_try(space->process.mailbox, MOVE_LOCK_PAGER))
         return 0;
 
     uint64_t now = clock_now();
     size_t count = 0;
     while (count < most && (space->unread = read_message(space, now)))
         count++;
-    gate_leave(space->process.mailbox);
+    move_lock_release(space->process.mailbox);
     return count;
 }
 

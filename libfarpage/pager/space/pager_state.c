@@ -59,12 +59,12 @@ bool pager_has_spaces(struct pager *pager)
 void handlers_wake(struct pager *pager)
 {
     for (uint32_t i = 0; i < pager->handler_count; i++)
-        bell_ring(&pager->handler_wakeups[i].bell);
+        wakeup_send(&pager->handler_wakeups[i].wakeup);
 }
 
 void handlers_wake_waiting(struct pager *pager)
 {
     for (uint32_t i = 0; i < pager->handler_count; i++)
         if (atomic_exchange(&pager->handler_wakeups[i].is_wanted, false))
-            bell_ring(&pager->handler_wakeups[i].bell);
+            wakeup_send(&pager->handler_wakeups[i].wakeup);
 }

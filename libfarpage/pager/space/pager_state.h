@@ -41,7 +41,7 @@ struct pager {
     uint32_t handler_count;
     struct handler *handlers[MAX_FAULT_THREADS];
     struct handler_wakeup {
-        struct bell bell;
+        struct wakeup wakeup;
         _Atomic bool is_wanted; /* It sleeps with faults that wait. */
     } handler_wakeups[MAX_FAULT_THREADS];
 };

@@ -25,7 +25,7 @@ static struct range_set choose(const struct space *space, const struct mappings 
             for (struct range part; range_set_next(&space->listed, &rest, &part);)
                 range_set_add(&chosen, part);
     }
-    range_set_remove(&chosen, space_window(space));
+    range_set_remove(&chosen, space_agent_area(space));
     return chosen;
 }
 

@@ -7,14 +7,14 @@
 
 #include <stdlib.h>
 
-enum standing {
-    STANDING_SURE,
+enum certainty {
+    CERTAINTY_SURE,
     /*
      * An unmap named it, yet it was still mapped. Either that was an old mapping, or this one was
      * unmapped and replaced by a remap that is yet to be read.
      */
-    STANDING_PROBABLY_ALIVE,
-    STANDING_UNKNOWN,
+    CERTAINTY_PROBABLY_ALIVE,
+    CERTAINTY_UNKNOWN,
 };
 
 /*
@@ -31,7 +31,7 @@ struct presumption {
 struct held_remap {
     struct range_set ranges;
     struct page_table pages; /* By their new addresses. */
-    enum standing standing;
+    enum certainty certainty;
     bool intact;         /* All still mapped, after the event in hand was queued. */
     struct range source; /* Until the unmap event that a remap ends with. */
     bool source_stays;   /* It was still mapped then, as after MREMAP_DONTUNMAP. */
@@ -79,13 +79,13 @@ void remap_transfer(struct space *space, struct page_table *source, struct range
     page_table_prune(source, range);
 }
 
-static struct held_remap *new_held(enum standing standing)
+static struct held_remap *new_held(enum certainty certainty)
 {
     struct held_remap *held = must_have(calloc(1, sizeof *held));
     struct range_set empty = range_set_on_heap();
     held->ranges = held->contested = held->registered = empty;
     held->presumed = (struct presumption){empty, empty, empty, empty};
-    held->standing = standing;
+    held->certainty = certainty;
     return held;
 }
 
@@ -224,9 +224,9 @@ static bool may_be_neighbours_growth(const struct space *space, const struct hel
 }
 
 static void split_off(struct space *space, struct held_remap *held, struct range range,
-                      enum standing standing)
+                      enum certainty certainty)
 {
-    struct held_remap *doubted = new_held(standing);
+    struct held_remap *doubted = new_held(certainty);
     add_within(&doubted->ranges, &held->ranges, range);
     remap_transfer(space, &held->pages, range, &doubted->pages, range.start);
     range_set_remove(&held->ranges, range);
@@ -284,8 +284,8 @@ void remap_apply_unmap(struct space *space, struct range range)
             drop_part(space, held, range);
         else if (!replaced) /* The end of an old mapping that had grown in place, unseen? */
             split_off(space, held, range,
-                      may_be_neighbours_growth(space, held, range) ? STANDING_UNKNOWN
-                                                                   : STANDING_PROBABLY_ALIVE);
+                      may_be_neighbours_growth(space, held, range) ? CERTAINTY_UNKNOWN
+                                                                   : CERTAINTY_PROBABLY_ALIVE);
     }
 }
 
@@ -295,10 +295,10 @@ void remap_apply_remove(struct space *space, struct range range)
         space_discard(space, &held->pages, range);
 }
 
-enum mover {
-    MOVER_NOT_HELD,
-    MOVER_HELD,          /* At least in part. */
-    MOVER_HELD_OVER_OLD, /* What the table has there is the old mapping, whose event is to come. */
+enum origin {
+    ORIGIN_NOT_HELD,
+    ORIGIN_HELD,          /* At least in part. */
+    ORIGIN_HELD_OVER_OLD, /* What the table has there is the old mapping, whose event is to come. */
 };
 
 static bool has_gap(const struct range_set *set, struct range range)
@@ -317,8 +317,8 @@ static struct presumption *presume(const struct space *space, struct held_remap 
 }
 
 /* Whether it was `held` that left `from`, or the mapping that it replaced. */
-static enum mover identify(const struct space *space, const struct held_remap *held,
-                           struct range from, struct held_remap *taker, uint64_t to)
+static enum origin identify(const struct space *space, const struct held_remap *held,
+                            struct range from, struct held_remap *taker, uint64_t to)
 {
     bool replaced = replaced_old_mapping(space, held, from);
     bool contested = held->contested.count > 0;
@@ -329,10 +329,10 @@ static enum mover identify(const struct space *space, const struct held_remap *h
          */
         if (contested || has_gap(&held->ranges, from))
             stop_in_doubt(space);
-        return MOVER_HELD_OVER_OLD;
+        return ORIGIN_HELD_OVER_OLD;
     }
     if (held->intact && range_set_overlaps(&space->ranges, from))
-        return MOVER_NOT_HELD;
+        return ORIGIN_NOT_HELD;
     if (contested) {
         if (may_be_old || range_set_overlaps(&space->ranges, from))
             stop_in_doubt(space);
@@ -342,27 +342,27 @@ static enum mover identify(const struct space *space, const struct held_remap *h
         add_within(&presumed->unopposed, &held->ranges, from);
         range_set_intersect(&presumed->unopposed, &space->ranges);
         range_set_add_all(&presumed->awaited, &held->ranges);
-        return MOVER_NOT_HELD;
+        return ORIGIN_NOT_HELD;
     }
-    return MOVER_HELD;
+    return ORIGIN_HELD;
 }
 
 /* Takes the source's pages from held remaps, where the program has moved them on already. */
-static enum mover take_from_held(struct space *space, struct range from, struct held_remap *taker,
-                                 uint64_t to)
+static enum origin take_from_held(struct space *space, struct range from, struct held_remap *taker,
+                                  uint64_t to)
 {
-    enum mover taken = MOVER_NOT_HELD;
+    enum origin taken = ORIGIN_NOT_HELD;
     for (struct held_remap *held = space->held; held; held = held->next) {
         if (!range_set_overlaps(&held->ranges, from))
             continue;
-        enum mover mover = identify(space, held, from, taker, to);
-        if (mover == MOVER_NOT_HELD)
+        enum origin origin = identify(space, held, from, taker, to);
+        if (origin == ORIGIN_NOT_HELD)
             continue;
         remap_transfer(space, &held->pages, from, &taker->pages, to);
         range_set_remove(&held->ranges, from);
-        taken = mover;
+        taken = origin;
     }
-    if (taken != MOVER_NOT_HELD && taker->presumed.unopposed.count > 0)
+    if (taken != ORIGIN_NOT_HELD && taker->presumed.unopposed.count > 0)
         stop_in_doubt(space);
     return taken;
 }
@@ -373,7 +373,7 @@ static void yield_destination(struct space *space, struct range destination)
     for (struct held_remap *held = space->held; held; held = held->next) {
         if (!range_set_overlaps(&held->ranges, destination))
             continue;
-        if (held->standing != STANDING_SURE)
+        if (held->certainty != CERTAINTY_SURE)
             drop_part(space, held, ALL_ADDRESSES);
         else if (replaced_old_mapping(space, held, destination))
             stop_in_doubt(space);
@@ -449,17 +449,17 @@ bool remap_clear_suspicion(struct space *space)
 bool remap_hold(struct space *space, struct range from, uint64_t reported_end, uint64_t to)
 {
     struct range destination = {to, to + range_bytes(from)};
-    struct held_remap *held = new_held(STANDING_SURE);
+    struct held_remap *held = new_held(CERTAINTY_SURE);
     range_set_add(&held->ranges, destination);
 
     test_presumptions(space, from, range_of_pages(to, 1));
-    enum mover mover = take_from_held(space, from, held, to);
+    enum origin origin = take_from_held(space, from, held, to);
     struct range first = range_of_pages(from.start, 1);
-    bool known = mover != MOVER_NOT_HELD || range_set_overlaps(&space->ranges, first);
+    bool known = origin != ORIGIN_NOT_HELD || range_set_overlaps(&space->ranges, first);
     carry_suspicion(space, from, to);
     if (!known && may_have_lost_pages(space, first))
         suspect(space, from, to);
-    if (mover != MOVER_HELD_OVER_OLD) {
+    if (origin != ORIGIN_HELD_OVER_OLD) {
         remap_transfer(space, &space->table, from, &held->pages, to);
         range_set_remove(&space->ranges, from);
     }
@@ -493,7 +493,7 @@ void remap_settle(struct space *space)
         struct held_remap *held = space->held;
         if (held->presumed.awaited.count > 0 && space->life != SPACE_GONE)
             stop_in_doubt(space);
-        if (held->standing == STANDING_UNKNOWN &&
+        if (held->certainty == CERTAINTY_UNKNOWN &&
             space_discard(space, &held->pages, ALL_ADDRESSES) && space->life != SPACE_GONE)
             stop_in_doubt(space);
         place(space, held, ALL_ADDRESSES);

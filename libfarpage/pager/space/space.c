@@ -75,7 +75,7 @@ void space_unlock(struct space *space)
 bool space_memory_has_gone(const struct space *space)
 {
     uint32_t installed;
-    return uffd_install(space->process.uffd, space->process.window, NULL, 1, &installed) ==
+    return uffd_install(space->process.uffd, space->process.agent_area, NULL, 1, &installed) ==
            INSTALL_GONE;
 }
 
@@ -123,9 +123,9 @@ uint32_t space_clock(const struct space *space)
     return (space->pager->installs / PAGES_PER_TICK) & MARK_MASK;
 }
 
-struct pace space_pace(const struct space *space)
+struct policy_clock space_policy_clock(const struct space *space)
 {
-    return (struct pace){space_clock(space), (uint64_t)space->pager->budget.limit};
+    return (struct policy_clock){space_clock(space), (uint64_t)space->pager->budget.limit};
 }
 
 void space_enqueue(struct space *space, uint64_t address, struct page *page)
@@ -195,9 +195,10 @@ void space_discard_unranged(struct space *space)
         space_discard(space, &space->table, gap);
 }
 
-struct range space_window(const struct space *space)
+struct range space_agent_area(const struct space *space)
 {
-    return (struct range){space->process.window, space->process.window + sizeof(struct window)};
+    return (struct range){space->process.agent_area,
+                          space->process.agent_area + sizeof(struct agent_area)};
 }
 
 void space_reserve(struct space *space, int64_t pages)

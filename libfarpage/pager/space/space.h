@@ -18,7 +18,7 @@ struct process {
     int smaps;
     int pagemap;
     struct mailbox *mailbox;
-    uint64_t window; /* The address of its struct window. */
+    uint64_t agent_area; /* The address of its struct agent_area. */
 };
 
 enum space_life {
@@ -72,7 +72,7 @@ struct eviction {
 
 /* The hint that a call waits for. */
 struct hint {
-    enum call_kind kind; /* CALL_NONE between hints. */
+    enum request_kind kind; /* REQUEST_NONE between hints. */
     struct range whole;
     struct range rest;  /* What has yet to be seen to. */
     uint64_t allowance; /* The pages that it may still bring in, or try again to evict. */
@@ -177,9 +177,9 @@ void space_discard_unranged(struct space *space);
 void space_reserve(struct space *space, int64_t pages);
 
 uint64_t space_charged(const struct space *space);
-struct range space_window(const struct space *space);
+struct range space_agent_area(const struct space *space);
 uint32_t space_clock(const struct space *space);
-struct pace space_pace(const struct space *space);
+struct policy_clock space_policy_clock(const struct space *space);
 
 /* Aborts unless the invariants above hold. It walks the whole table. */
 void space_validate(const struct space *space);

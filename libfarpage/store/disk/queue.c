@@ -14,7 +14,7 @@ enum {
     TWEAK_BYTES = 16,
 };
 
-struct flight {
+struct pending_io {
     struct disk_operation operation;
     struct transfer *transfer;
 };
@@ -34,10 +34,10 @@ struct disk_queue {
     uint32_t blocks_touched;
     struct waiting_list urgent;
     struct waiting_list ordinary;
-    bool has_news; /* Submissions since the last reaping. */
+    bool has_submissions; /* Submissions since the last reaping. */
     uint32_t flying;
-    struct disk_operation *free_flights;
-    struct flight flights[DISK_DEPTH];
+    struct disk_operation *free_ios;
+    struct pending_io pending_ios[DISK_DEPTH];
     int last_failure;
 };
 
@@ -67,8 +67,8 @@ int disk_queue_open(struct disk_file *file, bool roams, struct disk_queue **open
     queue->urgent.end = &queue->urgent.first;
     queue->ordinary.end = &queue->ordinary.first;
     for (size_t i = 0; i < DISK_DEPTH; i++) {
-        queue->flights[i].operation.next = queue->free_flights;
-        queue->free_flights = &queue->flights[i].operation;
+        queue->pending_ios[i].operation.next = queue->free_ios;
+        queue->free_ios = &queue->pending_ios[i].operation;
     }
 
     queue->encrypting = EVP_CIPHER_CTX_new();
@@ -151,7 +151,7 @@ static bool try_start(struct disk_queue *queue, struct transfer *transfer)
     bool is_write = transfer->kind == TRANSFER_WRITE;
     bool in_place = !is_write && length == transfer->length &&
                     (uintptr_t)transfer->buffer % DISK_BLOCK_BYTES == 0;
-    if (!queue->free_flights)
+    if (!queue->free_ios)
         return false;
     uint8_t *bytes = in_place ? transfer->buffer : take_blocks(queue, length / DISK_BLOCK_BYTES);
     if (!bytes)
@@ -159,12 +159,12 @@ static bool try_start(struct disk_queue *queue, struct transfer *transfer)
     for (uint32_t at = 0; is_write && at < length; at += DISK_BLOCK_BYTES)
         transform_block(queue->encrypting, offset + at, transfer->buffer + at, bytes + at);
 
-    struct flight *flight = (struct flight *)queue->free_flights;
-    queue->free_flights = flight->operation.next;
-    *flight = (struct flight){{queue->file->descriptor, is_write, bytes, length, offset, 0, NULL},
-                              transfer};
+    struct pending_io *pending_io = (struct pending_io *)queue->free_ios;
+    queue->free_ios = pending_io->operation.next;
+    *pending_io = (struct pending_io){
+        {queue->file->descriptor, is_write, bytes, length, offset, 0, NULL}, transfer};
     queue->flying++;
-    queue->driver->start(queue->driver, &flight->operation);
+    queue->driver->start(queue->driver, &pending_io->operation);
     return true;
 }
 
@@ -178,39 +178,39 @@ static bool start_all(struct disk_queue *queue, struct waiting_list *list)
     return !list->first;
 }
 
-static void decrypt(struct disk_queue *queue, const struct flight *flight)
+static void decrypt(struct disk_queue *queue, const struct pending_io *pending_io)
 {
-    const struct disk_operation *operation = &flight->operation;
-    uint64_t start = offset_of(flight->transfer);
-    uint64_t end = start + flight->transfer->length;
+    const struct disk_operation *operation = &pending_io->operation;
+    uint64_t start = offset_of(pending_io->transfer);
+    uint64_t end = start + pending_io->transfer->length;
     for (uint32_t at = 0; at < operation->length; at += DISK_BLOCK_BYTES) {
         uint64_t block = operation->offset + at;
         uint64_t first = max_u64(block, start);
         uint64_t wanted = min_u64(block + DISK_BLOCK_BYTES, end) - first;
         uint8_t *from = operation->bytes + at;
-        uint8_t *to = flight->transfer->buffer + (first - start);
+        uint8_t *to = pending_io->transfer->buffer + (first - start);
         transform_block(queue->decrypting, block, from, wanted == DISK_BLOCK_BYTES ? to : from);
         if (wanted < DISK_BLOCK_BYTES)
             memcpy(to, from + (first - block), wanted);
     }
 }
 
-static struct transfer *land(struct disk_queue *queue, struct flight *flight)
+static struct transfer *land(struct disk_queue *queue, struct pending_io *pending_io)
 {
-    struct disk_operation *operation = &flight->operation;
-    flight->transfer->failed = operation->result < 0;
+    struct disk_operation *operation = &pending_io->operation;
+    pending_io->transfer->failed = operation->result < 0;
     if (operation->result < 0)
         queue->last_failure = operation->result;
     else if (!operation->is_write)
-        decrypt(queue, flight);
-    if (operation->bytes != flight->transfer->buffer)
+        decrypt(queue, pending_io);
+    if (operation->bytes != pending_io->transfer->buffer)
         memset(queue->is_taken +
                    (operation->bytes - arena_memory(queue->buffer)) / DISK_BLOCK_BYTES,
                false, operation->length / DISK_BLOCK_BYTES);
-    operation->next = queue->free_flights;
-    queue->free_flights = operation;
+    operation->next = queue->free_ios;
+    queue->free_ios = operation;
     queue->flying--;
-    return flight->transfer;
+    return pending_io->transfer;
 }
 
 void disk_queue_submit(struct disk_queue *queue, struct transfer *transfer)
@@ -219,7 +219,7 @@ void disk_queue_submit(struct disk_queue *queue, struct transfer *transfer)
     transfer->next = NULL;
     *list->end = transfer;
     list->end = &transfer->next;
-    queue->has_news = true;
+    queue->has_submissions = true;
 }
 
 struct transfer *disk_queue_reap(struct disk_queue *queue)
@@ -233,12 +233,12 @@ struct transfer *disk_queue_reap(struct disk_queue *queue)
         may_start = done && !all_started;
         for (struct disk_operation *next; done; done = next) {
             next = done->next;
-            *end = land(queue, (struct flight *)done);
+            *end = land(queue, (struct pending_io *)done);
             end = &(*end)->next;
         }
     }
     *end = NULL;
-    queue->has_news = false;
+    queue->has_submissions = false;
     return finished;
 }
 
@@ -254,7 +254,7 @@ bool disk_queue_is_busy(const struct disk_queue *queue)
 
 int disk_queue_prepare_wait(struct disk_queue *queue)
 {
-    return !queue->has_news && queue->driver->prepare_wait(queue->driver)
+    return !queue->has_submissions && queue->driver->prepare_wait(queue->driver)
                ? queue->driver->descriptor
                : -1;
 }

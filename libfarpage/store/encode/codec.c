@@ -67,14 +67,14 @@ static bool tag_equal(struct tag a, struct tag b)
 }
 
 bool codec_matches(struct codec *codec, struct draft *draft, uint32_t length,
-                   struct receipt receipt)
+                   struct page_auth page_auth)
 {
     if (!codec->cipher || length < PAGE_BYTES)
-        return tag_equal(draft_digest(codec, draft), receipt.tag);
+        return tag_equal(draft_digest(codec, draft), page_auth.tag);
     /* This ciphertext has a used nonce. Only its tag is looked at, and neither is ever stored. */
     return tag_equal(
-        cipher_encrypt(codec->cipher, receipt.nonce, draft->page, PAGE_BYTES, codec->scratch),
-        receipt.tag);
+        cipher_encrypt(codec->cipher, page_auth.nonce, draft->page, PAGE_BYTES, codec->scratch),
+        page_auth.tag);
 }
 
 static bool worth_trying(struct codec *codec)
@@ -127,23 +127,24 @@ static bool unpack(const uint8_t *packed, uint32_t length, uint8_t *page)
 }
 
 static bool decode_encrypted(struct codec *codec, const uint8_t *encoded, uint32_t length,
-                             struct receipt receipt, uint8_t *page)
+                             struct page_auth page_auth, uint8_t *page)
 {
     if (length == PAGE_BYTES)
-        return cipher_decrypt(codec->cipher, receipt.nonce, receipt.tag, encoded, PAGE_BYTES, page);
+        return cipher_decrypt(codec->cipher, page_auth.nonce, page_auth.tag, encoded, PAGE_BYTES,
+                              page);
 
     struct tag tag;
     uint32_t packed = length - sizeof tag;
     memcpy(&tag, encoded + packed, sizeof tag);
-    return cipher_decrypt(codec->cipher, receipt.nonce, tag, encoded, packed, codec->scratch) &&
+    return cipher_decrypt(codec->cipher, page_auth.nonce, tag, encoded, packed, codec->scratch) &&
            unpack(codec->scratch, packed, page);
 }
 
 bool codec_decode(struct codec *codec, const uint8_t *encoded, uint32_t length,
-                  struct receipt receipt, uint8_t *page)
+                  struct page_auth page_auth, uint8_t *page)
 {
-    if (codec->cipher && !receipt.is_verbatim)
-        return decode_encrypted(codec, encoded, length, receipt, page);
+    if (codec->cipher && !page_auth.is_verbatim)
+        return decode_encrypted(codec, encoded, length, page_auth, page);
 
     if (length < PAGE_BYTES) {
         if (!unpack(encoded, length, page))
@@ -151,5 +152,5 @@ bool codec_decode(struct codec *codec, const uint8_t *encoded, uint32_t length,
     } else if (page != encoded) {
         memcpy(page, encoded, PAGE_BYTES);
     }
-    return tag_equal(digest_of(codec, page), receipt.tag);
+    return tag_equal(digest_of(codec, page), page_auth.tag);
 }

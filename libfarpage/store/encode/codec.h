@@ -27,7 +27,7 @@ struct page_keys {
  * The digest is Poly1305 of the plain page. One key may serve many pages only because no digest
  * ever leaves this process.
  */
-struct receipt {
+struct page_auth {
     struct tag tag;
     uint64_t nonce;
     bool is_verbatim; /* Neither compressed nor encrypted, whatever the settings. */
@@ -62,17 +62,17 @@ struct draft {
 
 /* Whether it equals the page that was stored in `length` bytes. */
 bool codec_matches(struct codec *codec, struct draft *draft, uint32_t length,
-                   struct receipt receipt);
+                   struct page_auth page_auth);
 
 /* Compresses it, if that pays. The codec holds the result, and must do nothing else meanwhile. */
 void codec_pack(struct codec *codec, struct draft *draft);
 
-/* Writes the stored bytes, and returns the receipt's tag. No other page may have had that nonce. */
+/* Writes the stored bytes, and returns their tag. No other page may have had that nonce. */
 struct tag codec_encode(struct codec *codec, struct draft *draft, uint64_t nonce, uint8_t *encoded);
 
 /*
- * False if the bytes do not give back the page of that receipt. `page` may be `encoded`, if that is
- * a whole page and not encrypted.
+ * False if the bytes do not give back the page that `page_auth` describes. `page` may be `encoded`,
+ * if that is a whole page and not encrypted.
  */
 bool codec_decode(struct codec *codec, const uint8_t *encoded, uint32_t length,
-                  struct receipt receipt, uint8_t *page);
+                  struct page_auth page_auth, uint8_t *page);

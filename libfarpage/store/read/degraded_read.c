@@ -9,7 +9,7 @@
 
 static int refuse_corrupt(const struct reader *reader, const struct part *part, struct error *error)
 {
-    const struct store *store = reader->lane.store;
+    const struct store *store = reader->io.store;
     bool is_local = part->origin == ORIGIN_LOCAL;
     const char *source =
         is_local && (store_server_count(store) > 0 || pool_disk(store->pool))
@@ -30,7 +30,7 @@ static int refuse_lost(const struct reader *reader, const struct part *part, int
     if (part->is_corrupt)
         return refuse_corrupt(reader, part, error);
     if (!part->spoilt_sources)
-        return lane_explain(&reader->lane, stripe, code, error);
+        return io_context_explain(&reader->io, stripe, code, error);
 
     uint64_t lenders = 0;
     bool has_disk = false;
@@ -39,15 +39,15 @@ static int refuse_lost(const struct reader *reader, const struct part *part, int
         has_disk |= place_is_on_disk(&stripe->places[__builtin_ctz(rest)]);
     }
     char names[sizeof error->text / 2];
-    pool_name(reader->lane.store->pool, lenders, names, sizeof names);
+    pool_name(reader->io.store->pool, lenders, names, sizeof names);
     return error_set(error, -EBADMSG,
                      "a page is out of reach, and comes out corrupt when it is rebuilt from %s%s%s",
                      names, has_disk && lenders ? " and " : "", has_disk ? "the disk file" : "");
 }
 
-int detour_note_corruption(struct reader *reader, struct part *part, struct error *error)
+int degraded_read_note_corruption(struct reader *reader, struct part *part, struct error *error)
 {
-    struct store *store = reader->lane.store;
+    struct store *store = reader->io.store;
     if (!store->shape.parity || part->origin == ORIGIN_LOCAL)
         return refuse_corrupt(reader, part, error);
     /* A rebuilt page was checked, so the read that lost the race has spoilt it since. */
@@ -56,11 +56,11 @@ int detour_note_corruption(struct reader *reader, struct part *part, struct erro
     part->origin = ORIGIN_NONE;
     part->request->missing++;
     patience_reset(&part->request->patience);
-    reader->has_detours = true;
+    reader->has_degraded_reads = true;
     return -EAGAIN;
 }
 
-void detour_note_transfer(struct reader *reader, const struct transfer *transfer)
+void degraded_read_note_transfer(struct reader *reader, const struct transfer *transfer)
 {
     const uint8_t *encoded;
     struct rebuild *rebuild = transfer->owner;
@@ -83,25 +83,25 @@ void detour_note_transfer(struct reader *reader, const struct transfer *transfer
 /* The other chunks with that reach, if there is any hope in them. Otherwise 0. */
 static uint32_t sources_for(const struct reader *reader, const struct part *part, enum reach least)
 {
-    const struct shape *shape = &reader->lane.store->shape;
+    const struct shape *shape = &reader->io.store->shape;
     const struct stripe *stripe = catalog_stripe(reader->catalog, part->location.stripe);
-    uint32_t sources = lane_chunks_within(&reader->lane, stripe, least) &
+    uint32_t sources = io_context_chunks_within(&reader->io, stripe, least) &
                        ~(1U << part->location.offset / shape->chunk_bytes);
     return bit_count(sources) >= shape->data && (sources & ~part->spoilt_sources) ? sources : 0;
 }
 
 static void rebuild_from(struct reader *reader, struct part *part, uint32_t sources)
 {
-    struct receipt receipt = catalog_receipt(reader->catalog, part->slot);
-    part->rebuild = rebuild_start(&reader->rebuilder, part->location, receipt, sources, part);
+    struct page_auth page_auth = catalog_page_auth(reader->catalog, part->slot);
+    part->rebuild = rebuild_start(&reader->rebuilder, part->location, page_auth, sources, part);
     if (!part->rebuild)
-        lane_cut_stalled(&reader->lane, UINT64_MAX);
+        io_context_cut_stalled(&reader->io, UINT64_MAX);
 }
 
 /* Whether the page could be had, were all servers back that may still be running. */
 static bool may_come_back(const struct reader *reader, const struct part *part, enum reach own)
 {
-    const struct store *store = reader->lane.store;
+    const struct store *store = reader->io.store;
     const struct stripe *stripe = catalog_stripe(reader->catalog, part->location.stripe);
     uint64_t dead = pool_dead(store->pool);
     uint32_t sources = 0;
@@ -113,15 +113,16 @@ static bool may_come_back(const struct reader *reader, const struct part *part, 
 
 static void report_wait(const struct reader *reader, const struct part *part)
 {
-    const struct store *store = reader->lane.store;
+    const struct store *store = reader->io.store;
     uint64_t waited = part->request->patience.waited;
     if (!pool_may_report_wait(store->pool, waited))
         return;
     char names[256];
     char times[2][QUANTITY_TEXT_BYTES];
-    pool_name(store->pool,
-              lane_obstacles(&reader->lane, catalog_stripe(reader->catalog, part->location.stripe)),
-              names, sizeof names);
+    pool_name(
+        store->pool,
+        io_context_obstacles(&reader->io, catalog_stripe(reader->catalog, part->location.stripe)),
+        names, sizeof names);
     log_line(LOG_WARN,
              "waiting for pages on %s: no answer for %s; the job ends after %s, or sooner if no "
              "server runs there",
@@ -133,9 +134,9 @@ static void report_wait(const struct reader *reader, const struct part *part)
 static int seek_at_lenders(struct reader *reader, struct part *part, struct error *error)
 {
     struct stripe *stripe = catalog_stripe(reader->catalog, part->location.stripe);
-    enum reach reach = lane_reach(&reader->lane, part_place(reader, part));
+    enum reach reach = io_context_reach(&reader->io, part_place(reader, part));
     if (part->is_corrupt) {
-        store_note_damage(reader->lane.store, stripe);
+        store_note_damage(reader->io.store, stripe);
         reach = REACH_LOST;
     }
     uint32_t sources = sources_for(reader, part, REACH_PROMPT);
@@ -179,7 +180,7 @@ static int seek(struct reader *reader, struct part *part, struct error *error)
 
 static bool is_simply_being_read(const struct reader *reader, const struct part *part)
 {
-    return part->is_reading && !(reader->lane.slow & bit(part->lender));
+    return part->is_reading && !(reader->io.slow & bit(part->lender));
 }
 
 /* Whichever has it pinned, a read or a rebuild, shows that its stripe has been sent. */
@@ -196,11 +197,11 @@ static int give_up(struct reader *reader, const struct part *part, struct error 
     return status;
 }
 
-static int attend_to(struct reader *reader, struct part *part, struct error *error)
+static int advance_to(struct reader *reader, struct part *part, struct error *error)
 {
     if (part->origin != ORIGIN_NONE || is_simply_being_read(reader, part))
         return 0;
-    reader->has_detours = true;
+    reader->has_degraded_reads = true;
 
     int status = 0;
     uint32_t sources;
@@ -209,25 +210,25 @@ static int attend_to(struct reader *reader, struct part *part, struct error *err
     else if (!part->rebuild && (sources = sources_for(reader, part, REACH_PROMPT)))
         rebuild_from(reader, part, sources);
 
-    uint64_t timeout = reader->lane.store->settings->server_timeout;
+    uint64_t timeout = reader->io.store->settings->server_timeout;
     if (status == 0 && part->origin == ORIGIN_NONE &&
         patience_exhausted(&part->request->patience, timeout))
         status = give_up(reader, part, error);
     return status;
 }
 
-int detour_attend(struct reader *reader, struct error *error)
+int degraded_read_advance(struct reader *reader, struct error *error)
 {
-    reader->has_detours = reader->is_stuck = false;
+    reader->has_degraded_reads = reader->is_stuck = false;
     /* Reads that have lost their race may be holding every fetch. */
-    if (reader->lane.store->shape.parity &&
+    if (reader->io.store->shape.parity &&
         !(reader->size.singles > 0 ? reader->free_singles : reader->free_windows))
-        lane_cut_stalled(&reader->lane, UINT64_MAX);
+        io_context_cut_stalled(&reader->io, UINT64_MAX);
 
     int status = 0;
     for (struct request *request = reader->requests;
          request < reader->requests + reader->request_count; request++)
         for (uint32_t i = 0; status == 0 && request->missing > 0 && i < request->fetch.count; i++)
-            status = attend_to(reader, &request->parts[i], error);
+            status = advance_to(reader, &request->parts[i], error);
     return status;
 }

@@ -35,12 +35,12 @@ int reader_open(struct store *store, struct reader_size size, struct reader **op
     reader->slots = calloc(reader->page_count, sizeof *reader->slots);
     reader->decoded = aligned_alloc(PAGE_BYTES, size.window_pages * PAGE_BYTES);
 
-    int status = lane_open(&reader->lane, store, arena_bytes(reader, store),
-                           (uint32_t)min_u64(reader->page_count, MAX_QUEUE_DEPTH), error);
+    int status = io_context_open(&reader->io, store, arena_bytes(reader, store),
+                                 (uint32_t)min_u64(reader->page_count, MAX_QUEUE_DEPTH), error);
     if (status == 0)
-        status = rebuilder_open(&reader->rebuilder, &reader->lane,
-                                arena_memory(reader->lane.arena) + reader->page_count * PAGE_BYTES,
-                                error);
+        status =
+            rebuilder_open(&reader->rebuilder, &reader->io,
+                           arena_memory(reader->io.arena) + reader->page_count * PAGE_BYTES, error);
     if (status == 0 && (!reader->requests || !reader->parts || !reader->slots || !reader->decoded))
         status = out_of_memory(error);
     if (status != 0) {
@@ -55,7 +55,7 @@ int reader_open(struct store *store, struct reader_size size, struct reader **op
         request->fetch.capacity = i < size.singles ? 1 : size.window_pages;
         request->fetch.slots = &reader->slots[first];
         request->parts = &reader->parts[first];
-        request->landing = arena_memory(reader->lane.arena) + first * PAGE_BYTES;
+        request->landing = arena_memory(reader->io.arena) + first * PAGE_BYTES;
         first += request->fetch.capacity;
         reader_release(reader, &request->fetch);
     }
@@ -65,7 +65,7 @@ int reader_open(struct store *store, struct reader_size size, struct reader **op
 
 void reader_close(struct reader *reader)
 {
-    lane_close(&reader->lane);
+    io_context_close(&reader->io);
     rebuilder_close(&reader->rebuilder);
     free(reader->decoded);
     free(reader->slots);
@@ -81,7 +81,7 @@ uint32_t reader_fetch_count(const struct reader *reader)
 
 uint64_t reader_footprint(const struct reader *reader)
 {
-    return arena_bytes(reader, reader->lane.store);
+    return arena_bytes(reader, reader->io.store);
 }
 
 struct fetch *reader_acquire(struct reader *reader, bool window)
@@ -107,7 +107,7 @@ static void recycle_if_unused(struct reader *reader, struct request *request)
 void reader_release(struct reader *reader, struct fetch *fetch)
 {
     for (uint32_t i = 0; i < fetch->count; i++)
-        store_release(reader->lane.store, fetch->slots[i]);
+        store_release(reader->io.store, fetch->slots[i]);
     fetch->count = fetch->excerpt_offset = fetch->excerpt_length = 0;
     request_of(reader, fetch)->is_released = true;
     recycle_if_unused(reader, request_of(reader, fetch));
@@ -128,7 +128,7 @@ bool reader_is_stuck(const struct reader *reader)
 
 bool reader_awaits_disk(const struct reader *reader)
 {
-    return lane_awaits_disk(&reader->lane);
+    return io_context_awaits_disk(&reader->io);
 }
 
 void reader_cancel(struct reader *reader, struct fetch *fetch)
@@ -172,16 +172,16 @@ void part_read(struct reader *reader, struct part *first, uint32_t count)
     if (fetch->excerpt_length > 0)
         first->transfer.length = fetch->excerpt_length;
     first->request->transfers_out++;
-    lane_submit(&reader->lane, &first->transfer, place,
-                first->location.offset % reader->lane.store->shape.chunk_bytes +
-                    fetch->excerpt_offset);
+    io_context_submit(&reader->io, &first->transfer, place,
+                      first->location.offset % reader->io.store->shape.chunk_bytes +
+                          fetch->excerpt_offset);
 }
 
 static bool follows(const struct reader *reader, struct location next, struct location previous)
 {
     return next.stripe == previous.stripe &&
            (uint32_t)next.offset == (uint32_t)previous.offset + previous.length &&
-           next.offset % reader->lane.store->shape.chunk_bytes != 0;
+           next.offset % reader->io.store->shape.chunk_bytes != 0;
 }
 
 /* The others only move or copy pages. */
@@ -198,27 +198,27 @@ static void start_run(struct reader *reader, struct part *first, uint32_t count)
          first++) {
         if (is_for_demand(reader))
             catalog_stripe(reader->catalog, first->location.stripe)->read_at =
-                reader->lane.store->pages_read;
+                reader->io.store->pages_read;
         catalog_unpin(reader->catalog, first->location.stripe);
         part_note_here(reader, first, ORIGIN_LOCAL);
     }
-    if (first < end && lane_reach(&reader->lane, part_place(reader, first)) == REACH_PROMPT) {
+    if (first < end && io_context_reach(&reader->io, part_place(reader, first)) == REACH_PROMPT) {
         part_read(reader, first, (uint32_t)(end - first));
         return;
     }
     for (; first < end; first++) {
         catalog_unpin(reader->catalog, first->location.stripe);
-        reader->has_detours = true;
+        reader->has_degraded_reads = true;
     }
 }
 
 void reader_start(struct reader *reader, struct fetch *fetch)
 {
-    struct store *store = reader->lane.store;
+    struct store *store = reader->io.store;
     struct request *request = request_of(reader, fetch);
     request->missing = fetch->count;
     patience_reset(&request->patience);
-    lane_refresh(&reader->lane);
+    io_context_refresh(&reader->io);
     if (is_for_demand(reader) && !store->is_in_demand)
         store->is_in_demand = true;
     if (is_for_demand(reader) && store->memory_share > 0)
@@ -249,13 +249,13 @@ static void note_read(struct reader *reader, const struct transfer *transfer)
         catalog_unpin(reader->catalog, part->location.stripe);
         part->is_reading = false;
         part->has_failed = transfer->failed;
-        reader->has_detours |= transfer->failed;
+        reader->has_degraded_reads |= transfer->failed;
         if (!transfer->failed && part->origin == ORIGIN_NONE)
             part_note_here(reader, part, ORIGIN_LENDER);
         /* Unlike a connection, a disk will not be any better a moment later. */
         if (transfer->failed && part->lender == LENDER_DISK) {
             part->is_corrupt = true;
-            part->disk_failure = disk_queue_last_failure(reader->lane.disk);
+            part->disk_failure = disk_queue_last_failure(reader->io.disk);
         }
     }
     first->request->transfers_out--;
@@ -264,13 +264,14 @@ static void note_read(struct reader *reader, const struct transfer *transfer)
 
 int reader_reap(struct reader *reader, struct fetch **arrived, struct error *error)
 {
-    for (const struct transfer *done = lane_reap(&reader->lane); done; done = done->next) {
+    for (const struct transfer *done = io_context_reap(&reader->io); done; done = done->next) {
         if (rebuilder_owns(&reader->rebuilder, done))
-            detour_note_transfer(reader, done);
+            degraded_read_note_transfer(reader, done);
         else
             note_read(reader, done);
     }
-    int status = reader->has_detours || reader->lane.slow ? detour_attend(reader, error) : 0;
+    int status =
+        reader->has_degraded_reads || reader->io.slow ? degraded_read_advance(reader, error) : 0;
     *arrived = reader->arrived;
     reader->arrived = NULL;
     return status;
@@ -282,10 +283,11 @@ int reader_decode(struct reader *reader, struct fetch *fetch, const uint8_t **pa
     struct request *request = request_of(reader, fetch);
     /*
      * A read that has lost its race can still land, so what is checked must be a copy. Ciphertext
-     * stays as it came, for the mover to pass on, and plain bytes stay out of the network's reach.
+     * stays as it came, for the rewriter to pass on, and plain bytes stay out of the network's
+     * reach.
      */
-    bool in_place = request->transfers_out == 0 && !reader->lane.codec.cipher &&
-                    !arena_is_exposed(reader->lane.arena);
+    bool in_place = request->transfers_out == 0 && !reader->io.codec.cipher &&
+                    !arena_is_exposed(reader->io.arena);
     for (uint32_t i = 0; i < fetch->count; i++)
         in_place &= request->parts[i].location.length == PAGE_BYTES;
     uint8_t *page = in_place ? request->landing : reader->decoded;
@@ -295,9 +297,9 @@ int reader_decode(struct reader *reader, struct fetch *fetch, const uint8_t **pa
     for (uint32_t i = 0; i < fetch->count && (status == 0 || status == -EAGAIN);
          i++, page += PAGE_BYTES) {
         struct part *part = &request->parts[i];
-        if (!codec_decode(&reader->lane.codec, part->landing, part->location.length,
-                          catalog_receipt(reader->catalog, part->slot), page))
-            status = detour_note_corruption(reader, part, error);
+        if (!codec_decode(&reader->io.codec, part->landing, part->location.length,
+                          catalog_page_auth(reader->catalog, part->slot), page))
+            status = degraded_read_note_corruption(reader, part, error);
     }
     return status;
 }
@@ -308,8 +310,8 @@ const uint8_t *reader_encoded(struct reader *reader, const struct fetch *fetch, 
     if (!part->is_reading)
         return part->landing;
     uint8_t *copy = memcpy(reader->decoded, part->landing, part->location.length);
-    return codec_decode(&reader->lane.codec, copy, part->location.length,
-                        catalog_receipt(reader->catalog, part->slot), reader->rebuilder.scratch)
+    return codec_decode(&reader->io.codec, copy, part->location.length,
+                        catalog_page_auth(reader->catalog, part->slot), reader->rebuilder.scratch)
                ? copy
                : NULL;
 }
@@ -319,17 +321,18 @@ const uint8_t *reader_excerpt(struct reader *reader, const struct fetch *fetch)
     return request_of(reader, fetch)->landing + fetch->excerpt_offset;
 }
 
-bool reader_locate(struct reader *reader, slot_id slot, struct whereabouts *whereabouts)
+bool reader_locate(struct reader *reader, slot_id slot, struct remote_location *remote_location)
 {
-    lane_refresh(&reader->lane);
+    io_context_refresh(&reader->io);
     struct part part = {.location = catalog_pin_slot(reader->catalog, slot)};
     const struct place *place = part_place(reader, &part);
     bool is_at_hand = !catalog_is_local(reader->catalog, part.location.stripe) &&
-                      !place_is_on_disk(place) && lane_reach(&reader->lane, place) == REACH_PROMPT;
+                      !place_is_on_disk(place) &&
+                      io_context_reach(&reader->io, place) == REACH_PROMPT;
     if (is_at_hand)
-        *whereabouts = (struct whereabouts){
-            place->lender, place->lease->loan.slab.id,
-            place->offset + part.location.offset % reader->lane.store->shape.chunk_bytes};
+        *remote_location = (struct remote_location){
+            place->lender, place->borrowed->loan.slab.id,
+            place->offset + part.location.offset % reader->io.store->shape.chunk_bytes};
     catalog_unpin(reader->catalog, part.location.stripe);
     return is_at_hand;
 }
@@ -337,6 +340,7 @@ bool reader_locate(struct reader *reader, slot_id slot, struct whereabouts *wher
 void reader_wait(struct reader *reader, int descriptor, int timeout_ms)
 {
     if (!reader->arrived)
-        lane_wait(&reader->lane, descriptor,
-                  reader->has_detours ? sooner(timeout_ms, LANE_TICK_MS) : timeout_ms);
+        io_context_wait(&reader->io, descriptor,
+                        reader->has_degraded_reads ? sooner(timeout_ms, IO_CONTEXT_TICK_MS)
+                                                   : timeout_ms);
 }

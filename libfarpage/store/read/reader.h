@@ -61,7 +61,7 @@ const uint8_t *reader_encoded(struct reader *reader, const struct fetch *fetch, 
 /* The excerpt of an arrived fetch. Nothing has checked it, and it can change until the release. */
 const uint8_t *reader_excerpt(struct reader *reader, const struct fetch *fetch);
 
-struct whereabouts {
+struct remote_location {
     uint32_t server;
     uint32_t slab;
     uint32_t offset;
@@ -71,7 +71,7 @@ struct whereabouts {
  * Where a server had a verbatim page a moment ago. False if the page is on this machine, or its
  * server is slow or away.
  */
-bool reader_locate(struct reader *reader, slot_id slot, struct whereabouts *whereabouts);
+bool reader_locate(struct reader *reader, slot_id slot, struct remote_location *remote_location);
 
 /* As of the last reader_reap(): some page can only come once a server is back. */
 bool reader_is_stuck(const struct reader *reader);

@@ -5,13 +5,13 @@ size_t rebuilder_bytes(struct shape shape)
     return shape.parity ? (size_t)REBUILDS * shape.width * PAGE_BYTES : 0;
 }
 
-int rebuilder_open(struct rebuilder *rebuilder, struct lane *lane, uint8_t *memory,
+int rebuilder_open(struct rebuilder *rebuilder, struct io_context *io, uint8_t *memory,
                    struct error *error)
 {
-    const struct store *store = lane->store;
+    const struct store *store = io->store;
     if (!store->shape.parity)
         return 0;
-    rebuilder->lane = lane;
+    rebuilder->io = io;
     rebuilder->memory = memory;
     for (size_t i = 0; i < REBUILDS; i++)
         rebuilder->rebuilds[i].chunks = memory + i * store->shape.width * PAGE_BYTES;
@@ -30,7 +30,7 @@ static uint8_t *chunk_bytes(const struct rebuild *rebuild, uint32_t chunk)
 }
 
 struct rebuild *rebuild_start(struct rebuilder *rebuilder, struct location location,
-                              struct receipt receipt, uint32_t sources, void *owner)
+                              struct page_auth page_auth, uint32_t sources, void *owner)
 {
     struct rebuild *rebuild = rebuilder->rebuilds;
     while (rebuild->owner || rebuild->flying)
@@ -38,11 +38,11 @@ struct rebuild *rebuild_start(struct rebuilder *rebuilder, struct location locat
             return NULL;
     rebuild->owner = owner;
     rebuild->location = location;
-    rebuild->receipt = receipt;
+    rebuild->page_auth = page_auth;
     rebuild->flying = sources;
     rebuild->arrived = 0;
 
-    struct store *store = rebuilder->lane->store;
+    struct store *store = rebuilder->io->store;
     catalog_try_pin(&store->catalog, location.stripe);
     const struct stripe *stripe = catalog_stripe(&store->catalog, location.stripe);
     for (; sources; sources &= sources - 1) {
@@ -51,8 +51,8 @@ struct rebuild *rebuild_start(struct rebuilder *rebuilder, struct location locat
                                                       .length = location.length,
                                                       .buffer = chunk_bytes(rebuild, chunk),
                                                       .owner = rebuild};
-        lane_submit(rebuilder->lane, &rebuild->transfers[chunk], &stripe->places[chunk],
-                    location.offset % store->shape.chunk_bytes);
+        io_context_submit(rebuilder->io, &rebuild->transfers[chunk], &stripe->places[chunk],
+                          location.offset % store->shape.chunk_bytes);
     }
     return rebuild;
 }
@@ -66,11 +66,11 @@ static const uint8_t *try_sources(struct rebuilder *rebuilder, struct rebuild *r
                                   uint32_t sources)
 {
     uint32_t length = rebuild->location.length;
-    uint32_t wanted = rebuild->location.offset / rebuilder->lane->store->shape.chunk_bytes;
+    uint32_t wanted = rebuild->location.offset / rebuilder->io->store->shape.chunk_bytes;
     coder_decode(rebuilder->coder, (struct batch){&rebuild->chunks, 1, length}, sources,
                  1U << wanted);
     const uint8_t *encoded = chunk_bytes(rebuild, wanted);
-    return codec_decode(&rebuilder->lane->codec, encoded, length, rebuild->receipt,
+    return codec_decode(&rebuilder->io->codec, encoded, length, rebuild->page_auth,
                         rebuilder->scratch)
                ? encoded
                : NULL;
@@ -88,7 +88,7 @@ static void blame(struct store *store, const struct rebuild *rebuild, uint32_t l
 /* Tries every K chunks that include the newest. The others have been tried before. */
 static const uint8_t *decode(struct rebuilder *rebuilder, struct rebuild *rebuild, uint32_t newest)
 {
-    struct store *store = rebuilder->lane->store;
+    struct store *store = rebuilder->io->store;
     uint32_t earlier = rebuild->arrived & ~newest;
     if (bit_count(rebuild->arrived) < store->shape.data)
         return NULL;
@@ -106,7 +106,7 @@ static const uint8_t *decode(struct rebuilder *rebuilder, struct rebuild *rebuil
 enum rebuild_outcome rebuild_note(struct rebuilder *rebuilder, const struct transfer *transfer,
                                   const uint8_t **encoded)
 {
-    struct store *store = rebuilder->lane->store;
+    struct store *store = rebuilder->io->store;
     struct rebuild *rebuild = transfer->owner;
     uint32_t chunk = 1U << (transfer - rebuild->transfers);
     *encoded = NULL;

@@ -10,7 +10,7 @@
 struct rebuild {
     void *owner; /* Set it to NULL when the outcome is no longer wanted. */
     struct location location;
-    struct receipt receipt;
+    struct page_auth page_auth;
     uint8_t *chunks;
     uint32_t flying; /* This and the next are masks of chunks. */
     uint32_t arrived;
@@ -23,22 +23,22 @@ enum {
 
 /* A reader's rebuilds. Zero-initialised, it has none. */
 struct rebuilder {
-    struct lane *lane;
+    struct io_context *io;
     struct coder *coder;
     uint8_t *memory;
     struct rebuild rebuilds[REBUILDS];
     uint8_t scratch[PAGE_BYTES];
 };
 
-/* What it needs of the lane's arena. Those bytes come last in it. */
+/* What it needs of the I/O context's arena. Those bytes come last in it. */
 size_t rebuilder_bytes(struct shape shape);
-int rebuilder_open(struct rebuilder *rebuilder, struct lane *lane, uint8_t *memory,
+int rebuilder_open(struct rebuilder *rebuilder, struct io_context *io, uint8_t *memory,
                    struct error *error);
 void rebuilder_close(struct rebuilder *rebuilder);
 
 /* Reads the chunks in `sources`, of a stripe that is pinned. NULL while all are in use. */
 struct rebuild *rebuild_start(struct rebuilder *rebuilder, struct location location,
-                              struct receipt receipt, uint32_t sources, void *owner);
+                              struct page_auth page_auth, uint32_t sources, void *owner);
 
 bool rebuilder_owns(const struct rebuilder *rebuilder, const struct transfer *transfer);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-/* A reader's insides: reader.c is its way when all goes well, and detour.c when not. */
+/* A reader's insides: reader.c is its way when all goes well, and degraded_read.c when not. */
 
 #include "base/clock.h"
 #include "store/read/reader.h"
@@ -43,7 +43,7 @@ struct request {
 };
 
 struct reader {
-    struct lane lane;
+    struct io_context io;
     struct catalog *catalog;
     struct rebuilder rebuilder;
     struct reader_size size;
@@ -56,13 +56,13 @@ struct reader {
     struct fetch *free_singles;
     struct fetch *free_windows;
     struct fetch *arrived;
-    bool has_detours; /* Some missing page is not simply being read. */
-    bool is_stuck;    /* Some can only be waited for. */
+    bool has_degraded_reads; /* Some missing page is not simply being read. */
+    bool is_stuck;           /* Some can only be waited for. */
 };
 
 static inline const struct place *part_place(const struct reader *reader, const struct part *part)
 {
-    uint32_t chunk = part->location.offset / reader->lane.store->shape.chunk_bytes;
+    uint32_t chunk = part->location.offset / reader->io.store->shape.chunk_bytes;
     return &catalog_stripe(reader->catalog, part->location.stripe)->places[chunk];
 }
 
@@ -72,8 +72,8 @@ void part_read(struct reader *reader, struct part *first, uint32_t count);
 void part_note_here(struct reader *reader, struct part *part, enum origin origin);
 
 /* Does what can be done for each missing page. It fails if one is lost, or has been too long. */
-int detour_attend(struct reader *reader, struct error *error);
-void detour_note_transfer(struct reader *reader, const struct transfer *transfer);
+int degraded_read_advance(struct reader *reader, struct error *error);
+void degraded_read_note_transfer(struct reader *reader, const struct transfer *transfer);
 
 /* The page failed its check. Returns -EAGAIN if it is sought again. */
-int detour_note_corruption(struct reader *reader, struct part *part, struct error *error);
+int degraded_read_note_corruption(struct reader *reader, struct part *part, struct error *error);

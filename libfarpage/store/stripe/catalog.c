@@ -200,7 +200,7 @@ bool catalog_has_dying_stripe(const struct catalog *catalog)
     return false;
 }
 
-void catalog_bury_dead(struct catalog *catalog, struct pool *pool)
+void catalog_free_dead(struct catalog *catalog, struct pool *pool)
 {
     for (uint32_t id = atomic_exchange(&catalog->dead_stripes, 0), next; id; id = next) {
         struct stripe *stripe = catalog_stripe(catalog, id);

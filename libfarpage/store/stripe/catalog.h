@@ -91,10 +91,10 @@ static inline struct stripe *catalog_stripe(const struct catalog *catalog, uint3
 }
 
 /* For a slot that the caller holds a reference to. No other page of the job has its nonce. */
-static inline struct receipt catalog_receipt(const struct catalog *catalog, uint32_t id)
+static inline struct page_auth catalog_page_auth(const struct catalog *catalog, uint32_t id)
 {
     const struct slot *slot = catalog_slot(catalog, id);
-    return (struct receipt){slot->tag, (uint64_t)slot->generation << 32 | id, slot->is_verbatim};
+    return (struct page_auth){slot->tag, (uint64_t)slot->generation << 32 | id, slot->is_verbatim};
 }
 
 void catalog_release_slot(struct catalog *catalog, uint32_t id);
@@ -129,4 +129,4 @@ void catalog_move_slot(struct catalog *catalog, uint32_t id, struct location to)
 bool catalog_has_dying_stripe(const struct catalog *catalog);
 
 /* Gives the places of dead stripes back to the pool. */
-void catalog_bury_dead(struct catalog *catalog, struct pool *pool);
+void catalog_free_dead(struct catalog *catalog, struct pool *pool);

@@ -17,37 +17,39 @@ enum {
     WAITS_REMEMBERED = 16,
 };
 
-int lane_open(struct lane *lane, struct store *store, size_t arena_bytes, uint32_t depth,
-              struct error *error)
+int io_context_open(struct io_context *io, struct store *store, size_t arena_bytes, uint32_t depth,
+                    struct error *error)
 {
-    *lane = (struct lane){.store = store, .usual_wait = STALLED_AFTER / STALLED_AFTER_USUAL_WAITS};
-    int status = codec_init(&lane->codec, &store->keys, store->settings, error);
+    *io = (struct io_context){.store = store,
+                              .usual_wait = STALLED_AFTER / STALLED_AFTER_USUAL_WAITS};
+    int status = codec_init(&io->codec, &store->keys, store->settings, error);
     if (status < 0)
         return status;
-    status = arena_create(arena_bytes, &lane->arena);
+    status = arena_create(arena_bytes, &io->arena);
     if (status < 0)
         return error_set(error, status, "out of memory");
 
     if (pool_disk(store->pool))
-        status = disk_queue_open(pool_disk(store->pool), store->readers_roam, &lane->disk, error);
-    while (status == 0 && lane->dock_count < store->settings->servers.count) {
-        struct dock *dock = &lane->docks[lane->dock_count];
-        *dock = (struct dock){.lender = lane->dock_count, .arena = lane->arena, .depth = depth};
-        status = pool_dock(store->pool, dock, error);
-        lane->dock_count += status == 0;
+        status = disk_queue_open(pool_disk(store->pool), store->readers_roam, &io->disk, error);
+    while (status == 0 && io->server_channel_count < store->settings->servers.count) {
+        struct server_channel *server_channel = &io->server_channels[io->server_channel_count];
+        *server_channel = (struct server_channel){
+            .lender = io->server_channel_count, .arena = io->arena, .depth = depth};
+        status = pool_add_channel(store->pool, server_channel, error);
+        io->server_channel_count += status == 0;
     }
     return status;
 }
 
-void lane_close(struct lane *lane)
+void io_context_close(struct io_context *io)
 {
-    for (uint32_t i = 0; i < lane->dock_count; i++)
-        pool_undock(lane->store->pool, &lane->docks[i]);
-    if (lane->disk)
-        disk_queue_close(lane->disk);
-    if (lane->arena)
-        arena_destroy(lane->arena);
-    codec_destroy(&lane->codec);
+    for (uint32_t i = 0; i < io->server_channel_count; i++)
+        pool_remove_channel(io->store->pool, &io->server_channels[i]);
+    if (io->disk)
+        disk_queue_close(io->disk);
+    if (io->arena)
+        arena_destroy(io->arena);
+    codec_destroy(&io->codec);
 }
 
 static struct transfer **end_of(struct transfer **chain)
@@ -57,152 +59,157 @@ static struct transfer **end_of(struct transfer **chain)
     return chain;
 }
 
-void lane_refresh(struct lane *lane)
+void io_context_refresh(struct io_context *io)
 {
-    uint32_t changes = pool_changes(lane->store->pool);
-    if (changes == lane->changes_seen)
+    uint32_t changes = pool_changes(io->store->pool);
+    if (changes == io->changes_seen)
         return;
-    lane->changes_seen = changes;
-    for (uint32_t i = 0; i < lane->dock_count; i++) {
-        struct channel *old = pool_refresh(lane->store->pool, &lane->docks[i]);
+    io->changes_seen = changes;
+    for (uint32_t i = 0; i < io->server_channel_count; i++) {
+        struct channel *old = pool_refresh(io->store->pool, &io->server_channels[i]);
         if (old) {
-            *end_of(&lane->failed) = channel_abandon(old);
-            lane->slow &= ~bit(i);
+            *end_of(&io->failed) = channel_abandon(old);
+            io->slow &= ~bit(i);
         }
     }
 }
 
-enum reach lane_reach(const struct lane *lane, const struct place *place)
+enum reach io_context_reach(const struct io_context *io, const struct place *place)
 {
     if (place_is_lost(place))
         return REACH_LOST;
     if (place->lender >= LENDER_DISK)
         return REACH_PROMPT;
-    if (!lane->docks[place->lender].channel)
+    if (!io->server_channels[place->lender].channel)
         return REACH_AWAY;
-    return lane->slow & bit(place->lender) ? REACH_SLOW : REACH_PROMPT;
+    return io->slow & bit(place->lender) ? REACH_SLOW : REACH_PROMPT;
 }
 
-uint32_t lane_chunks_within(const struct lane *lane, const struct stripe *stripe, enum reach least)
+uint32_t io_context_chunks_within(const struct io_context *io, const struct stripe *stripe,
+                                  enum reach least)
 {
     uint32_t chunks = 0;
-    for (uint32_t i = 0; i < lane->store->shape.width; i++)
-        chunks |= (uint32_t)(lane_reach(lane, &stripe->places[i]) >= least) << i;
+    for (uint32_t i = 0; i < io->store->shape.width; i++)
+        chunks |= (uint32_t)(io_context_reach(io, &stripe->places[i]) >= least) << i;
     return chunks;
 }
 
-uint64_t lane_obstacles(const struct lane *lane, const struct stripe *stripe)
+uint64_t io_context_obstacles(const struct io_context *io, const struct stripe *stripe)
 {
     uint64_t lenders = 0;
     for (const struct place *place = stripe->places;
-         place < stripe->places + lane->store->shape.width; place++)
-        if (place->lease && (!lane->store->shape.parity || lane_reach(lane, place) != REACH_PROMPT))
+         place < stripe->places + io->store->shape.width; place++)
+        if (place->borrowed &&
+            (!io->store->shape.parity || io_context_reach(io, place) != REACH_PROMPT))
             lenders |= bit(place->lender);
     return lenders;
 }
 
-int lane_explain(const struct lane *lane, const struct stripe *stripe, int code,
-                 struct error *error)
+int io_context_explain(const struct io_context *io, const struct stripe *stripe, int code,
+                       struct error *error)
 {
-    return pool_explain(lane->store->pool, lane_obstacles(lane, stripe), code, error);
+    return pool_explain(io->store->pool, io_context_obstacles(io, stripe), code, error);
 }
 
-void lane_submit(struct lane *lane, struct transfer *transfer, const struct place *place,
-                 uint32_t offset)
+void io_context_submit(struct io_context *io, struct transfer *transfer, const struct place *place,
+                       uint32_t offset)
 {
-    transfer->slab = place->lease->loan.slab;
+    transfer->slab = place->borrowed->loan.slab;
     transfer->offset = place->offset + offset;
     if (place_is_on_disk(place))
-        disk_queue_submit(lane->disk, transfer);
+        disk_queue_submit(io->disk, transfer);
     else
-        channel_submit(lane->docks[place->lender].channel, transfer);
+        channel_submit(io->server_channels[place->lender].channel, transfer);
 }
 
-bool lane_awaits_disk(const struct lane *lane)
+bool io_context_awaits_disk(const struct io_context *io)
 {
-    return lane->disk && disk_queue_is_busy(lane->disk);
+    return io->disk && disk_queue_is_busy(io->disk);
 }
 
-static bool is_busy(const struct dock *dock)
+static bool is_busy(const struct server_channel *server_channel)
 {
-    return dock->channel && channel_outstanding(dock->channel) > 0;
+    return server_channel->channel && channel_outstanding(server_channel->channel) > 0;
 }
 
-static bool has_waited(const struct lane *lane, const struct dock *dock, uint64_t least,
-                       uint64_t usual_waits)
+static bool has_waited(const struct io_context *io, const struct server_channel *server_channel,
+                       uint64_t least, uint64_t usual_waits)
 {
-    return channel_last_wait(dock->channel) > max_u64(least, usual_waits * lane->usual_wait);
+    return channel_last_wait(server_channel->channel) >
+           max_u64(least, usual_waits * io->usual_wait);
 }
 
-static struct transfer *reap_dock(struct lane *lane, struct dock *dock)
+static struct transfer *reap_server_channel(struct io_context *io,
+                                            struct server_channel *server_channel)
 {
-    struct pool *pool = lane->store->pool;
+    struct pool *pool = io->store->pool;
     struct transfer *done;
     struct error error;
-    int count = channel_reap(dock->channel, &done, &error);
+    int count = channel_reap(server_channel->channel, &done, &error);
     if (count < 0) {
-        pool_report(pool, dock, &error);
+        pool_report(pool, server_channel, &error);
     } else if (count > 0) {
-        lane->slow &= ~bit(dock->lender);
+        io->slow &= ~bit(server_channel->lender);
         /* One long wait must not excuse the next. */
-        uint64_t wait =
-            min_u64(channel_last_wait(dock->channel),
-                    max_u64(STALLED_AFTER, STALLED_AFTER_USUAL_WAITS * lane->usual_wait));
-        lane->usual_wait = (lane->usual_wait * (WAITS_REMEMBERED - 1) + wait) / WAITS_REMEMBERED;
-    } else if (has_waited(lane, dock, SLOW_AFTER, SLOW_AFTER_USUAL_WAITS)) {
-        lane->slow |= bit(dock->lender);
-        if (has_waited(lane, dock, pool_longest_silence(pool), AWAY_AFTER_USUAL_WAITS))
-            pool_report(pool, dock, NULL);
+        uint64_t wait = min_u64(channel_last_wait(server_channel->channel),
+                                max_u64(STALLED_AFTER, STALLED_AFTER_USUAL_WAITS * io->usual_wait));
+        io->usual_wait = (io->usual_wait * (WAITS_REMEMBERED - 1) + wait) / WAITS_REMEMBERED;
+    } else if (has_waited(io, server_channel, SLOW_AFTER, SLOW_AFTER_USUAL_WAITS)) {
+        io->slow |= bit(server_channel->lender);
+        if (has_waited(io, server_channel, pool_longest_silence(pool), AWAY_AFTER_USUAL_WAITS))
+            pool_report(pool, server_channel, NULL);
     }
     return done;
 }
 
-struct transfer *lane_reap(struct lane *lane)
+struct transfer *io_context_reap(struct io_context *io)
 {
-    struct transfer *done = lane_awaits_disk(lane) ? disk_queue_reap(lane->disk) : NULL;
+    struct transfer *done = io_context_awaits_disk(io) ? disk_queue_reap(io->disk) : NULL;
     struct transfer **end = end_of(&done);
-    for (uint32_t i = 0; i < lane->dock_count; i++) {
-        if (!is_busy(&lane->docks[i]))
+    for (uint32_t i = 0; i < io->server_channel_count; i++) {
+        if (!is_busy(&io->server_channels[i]))
             continue;
-        *end = reap_dock(lane, &lane->docks[i]);
+        *end = reap_server_channel(io, &io->server_channels[i]);
         end = end_of(end);
     }
-    lane_refresh(lane);
-    *end = lane->failed;
-    lane->failed = NULL;
+    io_context_refresh(io);
+    *end = io->failed;
+    io->failed = NULL;
     return done;
 }
 
-void lane_cut_stalled(struct lane *lane, uint64_t lenders)
+void io_context_cut_stalled(struct io_context *io, uint64_t lenders)
 {
-    for (lenders &= lane->slow; lenders; lenders &= lenders - 1) {
-        const struct dock *dock = &lane->docks[__builtin_ctzll(lenders)];
-        if (has_waited(lane, dock, STALLED_AFTER, STALLED_AFTER_USUAL_WAITS))
-            pool_report(lane->store->pool, dock, NULL);
+    for (lenders &= io->slow; lenders; lenders &= lenders - 1) {
+        const struct server_channel *server_channel =
+            &io->server_channels[__builtin_ctzll(lenders)];
+        if (has_waited(io, server_channel, STALLED_AFTER, STALLED_AFTER_USUAL_WAITS))
+            pool_report(io->store->pool, server_channel, NULL);
     }
-    lane_refresh(lane);
+    io_context_refresh(io);
 }
 
-void lane_wait(struct lane *lane, int descriptor, int timeout_ms)
+void io_context_wait(struct io_context *io, int descriptor, int timeout_ms)
 {
     struct pollfd watched[MAX_SERVERS + 2];
     watched[0] = (struct pollfd){.fd = descriptor, .events = POLLIN};
     nfds_t count = 1;
-    for (const struct dock *dock = lane->docks; dock < lane->docks + lane->dock_count; dock++) {
-        if (!is_busy(dock))
+    for (const struct server_channel *server_channel = io->server_channels;
+         server_channel < io->server_channels + io->server_channel_count; server_channel++) {
+        if (!is_busy(server_channel))
             continue;
-        if (!channel_prepare_wait(dock->channel))
+        if (!channel_prepare_wait(server_channel->channel))
             return;
-        watched[count++] = (struct pollfd){channel_descriptor(dock->channel), POLLIN, 0};
+        watched[count++] = (struct pollfd){channel_descriptor(server_channel->channel), POLLIN, 0};
     }
     if (count > 1)
         timeout_ms =
-            sooner(timeout_ms, lane->store->shape.parity ? LANE_TICK_MS : PATIENCE_TICK_MS);
-    if (lane_awaits_disk(lane)) {
-        watched[count] = (struct pollfd){disk_queue_prepare_wait(lane->disk), POLLIN, 0};
+            sooner(timeout_ms, io->store->shape.parity ? IO_CONTEXT_TICK_MS : PATIENCE_TICK_MS);
+    if (io_context_awaits_disk(io)) {
+        watched[count] = (struct pollfd){disk_queue_prepare_wait(io->disk), POLLIN, 0};
         if (watched[count++].fd < 0)
             return;
     }
-    if (!lane->failed)
+    if (!io->failed)
         poll(watched, count, timeout_ms);
 }

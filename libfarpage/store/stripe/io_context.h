@@ -4,26 +4,26 @@
 #include "store/stripe/store_private.h"
 
 /* One thread's way into the store: a codec, a channel to each server, and a queue to the disk. */
-struct lane {
+struct io_context {
     struct store *store;
     struct codec codec;
     struct arena *arena;
     struct disk_queue *disk; /* NULL if the job has none. */
-    uint32_t dock_count;
-    struct dock docks[MAX_SERVERS];
+    uint32_t server_channel_count;
+    struct server_channel server_channels[MAX_SERVERS];
     uint32_t changes_seen;
     uint64_t usual_wait; /* For a transfer to finish. Slow is judged against it. */
     uint64_t slow;       /* The servers that keep it waiting now. */
     struct transfer *failed;
 };
 
-/* The lane must be closed even if this fails. */
-int lane_open(struct lane *lane, struct store *store, size_t arena_bytes, uint32_t depth,
-              struct error *error);
-void lane_close(struct lane *lane);
+/* The I/O context must be closed even if this fails. */
+int io_context_open(struct io_context *io, struct store *store, size_t arena_bytes, uint32_t depth,
+                    struct error *error);
+void io_context_close(struct io_context *io);
 
 /* Takes in which servers have gone or come back. It takes a lock only if some have. */
-void lane_refresh(struct lane *lane);
+void io_context_refresh(struct io_context *io);
 
 /* From the worst to the best. */
 enum reach {
@@ -33,34 +33,36 @@ enum reach {
     REACH_PROMPT,
 };
 
-enum reach lane_reach(const struct lane *lane, const struct place *place);
+enum reach io_context_reach(const struct io_context *io, const struct place *place);
 
 /* The chunks of a stripe whose reach is at least that good. */
-uint32_t lane_chunks_within(const struct lane *lane, const struct stripe *stripe, enum reach least);
+uint32_t io_context_chunks_within(const struct io_context *io, const struct stripe *stripe,
+                                  enum reach least);
 
 /* The servers that keep a stripe from being read or written, and pool_explain() for them. */
-uint64_t lane_obstacles(const struct lane *lane, const struct stripe *stripe);
-int lane_explain(const struct lane *lane, const struct stripe *stripe, int code,
-                 struct error *error);
+uint64_t io_context_obstacles(const struct io_context *io, const struct stripe *stripe);
+int io_context_explain(const struct io_context *io, const struct stripe *stripe, int code,
+                       struct error *error);
 
 /* Fills in where at its lender a part of a chunk is, and submits. Its reach is slow or better. */
-void lane_submit(struct lane *lane, struct transfer *transfer, const struct place *place,
-                 uint32_t offset);
+void io_context_submit(struct io_context *io, struct transfer *transfer, const struct place *place,
+                       uint32_t offset);
 
 /* Chains the transfers of all channels that have finished or failed. */
-struct transfer *lane_reap(struct lane *lane);
+struct transfer *io_context_reap(struct io_context *io);
 
-bool lane_awaits_disk(const struct lane *lane);
+bool io_context_awaits_disk(const struct io_context *io);
 
 /* For when buffers run short: fails the transfers on those of `lenders` that are far too slow. */
-void lane_cut_stalled(struct lane *lane, uint64_t lenders);
+void io_context_cut_stalled(struct io_context *io, uint64_t lenders);
 
-/* Sleeps until lane_reap() has work, `descriptor` (or -1) is readable, or `timeout_ms` is over. */
-void lane_wait(struct lane *lane, int descriptor, int timeout_ms);
+/* Sleeps until io_context_reap() has work, `descriptor` (or -1) is readable, or `timeout_ms` is
+ * over. */
+void io_context_wait(struct io_context *io, int descriptor, int timeout_ms);
 
 /* Nothing announces that a server has become slow, or is back. */
 enum {
-    LANE_TICK_MS = 5
+    IO_CONTEXT_TICK_MS = 5
 };
 
 static inline int sooner(int timeout_ms, int other_ms)

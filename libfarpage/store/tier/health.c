@@ -1,4 +1,4 @@
-/* The pool's account of how its servers fare, and the docks that depend on it. */
+/* The pool's record of how its servers fare, and the server channels that depend on it. */
 
 #include "store/tier/lender_state.h"
 
@@ -13,10 +13,10 @@
 #define DISK_RETRY_INTERVAL SECOND
 
 /* Over RDMA a frozen server still serves transfers, and could not be reconnected to. */
-static bool leaves_keeper_waiting(const struct account *account, uint64_t now)
+static bool leaves_lender_thread_waiting(const struct lender_state *state, uint64_t now)
 {
-    return account_is_overdue(account) && link_transport(account->lender.link) == TRANSPORT_TCP &&
-           now - account->asked_at > pool_longest_silence(account->pool);
+    return lender_state_is_overdue(state) && link_transport(state->lender.link) == TRANSPORT_TCP &&
+           now - state->asked_at > pool_longest_silence(state->pool);
 }
 
 uint64_t pool_longest_silence(const struct pool *pool)
@@ -25,17 +25,17 @@ uint64_t pool_longest_silence(const struct pool *pool)
 }
 
 /* Servers that are only late are not worth a word, and repair speaks of those that it misses. */
-static void warn_of_overflow(struct pool *pool, const struct account *account)
+static void warn_of_overflow(struct pool *pool, const struct lender_state *state)
 {
-    const struct account *disk = pool_account(pool, LENDER_DISK);
-    if (pool->has_warned_of_overflow || disk->holdings.used_bytes == 0)
+    const struct lender_state *disk = pool_lender_state(pool, LENDER_DISK);
+    if (pool->has_warned_of_overflow || disk->slab_set.used_bytes == 0)
         return;
-    if (!account_is_away(account) && !account_can_give_room(account))
+    if (!lender_state_is_away(state) && !lender_state_can_give_room(state))
         log_line(LOG_WARN, "pages go to %s until servers have room: %s", lender_name(&disk->lender),
-                 account->why_full.text);
-    else if (!pool->shape.parity && account->has_met && account_is_gone(account))
+                 state->why_full.text);
+    else if (!pool->shape.parity && state->has_met && lender_state_is_gone(state))
         log_line(LOG_WARN, "pages go to %s until server %s is back", lender_name(&disk->lender),
-                 lender_name(&account->lender));
+                 lender_name(&state->lender));
     else
         return;
     pool->has_warned_of_overflow = true;
@@ -48,19 +48,18 @@ struct pool_view pool_look(struct pool *pool)
     pthread_mutex_lock(&pool->lock);
     uint64_t now = clock_now();
     for (uint32_t i = 0; i < pool->server_count; i++) {
-        struct account *account = &pool->accounts[i];
-        if (leaves_keeper_waiting(account, now))
-            account_note_away(account, NULL);
-        view.away |= account_is_away(account) ? bit(i) : 0;
-        view.gone |= account_is_gone(account) ? bit(i) : 0;
-        view.holding |= account->holdings.used_bytes > 0 ? bit(i) : 0;
-        view.leaving |= account_is_leaving(account) ? bit(i) : 0;
-        bool is_eligible = account_is_eligible(account, COMPACTION_SPARE);
+        struct lender_state *state = &pool->lender_states[i];
+        if (leaves_lender_thread_waiting(state, now))
+            lender_state_note_away(state, NULL);
+        view.away |= lender_state_is_away(state) ? bit(i) : 0;
+        view.gone |= lender_state_is_gone(state) ? bit(i) : 0;
+        view.holding |= state->slab_set.used_bytes > 0 ? bit(i) : 0;
+        view.leaving |= lender_state_is_leaving(state) ? bit(i) : 0;
+        bool is_eligible = lender_state_is_eligible(state, COMPACTION_SPARE);
         view.width += view.width < pool->shape.width && is_eligible;
-        view.roomy_width +=
-            view.roomy_width < pool->shape.width && is_eligible && !account->is_full;
-        warn_of_overflow(pool, account);
-        lasting += !(view.gone & bit(i)) && account_can_give_room(account);
+        view.roomy_width += view.roomy_width < pool->shape.width && is_eligible && !state->is_full;
+        warn_of_overflow(pool, state);
+        lasting += !(view.gone & bit(i)) && lender_state_can_give_room(state);
     }
     view.lacks_spare = lasting < pool->shape.width;
     view.changes = pool->changes;
@@ -74,10 +73,10 @@ bool pool_is_starving(struct pool *pool)
     bool any_overdue = false;
     pthread_mutex_lock(&pool->lock);
     for (uint32_t i = 0; i < pool->server_count; i++) {
-        answering += !account_is_away(&pool->accounts[i]);
-        any_overdue |= account_is_overdue(&pool->accounts[i]);
+        answering += !lender_state_is_away(&pool->lender_states[i]);
+        any_overdue |= lender_state_is_overdue(&pool->lender_states[i]);
     }
-    bool is_starving = any_overdue || answering < accounts_least_width(pool);
+    bool is_starving = any_overdue || answering < lender_states_least_width(pool);
     pthread_mutex_unlock(&pool->lock);
     return is_starving;
 }
@@ -85,7 +84,7 @@ bool pool_is_starving(struct pool *pool)
 uint32_t pool_least_width(struct pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
-    uint32_t width = accounts_least_width(pool);
+    uint32_t width = lender_states_least_width(pool);
     pthread_mutex_unlock(&pool->lock);
     return width;
 }
@@ -107,7 +106,7 @@ bool pool_may_report_wait(struct pool *pool, uint64_t waited)
 
 void pool_report_disk(struct pool *pool, int code)
 {
-    struct account *disk = pool_account(pool, LENDER_DISK);
+    struct lender_state *disk = pool_lender_state(pool, LENDER_DISK);
     pthread_mutex_lock(&pool->lock);
     disk_file_explain(disk->lender.disk, code, &disk->why_full);
     if (disk->broken_until == 0)
@@ -116,27 +115,27 @@ void pool_report_disk(struct pool *pool, int code)
     pthread_mutex_unlock(&pool->lock);
 }
 
-static bool has_lost_chunks(const struct account *account)
+static bool has_lost_chunks(const struct lender_state *state)
 {
-    return !TAILQ_EMPTY(&account->holdings.voided);
+    return !TAILQ_EMPTY(&state->slab_set.voided);
 }
 
 /* Without parities nothing stands in for a server, so the job waits for it as long as it may. */
-static enum server_health health_of(const struct pool *pool, const struct account *account)
+static enum server_health health_of(const struct pool *pool, const struct lender_state *state)
 {
-    if (!account->has_met)
+    if (!state->has_met)
         return SERVER_AWAY;
-    bool is_overlong = account_is_away(account) &&
-                       ((pool->dead & bit((uint32_t)(account - pool->accounts))) ||
-                        clock_now() - account->away_since > pool->settings->server_timeout);
-    if (pool->shape.parity ? account_is_gone(account) : is_overlong || has_lost_chunks(account))
+    bool is_overlong = lender_state_is_away(state) &&
+                       ((pool->dead & bit((uint32_t)(state - pool->lender_states))) ||
+                        clock_now() - state->away_since > pool->settings->server_timeout);
+    if (pool->shape.parity ? lender_state_is_gone(state) : is_overlong || has_lost_chunks(state))
         return SERVER_LOST;
-    if (account_is_away(account))
+    if (lender_state_is_away(state))
         return SERVER_AWAY;
-    enum standing standing = account_as_candidate(account).standing;
-    if (standing == STANDING_DRAINING)
+    enum penalty penalty = lender_state_as_candidate(state).penalty;
+    if (penalty == PENALTY_DRAINING)
         return SERVER_DRAINING;
-    return standing == STANDING_GOOD ? SERVER_UP : SERVER_AVOIDED;
+    return penalty == PENALTY_NONE ? SERVER_UP : SERVER_AVOIDED;
 }
 
 struct store_health pool_health(struct pool *pool, bool lacks_chunks)
@@ -145,11 +144,11 @@ struct store_health pool_health(struct pool *pool, bool lacks_chunks)
     uint32_t within_reach = 0;
     pthread_mutex_lock(&pool->lock);
     for (uint32_t i = 0; i < pool->server_count; i++) {
-        const struct account *account = &pool->accounts[i];
-        health.servers[i] = health_of(pool, account);
-        within_reach += !account_is_away(account);
-        lacks_chunks |= has_lost_chunks(account) ||
-                        (account_is_away(account) && account->holdings.used_bytes > 0);
+        const struct lender_state *state = &pool->lender_states[i];
+        health.servers[i] = health_of(pool, state);
+        within_reach += !lender_state_is_away(state);
+        lacks_chunks |= has_lost_chunks(state) ||
+                        (lender_state_is_away(state) && state->slab_set.used_bytes > 0);
     }
     pthread_mutex_unlock(&pool->lock);
     health.is_degraded = pool->shape.parity && (lacks_chunks || within_reach < pool->shape.width);
@@ -169,8 +168,8 @@ int pool_explain(struct pool *pool, uint64_t lenders, int code, struct error *er
     pthread_mutex_lock(&pool->lock);
     /* A stripe that was written while servers were down does not know which. */
     for (uint32_t i = 0; pool->shape.parity && i < pool->server_count; i++)
-        lenders |= account_is_away(&pool->accounts[i]) ? bit(i) : 0;
-    const struct account *first = &pool->accounts[lenders ? __builtin_ctzll(lenders) : 0];
+        lenders |= lender_state_is_away(&pool->lender_states[i]) ? bit(i) : 0;
+    const struct lender_state *first = &pool->lender_states[lenders ? __builtin_ctzll(lenders) : 0];
     struct error cause = first->why_away;
     pthread_mutex_unlock(&pool->lock);
 
@@ -191,18 +190,18 @@ int pool_explain(struct pool *pool, uint64_t lenders, int code, struct error *er
 
 void pool_distrust(struct pool *pool, uint32_t lender)
 {
-    struct account *account = pool_account(pool, lender);
+    struct lender_state *state = pool_lender_state(pool, lender);
     pthread_mutex_lock(&pool->lock);
-    if (!account->is_distrusted && lender == LENDER_DISK)
+    if (!state->is_distrusted && lender == LENDER_DISK)
         log_line(LOG_WARN, "%s has returned corrupt pages; check that disk",
-                 lender_name(&account->lender));
-    else if (!account->is_distrusted)
+                 lender_name(&state->lender));
+    else if (!state->is_distrusted)
         log_line(
             LOG_WARN,
             "server %s has returned corrupt pages: they are rebuilt from the other servers, and "
             "this one is avoided from now on; check its memory",
-            lender_name(&account->lender));
-    account->is_distrusted = true;
+            lender_name(&state->lender));
+    state->is_distrusted = true;
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -216,65 +215,66 @@ uint64_t pool_outages(const struct pool *pool)
     return pool->outages;
 }
 
-int pool_dock(struct pool *pool, struct dock *dock, struct error *error)
+int pool_add_channel(struct pool *pool, struct server_channel *server_channel, struct error *error)
 {
-    struct account *account = &pool->accounts[dock->lender];
-    pthread_mutex_lock(&account->docks_lock);
+    struct lender_state *state = &pool->lender_states[server_channel->lender];
+    pthread_mutex_lock(&state->server_channels_lock);
     pthread_mutex_lock(&pool->lock);
-    dock->epoch = account->epoch;
-    bool away = account_is_away(account);
+    server_channel->epoch = state->epoch;
+    bool away = lender_state_is_away(state);
     pthread_mutex_unlock(&pool->lock);
 
-    int status =
-        away ? 0
-             : channel_open(account->lender.link, dock->arena, dock->depth, &dock->channel, error);
+    int status = away ? 0
+                      : channel_open(state->lender.link, server_channel->arena,
+                                     server_channel->depth, &server_channel->channel, error);
     /* The other servers can stand in for one whose silence nobody has noticed yet. */
     if (status < 0 && status != -ENOMEM && status != -EMFILE && pool->shape.parity) {
-        dock->channel = NULL;
-        pool_report(pool, dock, error);
+        server_channel->channel = NULL;
+        pool_report(pool, server_channel, error);
         status = 0;
     }
     if (status == 0)
-        LIST_INSERT_HEAD(&account->docks, dock, link);
-    pthread_mutex_unlock(&account->docks_lock);
+        LIST_INSERT_HEAD(&state->server_channels, server_channel, link);
+    pthread_mutex_unlock(&state->server_channels_lock);
     return status;
 }
 
-void pool_undock(struct pool *pool, struct dock *dock)
+void pool_remove_channel(struct pool *pool, struct server_channel *server_channel)
 {
-    struct account *account = &pool->accounts[dock->lender];
-    pthread_mutex_lock(&account->docks_lock);
-    LIST_REMOVE(dock, link);
-    pthread_mutex_unlock(&account->docks_lock);
-    if (dock->fresh)
-        channel_close(dock->fresh);
-    if (dock->channel)
-        channel_close(dock->channel);
+    struct lender_state *state = &pool->lender_states[server_channel->lender];
+    pthread_mutex_lock(&state->server_channels_lock);
+    LIST_REMOVE(server_channel, link);
+    pthread_mutex_unlock(&state->server_channels_lock);
+    if (server_channel->fresh)
+        channel_close(server_channel->fresh);
+    if (server_channel->channel)
+        channel_close(server_channel->channel);
 }
 
-struct channel *pool_refresh(struct pool *pool, struct dock *dock)
+struct channel *pool_refresh(struct pool *pool, struct server_channel *server_channel)
 {
-    const struct account *account = &pool->accounts[dock->lender];
+    const struct lender_state *state = &pool->lender_states[server_channel->lender];
     struct channel *old = NULL;
     pthread_mutex_lock(&pool->lock);
-    if (dock->epoch != account->epoch) {
-        old = dock->channel;
-        dock->channel = NULL;
-        dock->epoch = account->epoch;
-        if (!account_is_away(account)) {
-            dock->channel = dock->fresh;
-            dock->fresh = NULL;
+    if (server_channel->epoch != state->epoch) {
+        old = server_channel->channel;
+        server_channel->channel = NULL;
+        server_channel->epoch = state->epoch;
+        if (!lender_state_is_away(state)) {
+            server_channel->channel = server_channel->fresh;
+            server_channel->fresh = NULL;
         }
     }
     pthread_mutex_unlock(&pool->lock);
     return old;
 }
 
-void pool_report(struct pool *pool, const struct dock *dock, const struct error *cause)
+void pool_report(struct pool *pool, const struct server_channel *server_channel,
+                 const struct error *cause)
 {
-    struct account *account = &pool->accounts[dock->lender];
+    struct lender_state *state = &pool->lender_states[server_channel->lender];
     pthread_mutex_lock(&pool->lock);
-    if (dock->epoch == account->epoch)
-        account_note_away(account, cause);
+    if (server_channel->epoch == state->epoch)
+        lender_state_note_away(state, cause);
     pthread_mutex_unlock(&pool->lock);
 }

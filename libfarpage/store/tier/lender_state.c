@@ -1,4 +1,4 @@
-/* What an account's figures mean. */
+/* What a lender state's figures mean. */
 
 #include "store/tier/lender_state.h"
 
@@ -18,152 +18,157 @@ enum {
     RELAPSES_OF_THE_UNSTEADY = 4,
 };
 
-void account_wait(struct pool *pool, pthread_cond_t *condition, uint64_t longest)
+void lender_state_wait(struct pool *pool, pthread_cond_t *condition, uint64_t longest)
 {
     struct timespec deadline = clock_timespec(clock_now() + longest);
     pthread_cond_clockwait(condition, &pool->lock, CLOCK_MONOTONIC, &deadline);
 }
 
-void account_describe_silence(const struct account *account, struct error *error)
+void lender_state_describe_silence(const struct lender_state *state, struct error *error)
 {
     char waited[QUANTITY_TEXT_BYTES];
     error_set(error, -ETIMEDOUT,
               "server %s has not answered for %s; check that farpage-memserver is running there, "
               "or raise --server-timeout",
-              lender_name(&account->lender),
-              duration_format(account->pool->settings->server_timeout, waited));
+              lender_name(&state->lender),
+              duration_format(state->pool->settings->server_timeout, waited));
 }
 
-bool account_is_gone(const struct account *account)
+bool lender_state_is_gone(const struct lender_state *state)
 {
-    return account_is_away(account) && clock_now() - account->away_since > GONE_AFTER;
+    return lender_state_is_away(state) && clock_now() - state->away_since > GONE_AFTER;
 }
 
-bool account_is_unsteady(const struct account *account)
+bool lender_state_is_unsteady(const struct lender_state *state)
 {
-    return account->relapses >= RELAPSES_OF_THE_UNSTEADY;
+    return state->relapses >= RELAPSES_OF_THE_UNSTEADY;
 }
 
-static void count_relapse(struct account *account, const struct error *cause)
+static void count_relapse(struct lender_state *state, const struct error *cause)
 {
-    bool is_relapse = cause && clock_now() - account->back_since < RELAPSE_WITHIN;
-    account->relapses = is_relapse ? account->relapses + 1 : 0;
-    if (is_relapse && account->relapses == RELAPSES_OF_THE_UNSTEADY)
+    bool is_relapse = cause && clock_now() - state->back_since < RELAPSE_WITHIN;
+    state->relapses = is_relapse ? state->relapses + 1 : 0;
+    if (is_relapse && state->relapses == RELAPSES_OF_THE_UNSTEADY)
         log_line(LOG_WARN, "server %s keeps failing, and is avoided where possible: %s",
-                 lender_name(&account->lender), cause->text);
+                 lender_name(&state->lender), cause->text);
 }
 
-void account_note_away(struct account *account, const struct error *cause)
+void lender_state_note_away(struct lender_state *state, const struct error *cause)
 {
-    if (account_is_away(account))
+    if (lender_state_is_away(state))
         return;
     if (cause)
-        account->why_away = *cause;
+        state->why_away = *cause;
     else
-        account_describe_silence(account, &account->why_away);
-    log_line(LOG_INFO, "server %s is away: %s", lender_name(&account->lender),
+        lender_state_describe_silence(state, &state->why_away);
+    log_line(LOG_INFO, "server %s is away: %s", lender_name(&state->lender),
              cause ? cause->text : "it does not answer");
-    count_relapse(account, cause);
-    account->epoch++;
-    account->away_since = clock_now();
-    account->pool->outages++;
-    account->pool->changes++;
-    link_abort_call(account->lender.link);
-    pthread_cond_signal(&account->keeper_wanted);
-    pthread_cond_broadcast(&account->pool->answered);
+    count_relapse(state, cause);
+    state->epoch++;
+    state->away_since = clock_now();
+    state->pool->outages++;
+    state->pool->changes++;
+    link_abort_call(state->lender.link);
+    pthread_cond_signal(&state->lender_thread_wanted);
+    pthread_cond_broadcast(&state->pool->answered);
 }
 
-bool account_has_room(const struct account *account, uint32_t spare)
+bool lender_state_has_room(const struct lender_state *state, uint32_t spare)
 {
-    return account->holdings.free_bytes > (uint64_t)spare * account->holdings.chunk_bytes;
+    return state->slab_set.free_bytes > (uint64_t)spare * state->slab_set.chunk_bytes;
 }
 
-bool account_can_give_room(const struct account *account)
+bool lender_state_can_give_room(const struct lender_state *state)
 {
-    return account_has_room(account, COMPACTION_SPARE) || !account->is_full;
+    return lender_state_has_room(state, COMPACTION_SPARE) || !state->is_full;
 }
 
-bool account_is_overdue(const struct account *account)
+bool lender_state_is_overdue(const struct lender_state *state)
 {
-    uint64_t least = account->pool->shape.parity ? OVERDUE_WITH_REDUNDANCY_AFTER : OVERDUE_AFTER;
-    return account->lender.link && account->asked_at &&
-           clock_now() - account->asked_at >
-               max_u64(least, OVERDUE_AFTER_USUAL_TIMES * account->usual_borrow_time);
+    uint64_t least = state->pool->shape.parity ? OVERDUE_WITH_REDUNDANCY_AFTER : OVERDUE_AFTER;
+    return state->lender.link && state->asked_at &&
+           clock_now() - state->asked_at >
+               max_u64(least, OVERDUE_AFTER_USUAL_TIMES * state->usual_borrow_time);
 }
 
-bool account_is_eligible(const struct account *account, uint32_t spare)
+bool lender_state_is_eligible(const struct lender_state *state, uint32_t spare)
 {
-    if ((!account->lender.link && !account->lender.disk) || account_is_away(account) ||
-        (account->broken_until && clock_now() < account->broken_until))
+    if ((!state->lender.link && !state->lender.disk) || lender_state_is_away(state) ||
+        (state->broken_until && clock_now() < state->broken_until))
         return false;
-    return account_has_room(account, spare) || (!account->is_full && !account_is_overdue(account));
+    return lender_state_has_room(state, spare) ||
+           (!state->is_full && !lender_state_is_overdue(state));
 }
 
 /* One that is only slow may be back, and another die, before repair has made up for it. */
-static bool is_lost(const struct account *account, uint64_t now)
+static bool is_lost(const struct lender_state *state, uint64_t now)
 {
-    uint64_t silent_since = account_is_away(account) ? account->away_since : account->asked_at;
-    return account->refusing_since ||
-           (silent_since && now - silent_since > account->pool->settings->server_timeout);
+    uint64_t silent_since = lender_state_is_away(state) ? state->away_since : state->asked_at;
+    return state->refusing_since ||
+           (silent_since && now - silent_since > state->pool->settings->server_timeout);
 }
 
-uint64_t accounts_not_lost(const struct pool *pool)
+uint64_t lender_states_not_lost(const struct pool *pool)
 {
     uint64_t servers = 0;
     uint64_t now = clock_now();
     for (uint32_t i = 0; i < pool->server_count; i++)
-        servers |= pool->accounts[i].has_met && !is_lost(&pool->accounts[i], now) ? bit(i) : 0;
+        servers |=
+            pool->lender_states[i].has_met && !is_lost(&pool->lender_states[i], now) ? bit(i) : 0;
     return servers;
 }
 
-uint32_t accounts_least_width(const struct pool *pool)
+uint32_t lender_states_least_width(const struct pool *pool)
 {
     return (uint32_t)max_u64(pool->shape.data,
-                             min_u64(bit_count(accounts_not_lost(pool)), pool->shape.width));
+                             min_u64(bit_count(lender_states_not_lost(pool)), pool->shape.width));
 }
 
-static enum standing standing_of(const struct account *account)
+static enum penalty penalty_of(const struct lender_state *state)
 {
-    if (account->news.draining)
-        return STANDING_DRAINING;
-    return account->is_distrusted || account_is_unsteady(account) ? STANDING_DISTRUSTED
-                                                                  : STANDING_GOOD;
+    if (state->server_usage.draining)
+        return PENALTY_DRAINING;
+    return state->is_distrusted || lender_state_is_unsteady(state) ? PENALTY_DISTRUSTED
+                                                                   : PENALTY_NONE;
 }
 
-struct candidate account_as_candidate(const struct account *account)
+struct candidate lender_state_as_candidate(const struct lender_state *state)
 {
-    const struct server_news *news = &account->news;
+    const struct server_usage *server_usage = &state->server_usage;
     return (struct candidate){
-        .standing = standing_of(account),
-        .host = account->host,
-        .jobs = news->jobs,
-        .held = account->holdings.used_bytes,
-        .room = account->holdings.free_bytes + news->capacity - min_u64(news->lent, news->capacity),
+        .penalty = penalty_of(state),
+        .host = state->host,
+        .jobs = server_usage->jobs,
+        .held = state->slab_set.used_bytes,
+        .room = state->slab_set.free_bytes + server_usage->capacity -
+                min_u64(server_usage->lent, server_usage->capacity),
     };
 }
 
-enum stance account_stance(const struct account *account, enum standing standing)
+enum drainability lender_state_drainability(const struct lender_state *state, enum penalty penalty)
 {
-    const struct pool *pool = account->pool;
+    const struct pool *pool = state->pool;
     uint32_t up = 0;
     uint32_t with_room = 0;
     uint64_t room = 0;
-    for (const struct account *other = pool->accounts; other < pool->accounts + pool->server_count;
-         other++) {
-        if (other == account || account_is_gone(other) || standing_of(other) >= standing)
+    for (const struct lender_state *other = pool->lender_states;
+         other < pool->lender_states + pool->server_count; other++) {
+        if (other == state || lender_state_is_gone(other) || penalty_of(other) >= penalty)
             continue;
         up++;
-        with_room += account_can_give_room(other);
-        room += account_as_candidate(other).room;
+        with_room += lender_state_can_give_room(other);
+        room += lender_state_as_candidate(other).room;
     }
     if (up < pool->shape.width)
-        return STANCE_TOO_FEW_SERVERS;
-    return with_room < pool->shape.width || room < account->holdings.used_bytes ? STANCE_NO_ROOM
-                                                                                : STANCE_CAN_LEAVE;
+        return DRAINABILITY_TOO_FEW_SERVERS;
+    return with_room < pool->shape.width || room < state->slab_set.used_bytes
+               ? DRAINABILITY_NO_ROOM
+               : DRAINABILITY_CAN_LEAVE;
 }
 
-bool account_is_leaving(const struct account *account)
+bool lender_state_is_leaving(const struct lender_state *state)
 {
-    enum standing standing = standing_of(account);
-    return standing != STANDING_GOOD && account_stance(account, standing) == STANCE_CAN_LEAVE;
+    enum penalty penalty = penalty_of(state);
+    return penalty != PENALTY_NONE &&
+           lender_state_drainability(state, penalty) == DRAINABILITY_CAN_LEAVE;
 }

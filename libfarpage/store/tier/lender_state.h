@@ -8,16 +8,16 @@
 #include <pthread.h>
 
 /* The job's dealings with one lender. It is under the pool's lock, unless a field says not. */
-struct account {
+struct lender_state {
     struct pool *pool;
-    struct lender lender; /* Only the keeper makes calls. */
+    struct lender lender; /* Only the lender thread makes calls. */
     uint32_t host;
-    pthread_t keeper;
-    bool has_keeper;
-    pthread_cond_t keeper_wanted;
+    pthread_t lender_thread;
+    bool has_lender_thread;
+    pthread_cond_t lender_thread_wanted;
 
-    struct holdings holdings;
-    struct server_news news;
+    struct slab_set slab_set;
+    struct server_usage server_usage;
     bool is_distrusted;
     bool is_full;
     bool is_in_use;        /* For the local tier: it has been asked for a chunk. */
@@ -37,8 +37,9 @@ struct account {
     uint64_t back_since;
     uint32_t relapses; /* Connections in a row that broke as soon as they were made. */
     struct error why_away;
-    pthread_mutex_t docks_lock; /* Held while channels are opened. Comes before the pool's. */
-    LIST_HEAD(, dock) docks;
+    pthread_mutex_t
+        server_channels_lock; /* Held while channels are opened. Comes before the pool's. */
+    LIST_HEAD(, server_channel) server_channels;
 };
 
 struct pool {
@@ -57,68 +58,68 @@ struct pool {
     uint32_t stripes_placed;
     uint64_t awaited; /* The lenders whose next slab the writer is waiting for. */
     uint32_t server_count;
-    struct account accounts[]; /* The servers', and then the local tier's. */
+    struct lender_state lender_states[]; /* The servers', and then the local tier's. */
 };
 
 enum {
     LOCAL_LENDERS = 2
 };
 
-static inline struct account *pool_account(struct pool *pool, uint32_t lender)
+static inline struct lender_state *pool_lender_state(struct pool *pool, uint32_t lender)
 {
-    return &pool->accounts[lender < LENDER_DISK ? lender
-                                                : pool->server_count + lender - LENDER_DISK];
+    return &pool->lender_states[lender < LENDER_DISK ? lender
+                                                     : pool->server_count + lender - LENDER_DISK];
 }
 
-static inline struct account *pool_accounts_end(struct pool *pool)
+static inline struct lender_state *pool_lender_states_end(struct pool *pool)
 {
-    return pool->accounts + pool->server_count + LOCAL_LENDERS;
+    return pool->lender_states + pool->server_count + LOCAL_LENDERS;
 }
 
-/* The keeper's thread. */
-void *account_keep(void *argument);
+/* The lender thread. */
+void *lender_thread_run(void *argument);
 
 /* The rest needs the pool's lock. */
 
-void account_wait(struct pool *pool, pthread_cond_t *condition, uint64_t longest);
+void lender_state_wait(struct pool *pool, pthread_cond_t *condition, uint64_t longest);
 
-static inline bool account_is_away(const struct account *account)
+static inline bool lender_state_is_away(const struct lender_state *state)
 {
-    return account->epoch % 2 == 1;
+    return state->epoch % 2 == 1;
 }
 
 /* Away for too long to wait for. */
-bool account_is_gone(const struct account *account);
+bool lender_state_is_gone(const struct lender_state *state);
 
 /* It can be reconnected to, and yet keeps failing. */
-bool account_is_unsteady(const struct account *account);
+bool lender_state_is_unsteady(const struct lender_state *state);
 
 /* `cause` is NULL if it fell silent. */
-void account_note_away(struct account *account, const struct error *cause);
-void account_describe_silence(const struct account *account, struct error *error);
+void lender_state_note_away(struct lender_state *state, const struct error *cause);
+void lender_state_describe_silence(const struct lender_state *state, struct error *error);
 
-/* Wakes the keeper if there is a slab to borrow or to return. */
-void account_prompt_keeper(struct account *account);
+/* Wakes the lender thread if there is a slab to borrow or to return. */
+void lender_state_prompt_lender_thread(struct lender_state *state);
 
 /* As pool_choose_sparse_slabs() and pool_least_width(). */
-bool account_choose_sparse_slabs(struct account *account);
-uint32_t accounts_least_width(const struct pool *pool);
+bool lender_state_choose_sparse_slabs(struct lender_state *state);
+uint32_t lender_states_least_width(const struct pool *pool);
 
-uint64_t accounts_not_lost(const struct pool *pool);
+uint64_t lender_states_not_lost(const struct pool *pool);
 
-bool account_has_room(const struct account *account, uint32_t spare);
+bool lender_state_has_room(const struct lender_state *state, uint32_t spare);
 
 /* It has room, or has not refused to lend more. */
-bool account_can_give_room(const struct account *account);
+bool lender_state_can_give_room(const struct lender_state *state);
 
-bool account_is_overdue(const struct account *account);
+bool lender_state_is_overdue(const struct lender_state *state);
 
 /* It is up, and has room or can be expected to lend some. */
-bool account_is_eligible(const struct account *account, uint32_t spare);
-struct candidate account_as_candidate(const struct account *account);
+bool lender_state_is_eligible(const struct lender_state *state, uint32_t spare);
+struct candidate lender_state_as_candidate(const struct lender_state *state);
 
 /* Its chunks should move to other servers, and can. */
-bool account_is_leaving(const struct account *account);
+bool lender_state_is_leaving(const struct lender_state *state);
 
-/* Whether they could, if it had this standing. */
-enum stance account_stance(const struct account *account, enum standing standing);
+/* Whether they could, if it had this penalty. */
+enum drainability lender_state_drainability(const struct lender_state *state, enum penalty penalty);

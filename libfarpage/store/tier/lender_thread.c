@@ -20,287 +20,288 @@ enum {
     USED_PER_SLACK = 32
 };
 
-static uint32_t index_of(const struct account *account)
+static uint32_t index_of(const struct lender_state *state)
 {
-    return (uint32_t)(account - account->pool->accounts);
+    return (uint32_t)(state - state->pool->lender_states);
 }
 
 /* A server that is being left is still chosen while a better one lends nothing. */
-static uint64_t reserve_of(const struct account *account)
+static uint64_t reserve_of(const struct lender_state *state)
 {
-    const struct lender *lender = &account->lender;
+    const struct lender *lender = &state->lender;
     if (!lender->link)
-        return !account->is_in_use ? 0 : lender_slab_bytes(lender) / (lender->disk ? 1 : 2);
-    if (!(account->pool->awaited & bit(index_of(account))) && account_is_leaving(account))
+        return !state->is_in_use ? 0 : lender_slab_bytes(lender) / (lender->disk ? 1 : 2);
+    if (!(state->pool->awaited & bit(index_of(state))) && lender_state_is_leaving(state))
         return 0;
-    return max_u64(RESERVE_BYTES / account->pool->server_count, SMALLEST_RESERVE_BYTES);
+    return max_u64(RESERVE_BYTES / state->pool->server_count, SMALLEST_RESERVE_BYTES);
 }
 
-static bool wants_more(const struct account *account)
+static bool wants_more(const struct lender_state *state)
 {
-    return account->holdings.free_bytes < reserve_of(account);
+    return state->slab_set.free_bytes < reserve_of(state);
 }
 
 /* One more is kept, so that a job at the edge does not borrow and return without end. */
-static uint64_t free_bytes_kept(const struct account *account)
+static uint64_t free_bytes_kept(const struct lender_state *state)
 {
-    uint64_t reserve = reserve_of(account);
-    return reserve ? reserve + lender_slab_bytes(&account->lender) : 0;
+    uint64_t reserve = reserve_of(state);
+    return reserve ? reserve + lender_slab_bytes(&state->lender) : 0;
 }
 
-static struct lease *surplus_lease(const struct account *account)
+static struct borrowed_slab *surplus_borrowed_slab(const struct lender_state *state)
 {
-    return holdings_surplus(&account->holdings, free_bytes_kept(account));
+    return slab_set_surplus(&state->slab_set, free_bytes_kept(state));
 }
 
 /* Only as many as will then be surplus, and only if the job has not just filled the gaps again. */
-bool account_choose_sparse_slabs(struct account *account)
+bool lender_state_choose_sparse_slabs(struct lender_state *state)
 {
-    struct holdings *holdings = &account->holdings;
-    holdings_reopen(holdings);
-    uint64_t slack = holdings->free_bytes - min_u64(holdings->free_bytes, free_bytes_kept(account));
-    bool had_slack = account->had_slack;
-    account->had_slack = slack > holdings->used_bytes / USED_PER_SLACK;
-    return had_slack && account->had_slack &&
-           holdings_empty_sparsest(holdings, slack / lender_slab_bytes(&account->lender)) > 0;
+    struct slab_set *slab_set = &state->slab_set;
+    slab_set_reopen(slab_set);
+    uint64_t slack = slab_set->free_bytes - min_u64(slab_set->free_bytes, free_bytes_kept(state));
+    bool had_slack = state->had_slack;
+    state->had_slack = slack > slab_set->used_bytes / USED_PER_SLACK;
+    return had_slack && state->had_slack &&
+           slab_set_empty_sparsest(slab_set, slack / lender_slab_bytes(&state->lender)) > 0;
 }
 
-void account_prompt_keeper(struct account *account)
+void lender_state_prompt_lender_thread(struct lender_state *state)
 {
-    if (!account_is_away(account) &&
-        ((wants_more(account) && !account->is_full) || surplus_lease(account)))
-        pthread_cond_signal(&account->keeper_wanted);
+    if (!lender_state_is_away(state) &&
+        ((wants_more(state) && !state->is_full) || surplus_borrowed_slab(state)))
+        pthread_cond_signal(&state->lender_thread_wanted);
 }
 
-static void begin_call(struct account *account)
+static void begin_call(struct lender_state *state)
 {
-    account->asked_at = clock_now();
-    pthread_mutex_unlock(&account->pool->lock);
+    state->asked_at = clock_now();
+    pthread_mutex_unlock(&state->pool->lock);
 }
 
 /* Returns how long it took. */
-static uint64_t end_call(struct account *account, int status, const struct error *error)
+static uint64_t end_call(struct lender_state *state, int status, const struct error *error)
 {
-    pthread_mutex_lock(&account->pool->lock);
-    uint64_t duration = clock_now() - account->asked_at;
-    account->asked_at = 0;
-    if (account->lender.link) {
-        account->news = link_news(account->lender.link);
-        if (status < 0 && status != -ENOSPC && !account->pool->closing)
-            account_note_away(account, error);
+    pthread_mutex_lock(&state->pool->lock);
+    uint64_t duration = clock_now() - state->asked_at;
+    state->asked_at = 0;
+    if (state->lender.link) {
+        state->server_usage = link_server_usage(state->lender.link);
+        if (status < 0 && status != -ENOSPC && !state->pool->closing)
+            lender_state_note_away(state, error);
     }
-    pthread_cond_broadcast(&account->pool->answered);
+    pthread_cond_broadcast(&state->pool->answered);
     return duration;
 }
 
-static void borrow(struct account *account)
+static void borrow(struct lender_state *state)
 {
     struct error error = {"the pager is out of memory"};
-    begin_call(account);
-    struct lease *lease = calloc(1, sizeof *lease);
-    int status = lease ? lender_borrow(&account->lender, &lease->loan, &error) : -ENOSPC;
-    uint64_t duration = min_u64(end_call(account, status, &error), SECOND);
+    begin_call(state);
+    struct borrowed_slab *borrowed = calloc(1, sizeof *borrowed);
+    int status = borrowed ? lender_borrow(&state->lender, &borrowed->loan, &error) : -ENOSPC;
+    uint64_t duration = min_u64(end_call(state, status, &error), SECOND);
 
-    account->is_full = status == -ENOSPC;
+    state->is_full = status == -ENOSPC;
     if (status == 0) {
-        holdings_add(&account->holdings, lease, lender_slab_bytes(&account->lender));
-        account->usual_borrow_time = (7 * account->usual_borrow_time + duration) / 8;
+        slab_set_add(&state->slab_set, borrowed, lender_slab_bytes(&state->lender));
+        state->usual_borrow_time = (7 * state->usual_borrow_time + duration) / 8;
     } else {
-        account->why_full = error;
-        account->refused_at = clock_now();
-        holdings_reopen(&account->holdings);
-        free(lease);
+        state->why_full = error;
+        state->refused_at = clock_now();
+        slab_set_reopen(&state->slab_set);
+        free(borrowed);
     }
 }
 
-static void give_back(struct account *account, struct lease *lease)
+static void give_back(struct lender_state *state, struct borrowed_slab *borrowed)
 {
     struct error error;
-    holdings_remove(&account->holdings, lease);
-    begin_call(account);
-    int status = lender_return(&account->lender, &lease->loan, &error);
-    free(lease);
-    end_call(account, status, &error);
-    account->is_full = false;
+    slab_set_remove(&state->slab_set, borrowed);
+    begin_call(state);
+    int status = lender_return(&state->lender, &borrowed->loan, &error);
+    free(borrowed);
+    end_call(state, status, &error);
+    state->is_full = false;
 }
 
-static void exchange_news(struct account *account)
+static void exchange_usage(struct lender_state *state)
 {
     struct error error;
-    enum stance stance = account_stance(account, STANDING_DRAINING);
-    begin_call(account);
-    end_call(account, link_poll(account->lender.link, stance, &error), &error);
-    account->polled_at = clock_now();
+    enum drainability drainability = lender_state_drainability(state, PENALTY_DRAINING);
+    begin_call(state);
+    end_call(state, link_poll(state->lender.link, drainability, &error), &error);
+    state->polled_at = clock_now();
 }
 
-static void note_emptied(struct account *account)
+static void note_emptied(struct lender_state *state)
 {
-    struct pool *pool = account->pool;
+    struct pool *pool = state->pool;
     pthread_mutex_lock(&pool->lock);
-    if (account->holdings.used_bytes > 0)
+    if (state->slab_set.used_bytes > 0)
         log_line(pool->shape.parity ? LOG_WARN : LOG_INFO,
-                 "server %s has come back without this job's pages", lender_name(&account->lender));
-    holdings_void(&account->holdings);
-    account->relapses = 0;
+                 "server %s has come back without this job's pages", lender_name(&state->lender));
+    slab_set_void(&state->slab_set);
+    state->relapses = 0;
     pool->changes++;
     pthread_mutex_unlock(&pool->lock);
 }
 
-/* While the server is away, no dock's thread touches its fresh channel. */
-static int open_channels(struct account *account, struct error *error)
+/* While the server is away, no server channel's thread touches its fresh channel. */
+static int open_channels(struct lender_state *state, struct error *error)
 {
-    struct dock *dock;
-    LIST_FOREACH (dock, &account->docks, link) {
-        if (dock->fresh)
-            channel_close(dock->fresh);
-        dock->fresh = NULL;
-        int status =
-            channel_open(account->lender.link, dock->arena, dock->depth, &dock->fresh, error);
+    struct server_channel *server_channel;
+    LIST_FOREACH (server_channel, &state->server_channels, link) {
+        if (server_channel->fresh)
+            channel_close(server_channel->fresh);
+        server_channel->fresh = NULL;
+        int status = channel_open(state->lender.link, server_channel->arena, server_channel->depth,
+                                  &server_channel->fresh, error);
         if (status < 0)
             return status;
     }
     return 0;
 }
 
-static void note_back(struct account *account)
+static void note_back(struct lender_state *state)
 {
-    struct pool *pool = account->pool;
-    account->news = link_news(account->lender.link);
-    account->is_full = false;
-    account->back_since = clock_now();
-    account->epoch++;
+    struct pool *pool = state->pool;
+    state->server_usage = link_server_usage(state->lender.link);
+    state->is_full = false;
+    state->back_since = clock_now();
+    state->epoch++;
     if (pool->has_started) {
-        log_line(LOG_INFO, "server %s is back", lender_name(&account->lender));
+        log_line(LOG_INFO, "server %s is back", lender_name(&state->lender));
         pool->changes++;
     }
     pthread_cond_broadcast(&pool->answered);
 }
 
-static void note_refusal(struct account *account, bool refuses, const struct error *error)
+static void note_refusal(struct lender_state *state, bool refuses, const struct error *error)
 {
-    struct pool *pool = account->pool;
+    struct pool *pool = state->pool;
     if (!refuses) {
-        account->refusing_since = 0;
-        pool->dead &= ~bit(index_of(account));
-    } else if (!account->refusing_since) {
-        account->refusing_since = clock_now();
-        account->why_away = *error;
-    } else if (clock_now() - account->refusing_since >= pool->settings->connect_timeout) {
-        pool->dead |= bit(index_of(account));
+        state->refusing_since = 0;
+        pool->dead &= ~bit(index_of(state));
+    } else if (!state->refusing_since) {
+        state->refusing_since = clock_now();
+        state->why_away = *error;
+    } else if (clock_now() - state->refusing_since >= pool->settings->connect_timeout) {
+        pool->dead |= bit(index_of(state));
     }
 }
 
-static void pause_before_retry(struct account *account, const struct error *error)
+static void pause_before_retry(struct lender_state *state, const struct error *error)
 {
     log_line(LOG_DEBUG, "cannot connect yet: %s", error->text);
-    uint64_t pause = SHORTEST_RECONNECT_PAUSE + (clock_now() - account->away_since) / 8;
-    if (!account->pool->closing)
-        account_wait(account->pool, &account->keeper_wanted,
-                     min_u64(pause, LONGEST_RECONNECT_PAUSE));
+    uint64_t pause = SHORTEST_RECONNECT_PAUSE + (clock_now() - state->away_since) / 8;
+    if (!state->pool->closing)
+        lender_state_wait(state->pool, &state->lender_thread_wanted,
+                          min_u64(pause, LONGEST_RECONNECT_PAUSE));
 }
 
 /* Two chunks of a stripe must never meet on one server under two names. */
-static int compare_with_others(struct account *account, struct error *error)
+static int compare_with_others(struct lender_state *state, struct error *error)
 {
-    const struct pool *pool = account->pool;
-    const struct link *link = account->lender.link;
-    for (const struct account *other = pool->accounts; other < pool->accounts + pool->server_count;
-         other++) {
+    const struct pool *pool = state->pool;
+    const struct link *link = state->lender.link;
+    for (const struct lender_state *other = pool->lender_states;
+         other < pool->lender_states + pool->server_count; other++) {
         if (other->has_met && link_same_server(link, other->lender.link))
             return error_set(error, -EEXIST,
                              "servers %s and %s are one and the same; name it once in --servers",
-                             link_name(other < account ? other->lender.link : link),
-                             link_name(other < account ? link : other->lender.link));
+                             link_name(other < state ? other->lender.link : link),
+                             link_name(other < state ? link : other->lender.link));
         if (other->has_met && link_same_host(link, other->lender.link))
-            account->host = other->host;
+            state->host = other->host;
     }
     return 0;
 }
 
 /* The first time. If the job has started, it is then reconnected to, which opens its channels. */
-static void meet(struct account *account)
+static void meet(struct lender_state *state)
 {
-    struct pool *pool = account->pool;
+    struct pool *pool = state->pool;
     struct error error;
     pthread_mutex_unlock(&pool->lock);
-    int status = link_renew(account->lender.link, pool->settings->connect_timeout, &error);
+    int status = link_renew(state->lender.link, pool->settings->connect_timeout, &error);
     pthread_mutex_lock(&pool->lock);
     if (status == 0)
-        status = compare_with_others(account, &error);
-    if (status < 0 && !link_failure_may_pass(status) && status != account->meeting_failure &&
+        status = compare_with_others(state, &error);
+    if (status < 0 && !link_failure_may_pass(status) && status != state->meeting_failure &&
         pool->has_started && !pool->closing)
         log_line(LOG_WARN, "not using a server that has come up: %s", error.text);
-    note_refusal(account, status == -ECONNREFUSED, &error);
-    account->meeting_failure = status;
-    account->has_met = status == 0;
+    note_refusal(state, status == -ECONNREFUSED, &error);
+    state->meeting_failure = status;
+    state->has_met = status == 0;
     if (status == 0)
-        account_describe_silence(account, &account->why_away);
+        lender_state_describe_silence(state, &state->why_away);
     if (status < 0) {
-        account->why_away = error;
+        state->why_away = error;
         pthread_cond_broadcast(&pool->answered);
-        pause_before_retry(account, &error);
+        pause_before_retry(state, &error);
     } else if (pool->has_started) {
-        account->away_since = clock_now();
+        state->away_since = clock_now();
     } else {
-        note_back(account);
+        note_back(state);
     }
 }
 
-/* Leases are void before a new session's channels exist, so none is read from the wrong one. */
-static void reconnect(struct account *account)
+/* Borrowed slabs are void before a new session's channels exist, so none is read from the wrong
+ * one. */
+static void reconnect(struct lender_state *state)
 {
-    struct pool *pool = account->pool;
+    struct pool *pool = state->pool;
     struct error error;
     pthread_mutex_unlock(&pool->lock);
-    int status = link_resume(account->lender.link, RESUME_TIME, &error);
+    int status = link_resume(state->lender.link, RESUME_TIME, &error);
     bool refuses = status == -ECONNREFUSED;
     if (status == -ESTALE)
-        note_emptied(account);
-    pthread_mutex_lock(&account->docks_lock);
+        note_emptied(state);
+    pthread_mutex_lock(&state->server_channels_lock);
     if (status == -ESTALE)
-        status = link_renew(account->lender.link, RENEW_TIME, &error);
+        status = link_renew(state->lender.link, RENEW_TIME, &error);
     if (status == 0)
-        status = open_channels(account, &error);
+        status = open_channels(state, &error);
     pthread_mutex_lock(&pool->lock);
-    pthread_mutex_unlock(&account->docks_lock);
+    pthread_mutex_unlock(&state->server_channels_lock);
 
-    note_refusal(account, refuses, &error);
+    note_refusal(state, refuses, &error);
     if (status == 0)
-        note_back(account);
+        note_back(state);
     else
-        pause_before_retry(account, &error);
+        pause_before_retry(state, &error);
 }
 
-void *account_keep(void *argument)
+void *lender_thread_run(void *argument)
 {
-    struct account *account = argument;
-    struct pool *pool = account->pool;
+    struct lender_state *state = argument;
+    struct pool *pool = state->pool;
     pthread_mutex_lock(&pool->lock);
     while (!pool->closing) {
         uint64_t now = clock_now();
-        struct lease *surplus = surplus_lease(account);
+        struct borrowed_slab *surplus = surplus_borrowed_slab(state);
         /* With its reserve at hand it is not asked again, and an old refusal means nothing. */
-        if (account->is_full && !wants_more(account) && reserve_of(account) > 0)
-            account->is_full = false;
-        if (account->meeting_failure == -EEXIST)
+        if (state->is_full && !wants_more(state) && reserve_of(state) > 0)
+            state->is_full = false;
+        if (state->meeting_failure == -EEXIST)
             break;
-        if (account->lender.link && !account->has_met)
-            meet(account);
-        else if (account_is_away(account) && account_is_unsteady(account) &&
-                 !account_is_gone(account))
-            account_wait(pool, &account->keeper_wanted, LONGEST_RECONNECT_PAUSE);
-        else if (account_is_away(account))
-            reconnect(account);
-        else if (account->lender.link && now - account->polled_at >= POLL_INTERVAL)
-            exchange_news(account);
+        if (state->lender.link && !state->has_met)
+            meet(state);
+        else if (lender_state_is_away(state) && lender_state_is_unsteady(state) &&
+                 !lender_state_is_gone(state))
+            lender_state_wait(pool, &state->lender_thread_wanted, LONGEST_RECONNECT_PAUSE);
+        else if (lender_state_is_away(state))
+            reconnect(state);
+        else if (state->lender.link && now - state->polled_at >= POLL_INTERVAL)
+            exchange_usage(state);
         else if (surplus)
-            give_back(account, surplus);
-        else if (wants_more(account) &&
-                 (!account->is_full || now - account->refused_at >= ASK_AGAIN_AFTER))
-            borrow(account);
+            give_back(state, surplus);
+        else if (wants_more(state) &&
+                 (!state->is_full || now - state->refused_at >= ASK_AGAIN_AFTER))
+            borrow(state);
         else
-            account_wait(pool, &account->keeper_wanted,
-                         wants_more(account) ? ASK_AGAIN_AFTER : POLL_INTERVAL);
+            lender_state_wait(pool, &state->lender_thread_wanted,
+                              wants_more(state) ? ASK_AGAIN_AFTER : POLL_INTERVAL);
     }
     pthread_mutex_unlock(&pool->lock);
     return NULL;

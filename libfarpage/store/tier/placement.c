@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 struct rank {
-    enum standing standing;
+    enum penalty penalty;
     uint32_t neighbours; /* The stripe's chunks on the same host. */
     double burden;
 };
@@ -13,7 +13,7 @@ struct rank {
 static struct rank rank_of(const struct candidate *candidates, int index, uint64_t taken)
 {
     const struct candidate *candidate = &candidates[index];
-    struct rank rank = {.standing = candidate->standing};
+    struct rank rank = {.penalty = candidate->penalty};
     for (; taken; taken &= taken - 1)
         rank.neighbours += candidates[__builtin_ctzll(taken)].host == candidate->host;
     /* Servers fill in step with their room, and one that serves twice the jobs at half the rate. */
@@ -24,8 +24,8 @@ static struct rank rank_of(const struct candidate *candidates, int index, uint64
 
 static bool is_better(struct rank a, struct rank b)
 {
-    if (a.standing != b.standing)
-        return a.standing < b.standing;
+    if (a.penalty != b.penalty)
+        return a.penalty < b.penalty;
     return a.neighbours != b.neighbours ? a.neighbours < b.neighbours : a.burden < b.burden;
 }
 

@@ -3,14 +3,14 @@
 #include <stdint.h>
 
 /* Why a server gets chunks only when no other can. The later, the less it is wanted. */
-enum standing {
-    STANDING_GOOD,
-    STANDING_DISTRUSTED, /* It has returned wrong bytes, or keeps failing. */
-    STANDING_DRAINING,
+enum penalty {
+    PENALTY_NONE,
+    PENALTY_DISTRUSTED, /* It has returned wrong bytes, or keeps failing. */
+    PENALTY_DRAINING,
 };
 
 struct candidate {
-    enum standing standing;
+    enum penalty penalty;
     uint32_t host; /* Equal for servers on one machine. */
     uint32_t jobs;
     uint64_t held; /* The bytes that this job keeps there. */

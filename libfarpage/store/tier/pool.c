@@ -8,7 +8,7 @@
 
 const struct lender *pool_lender(struct pool *pool, uint32_t index)
 {
-    return &pool_account(pool, index)->lender;
+    return &pool_lender_state(pool, index)->lender;
 }
 
 struct disk_file *pool_disk(struct pool *pool)
@@ -33,12 +33,12 @@ static void survey(const struct pool *pool, uint32_t spare, struct field *field)
 {
     field->eligible = field->ready = field->down = 0;
     for (uint32_t i = 0; i < pool->server_count; i++) {
-        const struct account *account = &pool->accounts[i];
-        field->candidates[i] = account_as_candidate(account);
-        if (account_is_eligible(account, spare)) {
+        const struct lender_state *state = &pool->lender_states[i];
+        field->candidates[i] = lender_state_as_candidate(state);
+        if (lender_state_is_eligible(state, spare)) {
             field->eligible |= bit(i);
-            field->ready |= account_has_room(account, spare) ? bit(i) : 0;
-        } else if (account_is_away(account) || !account->is_full) {
+            field->ready |= lender_state_has_room(state, spare) ? bit(i) : 0;
+        } else if (lender_state_is_away(state) || !state->is_full) {
             field->down |= bit(i);
         }
     }
@@ -51,10 +51,10 @@ static enum tier tier_of(uint32_t lender)
 
 static struct place take_chunk(struct pool *pool, uint32_t lender)
 {
-    struct account *account = pool_account(pool, lender);
+    struct lender_state *state = pool_lender_state(pool, lender);
     struct place place = {.lender = lender};
-    place.lease = holdings_take(&account->holdings, &place.offset);
-    account_prompt_keeper(account);
+    place.borrowed = slab_set_take(&state->slab_set, &place.offset);
+    lender_state_prompt_lender_thread(state);
 
     struct tier_usage *usage = &pool->usage;
     enum tier tier = tier_of(lender);
@@ -68,11 +68,11 @@ static struct place take_chunk(struct pool *pool, uint32_t lender)
 
 static void give_chunk(struct pool *pool, struct place *place)
 {
-    if (!place->lease)
+    if (!place->borrowed)
         return;
-    struct account *account = pool_account(pool, place->lender);
-    holdings_give(&account->holdings, place->lease, place->offset);
-    account_prompt_keeper(account);
+    struct lender_state *state = pool_lender_state(pool, place->lender);
+    slab_set_give(&state->slab_set, place->borrowed, place->offset);
+    lender_state_prompt_lender_thread(state);
     pool->usage.held[tier_of(place->lender)] -= pool->shape.chunk_bytes;
     *place = (struct place){0};
 }
@@ -82,16 +82,16 @@ static bool servers_are_ready(struct pool *pool, const struct field *field, uint
 {
     pool->awaited = servers & ~field->ready;
     for (uint64_t rest = pool->awaited; rest; rest &= rest - 1)
-        account_prompt_keeper(&pool->accounts[__builtin_ctzll(rest)]);
+        lender_state_prompt_lender_thread(&pool->lender_states[__builtin_ctzll(rest)]);
     return !pool->awaited;
 }
 
 /* The local tier borrows nothing until it is first asked. */
-static bool local_is_ready(struct account *account, uint32_t spare)
+static bool local_is_ready(struct lender_state *state, uint32_t spare)
 {
-    account->is_in_use = true;
-    account_prompt_keeper(account);
-    return account_has_room(account, spare);
+    state->is_in_use = true;
+    lender_state_prompt_lender_thread(state);
+    return lender_state_has_room(state, spare);
 }
 
 /* How a stripe is shared out. */
@@ -112,23 +112,23 @@ static bool find_split(struct pool *pool, const struct field *field, uint32_t sp
     *split = servers >= shape->data ? (struct split){servers, shape->width - servers}
                                     : (struct split){0, shape->data};
     if (split->on_disk == 0 ||
-        account_is_eligible(pool_account(pool, LENDER_DISK), spare + split->on_disk - 1))
+        lender_state_is_eligible(pool_lender_state(pool, LENDER_DISK), spare + split->on_disk - 1))
         return true;
     split->on_disk = 0;
-    return split->on_servers >= accounts_least_width(pool);
+    return split->on_servers >= lender_states_least_width(pool);
 }
 
 static int unlock_and_explain(struct pool *pool, const struct field *field, struct error *error)
 {
-    const struct account *disk = pool_account(pool, LENDER_DISK);
+    const struct lender_state *disk = pool_lender_state(pool, LENDER_DISK);
     uint64_t not_full = field->eligible | field->down;
     bool some_are_full = bit_count(not_full) < pool->server_count || pool->server_count == 0;
     if (!some_are_full ||
-        bit_count(not_full & accounts_not_lost(pool)) >= accounts_least_width(pool)) {
+        bit_count(not_full & lender_states_not_lost(pool)) >= lender_states_least_width(pool)) {
         pthread_mutex_unlock(&pool->lock);
         return pool_explain(pool, field->down, -EAGAIN, error);
     }
-    const struct account *full = &pool->accounts[__builtin_ctzll(~not_full)];
+    const struct lender_state *full = &pool->lender_states[__builtin_ctzll(~not_full)];
     if (full == disk)
         error_set(error, -ENOSPC, "%s", disk->why_full.text);
     else if (pool->shape.parity)
@@ -155,7 +155,7 @@ static bool try_take(struct pool *pool, const struct field *field, struct split 
     }
     if (!servers_are_ready(pool, field, taken) ||
         (split.on_disk > 0 &&
-         !local_is_ready(pool_account(pool, LENDER_DISK), spare + split.on_disk - 1)))
+         !local_is_ready(pool_lender_state(pool, LENDER_DISK), spare + split.on_disk - 1)))
         return false;
 
     /* Parities are never read, so the servers take turns at them, and the disk gets only those. */
@@ -177,7 +177,7 @@ int pool_take(struct pool *pool, uint32_t spare, struct place *places, struct er
     struct split split;
     bool has_room;
     pthread_mutex_lock(&pool->lock);
-    for (;; account_wait(pool, &pool->answered, LOOK_AGAIN_AFTER)) {
+    for (;; lender_state_wait(pool, &pool->answered, LOOK_AGAIN_AFTER)) {
         survey(pool, spare, &field);
         has_room = find_split(pool, &field, spare, &split);
         if (!has_room || try_take(pool, &field, split, spare, places))
@@ -203,12 +203,12 @@ int pool_check_room(struct pool *pool, struct error *error)
 
 int pool_take_memory(struct pool *pool, uint32_t spare, struct place *place, struct error *error)
 {
-    struct account *memory = pool_account(pool, LENDER_MEMORY);
+    struct lender_state *memory = pool_lender_state(pool, LENDER_MEMORY);
     int status = 0;
     pthread_mutex_lock(&pool->lock);
     while (!local_is_ready(memory, spare) && !memory->is_full)
-        account_wait(pool, &pool->answered, LOOK_AGAIN_AFTER);
-    if (account_has_room(memory, spare))
+        lender_state_wait(pool, &pool->answered, LOOK_AGAIN_AFTER);
+    if (lender_state_has_room(memory, spare))
         *place = take_chunk(pool, LENDER_MEMORY);
     else
         status = error_set(error, -ENOSPC, "%s", memory->why_full.text);
@@ -219,13 +219,13 @@ int pool_take_memory(struct pool *pool, uint32_t spare, struct place *place, str
 /* The chunk belongs to a stripe that has been begun, so it may have the spare ones. */
 static int choose_replacement(struct pool *pool, uint64_t taken)
 {
-    struct account *disk = pool_account(pool, LENDER_DISK);
-    for (struct field field;; account_wait(pool, &pool->answered, LOOK_AGAIN_AFTER)) {
+    struct lender_state *disk = pool_lender_state(pool, LENDER_DISK);
+    for (struct field field;; lender_state_wait(pool, &pool->answered, LOOK_AGAIN_AFTER)) {
         survey(pool, 0, &field);
         int server = placement_choose(field.candidates, field.eligible, taken);
         if (server >= 0 && servers_are_ready(pool, &field, bit((uint32_t)server)))
             return server;
-        if (server < 0 && !account_is_eligible(disk, 0))
+        if (server < 0 && !lender_state_is_eligible(disk, 0))
             return -1;
         if (server < 0 && local_is_ready(disk, 0))
             return LENDER_DISK;
@@ -259,8 +259,9 @@ bool pool_choose_sparse_slabs(struct pool *pool)
 {
     bool any = false;
     pthread_mutex_lock(&pool->lock);
-    for (struct account *account = pool->accounts; account < pool_accounts_end(pool); account++)
-        any |= account_choose_sparse_slabs(account);
+    for (struct lender_state *state = pool->lender_states; state < pool_lender_states_end(pool);
+         state++)
+        any |= lender_state_choose_sparse_slabs(state);
     pthread_mutex_unlock(&pool->lock);
     return any;
 }

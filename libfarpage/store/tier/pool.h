@@ -11,14 +11,14 @@ struct pool;
 
 /* A chunk's home. */
 struct place {
-    struct lease *lease; /* NULL: the chunk is kept nowhere. */
-    uint32_t lender;     /* A server's index, LENDER_DISK or LENDER_MEMORY. */
-    uint32_t offset;     /* In the slab. */
+    struct borrowed_slab *borrowed; /* NULL: the chunk is kept nowhere. */
+    uint32_t lender;                /* A server's index, LENDER_DISK or LENDER_MEMORY. */
+    uint32_t offset;                /* In the slab. */
 };
 
 static inline bool place_is_lost(const struct place *place)
 {
-    return !place->lease || place->lease->is_void;
+    return !place->borrowed || place->borrowed->is_void;
 }
 
 static inline bool place_is_on_disk(const struct place *place)
@@ -79,7 +79,7 @@ uint32_t pool_least_width(struct pool *pool);
 /* Moves one chunk of a stripe to another server or to the disk, if one has room. */
 void pool_replace(struct pool *pool, struct place *places, uint32_t chunk);
 
-/* Marks the leases to be emptied, in place of those so far. False if there are none. */
+/* Marks the borrowed slabs to be emptied, in place of those so far. False if there are none. */
 bool pool_choose_sparse_slabs(struct pool *pool);
 
 /* Leaves the place empty. A server that is away is given nothing until old writes cannot land. */
@@ -97,8 +97,8 @@ struct pool_view {
     bool lacks_spare; /* Stripes stay short even when the servers that are only late answer. */
 };
 
-/* Call it a few times a second: it also gives up on servers that leave their keeper waiting, and
- * warns when the disk first stands in for them. */
+/* Call it a few times a second: it also gives up on servers that leave their lender thread waiting,
+ * and warns when the disk first stands in for them. */
 struct pool_view pool_look(struct pool *pool);
 
 /* Whether slabs are short only until some server answers. */
@@ -128,26 +128,28 @@ void pool_report_disk(struct pool *pool, int code);
 uint32_t pool_changes(const struct pool *pool);
 uint64_t pool_outages(const struct pool *pool);
 
-/* One thread's channel to one server. The server's keeper replaces it after an outage. */
-struct dock {
+/* One thread's channel to one server. The server's lender thread replaces it after an outage. */
+struct server_channel {
     uint32_t lender;
     struct arena *arena;
     uint32_t depth;
     struct channel *channel; /* NULL while the server is away. */
     uint32_t epoch;
     struct channel *fresh; /* The rest is the pool's. */
-    LIST_ENTRY(dock) link;
+    LIST_ENTRY(server_channel) link;
 };
 
 /* The first three fields are filled in. It opens the first channel. */
-int pool_dock(struct pool *pool, struct dock *dock, struct error *error);
-void pool_undock(struct pool *pool, struct dock *dock);
+int pool_add_channel(struct pool *pool, struct server_channel *server_channel, struct error *error);
+void pool_remove_channel(struct pool *pool, struct server_channel *server_channel);
 
-/* Brings a dock up to date. Returns its old channel if that is of no more use, to be closed. */
-struct channel *pool_refresh(struct pool *pool, struct dock *dock);
+/* Brings a server channel up to date. Returns its old channel if that is of no more use, to be
+ * closed. */
+struct channel *pool_refresh(struct pool *pool, struct server_channel *server_channel);
 
-/* The dock's channel has failed. `cause` is NULL if it fell silent. */
-void pool_report(struct pool *pool, const struct dock *dock, const struct error *cause);
+/* The server channel has failed. `cause` is NULL if it fell silent. */
+void pool_report(struct pool *pool, const struct server_channel *server_channel,
+                 const struct error *cause);
 
 /* `lacks_chunks`: the caller knows of stripes that do. */
 struct store_health pool_health(struct pool *pool, bool lacks_chunks);

@@ -19,12 +19,12 @@ enum {
     STRAGGLERS_SLOWNESS = 4
 };
 
-static void init_account(struct pool *pool, struct account *account)
+static void init_lender_state(struct pool *pool, struct lender_state *state)
 {
-    account->pool = pool;
-    holdings_init(&account->holdings, pool->shape.chunk_bytes);
-    pthread_cond_init(&account->keeper_wanted, NULL);
-    pthread_mutex_init(&account->docks_lock, NULL);
+    state->pool = pool;
+    slab_set_init(&state->slab_set, pool->shape.chunk_bytes);
+    pthread_cond_init(&state->lender_thread_wanted, NULL);
+    pthread_mutex_init(&state->server_channels_lock, NULL);
 }
 
 static int add_servers(struct pool *pool, struct error *error)
@@ -35,11 +35,11 @@ static int add_servers(struct pool *pool, struct error *error)
     int status = has_key ? pool_key_load(settings->key_file, &key, error) : 0;
     struct credentials credentials = {has_key ? &key : NULL, settings->job_name};
     for (uint32_t i = 0; i < pool->server_count && status == 0; i++) {
-        struct account *account = &pool->accounts[i];
-        account->host = i;
-        account->epoch = 1;
+        struct lender_state *state = &pool->lender_states[i];
+        state->host = i;
+        state->epoch = 1;
         status = link_create_for_job(&settings->servers.items[i], &credentials, settings,
-                                     &account->lender.link, error);
+                                     &state->lender.link, error);
     }
     return status;
 }
@@ -47,7 +47,7 @@ static int add_servers(struct pool *pool, struct error *error)
 static int add_local_tier(struct pool *pool, uint64_t memory_capacity, struct error *error)
 {
     const struct settings *settings = pool->settings;
-    struct disk_file **disk = &pool_account(pool, LENDER_DISK)->lender.disk;
+    struct disk_file **disk = &pool_lender_state(pool, LENDER_DISK)->lender.disk;
     int status = disk_file_open(settings, disk, error);
     if (status == -ENODEV && error->text[0] && pool->server_count == 0)
         log_line(LOG_WARN,
@@ -57,7 +57,7 @@ static int add_local_tier(struct pool *pool, uint64_t memory_capacity, struct er
     else if (status == -ENODEV && error->text[0])
         log_line(LOG_INFO, "no disk stands in for the servers, because %s", error->text);
 
-    struct lender *memory = &pool_account(pool, LENDER_MEMORY)->lender;
+    struct lender *memory = &pool_lender_state(pool, LENDER_MEMORY)->lender;
     bool is_small = *disk && settings->local_memory && settings->local_memory < SMALL_BUDGET;
     memory->numa_node = settings->store_numa_node;
     memory->slab_bytes = is_small ? SMALL_MEMORY_SLAB_BYTES : MEMORY_SLAB_BYTES;
@@ -65,43 +65,46 @@ static int add_local_tier(struct pool *pool, uint64_t memory_capacity, struct er
     return status == -ENODEV ? 0 : status;
 }
 
-static int start_keepers(struct pool *pool, struct error *error)
+static int start_lender_threads(struct pool *pool, struct error *error)
 {
-    for (struct account *account = pool->accounts; account < pool_accounts_end(pool); account++) {
-        if (!account->lender.link && !account->lender.disk && account->lender.capacity == 0)
+    for (struct lender_state *state = pool->lender_states; state < pool_lender_states_end(pool);
+         state++) {
+        if (!state->lender.link && !state->lender.disk && state->lender.capacity == 0)
             continue;
-        int status = pthread_create(&account->keeper, NULL, account_keep, account);
+        int status = pthread_create(&state->lender_thread, NULL, lender_thread_run, state);
         if (status != 0)
             return error_set(error, -status, "cannot start a thread: %s", strerror(status));
-        account->has_keeper = true;
+        state->has_lender_thread = true;
     }
     return 0;
 }
 
-static int refuse_start(const struct pool *pool, const struct account *account, struct error *error)
+static int refuse_start(const struct pool *pool, const struct lender_state *state,
+                        struct error *error)
 {
-    if (!pool->shape.parity || !link_failure_may_pass(account->meeting_failure))
-        return error_set(error, account->meeting_failure, "%s", account->why_away.text);
-    return error_set(error, account->meeting_failure, "%s (--redundancy needs %u servers)",
-                     account->why_away.text, pool->shape.width);
+    if (!pool->shape.parity || !link_failure_may_pass(state->meeting_failure))
+        return error_set(error, state->meeting_failure, "%s", state->why_away.text);
+    return error_set(error, state->meeting_failure, "%s (--redundancy needs %u servers)",
+                     state->why_away.text, pool->shape.width);
 }
 
 /* A wrong key or the like is a mistake in the settings, whatever the other servers do. */
 static int await_servers(struct pool *pool, struct error *error)
 {
     uint64_t start = clock_now();
-    for (uint64_t deadline = UINT64_MAX;; account_wait(pool, &pool->answered, 50 * MILLISECOND)) {
+    for (uint64_t deadline = UINT64_MAX;;
+         lender_state_wait(pool, &pool->answered, 50 * MILLISECOND)) {
         uint32_t met = 0;
         uint32_t failed = 0;
-        const struct account *first_failed = NULL;
+        const struct lender_state *first_failed = NULL;
         for (uint32_t i = 0; i < pool->server_count; i++) {
-            const struct account *account = &pool->accounts[i];
-            met += account->has_met;
-            if (!account->meeting_failure)
+            const struct lender_state *state = &pool->lender_states[i];
+            met += state->has_met;
+            if (!state->meeting_failure)
                 continue;
-            if (!link_failure_may_pass(account->meeting_failure))
-                return refuse_start(pool, account, error);
-            first_failed = failed++ ? first_failed : account;
+            if (!link_failure_may_pass(state->meeting_failure))
+                return refuse_start(pool, state, error);
+            first_failed = failed++ ? first_failed : state;
         }
         if (first_failed && pool->server_count - failed < pool->shape.width)
             return refuse_start(pool, first_failed, error);
@@ -118,11 +121,11 @@ static int meet_servers(struct pool *pool, struct error *error)
     pthread_mutex_lock(&pool->lock);
     int status = await_servers(pool, error);
     for (uint32_t i = 0; status == 0 && i < pool->server_count; i++) {
-        const struct account *account = &pool->accounts[i];
-        if (!account->has_met)
+        const struct lender_state *state = &pool->lender_states[i];
+        if (!state->has_met)
             log_line(LOG_WARN, "starting without server %s, until it is up: %s",
-                     lender_name(&account->lender),
-                     account->meeting_failure ? account->why_away.text : "it does not answer");
+                     lender_name(&state->lender),
+                     state->meeting_failure ? state->why_away.text : "it does not answer");
     }
     pool->has_started = status == 0;
     pthread_mutex_unlock(&pool->lock);
@@ -134,7 +137,7 @@ int pool_open(const struct settings *settings, uint64_t memory_capacity, struct 
 {
     size_t count = settings->servers.count;
     struct pool *pool =
-        calloc(1, sizeof *pool + (count + LOCAL_LENDERS) * sizeof pool->accounts[0]);
+        calloc(1, sizeof *pool + (count + LOCAL_LENDERS) * sizeof pool->lender_states[0]);
     if (!pool)
         return out_of_memory(error);
     pool->settings = settings;
@@ -142,14 +145,15 @@ int pool_open(const struct settings *settings, uint64_t memory_capacity, struct 
     pool->server_count = (uint32_t)count;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->answered, NULL);
-    for (struct account *account = pool->accounts; account < pool_accounts_end(pool); account++)
-        init_account(pool, account);
+    for (struct lender_state *state = pool->lender_states; state < pool_lender_states_end(pool);
+         state++)
+        init_lender_state(pool, state);
 
     int status = add_servers(pool, error);
     if (status == 0)
         status = add_local_tier(pool, memory_capacity, error);
     if (status == 0)
-        status = start_keepers(pool, error);
+        status = start_lender_threads(pool, error);
     if (status == 0)
         status = meet_servers(pool, error);
     if (status < 0)
@@ -160,51 +164,53 @@ int pool_open(const struct settings *settings, uint64_t memory_capacity, struct 
 }
 
 /* It may finish a call first, so that the goodbye reaches a healthy server. */
-static void join_keeper(struct account *account, const struct timespec *deadline)
+static void join_lender_thread(struct lender_state *state, const struct timespec *deadline)
 {
-    if (!account->has_keeper || pthread_timedjoin_np(account->keeper, NULL, deadline) == 0)
+    if (!state->has_lender_thread ||
+        pthread_timedjoin_np(state->lender_thread, NULL, deadline) == 0)
         return;
-    if (account->lender.link)
-        link_interrupt(account->lender.link);
-    pthread_join(account->keeper, NULL);
+    if (state->lender.link)
+        link_interrupt(state->lender.link);
+    pthread_join(state->lender_thread, NULL);
 }
 
-static void close_account(struct account *account)
+static void close_lender_state(struct lender_state *state)
 {
-    struct holdings *holdings = &account->holdings;
-    holdings_reopen(holdings);
-    TAILQ_CONCAT(&holdings->with_room, &holdings->filled, link);
-    TAILQ_CONCAT(&holdings->with_room, &holdings->voided, link);
-    for (struct lease *lease = TAILQ_FIRST(&holdings->with_room), *next; lease; lease = next) {
-        next = TAILQ_NEXT(lease, link);
-        if (lease->loan.memory)
-            lender_return(&account->lender, &lease->loan, &account->why_full);
-        free(lease);
+    struct slab_set *slab_set = &state->slab_set;
+    slab_set_reopen(slab_set);
+    TAILQ_CONCAT(&slab_set->with_room, &slab_set->filled, link);
+    TAILQ_CONCAT(&slab_set->with_room, &slab_set->voided, link);
+    for (struct borrowed_slab *borrowed = TAILQ_FIRST(&slab_set->with_room), *next; borrowed;
+         borrowed = next) {
+        next = TAILQ_NEXT(borrowed, link);
+        if (borrowed->loan.memory)
+            lender_return(&state->lender, &borrowed->loan, &state->why_full);
+        free(borrowed);
     }
-    if (account->lender.link)
-        link_close(account->lender.link);
-    if (account->lender.disk)
-        disk_file_close(account->lender.disk);
+    if (state->lender.link)
+        link_close(state->lender.link);
+    if (state->lender.disk)
+        disk_file_close(state->lender.disk);
 }
 
 void pool_close(struct pool *pool)
 {
-    struct account *end = pool_accounts_end(pool);
+    struct lender_state *end = pool_lender_states_end(pool);
     pthread_mutex_lock(&pool->lock);
     pool->closing = true;
-    for (struct account *account = pool->accounts; account < end; account++) {
-        pthread_cond_signal(&account->keeper_wanted);
-        if (pool->has_started && account->lender.link && !account->has_met)
-            link_interrupt(account->lender.link);
+    for (struct lender_state *state = pool->lender_states; state < end; state++) {
+        pthread_cond_signal(&state->lender_thread_wanted);
+        if (pool->has_started && state->lender.link && !state->has_met)
+            link_interrupt(state->lender.link);
     }
     pthread_mutex_unlock(&pool->lock);
 
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec++;
-    for (struct account *account = pool->accounts; account < end; account++)
-        join_keeper(account, &deadline);
-    for (struct account *account = pool->accounts; account < end; account++)
-        close_account(account);
+    for (struct lender_state *state = pool->lender_states; state < end; state++)
+        join_lender_thread(state, &deadline);
+    for (struct lender_state *state = pool->lender_states; state < end; state++)
+        close_lender_state(state);
     free(pool);
 }

@@ -2,147 +2,150 @@
 
 #include <stdlib.h>
 
-void holdings_init(struct holdings *holdings, uint32_t chunk_bytes)
+void slab_set_init(struct slab_set *slab_set, uint32_t chunk_bytes)
 {
-    *holdings = (struct holdings){.chunk_bytes = chunk_bytes};
-    TAILQ_INIT(&holdings->with_room);
-    TAILQ_INIT(&holdings->filled);
-    TAILQ_INIT(&holdings->emptying);
-    TAILQ_INIT(&holdings->voided);
+    *slab_set = (struct slab_set){.chunk_bytes = chunk_bytes};
+    TAILQ_INIT(&slab_set->with_room);
+    TAILQ_INIT(&slab_set->filled);
+    TAILQ_INIT(&slab_set->emptying);
+    TAILQ_INIT(&slab_set->voided);
 }
 
-static bool is_empty(const struct lease *lease)
+static bool is_empty(const struct borrowed_slab *borrowed)
 {
-    return lease->free_count == lease->chunk_count;
+    return borrowed->free_count == borrowed->chunk_count;
 }
 
-static uint64_t size_of(const struct holdings *holdings, const struct lease *lease)
+static uint64_t size_of(const struct slab_set *slab_set, const struct borrowed_slab *borrowed)
 {
-    return (uint64_t)lease->chunk_count * holdings->chunk_bytes;
+    return (uint64_t)borrowed->chunk_count * slab_set->chunk_bytes;
 }
 
-static void mark_free(struct lease *lease, uint32_t chunk)
+static void mark_free(struct borrowed_slab *borrowed, uint32_t chunk)
 {
-    lease->free_chunks[chunk / 64] |= bit(chunk % 64);
-    lease->free_count++;
+    borrowed->free_chunks[chunk / 64] |= bit(chunk % 64);
+    borrowed->free_count++;
 }
 
-void holdings_add(struct holdings *holdings, struct lease *lease, uint64_t slab_bytes)
+void slab_set_add(struct slab_set *slab_set, struct borrowed_slab *borrowed, uint64_t slab_bytes)
 {
-    lease->chunk_count = (uint32_t)(slab_bytes / holdings->chunk_bytes);
-    for (uint32_t chunk = 0; chunk < lease->chunk_count; chunk++)
-        mark_free(lease, chunk);
-    TAILQ_INSERT_TAIL(&holdings->with_room, lease, link);
-    holdings->free_bytes += size_of(holdings, lease);
+    borrowed->chunk_count = (uint32_t)(slab_bytes / slab_set->chunk_bytes);
+    for (uint32_t chunk = 0; chunk < borrowed->chunk_count; chunk++)
+        mark_free(borrowed, chunk);
+    TAILQ_INSERT_TAIL(&slab_set->with_room, borrowed, link);
+    slab_set->free_bytes += size_of(slab_set, borrowed);
 }
 
-struct lease *holdings_take(struct holdings *holdings, uint32_t *offset)
+struct borrowed_slab *slab_set_take(struct slab_set *slab_set, uint32_t *offset)
 {
-    struct lease *lease = TAILQ_FIRST(&holdings->with_room);
+    struct borrowed_slab *borrowed = TAILQ_FIRST(&slab_set->with_room);
     uint32_t word = 0;
-    while (lease->free_chunks[word] == 0)
+    while (borrowed->free_chunks[word] == 0)
         word++;
-    uint32_t chunk = 64 * word + (uint32_t)__builtin_ctzll(lease->free_chunks[word]);
-    lease->free_chunks[word] &= ~bit(chunk % 64);
-    if (--lease->free_count == 0) {
-        TAILQ_REMOVE(&holdings->with_room, lease, link);
-        TAILQ_INSERT_TAIL(&holdings->filled, lease, link);
+    uint32_t chunk = 64 * word + (uint32_t)__builtin_ctzll(borrowed->free_chunks[word]);
+    borrowed->free_chunks[word] &= ~bit(chunk % 64);
+    if (--borrowed->free_count == 0) {
+        TAILQ_REMOVE(&slab_set->with_room, borrowed, link);
+        TAILQ_INSERT_TAIL(&slab_set->filled, borrowed, link);
     }
-    holdings->free_bytes -= holdings->chunk_bytes;
-    holdings->used_bytes += holdings->chunk_bytes;
-    *offset = chunk * holdings->chunk_bytes;
-    return lease;
+    slab_set->free_bytes -= slab_set->chunk_bytes;
+    slab_set->used_bytes += slab_set->chunk_bytes;
+    *offset = chunk * slab_set->chunk_bytes;
+    return borrowed;
 }
 
-static void reopen(struct holdings *holdings, struct lease *lease)
+static void reopen(struct slab_set *slab_set, struct borrowed_slab *borrowed)
 {
-    lease->is_emptying = false;
-    TAILQ_REMOVE(&holdings->emptying, lease, link);
-    if (is_empty(lease))
-        TAILQ_INSERT_TAIL(&holdings->with_room, lease, link);
+    borrowed->is_emptying = false;
+    TAILQ_REMOVE(&slab_set->emptying, borrowed, link);
+    if (is_empty(borrowed))
+        TAILQ_INSERT_TAIL(&slab_set->with_room, borrowed, link);
     else
-        TAILQ_INSERT_HEAD(&holdings->with_room, lease, link);
-    holdings->free_bytes += (uint64_t)lease->free_count * holdings->chunk_bytes;
+        TAILQ_INSERT_HEAD(&slab_set->with_room, borrowed, link);
+    slab_set->free_bytes += (uint64_t)borrowed->free_count * slab_set->chunk_bytes;
 }
 
-void holdings_give(struct holdings *holdings, struct lease *lease, uint32_t offset)
+void slab_set_give(struct slab_set *slab_set, struct borrowed_slab *borrowed, uint32_t offset)
 {
-    mark_free(lease, offset / holdings->chunk_bytes);
-    if (lease->is_void) {
-        if (is_empty(lease)) {
-            TAILQ_REMOVE(&holdings->voided, lease, link);
-            free(lease);
+    mark_free(borrowed, offset / slab_set->chunk_bytes);
+    if (borrowed->is_void) {
+        if (is_empty(borrowed)) {
+            TAILQ_REMOVE(&slab_set->voided, borrowed, link);
+            free(borrowed);
         }
         return;
     }
-    holdings->used_bytes -= holdings->chunk_bytes;
-    if (lease->is_emptying) {
-        if (is_empty(lease))
-            reopen(holdings, lease);
+    slab_set->used_bytes -= slab_set->chunk_bytes;
+    if (borrowed->is_emptying) {
+        if (is_empty(borrowed))
+            reopen(slab_set, borrowed);
         return;
     }
-    if (lease->free_count == 1) {
-        TAILQ_REMOVE(&holdings->filled, lease, link);
-        TAILQ_INSERT_HEAD(&holdings->with_room, lease, link);
+    if (borrowed->free_count == 1) {
+        TAILQ_REMOVE(&slab_set->filled, borrowed, link);
+        TAILQ_INSERT_HEAD(&slab_set->with_room, borrowed, link);
     }
-    if (is_empty(lease)) {
-        TAILQ_REMOVE(&holdings->with_room, lease, link);
-        TAILQ_INSERT_TAIL(&holdings->with_room, lease, link);
+    if (is_empty(borrowed)) {
+        TAILQ_REMOVE(&slab_set->with_room, borrowed, link);
+        TAILQ_INSERT_TAIL(&slab_set->with_room, borrowed, link);
     }
-    holdings->free_bytes += holdings->chunk_bytes;
+    slab_set->free_bytes += slab_set->chunk_bytes;
 }
 
-struct lease *holdings_surplus(const struct holdings *holdings, uint64_t keep)
+struct borrowed_slab *slab_set_surplus(const struct slab_set *slab_set, uint64_t keep)
 {
-    struct lease *last = TAILQ_LAST(&holdings->with_room, lease_list);
-    return last && is_empty(last) && holdings->free_bytes >= keep + size_of(holdings, last) ? last
+    struct borrowed_slab *last = TAILQ_LAST(&slab_set->with_room, borrowed_slab_list);
+    return last && is_empty(last) && slab_set->free_bytes >= keep + size_of(slab_set, last) ? last
                                                                                             : NULL;
 }
 
-void holdings_remove(struct holdings *holdings, struct lease *lease)
+void slab_set_remove(struct slab_set *slab_set, struct borrowed_slab *borrowed)
 {
-    TAILQ_REMOVE(&holdings->with_room, lease, link);
-    holdings->free_bytes -= size_of(holdings, lease);
+    TAILQ_REMOVE(&slab_set->with_room, borrowed, link);
+    slab_set->free_bytes -= size_of(slab_set, borrowed);
 }
 
-/* A lease that is over three quarters full stays, so each move of a page frees a third as much. */
-uint64_t holdings_empty_sparsest(struct holdings *holdings, uint64_t count)
+/* A borrowed slab that is over three quarters full stays, so each move of a page frees a third as
+ * much. */
+uint64_t slab_set_empty_sparsest(struct slab_set *slab_set, uint64_t count)
 {
     uint64_t chosen = 0;
     for (uint32_t eighths = 1; eighths <= 6; eighths++) {
-        for (struct lease *lease = TAILQ_FIRST(&holdings->with_room), *next;
-             lease && !is_empty(lease) && chosen < count; lease = next) {
-            next = TAILQ_NEXT(lease, link);
-            if (8 * (lease->chunk_count - lease->free_count) > eighths * lease->chunk_count)
+        for (struct borrowed_slab *borrowed = TAILQ_FIRST(&slab_set->with_room), *next;
+             borrowed && !is_empty(borrowed) && chosen < count; borrowed = next) {
+            next = TAILQ_NEXT(borrowed, link);
+            if (8 * (borrowed->chunk_count - borrowed->free_count) >
+                eighths * borrowed->chunk_count)
                 continue;
-            lease->is_emptying = true;
-            TAILQ_REMOVE(&holdings->with_room, lease, link);
-            TAILQ_INSERT_TAIL(&holdings->emptying, lease, link);
-            holdings->free_bytes -= (uint64_t)lease->free_count * holdings->chunk_bytes;
+            borrowed->is_emptying = true;
+            TAILQ_REMOVE(&slab_set->with_room, borrowed, link);
+            TAILQ_INSERT_TAIL(&slab_set->emptying, borrowed, link);
+            slab_set->free_bytes -= (uint64_t)borrowed->free_count * slab_set->chunk_bytes;
             chosen++;
         }
     }
     return chosen;
 }
 
-void holdings_reopen(struct holdings *holdings)
+void slab_set_reopen(struct slab_set *slab_set)
 {
-    while (!TAILQ_EMPTY(&holdings->emptying))
-        reopen(holdings, TAILQ_FIRST(&holdings->emptying));
+    while (!TAILQ_EMPTY(&slab_set->emptying))
+        reopen(slab_set, TAILQ_FIRST(&slab_set->emptying));
 }
 
-void holdings_void(struct holdings *holdings)
+void slab_set_void(struct slab_set *slab_set)
 {
-    holdings_reopen(holdings);
-    TAILQ_CONCAT(&holdings->with_room, &holdings->filled, link);
-    for (struct lease *lease = TAILQ_FIRST(&holdings->with_room), *next; lease; lease = next) {
-        next = TAILQ_NEXT(lease, link);
-        lease->is_void = true;
-        if (is_empty(lease))
-            free(lease);
+    slab_set_reopen(slab_set);
+    TAILQ_CONCAT(&slab_set->with_room, &slab_set->filled, link);
+    for (struct borrowed_slab *borrowed = TAILQ_FIRST(&slab_set->with_room), *next; borrowed;
+         borrowed = next) {
+        next = TAILQ_NEXT(borrowed, link);
+        borrowed->is_void = true;
+        if (is_empty(borrowed))
+            free(borrowed);
         else
-            TAILQ_INSERT_TAIL(&holdings->voided, lease, link);
+            TAILQ_INSERT_TAIL(&slab_set->voided, borrowed, link);
     }
-    TAILQ_INIT(&holdings->with_room);
-    holdings->free_bytes = holdings->used_bytes = 0;
+    TAILQ_INIT(&slab_set->with_room);
+    slab_set->free_bytes = slab_set->used_bytes = 0;
 }

@@ -3,21 +3,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int bury_dead(struct appender *appender, int status)
+static int free_dead(struct appender *appender, int status)
 {
-    catalog_bury_dead(&appender->store->catalog, appender->store->pool);
+    catalog_free_dead(&appender->store->catalog, appender->store->pool);
     return status;
 }
 
-void appender_tend(struct appender *appender)
+void appender_maintain(struct appender *appender)
 {
-    outbox_tend(appender->outbox);
-    bury_dead(appender, 0);
+    stripe_sender_maintain(appender->sender);
+    free_dead(appender, 0);
 }
 
 int appender_flush(struct appender *appender, struct error *error)
 {
-    return bury_dead(appender, outbox_flush(appender->outbox, error));
+    return free_dead(appender, stripe_sender_flush(appender->sender, error));
 }
 
 int appender_seal(struct appender *appender, struct error *error)
@@ -31,8 +31,8 @@ int appender_seal(struct appender *appender, struct error *error)
     memcpy(stripe->members, appender->members, bytes);
     stripe->member_count = appender->member_count;
 
-    if (appender->parcel)
-        outbox_send(appender->outbox, appender->parcel, appender->filled);
+    if (appender->buffer)
+        stripe_sender_send(appender->sender, appender->buffer, appender->filled);
     else
         catalog_unpin(catalog, appender->stripe);
     appender->stripe = 0;
@@ -44,20 +44,20 @@ static int open_stripe(struct appender *appender, uint32_t spare, struct error *
     struct store *store = appender->store;
     struct place places[MAX_WIDTH];
     bool in_memory = appender->residence == RESIDENCE_MEMORY;
-    int status = bury_dead(
-        appender, in_memory ? 0 : outbox_claim(appender->outbox, &appender->parcel, error));
+    int status = free_dead(
+        appender, in_memory ? 0 : stripe_sender_claim(appender->sender, &appender->buffer, error));
     if (status == 0)
         status = (in_memory ? pool_take_memory : pool_take)(store->pool, spare, places, error);
     if (status < 0)
         return status;
 
     appender->bytes =
-        in_memory ? places->lease->loan.memory + places->offset : appender->parcel->bytes;
+        in_memory ? places->borrowed->loan.memory + places->offset : appender->buffer->bytes;
     appender->stripe = catalog_new_stripe(&store->catalog, places, appender->bytes);
     if (!appender->stripe)
         return error_set(error, -ENOMEM, "the pager is out of memory");
     if (!in_memory)
-        appender->parcel->stripe = appender->stripe;
+        appender->buffer->stripe = appender->stripe;
     appender->filled = 0;
     appender->member_count = 0;
     catalog_stripe(&store->catalog, appender->stripe)->read_at = store->pages_read;
@@ -95,7 +95,7 @@ struct location appender_reserve(struct appender *appender, uint32_t length)
     return (struct location){appender->stripe, offset, length};
 }
 
-void appender_enrol(struct appender *appender, slot_id slot)
+void appender_register(struct appender *appender, slot_id slot)
 {
     appender->members[appender->member_count++] = slot;
 }

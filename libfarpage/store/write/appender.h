@@ -11,12 +11,12 @@ enum {
 /* Fills one stripe after another. The writer has one for each residence. */
 struct appender {
     struct store *store;
-    struct outbox *outbox;
+    struct stripe_sender *sender;
     enum residence residence;
 
     /* The stripe being filled, or 0. */
     uint32_t stripe;
-    struct parcel *parcel; /* NULL in memory, which is filled in place. */
+    struct stripe_buffer *buffer; /* NULL in memory, which is filled in place. */
     uint8_t *bytes;
     uint32_t filled;
     uint32_t member_count;
@@ -28,23 +28,23 @@ bool appender_has_room(const struct appender *appender, uint32_t length);
 
 /*
  * Begins a new stripe if it has not, which leaves `spare` chunks free. It fails as pool_take() and
- * outbox_claim() do.
+ * stripe_sender_claim() do.
  */
 int appender_make_room(struct appender *appender, uint32_t length, uint32_t spare,
                        struct error *error);
 
 /*
  * Takes that room. The caller writes the page at the location's offset in `bytes`, and names the
- * slot that it gives this location to appender_enrol().
+ * slot that it gives this location to appender_register().
  */
 struct location appender_reserve(struct appender *appender, uint32_t length);
-void appender_enrol(struct appender *appender, slot_id slot);
+void appender_register(struct appender *appender, slot_id slot);
 
 /* Sends the stripe that is being filled. */
 int appender_seal(struct appender *appender, struct error *error);
 
-/* Both confirm writes and recycle dead stripes. The second is outbox_flush(). */
-void appender_tend(struct appender *appender);
+/* Both confirm writes and recycle dead stripes. The second is stripe_sender_flush(). */
+void appender_maintain(struct appender *appender);
 int appender_flush(struct appender *appender, struct error *error);
 
 static inline bool means_no_room(int status)

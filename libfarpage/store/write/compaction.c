@@ -27,8 +27,8 @@ static int move(struct compaction *compaction, uint32_t victim, enum residence t
     struct store *store = compaction->store;
     if (!victim || !catalog_try_pin(&store->catalog, victim))
         return 0;
-    int status = mover_empty(compaction->mover, victim, &compaction->appenders[to], spare,
-                             &store->pages_compacted, error);
+    int status = rewriter_empty(compaction->rewriter, victim, &compaction->appenders[to], spare,
+                                &store->pages_compacted, error);
     return status < 0 ? status : 1;
 }
 
@@ -99,7 +99,7 @@ static int close_gaps(struct compaction *compaction, enum residence residence, s
                           residence, 0, error);
         if (status <= 0)
             return status;
-        appender_tend(&compaction->appenders[residence]);
+        appender_maintain(&compaction->appenders[residence]);
     }
     return emptied > 0;
 }
@@ -107,7 +107,7 @@ static int close_gaps(struct compaction *compaction, enum residence residence, s
 static bool is_in_emptying_slab(const struct store *store, const struct stripe *stripe)
 {
     for (uint32_t i = 0; i < store->shape.width; i++)
-        if (stripe->places[i].lease && stripe->places[i].lease->is_emptying)
+        if (stripe->places[i].borrowed && stripe->places[i].borrowed->is_emptying)
             return true;
     return false;
 }
@@ -166,7 +166,7 @@ static int add_outcome(int so_far, int status)
     return means_no_room(status) ? so_far : status < 0 ? status : so_far | status;
 }
 
-int compaction_tend(struct compaction *compaction, struct error *error)
+int compaction_maintain(struct compaction *compaction, struct error *error)
 {
     int status = 0;
     for (enum residence residence = 0; residence < RESIDENCES && status >= 0; residence++)

@@ -7,7 +7,7 @@
 struct compaction {
     struct store *store;
     const struct repair *repair;
-    struct mover *mover;
+    struct rewriter *rewriter;
     struct appender *appenders; /* By residence. */
     uint32_t victim_cursor;
     uint32_t memory_cursor;
@@ -19,7 +19,7 @@ struct compaction {
  * Closes gaps in stripes, empties sparse slabs, and moves to the disk what no longer earns its
  * place in memory: a little of each. Returns 1 if there is more to do at once.
  */
-int compaction_tend(struct compaction *compaction, struct error *error);
+int compaction_maintain(struct compaction *compaction, struct error *error);
 
 /* For a full store: empties one stripe, however dense. Returns 1 if it did. */
 int compaction_force(struct compaction *compaction, enum residence residence, bool is_thorough,

@@ -30,14 +30,14 @@ static void report_losses(struct repair *repair)
     const struct pool_view *view = &repair->view;
     /* Nothing is lost with a server that has been drained. */
     uint64_t lost = view->gone & view->holding;
-    uint64_t news = lost & ~repair->reported_gone;
+    uint64_t newly_lost = lost & ~repair->reported_gone;
     repair->reported_gone = view->gone;
     if (!shape->parity || !view->gone)
         return;
 
     char names[NAMES_BYTES];
-    if (!view->lacks_spare && news) {
-        pool_name(repair->store->pool, news, names, sizeof names);
+    if (!view->lacks_spare && newly_lost) {
+        pool_name(repair->store->pool, newly_lost, names, sizeof names);
         log_line(LOG_WARN, "lost %s: the pages there are being rebuilt on the other servers",
                  names);
     } else if (view->lacks_spare && !repair->has_warned_of_no_spare &&

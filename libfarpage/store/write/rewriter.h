@@ -7,20 +7,20 @@
  * Empties a stripe by appending its pages afresh. That is all there is to compaction, repair and
  * draining. It reads as a fault would, so it gets around whatever a fault can.
  */
-struct mover {
+struct rewriter {
     struct store *store;
     struct reader *reader;
 };
 
-int mover_open(struct mover *mover, struct store *store, struct error *error);
-void mover_close(struct mover *mover);
+int rewriter_open(struct rewriter *rewriter, struct store *store, struct error *error);
+void rewriter_close(struct rewriter *rewriter);
 
 /* Reaps the reads that lost a race, each of which keeps a stripe alive until then. */
-int mover_tend(struct mover *mover, struct error *error);
+int rewriter_maintain(struct rewriter *rewriter, struct error *error);
 
 /*
  * Takes over a pin on `victim`, and adds to `*moved`. It fails as appender_make_room() does, and
  * with -EBUSY if the victim's servers go away meanwhile.
  */
-int mover_empty(struct mover *mover, uint32_t victim, struct appender *to, uint32_t spare,
-                _Atomic uint64_t *moved, struct error *error);
+int rewriter_empty(struct rewriter *rewriter, uint32_t victim, struct appender *to, uint32_t spare,
+                   _Atomic uint64_t *moved, struct error *error);

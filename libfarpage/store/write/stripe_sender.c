@@ -6,202 +6,207 @@
 
 #define LONGEST_WAIT (100 * MILLISECOND)
 enum {
-    FEWEST_PARCELS = 4
+    FEWEST_STRIPE_BUFFERS = 4
 };
 
-static size_t parcel_bytes(struct shape shape)
+static size_t stripe_buffer_bytes(struct shape shape)
 {
     return (size_t)shape.width * shape.chunk_bytes;
 }
 
-int outbox_open(struct outbox *outbox, struct repair *repair, struct error *error)
+int stripe_sender_open(struct stripe_sender *sender, struct repair *repair, struct error *error)
 {
     struct store *store = repair->store;
-    size_t bytes = parcel_bytes(store->shape);
-    outbox->repair = repair;
+    size_t bytes = stripe_buffer_bytes(store->shape);
+    sender->repair = repair;
     if (store_server_count(store) > 0 || pool_disk(store->pool))
-        outbox->parcel_count = (uint32_t)max_u64(MOST_PARCELS / store->shape.width, FEWEST_PARCELS);
+        sender->stripe_buffer_count =
+            (uint32_t)max_u64(MOST_STRIPE_BUFFERS / store->shape.width, FEWEST_STRIPE_BUFFERS);
 
-    int status = lane_open(&outbox->lane, store, outbox->parcel_count * bytes, MOST_PARCELS, error);
+    int status = io_context_open(&sender->io, store, sender->stripe_buffer_count * bytes,
+                                 MOST_STRIPE_BUFFERS, error);
     if (status < 0)
         return status;
-    for (size_t i = 0; i < outbox->parcel_count; i++)
-        outbox->parcels[i].bytes = arena_memory(outbox->lane.arena) + i * bytes;
+    for (size_t i = 0; i < sender->stripe_buffer_count; i++)
+        sender->stripe_buffers[i].bytes = arena_memory(sender->io.arena) + i * bytes;
     return store->shape.parity ? coder_open(store->settings->redundancy, store->settings->coder,
-                                            &outbox->coder, error)
+                                            &sender->coder, error)
                                : 0;
 }
 
-void outbox_close(struct outbox *outbox)
+void stripe_sender_close(struct stripe_sender *sender)
 {
-    lane_close(&outbox->lane);
-    if (outbox->coder)
-        coder_close(outbox->coder);
+    io_context_close(&sender->io);
+    if (sender->coder)
+        coder_close(sender->coder);
 }
 
-uint64_t outbox_footprint(const struct outbox *outbox)
+uint64_t stripe_sender_footprint(const struct stripe_sender *sender)
 {
-    return outbox->parcel_count * parcel_bytes(outbox->lane.store->shape);
+    return sender->stripe_buffer_count * stripe_buffer_bytes(sender->io.store->shape);
 }
 
-static struct stripe *stripe_of(const struct outbox *outbox, const struct parcel *parcel)
+static struct stripe *stripe_of(const struct stripe_sender *sender,
+                                const struct stripe_buffer *buffer)
 {
-    return catalog_stripe(&outbox->lane.store->catalog, parcel->stripe);
+    return catalog_stripe(&sender->io.store->catalog, buffer->stripe);
 }
 
 /* Sends each chunk that is neither confirmed nor on its way, elsewhere if need be. */
-static void dispatch(struct outbox *outbox, struct parcel *parcel)
+static void dispatch(struct stripe_sender *sender, struct stripe_buffer *buffer)
 {
-    struct lane *lane = &outbox->lane;
-    const struct shape *shape = &lane->store->shape;
-    struct place *places = stripe_of(outbox, parcel)->places;
+    struct io_context *io = &sender->io;
+    const struct shape *shape = &io->store->shape;
+    struct place *places = stripe_of(sender, buffer)->places;
     for (uint32_t i = 0; i < shape->width; i++) {
-        if (((parcel->flying | parcel->confirmed) & bit(i)) ||
+        if (((buffer->flying | buffer->confirmed) & bit(i)) ||
             (i >= shape->data && places_have_data_on_disk(places, *shape)))
             continue;
-        if (lane_reach(lane, &places[i]) < REACH_SLOW)
-            pool_replace(lane->store->pool, places, i);
-        if (lane_reach(lane, &places[i]) < REACH_SLOW)
+        if (io_context_reach(io, &places[i]) < REACH_SLOW)
+            pool_replace(io->store->pool, places, i);
+        if (io_context_reach(io, &places[i]) < REACH_SLOW)
             continue;
-        parcel->transfers[i] =
+        buffer->transfers[i] =
             (struct transfer){.kind = TRANSFER_WRITE,
-                              .length = parcel->length,
-                              .buffer = parcel->bytes + (size_t)i * shape->chunk_bytes,
-                              .owner = parcel};
-        lane_submit(lane, &parcel->transfers[i], &places[i], 0);
-        parcel->flying |= 1U << i;
+                              .length = buffer->length,
+                              .buffer = buffer->bytes + (size_t)i * shape->chunk_bytes,
+                              .owner = buffer};
+        io_context_submit(io, &buffer->transfers[i], &places[i], 0);
+        buffer->flying |= 1U << i;
     }
 }
 
-void outbox_send(struct outbox *outbox, struct parcel *parcel, uint32_t filled)
+void stripe_sender_send(struct stripe_sender *sender, struct stripe_buffer *buffer, uint32_t filled)
 {
-    const struct shape *shape = &outbox->lane.store->shape;
-    parcel->length = (uint32_t)min_u64(filled, shape->chunk_bytes);
-    parcel->flying = parcel->confirmed = 0;
+    const struct shape *shape = &sender->io.store->shape;
+    buffer->length = (uint32_t)min_u64(filled, shape->chunk_bytes);
+    buffer->flying = buffer->confirmed = 0;
     /* Gaps keep what the buffer held before. They are sent as they were coded, so that is sound. */
-    if (outbox->coder)
-        coder_encode(outbox->coder, (struct batch){&parcel->bytes, 1, shape->chunk_bytes});
-    outbox->sent_count++;
-    lane_refresh(&outbox->lane);
-    dispatch(outbox, parcel);
+    if (sender->coder)
+        coder_encode(sender->coder, (struct batch){&buffer->bytes, 1, shape->chunk_bytes});
+    sender->sent_count++;
+    io_context_refresh(&sender->io);
+    dispatch(sender, buffer);
 }
 
-static void finish(struct outbox *outbox, struct parcel *parcel)
+static void finish(struct stripe_sender *sender, struct stripe_buffer *buffer)
 {
-    struct store *store = outbox->lane.store;
-    struct stripe *stripe = stripe_of(outbox, parcel);
+    struct store *store = sender->io.store;
+    struct stripe *stripe = stripe_of(sender, buffer);
     for (uint32_t i = 0; i < store->shape.width; i++)
-        if (!(parcel->confirmed & bit(i)))
+        if (!(buffer->confirmed & bit(i)))
             pool_give(store->pool, &stripe->places[i]);
-    catalog_drop_local(&store->catalog, parcel->stripe);
-    repair_check(outbox->repair, stripe);
-    catalog_unpin(&store->catalog, parcel->stripe);
-    parcel->stripe = parcel->length = 0;
-    outbox->sent_count--;
+    catalog_drop_local(&store->catalog, buffer->stripe);
+    repair_check(sender->repair, stripe);
+    catalog_unpin(&store->catalog, buffer->stripe);
+    buffer->stripe = buffer->length = 0;
+    sender->sent_count--;
 }
 
-static void advance(struct outbox *outbox, struct parcel *parcel)
+static void advance(struct stripe_sender *sender, struct stripe_buffer *buffer)
 {
-    struct store *store = outbox->lane.store;
-    const struct stripe *stripe = stripe_of(outbox, parcel);
-    if (parcel->flying)
+    struct store *store = sender->io.store;
+    const struct stripe *stripe = stripe_of(sender, buffer);
+    if (buffer->flying)
         return;
     /* A server that has gone away since it confirmed its chunk cannot be counted on. */
-    parcel->confirmed &= lane_chunks_within(&outbox->lane, stripe, REACH_SLOW);
-    dispatch(outbox, parcel);
-    uint32_t safe = bit_count(parcel->confirmed);
-    if (!parcel->flying &&
+    buffer->confirmed &= io_context_chunks_within(&sender->io, stripe, REACH_SLOW);
+    dispatch(sender, buffer);
+    uint32_t safe = bit_count(buffer->confirmed);
+    if (!buffer->flying &&
         (safe == store->shape.width || places_have_data_on_disk(stripe->places, store->shape) ||
          safe >= pool_least_width(store->pool)))
-        finish(outbox, parcel);
+        finish(sender, buffer);
 }
 
-static void note_written(struct outbox *outbox, const struct transfer *transfer)
+static void note_written(struct stripe_sender *sender, const struct transfer *transfer)
 {
-    struct parcel *parcel = transfer->owner;
-    struct pool *pool = outbox->lane.store->pool;
-    uint32_t chunk = (uint32_t)(transfer - parcel->transfers);
-    struct place *place = &stripe_of(outbox, parcel)->places[chunk];
-    parcel->flying &= ~(1U << chunk);
+    struct stripe_buffer *buffer = transfer->owner;
+    struct pool *pool = sender->io.store->pool;
+    uint32_t chunk = (uint32_t)(transfer - buffer->transfers);
+    struct place *place = &stripe_of(sender, buffer)->places[chunk];
+    buffer->flying &= ~(1U << chunk);
     if (!transfer->failed) {
-        parcel->confirmed |= 1U << chunk;
+        buffer->confirmed |= 1U << chunk;
     } else if (place_is_on_disk(place)) {
-        pool_report_disk(pool, disk_queue_last_failure(outbox->lane.disk));
+        pool_report_disk(pool, disk_queue_last_failure(sender->io.disk));
         pool_give(pool, place);
     }
 }
 
-void outbox_tend(struct outbox *outbox)
+void stripe_sender_maintain(struct stripe_sender *sender)
 {
-    for (const struct transfer *done = lane_reap(&outbox->lane); done; done = done->next)
-        note_written(outbox, done);
-    for (uint32_t i = 0; i < outbox->parcel_count; i++)
-        if (outbox->parcels[i].length > 0)
-            advance(outbox, &outbox->parcels[i]);
+    for (const struct transfer *done = io_context_reap(&sender->io); done; done = done->next)
+        note_written(sender, done);
+    for (uint32_t i = 0; i < sender->stripe_buffer_count; i++)
+        if (sender->stripe_buffers[i].length > 0)
+            advance(sender, &sender->stripe_buffers[i]);
 }
 
 /* Only a server that the others have left behind is given up: they may all be slow. */
-static void await_progress(struct outbox *outbox)
+static void await_progress(struct stripe_sender *sender)
 {
-    const struct shape *shape = &outbox->lane.store->shape;
+    const struct shape *shape = &sender->io.store->shape;
     uint64_t laggards = 0;
-    for (const struct parcel *parcel = outbox->parcels;
-         parcel < outbox->parcels + outbox->parcel_count; parcel++) {
-        if (parcel->length == 0 || bit_count(parcel->confirmed) < shape->data)
+    for (const struct stripe_buffer *buffer = sender->stripe_buffers;
+         buffer < sender->stripe_buffers + sender->stripe_buffer_count; buffer++) {
+        if (buffer->length == 0 || bit_count(buffer->confirmed) < shape->data)
             continue;
-        for (uint32_t rest = parcel->flying; rest; rest &= rest - 1)
-            laggards |= bit(stripe_of(outbox, parcel)->places[__builtin_ctz(rest)].lender);
+        for (uint32_t rest = buffer->flying; rest; rest &= rest - 1)
+            laggards |= bit(stripe_of(sender, buffer)->places[__builtin_ctz(rest)].lender);
     }
-    lane_cut_stalled(&outbox->lane, laggards);
-    lane_wait(&outbox->lane, -1, LANE_TICK_MS);
+    io_context_cut_stalled(&sender->io, laggards);
+    io_context_wait(&sender->io, -1, IO_CONTEXT_TICK_MS);
 }
 
-static int explain_delay(struct outbox *outbox, struct error *error)
+static int explain_delay(struct stripe_sender *sender, struct error *error)
 {
-    const struct parcel *late = outbox->parcels;
+    const struct stripe_buffer *late = sender->stripe_buffers;
     while (late->length == 0)
         late++;
-    return lane_explain(&outbox->lane, stripe_of(outbox, late), -EBUSY, error);
+    return io_context_explain(&sender->io, stripe_of(sender, late), -EBUSY, error);
 }
 
-static bool is_sending(const struct outbox *outbox)
+static bool is_sending(const struct stripe_sender *sender)
 {
-    for (uint32_t i = 0; i < outbox->parcel_count; i++)
-        if (outbox->parcels[i].flying)
+    for (uint32_t i = 0; i < sender->stripe_buffer_count; i++)
+        if (sender->stripe_buffers[i].flying)
             return true;
     return false;
 }
 
 /* A disk that is merely slow is waited for, since nothing could take its place. */
-static int await_fewer_than(struct outbox *outbox, uint32_t count, struct error *error)
+static int await_fewer_than(struct stripe_sender *sender, uint32_t count, struct error *error)
 {
-    outbox_tend(outbox);
-    for (uint64_t start = clock_now(); outbox->sent_count >= count; outbox_tend(outbox)) {
-        int status = is_sending(outbox) ? 0 : pool_check_room(outbox->lane.store->pool, error);
+    stripe_sender_maintain(sender);
+    for (uint64_t start = clock_now(); sender->sent_count >= count;
+         stripe_sender_maintain(sender)) {
+        int status = is_sending(sender) ? 0 : pool_check_room(sender->io.store->pool, error);
         if (status < 0)
             return status;
-        if (clock_now() - start > LONGEST_WAIT && !lane_awaits_disk(&outbox->lane))
-            return explain_delay(outbox, error);
-        await_progress(outbox);
+        if (clock_now() - start > LONGEST_WAIT && !io_context_awaits_disk(&sender->io))
+            return explain_delay(sender, error);
+        await_progress(sender);
     }
     return 0;
 }
 
-int outbox_claim(struct outbox *outbox, struct parcel **parcel, struct error *error)
+int stripe_sender_claim(struct stripe_sender *sender, struct stripe_buffer **buffer,
+                        struct error *error)
 {
-    int status = await_fewer_than(outbox, outbox->parcel_count, error);
-    for (*parcel = outbox->parcels; status == 0 && (*parcel)->stripe != 0;)
-        ++*parcel;
+    int status = await_fewer_than(sender, sender->stripe_buffer_count, error);
+    for (*buffer = sender->stripe_buffers; status == 0 && (*buffer)->stripe != 0;)
+        ++*buffer;
     return status;
 }
 
-int outbox_flush(struct outbox *outbox, struct error *error)
+int stripe_sender_flush(struct stripe_sender *sender, struct error *error)
 {
-    return await_fewer_than(outbox, 1, error);
+    return await_fewer_than(sender, 1, error);
 }
 
-void outbox_wait(struct outbox *outbox, int descriptor, int timeout_ms)
+void stripe_sender_wait(struct stripe_sender *sender, int descriptor, int timeout_ms)
 {
-    lane_wait(&outbox->lane, descriptor,
-              outbox->sent_count > 0 ? sooner(timeout_ms, PATIENCE_TICK_MS) : timeout_ms);
+    io_context_wait(&sender->io, descriptor,
+                    sender->sent_count > 0 ? sooner(timeout_ms, PATIENCE_TICK_MS) : timeout_ms);
 }

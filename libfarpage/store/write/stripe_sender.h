@@ -6,7 +6,7 @@
 #include "store/write/repair.h"
 
 /* The buffer of a stripe that is sent. It is kept until the stripe has all its redundancy. */
-struct parcel {
+struct stripe_buffer {
     uint32_t stripe; /* 0: free. */
     uint8_t *bytes;
     uint32_t length; /* Of each chunk's write. 0 until it is sent. */
@@ -16,37 +16,41 @@ struct parcel {
 };
 
 enum {
-    MOST_PARCELS = 8
+    MOST_STRIPE_BUFFERS = 8
 };
 
 /* Codes full stripes and sees them onto their servers, or elsewhere if those fail. */
-struct outbox {
-    struct lane lane;
+struct stripe_sender {
+    struct io_context io;
     struct repair *repair;
     struct coder *coder;
     uint32_t sent_count;
-    uint32_t parcel_count; /* 0 with neither servers nor a disk. */
-    struct parcel parcels[MOST_PARCELS];
+    uint32_t stripe_buffer_count; /* 0 with neither servers nor a disk. */
+    struct stripe_buffer stripe_buffers[MOST_STRIPE_BUFFERS];
 };
 
 /* It must be closed even if this fails. */
-int outbox_open(struct outbox *outbox, struct repair *repair, struct error *error);
-void outbox_close(struct outbox *outbox);
-uint64_t outbox_footprint(const struct outbox *outbox);
+int stripe_sender_open(struct stripe_sender *sender, struct repair *repair, struct error *error);
+void stripe_sender_close(struct stripe_sender *sender);
+uint64_t stripe_sender_footprint(const struct stripe_sender *sender);
 
 /*
- * Waits briefly for a free parcel, which is the caller's once that sets its `stripe`. -EBUSY: the
- * servers are behind. It fails as pool_take() does if the parcels have nowhere to go.
+ * Waits briefly for a free stripe buffer, which is the caller's once that sets its `stripe`.
+ * -EBUSY: the servers are behind. It fails as pool_take() does if the stripe buffers have nowhere
+ * to go.
  */
-int outbox_claim(struct outbox *outbox, struct parcel **parcel, struct error *error);
+int stripe_sender_claim(struct stripe_sender *sender, struct stripe_buffer **buffer,
+                        struct error *error);
 
 /* Takes over the writer's pin on the stripe, whose first `filled` bytes matter. */
-void outbox_send(struct outbox *outbox, struct parcel *parcel, uint32_t filled);
+void stripe_sender_send(struct stripe_sender *sender, struct stripe_buffer *buffer,
+                        uint32_t filled);
 
-void outbox_tend(struct outbox *outbox);
+void stripe_sender_maintain(struct stripe_sender *sender);
 
-/* Waits briefly for every write, and fails as outbox_claim() does. */
-int outbox_flush(struct outbox *outbox, struct error *error);
+/* Waits briefly for every write, and fails as stripe_sender_claim() does. */
+int stripe_sender_flush(struct stripe_sender *sender, struct error *error);
 
-/* Sleeps until outbox_tend() has work, `descriptor` is readable, or `timeout_ms` is over. */
-void outbox_wait(struct outbox *outbox, int descriptor, int timeout_ms);
+/* Sleeps until stripe_sender_maintain() has work, `descriptor` is readable, or `timeout_ms` is
+ * over. */
+void stripe_sender_wait(struct stripe_sender *sender, int descriptor, int timeout_ms);

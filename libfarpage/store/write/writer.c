@@ -20,9 +20,9 @@ struct writer {
     struct store *store;
     struct catalog *catalog;
     struct repair repair;
-    struct outbox outbox;
+    struct stripe_sender sender;
     struct appender appenders[RESIDENCES];
-    struct mover mover;
+    struct rewriter rewriter;
     struct compaction compaction;
     struct patience patience; /* For room. */
     uint64_t repair_not_before;
@@ -38,17 +38,17 @@ int writer_open(struct store *store, struct writer **opened, struct error *error
     repair_init(&writer->repair, store);
     for (enum residence residence = 0; residence < RESIDENCES; residence++) {
         writer->appenders[residence].store = store;
-        writer->appenders[residence].outbox = &writer->outbox;
+        writer->appenders[residence].sender = &writer->sender;
         writer->appenders[residence].residence = residence;
     }
     writer->compaction = (struct compaction){.store = store,
                                              .repair = &writer->repair,
-                                             .mover = &writer->mover,
+                                             .rewriter = &writer->rewriter,
                                              .appenders = writer->appenders};
 
-    int status = outbox_open(&writer->outbox, &writer->repair, error);
+    int status = stripe_sender_open(&writer->sender, &writer->repair, error);
     if (status == 0)
-        status = mover_open(&writer->mover, store, error);
+        status = rewriter_open(&writer->rewriter, store, error);
     if (status < 0)
         writer_close(writer);
     else
@@ -58,14 +58,14 @@ int writer_open(struct store *store, struct writer **opened, struct error *error
 
 void writer_close(struct writer *writer)
 {
-    mover_close(&writer->mover);
-    outbox_close(&writer->outbox);
+    rewriter_close(&writer->rewriter);
+    stripe_sender_close(&writer->sender);
     free(writer);
 }
 
 uint64_t writer_footprint(const struct writer *writer)
 {
-    return outbox_footprint(&writer->outbox) + reader_footprint(writer->mover.reader);
+    return stripe_sender_footprint(&writer->sender) + reader_footprint(writer->rewriter.reader);
 }
 
 /* Returns 1 if it has made room, and 0 if it could not. -EBUSY: it cannot tell yet. */
@@ -74,7 +74,7 @@ static int squeeze(struct writer *writer, struct appender *appender, struct erro
     const uint64_t *stripes = &writer->catalog->stripe_counts[appender->residence];
     uint64_t before = *stripes;
 
-    int status = mover_tend(&writer->mover, error);
+    int status = rewriter_maintain(&writer->rewriter, error);
     if (status == 0)
         status = appender_flush(appender, error);
     repair_look(&writer->repair);
@@ -199,7 +199,7 @@ static int find_room(struct writer *writer, uint32_t length, struct appender **a
                      struct error *error)
 {
     *appender = &writer->appenders[RESIDENCE_MEMORY];
-    if (writer->outbox.parcel_count > 0) {
+    if (writer->sender.stripe_buffer_count > 0) {
         if ((belongs_in_memory(writer, length) &&
              appender_make_room(*appender, length, 0, error) == 0) ||
             overflows_into_memory(writer, length))
@@ -233,15 +233,15 @@ bool writer_can_read(struct writer *writer, slot_id slot)
 static bool is_copy_of(struct writer *writer, slot_id slot, struct draft *draft)
 {
     struct location location = atomic_load(&catalog_slot(writer->catalog, slot)->location);
-    return codec_matches(&writer->outbox.lane.codec, draft, location.length,
-                         catalog_receipt(writer->catalog, slot)) &&
+    return codec_matches(&writer->sender.io.codec, draft, location.length,
+                         catalog_page_auth(writer->catalog, slot)) &&
            writer_can_read(writer, slot);
 }
 
 static int append(struct writer *writer, struct draft *draft, slot_id *slot, struct error *error)
 {
     struct store *store = writer->store;
-    struct codec *codec = &writer->outbox.lane.codec;
+    struct codec *codec = &writer->sender.io.codec;
     int status = check_far_limit(store, error);
     if (status < 0)
         return status;
@@ -257,10 +257,10 @@ static int append(struct writer *writer, struct draft *draft, slot_id *slot, str
     if (*slot == NO_SLOT)
         return error_set(error, -ENOMEM, "the pager is out of memory");
     catalog_slot(writer->catalog, *slot)->tag =
-        codec_encode(codec, draft, catalog_receipt(writer->catalog, *slot).nonce,
+        codec_encode(codec, draft, catalog_page_auth(writer->catalog, *slot).nonce,
                      appender->bytes + location.offset);
     catalog_slot(writer->catalog, *slot)->is_verbatim = draft->is_verbatim;
-    appender_enrol(appender, *slot);
+    appender_register(appender, *slot);
     store->peak_slots = max_u64(store->peak_slots, store->catalog.live_slots);
     store->pages_written++;
     store->bytes_written += draft->length;
@@ -299,8 +299,8 @@ static int repair_some(struct writer *writer, struct error *error)
     int status = 0;
     for (uint32_t victim; status == 0 && clock_now() - start < REPAIR_TURN &&
                           (victim = repair_next(&writer->repair));)
-        status = mover_empty(&writer->mover, victim, &writer->appenders[RESIDENCE_SENT],
-                             COMPACTION_SPARE, &store->pages_repaired, error);
+        status = rewriter_empty(&writer->rewriter, victim, &writer->appenders[RESIDENCE_SENT],
+                                COMPACTION_SPARE, &store->pages_repaired, error);
     uint64_t now = clock_now();
     if (means_no_room(status)) {
         repair_start_over(&writer->repair);
@@ -317,7 +317,7 @@ static bool repair_is_ready(const struct writer *writer)
     return writer->repair.stripes_to_check > 0 && clock_now() >= writer->repair_not_before;
 }
 
-int writer_tend(struct writer *writer, struct error *error)
+int writer_maintain(struct writer *writer, struct error *error)
 {
     struct store *store = writer->store;
     struct appender *appender = &writer->appenders[RESIDENCE_SENT];
@@ -325,7 +325,7 @@ int writer_tend(struct writer *writer, struct error *error)
     if (store->is_starved)
         store->is_starved = pool_is_starving(store->pool);
 
-    int status = mover_tend(&writer->mover, error);
+    int status = rewriter_maintain(&writer->rewriter, error);
     if (status == 0 && appender->stripe &&
         repair_is_leaving(&writer->repair, catalog_stripe(writer->catalog, appender->stripe)))
         status = appender_seal(appender, error);
@@ -333,19 +333,19 @@ int writer_tend(struct writer *writer, struct error *error)
         status = repair_some(writer, error);
     if (status < 0)
         return status;
-    appender_tend(appender);
-    status = compaction_tend(&writer->compaction, error);
+    appender_maintain(appender);
+    status = compaction_maintain(&writer->compaction, error);
     return status == 0 ? repair_is_ready(writer) : status;
 }
 
 bool writer_is_settled(const struct writer *writer)
 {
-    return writer->repair.began_at == 0 && writer->outbox.sent_count == 0;
+    return writer->repair.began_at == 0 && writer->sender.sent_count == 0;
 }
 
 void writer_wait(struct writer *writer, int descriptor, int timeout_ms)
 {
     if (writer->repair.stripes_to_check > 0)
         timeout_ms = sooner(timeout_ms, 1);
-    outbox_wait(&writer->outbox, descriptor, timeout_ms);
+    stripe_sender_wait(&writer->sender, descriptor, timeout_ms);
 }

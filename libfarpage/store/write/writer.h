@@ -35,9 +35,9 @@ bool writer_can_read(struct writer *writer, slot_id slot);
  * more to do at once. Otherwise call it again after writer_wait(), after releasing slots, and at
  * least a few times a second.
  */
-int writer_tend(struct writer *writer, struct error *error);
+int writer_maintain(struct writer *writer, struct error *error);
 
-/* As of the last writer_tend(): no write is out, and no page lacks redundancy. */
+/* As of the last writer_maintain(): no write is out, and no page lacks redundancy. */
 bool writer_is_settled(const struct writer *writer);
 
 /* Sleeps until a write needs tending, `descriptor` is readable, or `timeout_ms` is over. */

@@ -1,6 +1,6 @@
-gauge_tests = executable('gauge-tests', 'speed_test_test.c',
-  dependencies: [gauge_dep, server_fixture_dep, criterion])
-test('gauge', gauge_tests, suite: 'unit', depends: memserver, timeout: 120)
+speed_test_tests = executable('speed-test-tests', 'speed_test_test.c',
+  dependencies: [speed_test_dep, server_fixture_dep, criterion])
+test('speed-test', speed_test_tests, suite: 'unit', depends: memserver, timeout: 120)
 
 test('doctor', find_program('doctor.sh'),
   suite: 'e2e', env: harness_env, depends: e2e_needs, timeout: 300)

@@ -10,7 +10,7 @@
 
 static struct server_fixture server;
 static struct settings settings = {.connect_timeout = 30 * SECOND};
-static struct gauge_reading reading;
+static struct speed_test_result reading;
 static struct error error;
 
 static struct link *open_link(void)
@@ -21,7 +21,7 @@ static struct link *open_link(void)
     return link;
 }
 
-Test(gauge, needs_one_slab_and_gives_it_back)
+Test(speed_test, needs_one_slab_and_gives_it_back)
 {
     cpu_set_t before;
     cpu_set_t after;
@@ -29,7 +29,7 @@ Test(gauge, needs_one_slab_and_gives_it_back)
     sched_getaffinity(0, sizeof before, &before);
     for (int round = 0; round < 2; round++) {
         settings.encrypt = round == 1;
-        cr_assert_eq(gauge_server(&settings, &server.address, &reading, &error), 0, "%s",
+        cr_assert_eq(speed_test_server(&settings, &server.address, &reading, &error), 0, "%s",
                      error.text);
         cr_assert_eq(reading.transport, TRANSPORT_TCP);
         cr_assert_eq(reading.free_bytes, 4 * MIB);
@@ -41,25 +41,25 @@ Test(gauge, needs_one_slab_and_gives_it_back)
     server_fixture_stop(&server);
 }
 
-Test(gauge, says_that_a_server_is_full)
+Test(speed_test, says_that_a_server_is_full)
 {
     struct slab slab;
     server_fixture_start(&server, "4M");
     struct link *holder = open_link();
     cr_assert_eq(link_borrow_slab(holder, &slab, &error), 0);
-    cr_assert_eq(gauge_server(&settings, &server.address, &reading, &error), -ENOSPC);
+    cr_assert_eq(speed_test_server(&settings, &server.address, &reading, &error), -ENOSPC);
     cr_assert(strstr(error.text, "is full"), "%s", error.text);
     link_close(holder);
     server_fixture_stop(&server);
 }
 
-Test(gauge, gives_up_on_a_server_that_freezes_after_the_handshake)
+Test(speed_test, gives_up_on_a_server_that_freezes_after_the_handshake)
 {
     server_fixture_start(&server, "4M");
     struct link *link = open_link();
     server_fixture_freeze(&server);
     settings.connect_timeout = 100 * MILLISECOND;
-    cr_assert_eq(gauge_link(&settings, link, &reading, &error), -ETIMEDOUT);
+    cr_assert_eq(speed_test_link(&settings, link, &reading, &error), -ETIMEDOUT);
     cr_assert(strstr(error.text, "has not answered"), "%s", error.text);
     server_fixture_thaw(&server);
     link_close(link);

@@ -53,7 +53,7 @@ static struct recording any_recording(void)
         .latency_count = any_count(MOST_BUCKETS),
         .events = events,
         .event_count = any_count(MOST_EVENTS),
-        .thinning = any_number(),
+        .sampling = any_number(),
         .traced_until = any_number(),
         .has_tiers = seeded_below(&seeded, 2),
         .is_whole = seeded_below(&seeded, 2),
@@ -131,7 +131,7 @@ Test(extremes, one_empty_sample_is_a_job_that_fitted_so_far)
                                           .data_chunks = 1},
                                   .samples = &(struct sample){0},
                                   .sample_count = 1,
-                                  .thinning = 1};
+                                  .sampling = 1};
     struct curve curve;
     forecast_curve(&recording, &curve);
     struct summary summary;

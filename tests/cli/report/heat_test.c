@@ -16,7 +16,7 @@ static void make(struct event *events, size_t count)
         .sample_count = 1,
         .events = events,
         .event_count = count,
-        .thinning = 1,
+        .sampling = 1,
     };
     cr_assert_eq(heat_make(&heat, &recording), 0);
 }

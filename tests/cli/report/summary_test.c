@@ -10,7 +10,7 @@
 static struct sample totals;
 static struct recording recording;
 static struct summary summary;
-static struct account account;
+static struct description description;
 
 static void start(void)
 {
@@ -19,7 +19,7 @@ static void start(void)
         .job = {.servers = "node7", .budget_pages = 100 * MIB / PAGE_BYTES},
         .samples = &totals,
         .sample_count = 1,
-        .thinning = 1,
+        .sampling = 1,
         .traced_until = totals.time,
         .is_whole = true,
     };
@@ -39,7 +39,7 @@ static enum verdict judge(double at_100, double at_200, double at_350)
         .count = 4,
     };
     summary_make(&summary, &recording, &curve);
-    account_make(&account, &summary);
+    description_make(&description, &summary);
     return summary.verdict;
 }
 
@@ -47,7 +47,7 @@ Test(summary, the_verdict_follows_the_curve)
 {
     cr_assert_eq(judge(1.4, 1.2, 1.1), VERDICT_SUITS);
     cr_assert_eq(judge(3, 1.4, 1.1), VERDICT_NEEDS_MORE);
-    cr_assert(strstr(account.reason, "With 200 MiB, 50% of"), "%s", account.reason);
+    cr_assert(strstr(description.reason, "With 200 MiB, 50% of"), "%s", description.reason);
     cr_assert_eq(judge(3, 2, 1.1), VERDICT_COSTLY, "a saving of an eighth is not worth naming");
     totals.pages_written = totals.pages_fetched = 0;
     cr_assert_eq(judge(1, 1, 1), VERDICT_FITS);
@@ -102,18 +102,18 @@ Test(summary, no_share_is_given_of_no_faults)
 static void expect_only_caveat(const char *words)
 {
     judge(2, 1, 1);
-    cr_assert_eq(account.caveat_count, 1);
-    cr_assert(strstr(account.caveats[0], words), "%s", account.caveats[0]);
+    cr_assert_eq(description.caveat_count, 1);
+    cr_assert(strstr(description.caveats[0], words), "%s", description.caveats[0]);
     start();
 }
 
 Test(summary, each_shortcoming_is_named)
 {
     judge(2, 1, 1);
-    cr_assert_eq(account.caveat_count, 0);
+    cr_assert_eq(description.caveat_count, 0);
     recording.is_whole = false;
     expect_only_caveat("cut short");
-    recording.thinning = 16;
+    recording.sampling = 16;
     expect_only_caveat("one part in 16");
     recording.traced_until = 4 * SECOND;
     expect_only_caveat("first 4 s was traced");

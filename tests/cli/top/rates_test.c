@@ -7,14 +7,14 @@
 #include <math.h>
 #include <string.h>
 
-static struct vitals earlier;
-static struct vitals later;
+static struct job_status earlier;
+static struct job_status later;
 
-static void make_sound(struct vitals *vitals)
+static void make_sound(struct job_status *job_status)
 {
-    *vitals = (struct vitals){.version = VITALS_VERSION, .server_count = MAX_SERVERS};
+    *job_status = (struct job_status){.version = JOB_STATUS_VERSION, .server_count = MAX_SERVERS};
     for (size_t i = 0; i < MAX_SERVERS; i++)
-        vitals->servers[i].transport = TRANSPORT_TCP;
+        job_status->servers[i].transport = TRANSPORT_TCP;
 }
 
 static bool is_accepted(void)

@@ -30,16 +30,16 @@ TestSuite(gpu, .init = open_gpu, .fini = close_gpu);
 
 static void assert_computes(struct sample *sample, uint32_t sources, uint32_t wanted)
 {
-    struct recipe_book *book = recipe_book_open(sample->code);
+    struct matrix_cache *book = matrix_cache_open(sample->code);
     uint32_t others = all_chunks(sample->code) & ~sources;
     sample_flip(sample, others);
     struct error error;
     int status =
-        gpu_coder_apply(gpu, recipe_book_find(book, sources, wanted), sample->batch, &error);
+        gpu_coder_apply(gpu, matrix_cache_find(book, sources, wanted), sample->batch, &error);
     cr_assert_eq(status, 0, "%s", error.text);
     sample_flip(sample, others & ~wanted);
     sample_assert_intact(sample);
-    recipe_book_close(book);
+    matrix_cache_close(book);
 }
 
 static void assert_encodes_and_decodes(struct code code, size_t count, size_t chunk_bytes)
@@ -59,10 +59,10 @@ Test(gpu, every_product_is_right)
         for (size_t i = 0; i <= UINT8_MAX; i++)
             stripe[0][i] = (uint8_t)i;
         uint8_t coefficient = (uint8_t)value;
-        struct recipe recipe = {1, 1, {0, 1}, .coefficients = &coefficient};
+        struct coding_matrix coding_matrix = {1, 1, {0, 1}, .coefficients = &coefficient};
         struct batch batch = {&(uint8_t *){(uint8_t *)stripe}, 1, sizeof *stripe};
         struct error error;
-        cr_assert_eq(gpu_coder_apply(gpu, &recipe, batch, &error), 0, "%s", error.text);
+        cr_assert_eq(gpu_coder_apply(gpu, &coding_matrix, batch, &error), 0, "%s", error.text);
         unsigned wrong = 0;
         for (size_t i = 0; i <= UINT8_MAX; i++)
             wrong += stripe[1][i] != gf_mul(coefficient, (uint8_t)i);

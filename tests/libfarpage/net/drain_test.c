@@ -28,56 +28,56 @@ static enum wire_status administer(enum wire_operation operation)
     return raw_administer(&server, operation, NULL).status;
 }
 
-static bool hears_of_drain(enum stance stance)
+static bool hears_of_drain(enum drainability drainability)
 {
-    cr_assert_eq(link_poll(job.link, stance, &job.error), 0, "%s", job.error.text);
-    return link_news(job.link).draining;
+    cr_assert_eq(link_poll(job.link, drainability, &job.error), 0, "%s", job.error.text);
+    return link_server_usage(job.link).draining;
 }
 
-static enum wire_stance reported_stance(void)
+static enum wire_drainability reported_drainability(void)
 {
     struct wire_job first;
     raw_administer(&server, WIRE_SURVEY, &first);
-    return first.stance;
+    return first.drainability;
 }
 
 Test(drain, it_lends_until_it_is_empty_and_again_when_cancelled)
 {
     begin();
-    cr_assert_not(link_news(job.link).draining);
+    cr_assert_not(link_server_usage(job.link).draining);
     cr_assert_eq(administer(WIRE_DRAIN), WIRE_OK);
     cr_assert_eq(administer(WIRE_DRAIN), WIRE_UNCHANGED);
     struct slab second = job_borrow(&job);
-    cr_assert(link_news(job.link).draining);
+    cr_assert(link_server_usage(job.link).draining);
     cr_assert_eq(link_return_slab(job.link, &slab, &job.error), 0);
     cr_assert_eq(link_return_slab(job.link, &second, &job.error), 0);
 
     cr_assert_eq(link_borrow_slab(job.link, &slab, &job.error), -ENOSPC);
     assert_contains(job.error.text, "drained");
-    cr_assert(hears_of_drain(STANCE_CAN_LEAVE));
+    cr_assert(hears_of_drain(DRAINABILITY_CAN_LEAVE));
     cr_assert_eq(administer(WIRE_CANCEL_DRAIN), WIRE_OK);
     cr_assert_eq(administer(WIRE_CANCEL_DRAIN), WIRE_UNCHANGED);
     job_check_round_trip(&job, job_borrow(&job), 1);
-    cr_assert_not(link_news(job.link).draining);
+    cr_assert_not(link_server_usage(job.link).draining);
     end();
 }
 
-Test(drain, only_a_stance_reported_during_this_drain_counts)
+Test(drain, only_a_drainability_reported_during_this_drain_counts)
 {
     begin();
-    cr_assert_not(hears_of_drain(STANCE_TOO_FEW_SERVERS));
+    cr_assert_not(hears_of_drain(DRAINABILITY_TOO_FEW_SERVERS));
     administer(WIRE_DRAIN);
-    cr_assert_eq(reported_stance(), WIRE_CAN_LEAVE);
-    cr_assert(hears_of_drain(STANCE_NO_ROOM));
-    cr_assert_eq(reported_stance(), WIRE_NO_ROOM);
+    cr_assert_eq(reported_drainability(), WIRE_CAN_LEAVE);
+    cr_assert(hears_of_drain(DRAINABILITY_NO_ROOM));
+    cr_assert_eq(reported_drainability(), WIRE_NO_ROOM);
     server_fixture_await_log(&server, "cannot leave: its other servers have no room");
     administer(WIRE_CANCEL_DRAIN);
     administer(WIRE_DRAIN);
-    cr_assert_eq(reported_stance(), WIRE_CAN_LEAVE);
+    cr_assert_eq(reported_drainability(), WIRE_CAN_LEAVE);
 
     cr_assert_eq(link_return_slab(job.link, &slab, &job.error), 0);
-    cr_assert(hears_of_drain(STANCE_NO_ROOM));
-    cr_assert_eq(reported_stance(), WIRE_CAN_LEAVE);
+    cr_assert(hears_of_drain(DRAINABILITY_NO_ROOM));
+    cr_assert_eq(reported_drainability(), WIRE_CAN_LEAVE);
     end();
 }
 
@@ -103,7 +103,7 @@ Test(drain, after_a_signal_it_serves_until_it_is_empty)
     cr_assert_eq(administer(WIRE_CANCEL_DRAIN), WIRE_STOPPING);
     job_check_round_trip(&job, slab, 1);
     cr_assert_eq(link_resume(job.link, LONG_TIMEOUT, &job.error), 0);
-    cr_assert(link_news(job.link).draining);
+    cr_assert(link_server_usage(job.link).draining);
     /* The server may exit before it answers. */
     link_return_slab(job.link, &slab, &job.error);
     cr_assert_eq(server_fixture_await_exit(&server), 0);

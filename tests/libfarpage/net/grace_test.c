@@ -13,7 +13,7 @@ static struct job job;
 static void await_lost_jobs(uint32_t count)
 {
     for (uint64_t start = clock_now();
-         raw_administer(&server, WIRE_SURVEY, NULL).news.lost_jobs != count;
+         raw_administer(&server, WIRE_SURVEY, NULL).server_usage.lost_jobs != count;
          clock_sleep(MILLISECOND))
         cr_assert_lt(clock_now() - start, LONG_TIMEOUT);
 }
@@ -35,8 +35,8 @@ Test(grace, a_job_that_hung_up_keeps_its_slabs_until_another_needs_the_room)
 
     job_open(&job, &server.address, 1, LONG_TIMEOUT);
     job_borrow(&job);
-    cr_assert_eq(link_news(job.link).lent, 3 * SLAB_BYTES);
-    cr_assert_eq(link_news(job.link).jobs, 1);
+    cr_assert_eq(link_server_usage(job.link).lent, 3 * SLAB_BYTES);
+    cr_assert_eq(link_server_usage(job.link).jobs, 1);
     job_borrow(&job);
     server_fixture_await_log(&server, "another job needs the room");
 
@@ -81,13 +81,13 @@ Test(grace, a_draining_server_does_not_wait_out_a_job_that_hung_up)
     server_fixture_stop(&server);
 }
 
-/* Keepalive takes minutes to find a machine gone, so this drives the server's roster itself. */
-static struct stock stock;
-static struct roster roster;
+/* Keepalive takes minutes to find a machine gone, so this drives the server's job table itself. */
+static struct slab_allocator allocator;
+static struct job_table job_table;
 
 static void *vanish(void *tenant)
 {
-    roster_await_return(&roster, tenant, WIRE_VANISHED);
+    job_table_await_return(&job_table, tenant, WIRE_VANISHED);
     return NULL;
 }
 
@@ -95,9 +95,9 @@ Test(grace, a_job_that_vanished_keeps_its_slabs_from_others)
 {
     int sockets[2];
     cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets), 0);
-    cr_assert_eq(stock_init(&stock, SLAB_BYTES), 0);
-    roster_init(&roster, &stock, LONG_TIMEOUT);
-    struct tenant *tenant = roster_admit(&roster, "vanishing", "", sockets[0]);
+    cr_assert_eq(slab_allocator_init(&allocator, SLAB_BYTES), 0);
+    job_table_init(&job_table, &allocator, LONG_TIMEOUT);
+    struct tenant *tenant = job_table_admit(&job_table, "vanishing", "", sockets[0]);
     struct wire_hello hello =
         raw_hello(WIRE_RESUMPTION, (struct raw_session){tenant_number(tenant),
                                                         session_token(tenant_session(tenant))});
@@ -105,12 +105,12 @@ Test(grace, a_job_that_vanished_keeps_its_slabs_from_others)
 
     pthread_t thread;
     cr_assert_eq(pthread_create(&thread, NULL, vanish, tenant), 0);
-    while (roster_news(&roster).lost_jobs == 0)
+    while (job_table_usage(&job_table).lost_jobs == 0)
         clock_sleep(MILLISECOND);
-    cr_assert_not(roster_make_room(&roster));
-    cr_assert_eq(roster_resume(&roster, &hello, 1, sockets[1], &tenant), WIRE_OK);
+    cr_assert_not(job_table_make_room(&job_table));
+    cr_assert_eq(job_table_resume(&job_table, &hello, 1, sockets[1], &tenant), WIRE_OK);
     pthread_join(thread, NULL);
-    struct wire_news news = roster_news(&roster);
-    cr_assert(news.jobs == 1 && news.lent == SLAB_BYTES);
-    roster_dismiss(&roster, tenant);
+    struct wire_server_usage server_usage = job_table_usage(&job_table);
+    cr_assert(server_usage.jobs == 1 && server_usage.lent == SLAB_BYTES);
+    job_table_dismiss(&job_table, tenant);
 }

@@ -14,14 +14,14 @@ Test(drain_progress, a_job_that_is_cut_off_is_named_once_and_so_is_its_loss,
                            .held = 8 * MIB,
                            .silence = 20 * SECOND,
                            .presence = WIRE_VANISHED};
-    struct console console = {.jobs = &job, .job_count = 1};
+    struct admin_connection admin_connection = {.jobs = &job, .job_count = 1};
     struct progress progress = {0};
     for (int survey = 0; survey < 2; survey++) {
-        progress_show(&progress, &console);
-        progress_tell_losses(&progress, &console);
+        progress_show(&progress, &admin_connection);
+        progress_tell_losses(&progress, &admin_connection);
     }
-    console.job_count = 0;
-    progress_tell_losses(&progress, &console);
+    admin_connection.job_count = 0;
+    progress_tell_losses(&progress, &admin_connection);
     progress_free(&progress);
     cr_assert_stderr_eq_str(
         "farpage: waiting for job node1:5 (solver), which holds 8 MiB and has been cut off for "

@@ -33,7 +33,7 @@ static void *impostor_greet(void *argument)
 {
     const struct impostor *impostor = argument;
     int visitor = accept(impostor->listener, NULL, NULL);
-    stream_send(visitor, impostor->greeting, impostor->greeting_bytes, NULL);
+    socket_send(visitor, impostor->greeting, impostor->greeting_bytes, NULL);
     stream_finish(visitor);
     close(visitor);
     return NULL;
@@ -166,8 +166,8 @@ Test(protocol, each_bad_request_is_refused_with_its_reason)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         int data = raw_connect(&server, WIRE_DATA, session);
         struct wire_reply reply;
-        cr_assert_eq(stream_send(data, &cases[i].request, sizeof cases[i].request, NULL), 0);
-        cr_assert_eq(stream_receive(data, &reply, sizeof reply, NULL), 0);
+        cr_assert_eq(socket_send(data, &cases[i].request, sizeof cases[i].request, NULL), 0);
+        cr_assert_eq(socket_receive(data, &reply, sizeof reply, NULL), 0);
         cr_assert(reply.status == cases[i].status && reply.length == 0, "case %zu", i);
         assert_hung_up(data);
     }
@@ -187,8 +187,8 @@ Test(protocol, noise_after_a_handshake_harms_nobody_else)
         struct raw_session session;
         int control = raw_begin_session(&server, &session);
         int data = raw_connect(&server, WIRE_DATA, session);
-        cr_assert_eq(stream_send(data, noise, (size_t)nrand48(random) % sizeof noise, NULL), 0);
-        cr_assert_eq(stream_send(control, noise, sizeof noise, NULL), 0);
+        cr_assert_eq(socket_send(data, noise, (size_t)nrand48(random) % sizeof noise, NULL), 0);
+        cr_assert_eq(socket_send(control, noise, sizeof noise, NULL), 0);
         stream_finish(control);
         close(control);
         close(data);

@@ -9,9 +9,9 @@ int raw_dial(const struct server_fixture *server, const void *message, size_t by
     union endpoint endpoints[MAX_ENDPOINTS];
     struct error error;
     cr_assert_gt(endpoint_resolve(&server->address, endpoints, &error), 0);
-    int socket = stream_connect(&endpoints[0], NULL);
+    int socket = socket_connect(&endpoints[0], NULL);
     cr_assert_geq(socket, 0);
-    cr_assert_eq(stream_send(socket, message, bytes, NULL), 0);
+    cr_assert_eq(socket_send(socket, message, bytes, NULL), 0);
     return socket;
 }
 
@@ -21,9 +21,9 @@ int raw_greet(const struct server_fixture *server, struct wire_hello hello,
     int socket = raw_dial(server, &hello, sizeof hello);
     if (hello.purpose == WIRE_CONTROL) {
         struct wire_introduction introduction = {"raw"};
-        cr_assert_eq(stream_send(socket, &introduction, sizeof introduction, NULL), 0);
+        cr_assert_eq(socket_send(socket, &introduction, sizeof introduction, NULL), 0);
     }
-    cr_assert_eq(stream_receive(socket, welcome, sizeof *welcome, NULL), 0);
+    cr_assert_eq(socket_receive(socket, welcome, sizeof *welcome, NULL), 0);
     return socket;
 }
 
@@ -48,8 +48,8 @@ struct wire_answer raw_call(int socket, enum wire_operation operation, uint32_t 
 {
     struct wire_call call = {operation, argument};
     struct wire_answer answer;
-    cr_assert_eq(stream_send(socket, &call, sizeof call, NULL), 0);
-    cr_assert_eq(stream_receive(socket, &answer, sizeof answer, NULL), 0);
+    cr_assert_eq(socket_send(socket, &call, sizeof call, NULL), 0);
+    cr_assert_eq(socket_receive(socket, &answer, sizeof answer, NULL), 0);
     return answer;
 }
 
@@ -69,10 +69,10 @@ struct wire_report raw_administer(const struct server_fixture *server,
     int socket = raw_connect(server, WIRE_ADMINISTRATION, NO_SESSION);
     struct wire_call call = {.operation = operation};
     struct wire_report report;
-    cr_assert_eq(stream_send(socket, &call, sizeof call, NULL), 0);
-    cr_assert_eq(stream_receive(socket, &report, sizeof report, NULL), 0);
+    cr_assert_eq(socket_send(socket, &call, sizeof call, NULL), 0);
+    cr_assert_eq(socket_receive(socket, &report, sizeof report, NULL), 0);
     if (first)
-        cr_assert_eq(stream_receive(socket, first, sizeof *first, NULL), 0);
+        cr_assert_eq(socket_receive(socket, first, sizeof *first, NULL), 0);
     close(socket);
     return report;
 }
@@ -80,6 +80,6 @@ struct wire_report raw_administer(const struct server_fixture *server,
 void assert_hung_up(int socket)
 {
     char byte;
-    cr_assert_eq(stream_receive(socket, &byte, 1, NULL), -ECONNRESET);
+    cr_assert_eq(socket_receive(socket, &byte, 1, NULL), -ECONNRESET);
     close(socket);
 }

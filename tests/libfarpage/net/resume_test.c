@@ -55,7 +55,7 @@ Test(resume, pages_survive_a_lost_connection)
     begin();
     server_fixture_sever(&server);
     server_fixture_await_log(&server, "hung up");
-    cr_assert_lt(link_poll(job.link, STANCE_CAN_LEAVE, &job.error), 0);
+    cr_assert_lt(link_poll(job.link, DRAINABILITY_CAN_LEAVE, &job.error), 0);
     assert_contains(job.error.text, "lost the connection to server");
     resume();
     assert_page_survived();
@@ -88,23 +88,23 @@ Test(resume, writes_that_were_on_their_way_never_land_afterwards)
     int control = raw_begin_session(&server, &session);
     int old_data = raw_connect(&server, WIRE_DATA, session);
     int resumed = raw_connect(&server, WIRE_RESUMPTION, session);
-    cr_assert_eq(stream_send(old_data, writes, sizeof writes, NULL), 0);
+    cr_assert_eq(socket_send(old_data, writes, sizeof writes, NULL), 0);
     cr_assert_eq(raw_call(resumed, WIRE_RESUME, 1).status, WIRE_OK);
 
     int data = raw_connect(&server, WIRE_DATA, session);
     writes[0].byte = 2;
     struct wire_reply reply;
-    cr_assert_eq(stream_send(data, writes, sizeof writes[0], NULL), 0);
-    cr_assert_eq(stream_receive(data, &reply, sizeof reply, NULL), 0);
-    stream_send(old_data, &writes[1], sizeof writes[1], NULL);
-    while (stream_receive(old_data, &reply, sizeof reply, NULL) == 0)
+    cr_assert_eq(socket_send(data, writes, sizeof writes[0], NULL), 0);
+    cr_assert_eq(socket_receive(data, &reply, sizeof reply, NULL), 0);
+    socket_send(old_data, &writes[1], sizeof writes[1], NULL);
+    while (socket_receive(old_data, &reply, sizeof reply, NULL) == 0)
         continue;
 
     struct wire_request read = {WIRE_READ, 0, 0, 1};
     uint8_t byte;
-    cr_assert_eq(stream_send(data, &read, sizeof read, NULL), 0);
-    cr_assert_eq(stream_receive(data, &reply, sizeof reply, NULL), 0);
-    cr_assert_eq(stream_receive(data, &byte, 1, NULL), 0);
+    cr_assert_eq(socket_send(data, &read, sizeof read, NULL), 0);
+    cr_assert_eq(socket_receive(data, &reply, sizeof reply, NULL), 0);
+    cr_assert_eq(socket_receive(data, &byte, 1, NULL), 0);
     cr_assert_eq(byte, 2);
     assert_hung_up(control);
     server_fixture_stop(&server);
@@ -116,12 +116,13 @@ Test(resume, an_abort_fails_calls_unseen_by_the_server)
     link_abort_call(job.link);
     struct slab another;
     cr_assert_eq(link_borrow_slab(job.link, &another, &job.error), -ECANCELED);
-    cr_assert_eq(link_poll(job.link, STANCE_CAN_LEAVE, &job.error), -ECANCELED);
+    cr_assert_eq(link_poll(job.link, DRAINABILITY_CAN_LEAVE, &job.error), -ECANCELED);
     job_check_round_trip(&job, slab, 1);
-    struct wire_news news = raw_administer(&server, WIRE_SURVEY, NULL).news;
-    cr_assert(news.jobs == 1 && news.lost_jobs == 0 && news.lent == SLAB_BYTES);
+    struct wire_server_usage server_usage = raw_administer(&server, WIRE_SURVEY, NULL).server_usage;
+    cr_assert(server_usage.jobs == 1 && server_usage.lost_jobs == 0 &&
+              server_usage.lent == SLAB_BYTES);
     resume();
-    cr_assert_eq(link_poll(job.link, STANCE_CAN_LEAVE, &job.error), 0);
+    cr_assert_eq(link_poll(job.link, DRAINABILITY_CAN_LEAVE, &job.error), 0);
     end();
 }
 
@@ -152,10 +153,10 @@ Test(resume, a_borrow_without_an_answer_is_undone_once)
     server_fixture_thaw(&server);
     server_fixture_await_lent(&server, 2 * SLAB_BYTES);
     resume();
-    cr_assert_eq(link_news(job.link).lent, SLAB_BYTES);
+    cr_assert_eq(link_server_usage(job.link).lent, SLAB_BYTES);
     job_borrow(&job);
     resume();
-    cr_assert_eq(link_news(job.link).lent, 2 * SLAB_BYTES);
+    cr_assert_eq(link_server_usage(job.link).lent, 2 * SLAB_BYTES);
     assert_page_survived();
     end();
 }
@@ -170,7 +171,7 @@ Test(resume, returns_are_completed_whether_or_not_they_arrived)
     server_fixture_thaw(&server);
     server_fixture_await_lent(&server, 3 * SLAB_BYTES);
     resume();
-    cr_assert_eq(link_news(job.link).lent, SLAB_BYTES);
+    cr_assert_eq(link_server_usage(job.link).lent, SLAB_BYTES);
     assert_page_survived();
     end();
 }
@@ -221,17 +222,17 @@ Test(resume, of_simultaneous_attempts_the_newest_wins)
     server_fixture_freeze(&server);
     for (size_t i = 0; i < COUNT_OF(sockets); i++) {
         struct wire_call call = {WIRE_RESUME, (uint32_t)i + 1};
-        cr_assert_eq(stream_send(sockets[i], &call, sizeof call, NULL), 0);
+        cr_assert_eq(socket_send(sockets[i], &call, sizeof call, NULL), 0);
     }
     server_fixture_thaw(&server);
 
     struct wire_answer answer;
     int newest = sockets[COUNT_OF(sockets) - 1];
     for (size_t i = 0; sockets[i] != newest; i++) {
-        while (stream_receive(sockets[i], &answer, sizeof answer, NULL) == 0)
+        while (socket_receive(sockets[i], &answer, sizeof answer, NULL) == 0)
             continue;
     }
-    cr_assert_eq(stream_receive(newest, &answer, sizeof answer, NULL), 0);
+    cr_assert_eq(socket_receive(newest, &answer, sizeof answer, NULL), 0);
     cr_assert_eq(answer.status, WIRE_OK);
     cr_assert_eq(raw_call(newest, WIRE_RETURN, 0).status, WIRE_OK);
     assert_hung_up(first);
@@ -243,7 +244,7 @@ static void assert_stale_then_renew(void)
     cr_assert_eq(link_resume(job.link, LONG_TIMEOUT, &job.error), -ESTALE, "%s", job.error.text);
     assert_contains(job.error.text, link_name(job.link));
     cr_assert_eq(link_renew(job.link, LONG_TIMEOUT / 2, &job.error), 0, "%s", job.error.text);
-    cr_assert_eq(link_news(job.link).lent, 0);
+    cr_assert_eq(link_server_usage(job.link).lent, 0);
     cr_assert_eq(link_transport(job.link), server.address.transport);
 }
 
@@ -292,7 +293,7 @@ Test(resume, a_restarted_server_is_never_taken_for_the_old_one)
     resume();
     watching = false;
     pthread_join(thread, NULL);
-    cr_assert_eq(link_news(job.link).capacity, 2 * SLAB_BYTES);
+    cr_assert_eq(link_server_usage(job.link).capacity, 2 * SLAB_BYTES);
     cr_assert_eq(link_peer(job.link)->timeout, LONG_TIMEOUT);
 
     /* The return that the old server missed must not take the new slab of that id. */
@@ -332,7 +333,7 @@ Test(resume, links_know_their_server_and_host)
     cr_assert(link_same_host(links[0], links[1]) && !link_same_server(links[0], links[1]));
     cr_assert(!link_same_host(links[0], links[2]) && !link_same_server(links[0], links[2]));
     cr_assert(link_same_host(links[0], links[3]) && link_same_server(links[0], links[3]));
-    cr_assert_eq(link_news(links[3]).jobs, 2);
+    cr_assert_eq(link_server_usage(links[3]).jobs, 2);
     for (size_t i = 0; i < COUNT_OF(links); i++)
         link_close(links[i]);
     for (size_t i = 0; i < COUNT_OF(servers); i++)

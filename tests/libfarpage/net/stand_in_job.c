@@ -1,8 +1,8 @@
 /*
  * usage: stand-in-job SERVER leaves|dawdles|too-few-servers|no-room
  *
- * Borrows two slabs, prints "ready", and then takes that stance towards a drain until it is killed.
- * One that dawdles says that it can leave, and does not.
+ * Borrows two slabs, prints "ready", and then takes that drainability towards a drain until it is
+ * killed. One that dawdles says that it can leave, and does not.
  */
 #include "base/clock.h"
 #include "base/log.h"
@@ -17,7 +17,8 @@
 #define TIMEOUT (60 * SECOND)
 #define POLL_EVERY (50 * MILLISECOND)
 
-static int hold_slabs(struct link *link, enum stance stance, bool leaves, struct error *error)
+static int hold_slabs(struct link *link, enum drainability drainability, bool leaves,
+                      struct error *error)
 {
     struct slab slabs[2];
     size_t held = 0;
@@ -28,8 +29,8 @@ static int hold_slabs(struct link *link, enum stance stance, bool leaves, struct
         puts("ready");
     fflush(stdout);
     for (; status == 0; clock_sleep(POLL_EVERY)) {
-        status = link_poll(link, stance, error);
-        if (status == 0 && held > 0 && leaves && link_news(link).draining)
+        status = link_poll(link, drainability, error);
+        if (status == 0 && held > 0 && leaves && link_server_usage(link).draining)
             status = link_return_slab(link, &slabs[--held], error);
     }
     return status;
@@ -37,14 +38,14 @@ static int hold_slabs(struct link *link, enum stance stance, bool leaves, struct
 
 static int run(const char *server, const char *word, struct error *error)
 {
-    static const char *const words[] = {[STANCE_CAN_LEAVE] = "leaves",
-                                        [STANCE_TOO_FEW_SERVERS] = "too-few-servers",
-                                        [STANCE_NO_ROOM] = "no-room"};
+    static const char *const words[] = {[DRAINABILITY_CAN_LEAVE] = "leaves",
+                                        [DRAINABILITY_TOO_FEW_SERVERS] = "too-few-servers",
+                                        [DRAINABILITY_NO_ROOM] = "no-room"};
     bool dawdles = strcmp(word, "dawdles") == 0;
-    size_t stance = STANCE_CAN_LEAVE;
-    while (!dawdles && stance < COUNT_OF(words) && strcmp(word, words[stance]) != 0)
-        stance++;
-    if (stance == COUNT_OF(words))
+    size_t drainability = DRAINABILITY_CAN_LEAVE;
+    while (!dawdles && drainability < COUNT_OF(words) && strcmp(word, words[drainability]) != 0)
+        drainability++;
+    if (drainability == COUNT_OF(words))
         return error_set(error, -EINVAL, "unknown stance '%s'", word);
 
     struct address address;
@@ -55,7 +56,8 @@ static int run(const char *server, const char *word, struct error *error)
                            error);
     if (status < 0)
         return status;
-    status = hold_slabs(link, (enum stance)stance, stance == STANCE_CAN_LEAVE && !dawdles, error);
+    status = hold_slabs(link, (enum drainability)drainability,
+                        drainability == DRAINABILITY_CAN_LEAVE && !dawdles, error);
     link_close(link);
     return status;
 }

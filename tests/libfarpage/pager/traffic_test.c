@@ -12,7 +12,7 @@
 
 WRAP(pipeline_collect);
 WRAP(pipeline_note_sent);
-WRAP(tcp_carrier_start);
+WRAP(tcp_data_path_start);
 WRAP(uffd_install);
 
 enum {
@@ -25,8 +25,8 @@ enum {
 #define BASE GIB
 
 static struct rig *rig;
-/* The rest takes every parcel but the one that the last far pages are still in. */
-static struct held held[FAR_PAGES + (MOST_PARCELS - 1) * CHUNK_PAGES];
+/* The rest takes every stripe buffer but the one that the last far pages are still in. */
+static struct held held[FAR_PAGES + (MOST_STRIPE_BUFFERS - 1) * CHUNK_PAGES];
 static struct pager pager;
 static struct counters counters;
 static struct fetcher fetcher = {.pager = &pager, .counters = &counters};
@@ -35,15 +35,15 @@ static struct space *space;
 static struct transfer posts[MOST_POSTS];
 static size_t post_count;
 static size_t sends;
-static struct tcp_carrier *reading, *writing;
+static struct tcp_data_path *reading, *writing;
 static bool writes_are_stalled;
 
-void __wrap_tcp_carrier_start(struct carrier *carrier, const struct transfer *transfer)
+void __wrap_tcp_data_path_start(struct data_path *data_path, const struct transfer *transfer)
 {
-    *(transfer->kind == TRANSFER_READ ? &reading : &writing) = tcp_carrier_of(carrier);
+    *(transfer->kind == TRANSFER_READ ? &reading : &writing) = tcp_data_path_of(data_path);
     cr_assert_lt(post_count, MOST_POSTS);
     posts[post_count++] = *transfer;
-    __real_tcp_carrier_start(carrier, transfer);
+    __real_tcp_data_path_start(data_path, transfer);
 }
 
 int __wrap_pipeline_note_sent(struct pipeline *pipeline, ssize_t result, struct error *error)
@@ -145,12 +145,12 @@ static void fault_on(size_t number)
 /* False if the fetcher has no flight for it. */
 static bool prefetch(size_t first, size_t stride)
 {
-    struct flight *flight = fetcher_begin(&fetcher, space, true);
-    for (size_t i = 0, number = first; flight && i < WINDOW_PAGES; i++, number += stride)
-        fetcher_add(&fetcher, flight, BASE + number * PAGE_BYTES, page_at(number));
-    if (flight)
-        fetcher_launch(&fetcher, flight);
-    return flight != NULL;
+    struct pending_fetch *pending_fetch = fetcher_begin(&fetcher, space, true);
+    for (size_t i = 0, number = first; pending_fetch && i < WINDOW_PAGES; i++, number += stride)
+        fetcher_add(&fetcher, pending_fetch, BASE + number * PAGE_BYTES, page_at(number));
+    if (pending_fetch)
+        fetcher_launch(&fetcher, pending_fetch);
+    return pending_fetch != NULL;
 }
 
 static size_t prefetch_all_it_can(void)
@@ -216,7 +216,7 @@ Test(traffic, prefetch_holds_back_while_a_miss_is_out)
     tear_down();
 }
 
-static int priority_of(const struct tcp_carrier *tcp)
+static int priority_of(const struct tcp_data_path *tcp)
 {
     int priority = -1;
     getsockopt(tcp->socket, SOL_SOCKET, SO_PRIORITY, &priority, &(socklen_t){sizeof priority});
@@ -228,7 +228,7 @@ Test(traffic, a_miss_passes_write_back_that_is_stalled)
     writes_are_stalled = true;
     put_pages(FAR_PAGES, COUNT_OF(held));
     rig_settle(rig);
-    cr_assert_eq(post_count, MOST_PARCELS - 1);
+    cr_assert_eq(post_count, MOST_STRIPE_BUFFERS - 1);
 
     fault_on(LONE_PAGE);
     finish_fetches();

@@ -28,7 +28,7 @@ static struct recording recording = {
     .sample_count = COUNT_OF(samples),
     .events = events,
     .event_count = COUNT_OF(events),
-    .thinning = 1,
+    .sampling = 1,
 };
 
 static struct sample *const totals = &samples[1];
@@ -46,7 +46,7 @@ static void ask(uint64_t budget, double max_slowdown)
                                    .stride = 1};
     json_decref(advice.settings);
     json_decref(advice.warnings);
-    advice = advise(&recording, &cluster, &defaults, (struct wishes){budget, max_slowdown, losses});
+    advice = advise(&recording, &cluster, &defaults, (struct goals){budget, max_slowdown, losses});
 }
 
 static const char *said_of(const char *variable, const char *key)
@@ -252,7 +252,7 @@ static void record_random_reads(uint32_t window)
     struct seeded seeded = {{1}};
     struct model model = {
         .shape = {.budget = BUDGET,
-                  .resident = BUDGET * 3 / 4 - headway_for(BUDGET),
+                  .resident = BUDGET * 3 / 4 - free_reserve_for(BUDGET),
                   .inactive = replacement_inactive_pages(BUDGET) - order_pages_for(BUDGET) / 2,
                   .order = order_pages_for(BUDGET),
                   .window = window}};

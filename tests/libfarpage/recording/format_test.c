@@ -21,7 +21,7 @@ TestSuite(format, .init = scratch_enter, .fini = scratch_leave);
 
 static struct error error;
 
-static struct scribe *open_scribe(uint64_t budget_pages)
+static struct recording_writer *open_recording_writer(uint64_t budget_pages)
 {
     struct recorded_job job = {.command = "sort 'é'",
                                .spill_dir = "/a\033b",
@@ -30,22 +30,23 @@ static struct scribe *open_scribe(uint64_t budget_pages)
                                .queue_depth = 64,
                                .fault_threads = 2,
                                .data_chunks = 1};
-    struct scribe *scribe;
-    cr_assert_eq(scribe_open(PATH, &job, &scribe, &error), 0, "%s", error.text);
-    return scribe;
+    struct recording_writer *recording_writer;
+    cr_assert_eq(recording_writer_open(PATH, &job, &recording_writer, &error), 0, "%s", error.text);
+    return recording_writer;
 }
 
-static void finish(struct scribe *scribe, uint64_t time)
+static void finish(struct recording_writer *recording_writer, uint64_t time)
 {
-    scribe_add_sample(scribe, &(struct sample){.time = time,
-                                               .faults = 7,
-                                               .lost_events = 9,
-                                               .tier_bytes = {1, 2, 3},
-                                               .peak_tier_bytes = {4, 5, 6}});
-    scribe_add_latencies(scribe, (struct latency_bucket[]){{100, 3}, {9000, 4}}, 2);
-    scribe_add_end(scribe);
-    cr_assert_eq(scribe_flush(scribe), 0);
-    scribe_close(scribe);
+    recording_writer_add_sample(recording_writer, &(struct sample){.time = time,
+                                                                   .faults = 7,
+                                                                   .lost_events = 9,
+                                                                   .tier_bytes = {1, 2, 3},
+                                                                   .peak_tier_bytes = {4, 5, 6}});
+    recording_writer_add_latencies(recording_writer, (struct latency_bucket[]){{100, 3}, {9000, 4}},
+                                   2);
+    recording_writer_add_end(recording_writer);
+    cr_assert_eq(recording_writer_flush(recording_writer), 0);
+    recording_writer_close(recording_writer);
 }
 
 static struct event random_event(struct seeded *seeded)
@@ -72,13 +73,13 @@ static struct event random_event(struct seeded *seeded)
 static void write_random(size_t count, size_t per_sample)
 {
     struct seeded seeded = {{8}};
-    struct scribe *scribe = open_scribe(SMALL_BUDGET);
+    struct recording_writer *recording_writer = open_recording_writer(SMALL_BUDGET);
     for (size_t i = 1; i <= count; i++) {
-        scribe_add_event(scribe, random_event(&seeded));
+        recording_writer_add_event(recording_writer, random_event(&seeded));
         if (i % per_sample == 0)
-            scribe_add_sample(scribe, &(struct sample){.time = i});
+            recording_writer_add_sample(recording_writer, &(struct sample){.time = i});
     }
-    finish(scribe, count);
+    finish(recording_writer, count);
 }
 
 static void expect_first_events(const struct recording *recording)
@@ -110,7 +111,7 @@ Test(format, what_is_written_is_read_back)
     cr_expect_eq(recording_totals(&recording)->tier_bytes[TIER_DISK], 2);
     cr_expect_eq(recording_totals(&recording)->peak_tier_bytes[TIER_MEMORY], 6);
     cr_expect(recording.is_whole);
-    cr_expect_eq(recording.thinning, 1);
+    cr_expect_eq(recording.sampling, 1);
     cr_expect_eq(recording.traced_until, 10000);
     cr_expect_eq(recording_totals(&recording)->lost_events, 9);
     cr_assert_eq(recording.latency_count, 2);
@@ -123,7 +124,7 @@ Test(format, what_is_written_is_read_back)
 Test(format, a_file_cut_anywhere_opens_as_far_as_it_goes)
 {
     static uint8_t bytes[ROOM];
-    scribe_close(open_scribe(SMALL_BUDGET));
+    recording_writer_close(open_recording_writer(SMALL_BUDGET));
     size_t least = load(bytes);
     write_random(30, 10);
     size_t whole = load(bytes);
@@ -180,11 +181,11 @@ Test(format, a_later_version_is_refused_by_name)
 
 static void flood(uint64_t budget_pages, uint64_t touches, struct recording *recording)
 {
-    struct scribe *scribe = open_scribe(budget_pages);
+    struct recording_writer *recording_writer = open_recording_writer(budget_pages);
     struct event scan = {.page = 1 << 20, .count = 1 << 20, .process = 1, .stride = 1};
     for (; scan.millisecond < touches / scan.count; scan.millisecond++)
-        scribe_add_event(scribe, scan);
-    finish(scribe, scan.millisecond * MILLISECOND);
+        recording_writer_add_event(recording_writer, scan);
+    finish(recording_writer, scan.millisecond * MILLISECOND);
     cr_assert_eq(recording_read(PATH, recording, &error), 0, "%s", error.text);
     cr_expect(recording->is_whole);
 }
@@ -193,7 +194,7 @@ Test(format, a_long_trace_is_thinned_evenly_from_its_start)
 {
     struct recording recording;
     flood(1 << 19, 10 << 20, &recording);
-    cr_assert_eq(recording.thinning, 4);
+    cr_assert_eq(recording.sampling, 4);
     cr_expect_eq(recording.traced_until, recording_totals(&recording)->time);
     uint64_t touches[10] = {0};
     for (size_t i = 0; i < recording.event_count; i++)
@@ -207,7 +208,7 @@ Test(format, a_trace_that_cannot_be_thinned_ends_and_the_samples_go_on)
 {
     struct recording recording;
     flood(SMALL_BUDGET, 20 << 20, &recording);
-    cr_expect_eq(recording.thinning, 1);
+    cr_expect_eq(recording.sampling, 1);
     cr_expect_eq(recording.traced_until, (MOST_TOUCHES >> 20) * MILLISECOND);
     cr_expect_eq(recording_totals(&recording)->time, 20 * MILLISECOND);
     recording_free(&recording);
@@ -215,15 +216,15 @@ Test(format, a_trace_that_cannot_be_thinned_ends_and_the_samples_go_on)
 
 Test(format, the_file_keeps_to_its_size)
 {
-    struct scribe *scribe = open_scribe(SMALL_BUDGET);
+    struct recording_writer *recording_writer = open_recording_writer(SMALL_BUDGET);
     for (uint64_t i = 0; i < RECORDING_MOST_BYTES / 20; i++)
-        scribe_add_event(scribe, (struct event){.kind = EVENT_MOVE,
-                                                .page = i % 2 << 33,
-                                                .count = UINT64_C(1) << 33,
-                                                .other = UINT64_C(1) << 33,
-                                                .process = UINT32_MAX - i % 2,
-                                                .stride = 1});
-    finish(scribe, SECOND);
+        recording_writer_add_event(recording_writer, (struct event){.kind = EVENT_MOVE,
+                                                                    .page = i % 2 << 33,
+                                                                    .count = UINT64_C(1) << 33,
+                                                                    .other = UINT64_C(1) << 33,
+                                                                    .process = UINT32_MAX - i % 2,
+                                                                    .stride = 1});
+    finish(recording_writer, SECOND);
     struct stat file;
     cr_assert_eq(stat(PATH, &file), 0);
     cr_expect_gt((uint64_t)file.st_size, RECORDING_MOST_BYTES * 9 / 10);
@@ -235,17 +236,17 @@ Test(format, the_file_keeps_to_its_size)
     recording_free(&recording);
 }
 
-Test(format, thinning_nests_and_closes_up)
+Test(format, sampling_nests_and_closes_up)
 {
     struct seeded seeded = {{5}};
     uint64_t kept = 0;
     for (int round = 0; round < 20 * PROPERTY_ROUNDS; round++) {
         unsigned level = 1 + (unsigned)seeded_below(&seeded, 4);
         uint64_t page = seeded_below(&seeded, PAGE_NUMBERS);
-        bool keeps = thinning_keeps(level, page);
+        bool keeps = sampling_keeps(level, page);
         kept += (uint64_t)keeps << level;
-        cr_assert(!keeps || thinning_keeps(level - 1, page));
-        cr_assert_eq(thinning_count_below(level, page + 1) - thinning_count_below(level, page),
+        cr_assert(!keeps || sampling_keeps(level - 1, page));
+        cr_assert_eq(sampling_count_below(level, page + 1) - sampling_count_below(level, page),
                      (uint64_t)keeps);
     }
     cr_expect_float_eq((double)kept / (20 * PROPERTY_ROUNDS), 1, 0.05);

@@ -1,7 +1,7 @@
 recording_tests = executable('recording-tests',
   'advice_test.c', 'format_test.c', 'replay_test.c', '../base/scratch.c', '../../../cli/tune/advice.c',
   include_directories: include_directories('../../../cli/tune'),
-  dependencies: [gauge_dep, replay_dep, jansson, criterion])
+  dependencies: [speed_test_dep, replay_dep, jansson, criterion])
 test('recording', recording_tests, suite: 'unit', timeout: 300)
 
 skewed = executable('skewed', 'skewed.c',

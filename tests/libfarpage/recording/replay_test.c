@@ -19,7 +19,7 @@ static struct recording recording = {
     .samples = samples,
     .sample_count = 2,
     .events = events,
-    .thinning = 1,
+    .sampling = 1,
 };
 
 static void add(enum event_kind kind, uint32_t process, uint64_t page, uint64_t count,
@@ -174,7 +174,7 @@ Test(replay, any_events_give_a_finite_curve)
     struct seeded seeded = {{11}};
     for (int round = 0; round < 8; round++) {
         recording.event_count = 0;
-        recording.thinning = UINT64_C(1) << seeded_below(&seeded, 12);
+        recording.sampling = UINT64_C(1) << seeded_below(&seeded, 12);
         samples[1] = (struct sample){.time = seeded_below(&seeded, 3),
                                      .faults = UINT64_MAX * seeded_below(&seeded, 2)};
         for (uint32_t i = 0; i < 200; i++) {

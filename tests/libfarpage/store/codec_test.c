@@ -14,7 +14,7 @@ struct stored {
     uint8_t page[PAGE_BYTES];
     uint8_t bytes[PAGE_BYTES];
     uint32_t length;
-    struct receipt receipt;
+    struct page_auth page_auth;
 };
 
 static void close_codec(void)
@@ -45,8 +45,8 @@ static struct stored store(struct content content, uint64_t nonce)
     struct draft draft = {.page = stored.page};
     codec_pack(&codec, &draft);
     stored.length = draft.length;
-    stored.receipt =
-        (struct receipt){codec_encode(&codec, &draft, nonce, stored.bytes), nonce, false};
+    stored.page_auth =
+        (struct page_auth){codec_encode(&codec, &draft, nonce, stored.bytes), nonce, false};
     return stored;
 }
 
@@ -54,7 +54,7 @@ static struct stored store(struct content content, uint64_t nonce)
 static bool passes_for(const uint8_t *bytes, const struct stored *stored)
 {
     uint8_t page[PAGE_BYTES] = {0};
-    bool passes = codec_decode(&codec, bytes, stored->length, stored->receipt, page);
+    bool passes = codec_decode(&codec, bytes, stored->length, stored->page_auth, page);
     if (passes ? memcmp(page, stored->page, PAGE_BYTES) != 0 : codec.cipher && !page_is_zero(page))
         cr_assert_fail("wrong bytes were left in the page");
     return passes;
@@ -116,9 +116,9 @@ Test(codec, only_an_unchanged_page_matches)
             struct stored stored = store(any_content(round), round);
             struct draft same = {.page = stored.page};
             struct draft changed = same;
-            cr_assert(codec_matches(&codec, &same, stored.length, stored.receipt));
+            cr_assert(codec_matches(&codec, &same, stored.length, stored.page_auth));
             flip_a_bit(&seeded, stored.page, PAGE_BYTES);
-            cr_assert_not(codec_matches(&codec, &changed, stored.length, stored.receipt));
+            cr_assert_not(codec_matches(&codec, &changed, stored.length, stored.page_auth));
         }
     }
 }
@@ -133,7 +133,7 @@ Test(codec, a_whole_page_is_standard_aes_256_gcm)
     EVP_CIPHER_CTX *fresh = EVP_CIPHER_CTX_new();
     cr_assert(EVP_DecryptInit_ex2(fresh, EVP_aes_256_gcm(), keys.cipher, iv, NULL));
     cr_assert(EVP_DecryptUpdate(fresh, page, &length, stored.bytes, PAGE_BYTES));
-    cr_assert(EVP_CIPHER_CTX_ctrl(fresh, EVP_CTRL_AEAD_SET_TAG, 16, stored.receipt.tag.bytes));
+    cr_assert(EVP_CIPHER_CTX_ctrl(fresh, EVP_CTRL_AEAD_SET_TAG, 16, stored.page_auth.tag.bytes));
     cr_assert_gt(EVP_DecryptFinal_ex(fresh, page, &length), 0);
     cr_assert_arr_eq(page, stored.page, PAGE_BYTES);
     EVP_CIPHER_CTX_free(fresh);

@@ -25,7 +25,7 @@ TestSuite(encryption, .init = ask_for_encryption, .timeout = 120);
 
 static uint64_t nonce_of(const struct rig *rig, slot_id slot)
 {
-    return catalog_receipt(&rig->store->catalog, slot).nonce;
+    return catalog_page_auth(&rig->store->catalog, slot).nonce;
 }
 
 /* The first word of what a server has of the page. */
@@ -34,7 +34,7 @@ static uint64_t stored_word(struct rig *rig, const struct held *held)
     struct fetch *fetch = start_fetch(rig->reader, held, 1);
     for (struct fetch *arrived = NULL; !arrived; reader_wait(rig->reader, -1, 0))
         cr_assert_eq(reader_reap(rig->reader, &arrived, &rig->error), 0, "%s", rig->error.text);
-    /* The mover, too, checks a page before it passes it on. */
+    /* The rewriter, too, checks a page before it passes it on. */
     const uint8_t *page;
     cr_assert_eq(reader_decode(rig->reader, fetch, &page, &rig->error), 0, "%s", rig->error.text);
     uint64_t word;

@@ -37,11 +37,11 @@ Test(placement, another_host_comes_before_more_room)
     cr_assert_eq(placement_choose(candidates, 3, 1), 1);
 }
 
-Test(placement, servers_in_bad_standing_are_the_last_resort)
+Test(placement, servers_in_bad_penalty_are_the_last_resort)
 {
     const struct candidate candidates[] = {
-        {.host = 0, .standing = STANDING_DRAINING, .room = GIB},
-        {.host = 1, .standing = STANDING_DISTRUSTED, .room = GIB},
+        {.host = 0, .penalty = PENALTY_DRAINING, .room = GIB},
+        {.host = 1, .penalty = PENALTY_DISTRUSTED, .room = GIB},
         {.host = 2, .held = GIB, .room = MIB},
     };
     cr_assert_eq(placement_choose(candidates, 7, 0), 2);

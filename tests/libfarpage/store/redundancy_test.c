@@ -279,11 +279,12 @@ Test(redundancy, a_draining_server_stands_in_for_one_that_lends_nothing)
 Test(redundancy, a_server_that_keeps_failing_is_left)
 {
     struct rig *rig = open_and_fill((struct code){1, 1}, 3);
-    struct lane *lane = &rig->reader->lane;
+    struct io_context *io_context = &rig->reader->io;
     for (; pool_look(rig->store->pool).leaving != 1; clock_sleep(MILLISECOND)) {
-        lane_refresh(lane);
-        if (lane->docks[0].channel)
-            pool_report(rig->store->pool, &lane->docks[0], &(struct error){"an injected failure"});
+        io_context_refresh(io_context);
+        if (io_context->server_channels[0].channel)
+            pool_report(rig->store->pool, &io_context->server_channels[0],
+                        &(struct error){"an injected failure"});
     }
     do
         await_repair(rig);
@@ -294,9 +295,10 @@ Test(redundancy, a_server_that_keeps_failing_is_left)
 
 static void await_loss(struct rig *rig, struct repair *repair, uint32_t server)
 {
-    struct lane *lane = &rig->reader->lane;
-    lane_refresh(lane);
-    pool_report(rig->store->pool, &lane->docks[server], &(struct error){"an injected failure"});
+    struct io_context *io_context = &rig->reader->io;
+    io_context_refresh(io_context);
+    pool_report(rig->store->pool, &io_context->server_channels[server],
+                &(struct error){"an injected failure"});
     for (; !(repair->view.gone & bit(server)); clock_sleep(MILLISECOND)) {
         repair_look(repair);
         cr_assert_eq(repair->has_warned_of_no_spare, bit_count(repair->view.gone) > 1);

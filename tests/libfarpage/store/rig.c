@@ -131,7 +131,7 @@ void rig_settle(struct rig *rig)
 {
     int status = 1;
     for (int round = 0; status == 1 && round < MOST_TENDING_ROUNDS; round++)
-        status = writer_tend(rig->writer, &rig->error);
+        status = writer_maintain(rig->writer, &rig->error);
     if (status != 0)
         cr_assert_fail("%s", status < 0 ? rig->error.text : "compaction never ends");
 }

@@ -37,7 +37,7 @@ static uint64_t held_in(const struct rig *rig, enum tier tier)
     return store_usage(rig->store).tier_bytes[tier];
 }
 
-static void tend(struct rig *rig)
+static void maintain(struct rig *rig)
 {
     rig_settle(rig);
     clock_sleep(MILLISECOND);
@@ -46,7 +46,7 @@ static void tend(struct rig *rig)
 static void flush(struct rig *rig)
 {
     do
-        tend(rig);
+        maintain(rig);
     while (!writer_is_settled(rig->writer));
 }
 
@@ -188,7 +188,7 @@ Test(tier, writes_that_fail_lose_nothing_and_are_made_up_for)
     rig_expect_held(rig, model, 3000);
     restrict_file(rig, O_RDWR);
     while (held_in(rig, TIER_MEMORY) > (uint64_t)2 * CHUNK_BYTES)
-        tend(rig);
+        maintain(rig);
     finish(rig);
 }
 
@@ -205,7 +205,7 @@ static void thin_out(struct rig *rig)
 static void expect_no_more_moves(struct rig *rig)
 {
     for (uint64_t start = clock_now(); clock_now() - start < 2 * SECOND;)
-        tend(rig);
+        maintain(rig);
     cr_assert_leq(store_usage(rig->store).pages_compacted, COUNT_OF(model) / 16);
 }
 
@@ -215,7 +215,7 @@ Test(tier, freed_space_goes_back_to_the_file_system)
     thin_out(rig);
     cr_assert_geq(bytes_taken(rig), 96 * MIB);
     while (bytes_taken(rig) > 33 * MIB)
-        tend(rig);
+        maintain(rig);
     expect_no_more_moves(rig);
     finish(rig);
 }
@@ -226,7 +226,7 @@ Test(tier, sparse_slabs_go_back_to_a_server_and_each_page_moves_once)
     thin_out(rig);
     cr_assert_geq(server_fixture_lent(rig->servers), 96 * MIB);
     while (server_fixture_lent(rig->servers) > 28 * MIB)
-        tend(rig);
+        maintain(rig);
     expect_no_more_moves(rig);
     finish(rig);
 }
@@ -241,7 +241,7 @@ Test(tier, pages_overflow_from_a_full_server_and_move_back)
     rig_release(rig, model, (size_t)28 * PAGES_PER_MIB);
     /* The stripe that is being filled stays where it was begun. */
     while (held_in(rig, TIER_DISK) > CHUNK_BYTES)
-        tend(rig);
+        maintain(rig);
     finish(rig);
 }
 

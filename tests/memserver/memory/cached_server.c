@@ -21,7 +21,8 @@ void start_with_cache(struct server_fixture *server, const char *size)
 
 void job_poll(struct job *job)
 {
-    cr_assert_eq(link_poll(job->link, STANCE_CAN_LEAVE, &job->error), 0, "%s", job->error.text);
+    cr_assert_eq(link_poll(job->link, DRAINABILITY_CAN_LEAVE, &job->error), 0, "%s",
+                 job->error.text);
 }
 
 struct slab job_await_handle(struct job *job, struct slab slab)
@@ -39,17 +40,17 @@ struct slab job_await_handle(struct job *job, struct slab slab)
 
 int job_try_key(struct job *job, enum transfer_kind kind, struct slab slab)
 {
-    struct carrier *carrier;
-    cr_assert_eq(rdma_carrier_open(link_peer(job->link), job->arena, 1, &carrier, &job->error), 0,
-                 "%s", job->error.text);
+    struct data_path *data_path;
+    cr_assert_eq(rdma_data_path_open(link_peer(job->link), job->arena, 1, &data_path, &job->error),
+                 0, "%s", job->error.text);
     struct transfer transfer = {
         .kind = kind, .slab = slab, .length = PAGE_BYTES, .buffer = job->memory};
-    carrier->operations->start(carrier, &transfer);
+    data_path->operations->start(data_path, &transfer);
     int count;
     for (uint64_t start = clock_now();
-         (count = carrier->operations->advance(carrier, &job->error)) == 0;
+         (count = data_path->operations->advance(data_path, &job->error)) == 0;
          clock_sleep(MILLISECOND))
         cr_assert_lt(clock_now() - start, LONG_TIMEOUT);
-    carrier->operations->close(carrier);
+    data_path->operations->close(data_path);
     return count < 0 ? count : 0;
 }

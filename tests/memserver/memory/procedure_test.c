@@ -3,12 +3,12 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-static struct stock stock;
+static struct slab_allocator allocator;
 static uint8_t reply[MAX_CALL_BYTES];
 
 static struct session *session_with_slabs(int count)
 {
-    struct session *session = session_begin(&stock, "test");
+    struct session *session = session_begin(&allocator, "test");
     for (int i = 0; i < count; i++)
         cr_assert_eq(session_lend(session, false, &(struct wire_answer){0}), WIRE_OK);
     return session;
@@ -27,7 +27,7 @@ static enum wire_status relay(struct session *session, enum procedure procedure,
 Test(procedures, a_relayed_transfer_reaches_only_the_jobs_own_slabs)
 {
     const uint32_t last = SLAB_BYTES - 4;
-    cr_assert_eq(stock_init(&stock, 3 * SLAB_BYTES), 0);
+    cr_assert_eq(slab_allocator_init(&allocator, 3 * SLAB_BYTES), 0);
     struct session *owner = session_with_slabs(2);
     struct session *other = session_with_slabs(1);
     cr_assert_eq(relay(owner, PROCEDURE_WRITE, (struct relay_request){0, last, 4, 1}, "page"),

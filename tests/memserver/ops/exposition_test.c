@@ -9,14 +9,14 @@
 
 #define BAD "\xef\xbf\xbd"
 
-static struct tally no_counts;
+static struct counters no_counts;
 
-static void expect_lines(const struct exhibit *exhibit, const char *const *lines)
+static void expect_lines(const struct metrics_snapshot *metrics_snapshot, const char *const *lines)
 {
     char *text;
     size_t length;
     FILE *out = open_memstream(&text, &length);
-    cr_assert_eq(exposition_write(exhibit, out), 0);
+    cr_assert_eq(exposition_write(metrics_snapshot, out), 0);
     fclose(out);
     for (; *lines; lines++) {
         char whole[1024];
@@ -32,8 +32,9 @@ static void expect_label(const char *title, const char *label)
     memcpy(job.title, title, strnlen(title, sizeof job.title));
     char line[512];
     snprintf(line, sizeof line, "job_held_bytes{name=\"%s\",client=\"[::1]:5\"} 7", label);
-    expect_lines(&(struct exhibit){.news.jobs = 1, .jobs = &job, .tally = &no_counts},
-                 (const char *[]){line, NULL});
+    expect_lines(
+        &(struct metrics_snapshot){.server_usage.jobs = 1, .jobs = &job, .counters = &no_counts},
+        (const char *[]){line, NULL});
 }
 
 Test(exposition, a_name_cannot_end_its_label_or_its_line)
@@ -70,24 +71,25 @@ Test(exposition, jobs_with_one_name_and_one_address_stay_apart)
         "job_presence{name=\"sort\",client=\"h:1#2\",state=\"connected\"} 1",
         NULL,
     };
-    expect_lines(
-        &(struct exhibit){.news = {.jobs = 2, .lost_jobs = 1}, .jobs = jobs, .tally = &no_counts},
-        lines);
+    expect_lines(&(struct metrics_snapshot){.server_usage = {.jobs = 2, .lost_jobs = 1},
+                                            .jobs = jobs,
+                                            .counters = &no_counts},
+                 lines);
 }
 
-Test(exposition, every_number_of_the_tally_is_shown)
+Test(exposition, every_number_of_the_counters_is_shown)
 {
     enum {
         FIRST_VALUE = 7000
     };
-    struct tally counts;
+    struct counters counts;
     _Atomic uint64_t *numbers = (_Atomic uint64_t *)&counts;
     for (size_t i = 0; i < sizeof counts / sizeof *numbers; i++)
         numbers[i] = FIRST_VALUE + i;
 
     char text[8 * KIB];
     FILE *out = fmemopen(text, sizeof text, "w");
-    cr_assert_eq(exposition_write(&(struct exhibit){.tally = &counts}, out), 0);
+    cr_assert_eq(exposition_write(&(struct metrics_snapshot){.counters = &counts}, out), 0);
     fclose(out);
     for (size_t i = 0; i < sizeof counts / sizeof *numbers; i++) {
         char ending[32];

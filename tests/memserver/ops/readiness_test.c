@@ -53,7 +53,7 @@ Test(readiness, is_ready_once_it_listens_and_stopping_after_a_signal)
     struct error error;
     struct deadline deadline = deadline_after(60 * SECOND);
     cr_assert_gt(endpoint_resolve(&server.address, endpoints, &error), 0);
-    cr_assert_eq(close(stream_connect(&endpoints[0], &deadline)), 0);
+    cr_assert_eq(close(socket_connect(&endpoints[0], &deadline)), 0);
     expect_no_notice();
 
     kill(server.pid, SIGTERM);

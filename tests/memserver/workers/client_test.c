@@ -38,7 +38,7 @@ static int reap(void)
 
 static void send_frame(struct reply_frame frame)
 {
-    cr_assert_eq(stream_send(server, &frame, sizeof frame, NULL), 0);
+    cr_assert_eq(socket_send(server, &frame, sizeof frame, NULL), 0);
 }
 
 static void expect_failure(int code, const char *text)
@@ -60,7 +60,7 @@ Test(client, takes_replies_in_any_order_and_a_byte_at_a_time)
     } reply = {{1, WIRE_OK, 4}, {7, 8, 9, 10}};
     for (size_t i = 0; i < sizeof reply; i++) {
         cr_assert_eq(reap(), 0);
-        cr_assert_eq(stream_send(server, (uint8_t *)&reply + i, 1, NULL), 0);
+        cr_assert_eq(socket_send(server, (uint8_t *)&reply + i, 1, NULL), 0);
     }
     cr_assert(reap() == 1 && done == &probes[1].call && !done->next);
     probe_check(&probes[1]);

@@ -26,8 +26,8 @@ struct pair {
 static void begin(void)
 {
     struct error error;
-    cr_assert_eq(stock_init(&server.stock, SLAB_BYTES), 0);
-    session = session_begin(&server.stock, "test");
+    cr_assert_eq(slab_allocator_init(&server.allocator, SLAB_BYTES), 0);
+    session = session_begin(&server.allocator, "test");
     cr_assert_not_null(session);
     cr_assert_eq(workers_start(1, QUEUE_SHARED, &server.workers, &error), 0);
 }
@@ -43,7 +43,7 @@ static void *serve(void *argument)
 {
     struct pair *pair = argument;
     tcp_calls_serve(&server, session, pair->server_end);
-    pair->calls_at_return = tally.calls;
+    pair->calls_at_return = counters.calls;
     return NULL;
 }
 
@@ -87,7 +87,7 @@ Test(connection, a_client_that_does_not_read_keeps_no_worker)
         probe_start(&probes[i], deaf, (struct probe_request){0, MAX_CALL_BYTES, i}, 12);
     cr_assert_eq(deaf->operations->reap(deaf, &done, &error), 0);
     latch_open(&latch);
-    while (tally.calls < CALLS_IN_FLIGHT)
+    while (counters.calls < CALLS_IN_FLIGHT)
         clock_sleep(MILLISECOND);
 
     for (uint32_t i = CALLS_IN_FLIGHT; i < COUNT_OF(probes); i++)
@@ -124,7 +124,7 @@ Test(connection, a_slot_stays_taken_while_its_reply_is_unread)
     open_pair(&pair);
     probe_send(pair.client_end, 0, (struct probe_request){.reply_bytes = MAX_CALL_BYTES});
     struct reply_frame frame;
-    cr_assert_eq(stream_receive(pair.client_end, &frame, sizeof frame, NULL), 0);
+    cr_assert_eq(socket_receive(pair.client_end, &frame, sizeof frame, NULL), 0);
     probe_send(pair.client_end, 0, (struct probe_request){0});
     pthread_join(pair.thread, NULL);
     cr_assert_eq(pair.calls_at_return, 1);

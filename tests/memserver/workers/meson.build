@@ -1,5 +1,5 @@
 calls_tests = executable('calls-tests',
-  'client_test.c', 'connection_test.c', 'dispatch_test.c', 'latch.c', 'probe.c', 'server_test.c',
+  'client_test.c', 'connection_test.c', 'work_queue_test.c', 'latch.c', 'probe.c', 'server_test.c',
   'simulation_test.c', 'workers_test.c', '../../../bench/latency.c', '../../../bench/queues_simulation.c',
   include_directories: include_directories('../../libfarpage/base', '../../../bench'),
   dependencies: [memserver_dep, pager_dep, server_fixture_dep, criterion, libm])

@@ -65,12 +65,12 @@ void probe_send(int socket, uint32_t slot, struct probe_request request)
         struct call_frame frame;
         struct probe_request request;
     } call = {{slot, PROCEDURE_PROBE, sizeof request}, request};
-    cr_assert_eq(stream_send(socket, &call, sizeof call, NULL), 0);
+    cr_assert_eq(socket_send(socket, &call, sizeof call, NULL), 0);
 }
 
 void expect_refusal(int socket)
 {
     struct reply_frame frame;
-    cr_assert_eq(stream_receive(socket, &frame, sizeof frame, NULL), 0);
+    cr_assert_eq(socket_receive(socket, &frame, sizeof frame, NULL), 0);
     cr_assert(frame.slot == FRAME_REFUSAL && frame.status == WIRE_BAD_REQUEST && frame.length == 0);
 }

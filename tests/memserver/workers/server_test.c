@@ -116,9 +116,9 @@ Test(server, refuses_a_frame_past_its_limits_and_closes)
                                         {CALLS_IN_FLIGHT, PROCEDURE_PROBE, 0}};
     for (size_t i = 0; i < COUNT_OF(frames); i++) {
         int socket = join();
-        cr_assert_eq(stream_send(socket, &frames[i], sizeof frames[i], NULL), 0);
+        cr_assert_eq(socket_send(socket, &frames[i], sizeof frames[i], NULL), 0);
         expect_refusal(socket);
-        cr_assert_eq(stream_receive(socket, &(char){0}, 1, NULL), -ECONNRESET);
+        cr_assert_eq(socket_receive(socket, &(char){0}, 1, NULL), -ECONNRESET);
         close(socket);
     }
     server_fixture_await_log(&server, "it is too long");
@@ -130,7 +130,7 @@ Test(server, serves_others_beside_half_a_frame)
 {
     int socket = join();
     struct call_frame frame = {0, PROCEDURE_PROBE, MAX_CALL_BYTES};
-    cr_assert_eq(stream_send(socket, &frame, sizeof frame, NULL), 0);
+    cr_assert_eq(socket_send(socket, &frame, sizeof frame, NULL), 0);
     expect_service();
     close(socket);
 }

@@ -22,7 +22,7 @@ static void pass_on(size_t from)
 {
     ssize_t bytes = read(sockets[from].fd, capture + captured, sizeof capture - captured);
     if (bytes > 0) {
-        stream_send(sockets[from ^ 1].fd, capture + captured, (size_t)bytes, NULL);
+        socket_send(sockets[from ^ 1].fd, capture + captured, (size_t)bytes, NULL);
         captured += (size_t)bytes;
         return;
     }

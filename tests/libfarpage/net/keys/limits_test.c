@@ -117,7 +117,7 @@ Test(limits, of_too_many_strangers_the_oldest_go_and_jobs_stay)
         newest = raw_dial(&server, "", 0);
     assert_hung_up(oldest);
     keyed_expect_page(slab);
-    cr_assert_eq(link_poll(job.link, STANCE_CAN_LEAVE, &job.error), 0);
+    cr_assert_eq(link_poll(job.link, DRAINABILITY_CAN_LEAVE, &job.error), 0);
     cr_assert_eq(poll(&(struct pollfd){.fd = newest, .events = POLLIN}, 1, 0), 0);
     keyed_end();
 }
@@ -131,10 +131,10 @@ Test(limits, a_handshake_that_drips_is_cut_off)
     int socket = raw_greet(&server, hello, &welcome);
     /* The head of a TLS record of 1024 bytes, which would take most of a minute to arrive. */
     const uint8_t head[] = {22, 3, 1, 4, 0};
-    stream_send(socket, head, sizeof head, NULL);
+    socket_send(socket, head, sizeof head, NULL);
     for (int sent = 0; poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, 50) == 0; sent++) {
         cr_assert_lt(sent, 1000);
-        stream_send(socket, "", 1, NULL);
+        socket_send(socket, "", 1, NULL);
     }
     assert_hung_up(socket);
     server_fixture_stop(&server);
@@ -150,7 +150,7 @@ static void fill_up(int socket, const void *message, size_t bytes)
     int status = 0;
     while (status == 0) {
         struct deadline deadline = deadline_after(200 * MILLISECOND);
-        status = stream_send(socket, batch, sizeof batch, &deadline);
+        status = socket_send(socket, batch, sizeof batch, &deadline);
     }
     cr_assert_eq(status, -ETIMEDOUT);
 }
@@ -168,7 +168,7 @@ Test(limits, stalled_clients_hold_up_no_job_and_no_search_for_room)
     const struct wire_request read = {WIRE_READ, 0, 0, WIRE_MAX_TRANSFER_BYTES};
     fill_up(raw_connect(&server, WIRE_DATA, stalled), &read, sizeof read);
     const struct wire_request half_sent = {WIRE_WRITE, 0, 0, PAGE_BYTES};
-    stream_send(raw_connect(&server, WIRE_DATA, stalled), &half_sent, sizeof half_sent, NULL);
+    socket_send(raw_connect(&server, WIRE_DATA, stalled), &half_sent, sizeof half_sent, NULL);
     close(control);
     server_fixture_await_log(&server, "hung up");
 

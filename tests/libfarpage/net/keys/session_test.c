@@ -21,8 +21,8 @@ Test(session, a_job_that_hangs_up_in_tls_resumes_with_its_pages)
     server_fixture_sever(&server);
     server_fixture_await_log(&server, "hung up");
     /* Twice, because it is a write to a connection known to be closed that raises SIGPIPE. */
-    cr_assert_lt(link_poll(job.link, STANCE_CAN_LEAVE, &job.error), 0);
-    cr_assert_lt(link_poll(job.link, STANCE_CAN_LEAVE, &job.error), 0);
+    cr_assert_lt(link_poll(job.link, DRAINABILITY_CAN_LEAVE, &job.error), 0);
+    cr_assert_lt(link_poll(job.link, DRAINABILITY_CAN_LEAVE, &job.error), 0);
     cr_assert_eq(link_resume(job.link, LONG_TIMEOUT, &job.error), 0, "%s", job.error.text);
     keyed_expect_page(slab);
     keyed_end();
@@ -219,7 +219,7 @@ Test(session, a_forged_record_costs_a_job_its_connection_and_not_its_slabs)
     const struct wire_call borrow = {WIRE_BORROW, 0};
     const struct wire_call goodbye = {WIRE_GOODBYE, 0};
     cr_assert_eq(tunnel_send(&tunnel, &borrow, sizeof borrow, NULL), 0);
-    cr_assert_eq(stream_send(tunnel.socket, &goodbye, sizeof goodbye, NULL), 0);
+    cr_assert_eq(socket_send(tunnel.socket, &goodbye, sizeof goodbye, NULL), 0);
     server_fixture_await_log(&server, "vanished");
     cr_assert_eq(server_fixture_lent(&server), SLAB_BYTES);
     tunnel_close(&tunnel);
@@ -246,8 +246,8 @@ static void *serve_with_certificate(void *listener)
     int socket = accept(*(int *)listener, NULL, NULL);
     struct wire_hello hello;
     struct wire_welcome welcome = {.preamble = wire_own_preamble()};
-    cr_assert_eq(stream_receive(socket, &hello, sizeof hello, NULL), 0);
-    cr_assert_eq(stream_send(socket, &welcome, sizeof welcome, NULL), 0);
+    cr_assert_eq(socket_receive(socket, &hello, sizeof hello, NULL), 0);
+    cr_assert_eq(socket_send(socket, &welcome, sizeof welcome, NULL), 0);
     SSL_CTX *context = context_with_certificate();
     SSL *tls = SSL_new(context);
     SSL_set_fd(tls, socket);

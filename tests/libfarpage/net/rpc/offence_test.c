@@ -16,7 +16,7 @@ enum {
 static struct rdma_connection connection;
 static struct arena *arena;
 static struct call_area *area;
-static uint32_t bells_rung;
+static uint32_t doorbells_rung;
 
 TestSuite(rdma_offences, .init = need_device);
 
@@ -68,7 +68,7 @@ static struct call_header *prepare_request(void)
                                  .kind = CALL_REQUEST,
                                  .code = PROCEDURE_PROBE,
                                  .length = sizeof request};
-    call_slot_seal(&header, &request);
+    call_slot_set_checksum(&header, &request);
     call_slot_put(area->slots[REQUEST_SLOT], &header, &request);
     return (struct call_header *)area->slots[REQUEST_SLOT];
 }
@@ -80,12 +80,12 @@ static void write_request(void)
 
 static void ring(uint32_t slot, uint32_t kind)
 {
-    struct call_bell *bell = &area->bells[bells_rung++ % BELLS_IN_FLIGHT];
-    *bell = (struct call_bell){SEQUENCE, slot, kind};
-    post(IBV_WR_SEND, bell, sizeof *bell, 0);
+    struct call_doorbell *doorbell = &area->doorbells[doorbells_rung++ % DOORBELLS_IN_FLIGHT];
+    *doorbell = (struct call_doorbell){SEQUENCE, slot, kind};
+    post(IBV_WR_SEND, doorbell, sizeof *doorbell, 0);
 }
 
-static void call(enum bell_kind kind)
+static void call(enum doorbell_kind kind)
 {
     prepare_request();
     write_request();
@@ -101,12 +101,12 @@ static bool holds_reply(size_t count)
 
 static void ring_for_no_slot(void)
 {
-    ring(CALLS_IN_FLIGHT, BELL_LEAVE_REPLY);
+    ring(CALLS_IN_FLIGHT, DOORBELL_LEAVE_REPLY);
 }
 
 static void ring_too_short(void)
 {
-    post(IBV_WR_SEND, area->bells, sizeof *area->bells - 1, 0);
+    post(IBV_WR_SEND, area->doorbells, sizeof *area->doorbells - 1, 0);
 }
 
 static void ring_too_long(void)
@@ -116,24 +116,24 @@ static void ring_too_long(void)
 
 static void ring_without_a_request(void)
 {
-    ring(0, BELL_LEAVE_REPLY);
+    ring(0, DOORBELL_LEAVE_REPLY);
 }
 
 static void claim_a_huge_request(void)
 {
     prepare_request()->length = UINT32_MAX;
     write_request();
-    ring(0, BELL_LEAVE_REPLY);
+    ring(0, DOORBELL_LEAVE_REPLY);
 }
 
 static void ask_for_no_call(void)
 {
-    ring(0, BELL_SEND_AFTER_ALL);
+    ring(0, DOORBELL_SEND_AFTER_ALL);
 }
 
 static void post_no_receive(void)
 {
-    call(BELL_SEND_REPLY);
+    call(DOORBELL_SEND_REPLY);
 }
 
 static void write_past_the_area(void)
@@ -144,8 +144,8 @@ static void write_past_the_area(void)
 static void flood(void)
 {
     server_fixture_freeze(&server);
-    for (uint32_t i = 0; i < 4 * BELLS_IN_FLIGHT; i++)
-        ring(i % CALLS_IN_FLIGHT, BELL_LEAVE_REPLY);
+    for (uint32_t i = 0; i < 4 * DOORBELLS_IN_FLIGHT; i++)
+        ring(i % CALLS_IN_FLIGHT, DOORBELL_LEAVE_REPLY);
     server_fixture_thaw(&server);
 }
 
@@ -223,8 +223,8 @@ Test(rdma_offences, a_client_notices_an_expulsion_that_overtakes_the_handshake)
     end_session();
 }
 
-/* If the worker wins the race, the second bell finds a reply where a request should be. */
-Test(rdma_offences, a_second_bell_does_not_start_a_second_task)
+/* If the worker wins the race, the second doorbell finds a reply where a request should be. */
+Test(rdma_offences, a_second_doorbell_does_not_start_a_second_task)
 {
     bool was_busy = false;
     for (uint64_t start = clock_now(); !was_busy;) {
@@ -232,8 +232,8 @@ Test(rdma_offences, a_second_bell_does_not_start_a_second_task)
         begin_session();
         connect_by_hand();
         server_fixture_freeze(&server);
-        call(BELL_LEAVE_REPLY);
-        ring(0, BELL_LEAVE_REPLY);
+        call(DOORBELL_LEAVE_REPLY);
+        ring(0, DOORBELL_LEAVE_REPLY);
         server_fixture_thaw(&server);
         await_expulsion("ring for a busy slot");
         was_busy = times_logged("busy slot") > 0;
@@ -251,7 +251,7 @@ Test(rdma_offences, an_area_begins_blank_and_a_finished_reply_is_sent_once)
     cr_assert_eq(await_completion().status, IBV_WC_SUCCESS);
     cr_assert_eq(memcmp(area->slots, blank, sizeof blank), 0);
 
-    call(BELL_LEAVE_REPLY);
+    call(DOORBELL_LEAVE_REPLY);
     do {
         post(IBV_WR_RDMA_READ, area->slots[REPLY_SLOT], 64, 0);
         cr_assert_eq(await_completion().status, IBV_WC_SUCCESS);
@@ -263,12 +263,12 @@ Test(rdma_offences, an_area_begins_blank_and_a_finished_reply_is_sent_once)
     struct ibv_recv_wr receive = {.sg_list = &piece, .num_sge = 1};
     struct ibv_recv_wr *refused;
     cr_assert_eq(ibv_post_recv(connection.id->qp, &receive, &refused), 0);
-    ring(0, BELL_SEND_AFTER_ALL);
+    ring(0, DOORBELL_SEND_AFTER_ALL);
     struct ibv_wc arrival = await_completion();
     cr_assert_eq(arrival.status, IBV_WC_SUCCESS);
     cr_assert(holds_reply(arrival.byte_len));
 
-    ring(0, BELL_SEND_AFTER_ALL);
+    ring(0, DOORBELL_SEND_AFTER_ALL);
     await_expulsion("ask twice");
     cr_assert_eq(times_logged("not owed"), 1);
     end_session();

@@ -26,7 +26,7 @@ static struct call_header put_random(struct image *slot, enum call_kind kind, ui
     memset(body, 0, header.length);
     for (int i = 0; i < 4 && header.length > 0; i++)
         body[seeded_below(&seeded, header.length)] = (uint8_t)seeded_below(&seeded, 256);
-    call_slot_seal(&header, body);
+    call_slot_set_checksum(&header, body);
     call_slot_put(slot->bytes, &header, body);
     return header;
 }
@@ -117,7 +117,7 @@ Test(call_slot, a_length_past_the_limit_is_refused_even_with_its_checksum)
 {
     static struct image slot, copy, body;
     struct call_header header = {.sequence = 1, .kind = CALL_REQUEST, .length = MAX_CALL_BYTES + 1};
-    call_slot_seal(&header, body.bytes);
+    call_slot_set_checksum(&header, body.bytes);
     call_slot_put(slot.bytes, &header, body.bytes);
     cr_assert_eq(call_slot_examine(slot.bytes, CALL_SLOT_BYTES, CALL_REQUEST, 1, &header),
                  CALL_ABSENT);
@@ -126,15 +126,15 @@ Test(call_slot, a_length_past_the_limit_is_refused_even_with_its_checksum)
     cr_assert_not(call_slot_take_request(slot.bytes, 1, copy.bytes, &header));
 }
 
-Test(call_slot, a_bell_needs_its_length_a_slot_and_a_kind)
+Test(call_slot, a_doorbell_needs_its_length_a_slot_and_a_kind)
 {
-    struct call_bell bell = {1, CALLS_IN_FLIGHT - 1, BELL_SEND_AFTER_ALL};
-    struct call_bell taken;
-    cr_assert(call_bell_take(&bell, sizeof bell, &taken));
-    cr_assert_eq(memcmp(&taken, &bell, sizeof bell), 0);
-    cr_assert_not(call_bell_take(&bell, sizeof bell - 1, &taken));
-    const struct call_bell bad[] = {
-        {1, CALLS_IN_FLIGHT, BELL_LEAVE_REPLY}, {1, 0, 0}, {1, 0, BELL_SEND_AFTER_ALL + 1}};
+    struct call_doorbell doorbell = {1, CALLS_IN_FLIGHT - 1, DOORBELL_SEND_AFTER_ALL};
+    struct call_doorbell taken;
+    cr_assert(call_doorbell_take(&doorbell, sizeof doorbell, &taken));
+    cr_assert_eq(memcmp(&taken, &doorbell, sizeof doorbell), 0);
+    cr_assert_not(call_doorbell_take(&doorbell, sizeof doorbell - 1, &taken));
+    const struct call_doorbell bad[] = {
+        {1, CALLS_IN_FLIGHT, DOORBELL_LEAVE_REPLY}, {1, 0, 0}, {1, 0, DOORBELL_SEND_AFTER_ALL + 1}};
     for (size_t i = 0; i < COUNT_OF(bad); i++)
-        cr_assert_not(call_bell_take(&bad[i], sizeof bell, &taken));
+        cr_assert_not(call_doorbell_take(&bad[i], sizeof doorbell, &taken));
 }

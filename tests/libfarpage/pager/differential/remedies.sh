@@ -48,7 +48,7 @@ test_without_holding_remaps_aside() {
 }
 
 test_without_the_test_for_references() {
-    remove libfarpage/attach/agent/staging.c '!references_are_absent(batch->window->staging, count)' false
+    remove libfarpage/attach/agent/staging.c '!references_are_absent(batch->agent_area->staging, count)' false
     expect_caught 0
 }
 
@@ -58,7 +58,7 @@ test_without_markers() {
 }
 
 test_without_freezing_a_forking_parent() {
-    remove libfarpage/pager/space/layout_events.c 'space->frozen || !gate_try_enter' '!gate_try_enter'
+    remove libfarpage/pager/space/layout_events.c 'space->frozen || !move_lock_try' '!move_lock_try'
     expect_caught 300
 }
 

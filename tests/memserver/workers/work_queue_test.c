@@ -11,7 +11,7 @@ enum {
 };
 
 struct history {
-    struct dispatch dispatch;
+    struct work_queue work_queue;
     struct task tasks[TASKS];
     bool has_begun[TASKS];
     size_t arrived;
@@ -20,8 +20,8 @@ struct history {
 
 static bool may_serve(const struct history *history, uint32_t worker, size_t task)
 {
-    return history->dispatch.queueing == QUEUE_SHARED ||
-           history->tasks[task].origin % history->dispatch.worker_count == worker;
+    return history->work_queue.queueing == QUEUE_SHARED ||
+           history->tasks[task].origin % history->work_queue.worker_count == worker;
 }
 
 static struct task *oldest_waiting_for(struct history *history, uint32_t worker)
@@ -46,17 +46,17 @@ static bool give(struct history *history, uint32_t worker, struct task *task)
 
 static bool step(struct history *history, struct seeded *seeded, uint64_t arrival_percent)
 {
-    uint32_t worker = (uint32_t)seeded_below(seeded, history->dispatch.worker_count);
+    uint32_t worker = (uint32_t)seeded_below(seeded, history->work_queue.worker_count);
     if (history->arrived < TASKS && seeded_below(seeded, 100) < arrival_percent) {
         struct task *task = &history->tasks[history->arrived++];
         task->origin = (uint32_t)seeded_below(seeded, ORIGINS);
-        int chosen = dispatch_arrive(&history->dispatch, task);
-        return chosen == DISPATCH_QUEUED || give(history, (uint32_t)chosen, task);
+        int chosen = work_queue_arrive(&history->work_queue, task);
+        return chosen == WORK_QUEUE_QUEUED || give(history, (uint32_t)chosen, task);
     }
     if (!history->is_busy[worker])
         return true;
     history->is_busy[worker] = false;
-    return give(history, worker, dispatch_next(&history->dispatch, worker));
+    return give(history, worker, work_queue_next(&history->work_queue, worker));
 }
 
 static void check_history(struct seeded *seeded, enum queueing queueing)
@@ -64,7 +64,7 @@ static void check_history(struct seeded *seeded, enum queueing queueing)
     struct history history = {0};
     uint32_t workers = 1 + (uint32_t)seeded_below(seeded, MOST_WORKERS);
     uint64_t arrival_percent = 10 + seeded_below(seeded, 80);
-    dispatch_init(&history.dispatch, workers, queueing);
+    work_queue_init(&history.work_queue, workers, queueing);
     for (bool any_busy = false; any_busy || history.arrived < TASKS;) {
         if (!step(&history, seeded, arrival_percent))
             cr_assert_fail("a task went twice, out of turn, or to the wrong worker");
@@ -78,7 +78,7 @@ static void check_history(struct seeded *seeded, enum queueing queueing)
     cr_assert_null(memchr(history.has_begun, false, TASKS));
 }
 
-Test(dispatch, every_task_runs_once_in_turn_and_waits_for_no_idle_worker)
+Test(work_queue, every_task_runs_once_in_turn_and_waits_for_no_idle_worker)
 {
     struct seeded seeded = {{1, 2, 3}};
     for (int round = 0; round < PROPERTY_ROUNDS / 10; round++) {
@@ -87,16 +87,16 @@ Test(dispatch, every_task_runs_once_in_turn_and_waits_for_no_idle_worker)
     }
 }
 
-Test(dispatch, the_last_worker_to_fall_idle_is_the_first_to_be_chosen)
+Test(work_queue, the_last_worker_to_fall_idle_is_the_first_to_be_chosen)
 {
-    struct dispatch dispatch;
+    struct work_queue work_queue;
     struct task tasks[5] = {0};
-    dispatch_init(&dispatch, 3, QUEUE_SHARED);
+    work_queue_init(&work_queue, 3, QUEUE_SHARED);
     for (int i = 0; i < 3; i++)
-        dispatch_arrive(&dispatch, &tasks[i]);
-    cr_assert_null(dispatch_next(&dispatch, 0));
-    cr_assert_null(dispatch_next(&dispatch, 2));
-    cr_assert_null(dispatch_next(&dispatch, 1));
-    cr_assert_eq(dispatch_arrive(&dispatch, &tasks[3]), 1);
-    cr_assert_eq(dispatch_arrive(&dispatch, &tasks[4]), 2);
+        work_queue_arrive(&work_queue, &tasks[i]);
+    cr_assert_null(work_queue_next(&work_queue, 0));
+    cr_assert_null(work_queue_next(&work_queue, 2));
+    cr_assert_null(work_queue_next(&work_queue, 1));
+    cr_assert_eq(work_queue_arrive(&work_queue, &tasks[3]), 1);
+    cr_assert_eq(work_queue_arrive(&work_queue, &tasks[4]), 2);
 }

@@ -16,7 +16,7 @@ int __wrap_connect(int call, const struct sockaddr_un *address, socklen_t size);
 int __wrap_connect(int call, const struct sockaddr_un *address, socklen_t size)
 {
     assert(size < sizeof *address && address->sun_path[0] == '\0');
-    assert(strncmp(address->sun_path + 1, VITALS_PREFIX, strlen(VITALS_PREFIX)) == 0);
+    assert(strncmp(address->sun_path + 1, JOB_STATUS_PREFIX, strlen(JOB_STATUS_PREFIX)) == 0);
     assert(files_hold("unix", "@", address->sun_path + 1));
     struct input content;
     int ends[2];
@@ -24,31 +24,31 @@ int __wrap_connect(int call, const struct sockaddr_un *address, socklen_t size)
         errno = ECONNREFUSED;
         return -1;
     }
-    struct vitals vitals = {.version = VITALS_VERSION};
-    memcpy(&vitals, content.bytes, min_u64(content.size, sizeof vitals));
-    send(ends[1], &vitals, sizeof vitals, 0);
+    struct job_status job_status = {.version = JOB_STATUS_VERSION};
+    memcpy(&job_status, content.bytes, min_u64(content.size, sizeof job_status));
+    send(ends[1], &job_status, sizeof job_status, 0);
     dup2(ends[0], call);
     close(ends[0]);
     close(ends[1]);
     return 0;
 }
 
-void try_census(void)
+void try_job_list(void)
 {
-    struct census census = {0};
+    struct job_list job_list = {0};
     struct error error = {""};
-    assert(census_take(&census, 0, &error) == 0 || error.text[0]);
-    for (size_t i = 0; i < census.count; i++) {
-        const struct watched_job *job = census.jobs[i];
+    assert(job_list_take(&job_list, 0, &error) == 0 || error.text[0]);
+    for (size_t i = 0; i < job_list.count; i++) {
+        const struct watched_job *job = job_list.jobs[i];
         char *end;
-        assert(job->pid == strtol(job->socket_name + strlen(VITALS_PREFIX), &end, 10));
+        assert(job->pid == strtol(job->socket_name + strlen(JOB_STATUS_PREFIX), &end, 10));
         assert(end[0] == '-' && end[1] && !end[1 + strspn(end + 1, "0123456789abcdef")]);
         char copy[COMMAND_BYTES];
-        assert(strcmp(printable_copy(copy, sizeof copy, job->vitals.spill_dir),
-                      job->vitals.spill_dir) == 0);
-        assert(i == 0 || census.jobs[i - 1]->pid <= job->pid);
+        assert(strcmp(printable_copy(copy, sizeof copy, job->job_status.spill_dir),
+                      job->job_status.spill_dir) == 0);
+        assert(i == 0 || job_list.jobs[i - 1]->pid <= job->pid);
         for (size_t j = 0; j < i; j++)
-            assert(strcmp(census.jobs[j]->socket_name, job->socket_name) != 0);
+            assert(strcmp(job_list.jobs[j]->socket_name, job->socket_name) != 0);
     }
-    census_destroy(&census);
+    job_list_destroy(&job_list);
 }
