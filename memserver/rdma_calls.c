@@ -1,6 +1,6 @@
 /*
- * The server's end of docs/calls.md. The porter takes a connection's bells, and workers answer
- * them. Neither ever waits for a client.
+ * The server's end of docs/internals/calls.md. The porter takes a connection's bells, and workers
+ * answer them. Neither ever waits for a client.
  *
  * Lock order: a session's, a connection's, the porter's.
  */

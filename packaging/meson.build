@@ -1,7 +1,7 @@
 docdir = prefix / get_option('datadir') / 'doc' / 'farpage'
 places = {'BINDIR': bindir, 'DOCDIR': docdir}
 
-install_data('../README.md', '../CHANGELOG.md', install_dir: docdir)
+install_data('../README.md', '../CHANGELOG.md', '../CONTRIBUTING.md', install_dir: docdir)
 install_subdir('../docs', install_dir: docdir)
 install_subdir('../examples', install_dir: docdir, exclude_files: 'meson.build')
 install_data('farpage-memserver.default', install_dir: docdir / 'examples')

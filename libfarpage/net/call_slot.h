@@ -1,6 +1,6 @@
 #pragma once
 
-/* What the two ends of an RDMA call connection exchange. docs/calls.md gives the reasons. */
+/* What the ends of an RDMA call connection exchange. docs/internals/calls.md gives the reasons. */
 
 #include "net/procedure.h"
 

@@ -1,5 +1,5 @@
 /*
- * The client's end of docs/calls.md.
+ * The client's end of docs/internals/calls.md.
  *
  * There are as many buffers as slots. A call takes one for its request, and fetches into it. A call
  * whose reply is to be sent posts its buffer as a receive instead, and any such call's reply may

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Calls over TCP, as docs/queues.md describes them. A body of `length` bytes follows each frame. */
+/* Calls over TCP, as in docs/internals/calls.md. A body of `length` bytes follows each frame. */
 
 #include "net/rpc.h"
 

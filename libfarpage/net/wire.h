@@ -1,6 +1,6 @@
 #pragma once
 
-/* The messages of docs/protocol.md. Any change to them needs a new WIRE_VERSION. */
+/* The messages of docs/internals/protocol.md. Any change to them needs a new WIRE_VERSION. */
 
 #include <assert.h>
 #include <stdbool.h>

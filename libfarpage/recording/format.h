@@ -2,7 +2,7 @@
 
 #include "recording/recording.h"
 
-/* The bytes of a recording, for its scribe and its reader. docs/recordings.md describes them. */
+/* The bytes of a recording, for its scribe and its reader, as in docs/internals/recordings.md. */
 
 #define RECORDING_MAGIC "farpage recording "
 

@@ -6,7 +6,7 @@
 #include "recording/event.h"
 #include "store/store.h"
 
-/* What `--record` kept of a job, as read back. docs/recordings.md gives the format. */
+/* What `--record` kept of a job, as read back. docs/internals/recordings.md gives the format. */
 
 enum {
     RECORDING_VERSION = 1,

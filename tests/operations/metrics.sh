@@ -42,7 +42,7 @@ test_the_manual_lists_every_metric() {
     scrape
     # shellcheck disable=SC2016 # The backquotes are Markdown's.
     diff <(sed -n 's/^# TYPE farpage_memserver_\([a-z_]*\) .*/\1/p' metrics.txt | sort) \
-        <(sed -n 's/^| `\([a-z_]*\)[`{].*/\1/p' "$TESTS_DIR/../docs/metrics.md" | sort)
+        <(sed -n 's/^| `\([a-z_]*\)[`{].*/\1/p' "$TESTS_DIR/../docs/reference/metrics.md" | sort)
 }
 
 # usage: expect_code HTTP_STATUS [CURL FLAG]... URL
