@@ -30,7 +30,7 @@ make_tree() {
     cp /etc/hosts /etc/resolv.conf tree/etc/
     echo force-unsafe-io >tree/etc/dpkg/dpkg.cfg.d/unsafe-io
     mkdir tree/srv/tests
-    cp --recursive "$HERE" "$HERE/../harness" tree/srv/tests/
+    cp --recursive "$HERE" "$HERE"/../{harness,manual} tree/srv/tests/
 }
 
 # usage: build_in_tree TEST
@@ -52,6 +52,10 @@ make_tree_with_packages() {
 
 test_a_build_from_a_git_url() {
     build_in_tree test_demo_and_meson_install
+}
+
+test_the_tutorial() {
+    build_in_tree test_the_tutorials_installation
 }
 
 test_the_packages() {

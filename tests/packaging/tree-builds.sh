@@ -1,7 +1,9 @@
 #!/bin/bash
-# The README's commands, by a user with sudo who has only git and the URL.
+# The commands of the README and the tutorial that install, by a user with sudo who has only git and the URL.
 # shellcheck source=tree.sh
 source "$(dirname "$0")/tree.sh"
+# shellcheck source=../manual/pages.sh
+source "$(dirname "$0")/../manual/pages.sh"
 
 clone_as_alice() {
     apt-get -qq update
@@ -26,6 +28,18 @@ test_scripts_package() {
     as alice 'cd farpage; git status --porcelain --ignored' >status
     [[ $(<status) == '!! build-packages/' ]] || fail "the checkout is not clean: $(<status)"
     as alice 'cd farpage/build-packages; sha256sum --check farpage-*.tar.xz.sha256sum'
+}
+
+test_the_tutorials_installation() {
+    local commands
+    clone_as_alice
+    echo 'APT::Get::Assume-Yes "true";' >/etc/apt/apt.conf.d/yes
+    commands=$(commands_for packages ~alice/farpage/docs/tutorial.md)
+    as alice "cd farpage; $commands"
+    # A new login, as the tutorial asks.
+    as alice 'farpage doctor'
+    as alice 'farpage run -m 256M --stats stats.json -- python3 farpage/examples/outliers.py'
+    expect_paged ~alice/stats.json
 }
 
 test_demo_and_meson_install() {

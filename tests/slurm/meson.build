@@ -2,7 +2,7 @@ hostnames = executable('hostnames', 'hostnames.c', dependencies: base_dep)
 
 slurm_tests = {
   'e2e': ['bad_arguments', 'captive_server'],
-  'programs': ['example_and_scancel', 'host_lists_are_slurms'],
+  'programs': ['example_and_scancel', 'host_lists_are_slurms', 'the_readmes_job'],
   'long': ['time_limit', 'servers_ignore_signals_to_the_job',
     'sigkill_ends_the_servers_while_the_job_goes_on', 'a_program_that_outstays_its_notice',
     'a_mirror_survives_a_dead_server', 'streams_and_status_are_the_commands', 'ctrl_c_under_salloc',

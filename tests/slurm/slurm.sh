@@ -3,6 +3,8 @@
 # shellcheck disable=SC2016 # The jobs' shells expand these.
 # shellcheck source=job.sh
 source "$(dirname "$0")/job.sh"
+# shellcheck source=../manual/pages.sh
+source "$HERE/../manual/pages.sh"
 
 readonly EXAMPLE=$HERE/../../examples/farpage.sbatch
 
@@ -37,6 +39,18 @@ test_example_and_scancel() {
     scancel "$JOB"
     expect_work_saved
     ! grep -E '^farpage|Killed' job.out || fail "the servers did not end in peace"
+}
+
+test_the_readmes_job() {
+    local command
+    use_the_example
+    start_cluster
+    command=$(commands_for slurm "$CHECKOUT/README.md")
+    JOB=$(FARPAGE_STATS=stats.json bash -ec "$command" | sed -n 's/^Submitted batch job //p')
+    expect_end COMPLETED 0:0
+    expect_text "slurm-$JOB.out" 'readings are outliers$'
+    expect_paged stats.json
+    expect_stats stats.json '.servers | length == 2'
 }
 
 test_time_limit() {
