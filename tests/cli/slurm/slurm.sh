@@ -3,8 +3,8 @@
 # shellcheck disable=SC2016 # The jobs' shells expand these.
 # shellcheck source=job.sh
 source "$(dirname "$0")/job.sh"
-# shellcheck source=../manual/pages.sh
-source "$HERE/../manual/pages.sh"
+# shellcheck source=../../manual/pages.sh
+source "$HERE/../../manual/pages.sh"
 
 readonly EXAMPLE=$HERE/../../../examples/farpage.sbatch
 
