@@ -19,6 +19,11 @@ add_project_arguments(
   '-DFARPAGE_VERSION="@0@"'.format(meson.project_version()),
   language: 'c')
 
+# Builds that are not for speed check the lock order and the page tables' invariants as they run.
+if get_option('optimization') in ['0', 'g'] or get_option('b_sanitize') != 'none'
+  add_project_arguments('-DFARPAGE_VALIDATE', language: 'c')
+endif
+
 threads = dependency('threads')
 jansson = dependency('jansson')
 libcrypto = dependency('libcrypto', version: '>=3.0')

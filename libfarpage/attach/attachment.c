@@ -385,6 +385,7 @@ static long warn_from_agent(const void *cause)
 
 void attachment_give_up(const char *cause)
 {
+    lock_assert_taken(&lock);
     if (given_up)
         return;
     run_on_agent(warn_from_agent, cause);
@@ -426,6 +427,7 @@ void attachment_end_plain_fork(bool in_child)
 
 void attachment_inherit(int connection)
 {
+    lock_assert_taken(&lock);
     own_pid = (pid_t)raw_syscall(SYS_getpid);
     next_doorbell = 0;
     struct agent_area *mapped;

@@ -76,12 +76,12 @@ void attachment_unlock(uint64_t signal_mask);
 bool attachment_begin_plain_fork(void);
 void attachment_end_plain_fork(bool in_child);
 
-/* Under the lock: has every page brought back for good, so that forks need not be followed. */
+/* Has every page brought back for good, so that forks need not be followed. */
 void attachment_give_up(const char *cause);
 bool attachment_has_given_up(void);
 
 /* In a child that has all its pages, and no agent. */
 void attachment_inherit_nothing(void);
 
-/* In the child of an attached process, under the lock. It ends the process if pages are lost. */
+/* In the child of an attached process. It ends the process if pages are lost. */
 void attachment_inherit(int connection);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/mutex.h"
 
 #include <pthread.h>
 #include <stdarg.h>
@@ -20,6 +21,7 @@ void stop_configure(void (*announce)(const char *text))
 void stop_job(const char *format, ...)
 {
     pthread_mutex_lock(&first);
+    mutex_forget_held();
 
     struct error error;
     va_list arguments;

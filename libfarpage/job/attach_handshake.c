@@ -1,5 +1,6 @@
 #include "job/attach_handshake.h"
 
+#include "base/mutex.h"
 #include "contract/message.h"
 #include "job/core/cores.h"
 #include "job/process_limit.h"
@@ -106,12 +107,12 @@ static void conclude(struct job *job, struct space *space, int socket, struct me
 /* A space for one more process. NULL if a limit leaves no room, which the process has been told. */
 static struct space *admit(struct job *job, int socket)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct mutex lock = MUTEX_OF_RANK(RANK_ADMISSION);
     struct error error;
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     struct message refusal = welcome(job, process_limit_check(job->pager, &error));
     struct space *space = refusal.status == 0 ? pager_add_space(job->pager) : NULL;
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     if (!space) {
         snprintf(refusal.text, sizeof refusal.text, "%s", error.text);
         message_send(socket, &refusal, NULL);

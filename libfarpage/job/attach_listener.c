@@ -1,6 +1,7 @@
 #include "job/attach_listener.h"
 
 #include "base/clock.h"
+#include "base/mutex.h"
 #include "base/stop.h"
 #include "contract/job_stop.h"
 #include "contract/message.h"
@@ -26,7 +27,7 @@ enum {
 
 static struct job *job;
 static int listener;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock = MUTEX_OF_RANK(RANK_ATTACH_LISTENER);
 static uint32_t members_inside;
 static bool closed;
 static void *notes_shown;
@@ -40,11 +41,11 @@ static int compare_notes(const void *a, const void *b)
 /* A build may start the same static program a thousand times. */
 static void show_note(const char *text)
 {
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     bool is_new = !tfind(text, &notes_shown, compare_notes);
     if (is_new && note_count++ < MOST_NOTES)
         must_have(tsearch(must_have(strdup(text)), &notes_shown, compare_notes));
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     if (is_new)
         log_line(LOG_WARN, "%s", text);
 }
@@ -91,10 +92,10 @@ static bool admit(int socket, struct message *greeting)
     set_patience(socket, 0);
     setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
 
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     bool admitted = !closed;
     members_inside += admitted;
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     return admitted;
 }
 
@@ -113,9 +114,9 @@ static void *serve(void *argument)
     else
         answer(socket, &greeting);
 
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     members_inside--;
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     return NULL;
 }
 
@@ -157,9 +158,9 @@ int attach_listener_open(struct job *opening, struct error *error)
 
 bool attach_listener_try_close(void)
 {
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     bool closing = members_inside == 0 && !pager_has_spaces(job->pager);
     closed = closing;
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     return closing;
 }

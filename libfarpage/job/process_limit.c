@@ -39,12 +39,12 @@ int process_limit_check(struct pager *pager, struct error *error)
     uint64_t spaces = 0;
     uint64_t unborn = 0;
     const struct space *space;
-    pthread_mutex_lock(&pager->spaces_lock);
+    mutex_lock(&pager->spaces_lock);
     LIST_FOREACH (space, &pager->spaces, link) {
         spaces += space->life != SPACE_GONE;
         unborn += space->life == SPACE_UNBORN;
     }
-    pthread_mutex_unlock(&pager->spaces_lock);
+    mutex_unlock(&pager->spaces_lock);
 
     if (!has_descriptors((unborn + 1) * DESCRIPTORS_PER_PROCESS + SPARE_DESCRIPTORS))
         return error_set(error, -EMFILE,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/mutex.h"
 #include "contract/syscall_marks.h"
 
 #include <pthread.h>
@@ -73,8 +74,8 @@ static void settle_process(struct syscall_mark *found, bool tells)
  */
 void seccomp_watch_check(bool saw_sigsys)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
+    static struct mutex lock;
+    mutex_lock(&lock);
     for (size_t i = 0; table && i < COUNT_OF(table->marks); i++) {
         struct syscall_mark *mark = &table->marks[i];
         bool tells = table->has_filter || saw_sigsys ||
@@ -82,7 +83,7 @@ void seccomp_watch_check(bool saw_sigsys)
         if ((tells || !inherited_filter) && is_left_behind(mark))
             settle_process(mark, tells);
     }
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
 }
 
 static void *watch(void *unused)

@@ -88,7 +88,7 @@ int farpage_heap_open(const char *const *settings, farpage_heap **opened)
     madvise(heap, sizeof *heap, MADV_WIPEONFORK);
     madvise(heap, sizeof *heap, MADV_DONTDUMP);
     heap->budget.wakeup = -1;
-    pthread_mutex_init(&heap->tables_lock, NULL);
+    mutex_init(&heap->tables_lock, RANK_TABLE_LIST);
 
     /* The threads that start here must not take the program's signals. */
     sigset_t all;

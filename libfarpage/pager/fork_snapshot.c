@@ -160,7 +160,7 @@ int snapshot_take(struct snapshot *snapshot, struct space *parent, struct space 
     if (parent_lives(snapshot)) {
         parent->frozen = true;
         snapshot->thawed = false;
-        space_lock(snapshot->child);
+        mutex_lock_nested(&snapshot->child->lock);
         snapshot->child->inherited = parent->charge;
         status = copy(snapshot);
         space_unlock(snapshot->child);

@@ -1,5 +1,6 @@
 #include "pager/pager.h"
 
+#include "base/mutex.h"
 #include "base/quantity.h"
 #include "base/stop.h"
 #include "contract/rlimits.h"
@@ -70,7 +71,7 @@ int pager_open(const struct settings *settings, struct pager **opened, struct er
     pager->settings = settings;
     pager->least_huge_bytes = huge_pages_least_bytes();
     pager->trace = settings->record[0] ? trace_create() : NULL;
-    pthread_mutex_init(&pager->spaces_lock, NULL);
+    mutex_init(&pager->spaces_lock, RANK_SPACE_LIST);
     if (settings->local_memory)
         headroom_close(headroom);
     else
@@ -139,10 +140,7 @@ void pager_abandon(struct pager *pager, struct space *space)
 void pager_leave_stop_message(struct pager *pager, const char *text, bool explained)
 {
     /* The failing thread may hold any lock. Without this one the agents give a general message. */
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
-    if (pthread_mutex_timedlock(&pager->spaces_lock, &deadline) != 0)
+    if (!mutex_lock_within(&pager->spaces_lock, SECOND))
         return;
     struct space *space;
     LIST_FOREACH (space, &pager->spaces, link) {

@@ -2,6 +2,7 @@
 
 #include "attach/attachment.h"
 #include "attach/join/membership.h"
+#include "base/mutex.h"
 #include "objects/heap/last_error.h"
 #include "settings/settings.h"
 
@@ -11,7 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock;
 static LIST_HEAD(, farpage_region) regions;
 static _Atomic pid_t owner; /* 0 until the first region is asked for. */
 static int watch_status;
@@ -24,7 +25,7 @@ bool standalone_is_stray(void)
 /* The program may have advised otherwise, as an RDMA library does when it lets go of a buffer. */
 static void before_fork(void)
 {
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     struct farpage_region *region;
     LIST_FOREACH (region, &regions, link)
         madvise(region->address, region->bytes, MADV_DONTFORK);
@@ -32,7 +33,7 @@ static void before_fork(void)
 
 static void after_fork_in_parent(void)
 {
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
 }
 
 /* The holes are plugged, or a later mapping would answer to the regions' addresses. */
@@ -46,7 +47,7 @@ static void after_fork_in_child(void)
     }
     attachment_disown();
     owner = getpid();
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
 }
 
 __attribute__((constructor)) static void note_cpus(void)
@@ -120,18 +121,18 @@ int standalone_add(struct farpage_region *region, const char *const *settings, s
         return error_set(
             error, -ECHILD,
             "a child of a process with regions can have its own only if fork() made it");
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     int status = add(region, settings, error);
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     return status;
 }
 
 void standalone_remove(struct farpage_region *region)
 {
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     LIST_REMOVE(region, link);
     uint64_t start = (uint64_t)region->address;
     attachment_forget((struct range){start, start + region->bytes});
     munmap(region->address, region->bytes);
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
 }

@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/mutex.h"
 #include "base/units.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -19,8 +19,8 @@ enum {
 /* False if the line is to be left out. Otherwise `before` is the log limit as it found it. */
 static bool take_turn(struct log_limit *log_limit, struct log_limit *before)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
+    static struct mutex lock;
+    mutex_lock(&lock);
     uint64_t now = clock_now();
     if (now >= log_limit->period_end)
         *log_limit = (struct log_limit){.period_end = now + PERIOD, .omitted = log_limit->omitted};
@@ -28,7 +28,7 @@ static bool take_turn(struct log_limit *log_limit, struct log_limit *before)
     bool has_turn = log_limit->shown < LINES_IN_PERIOD;
     log_limit->shown += has_turn;
     log_limit->omitted = has_turn ? 0 : log_limit->omitted + 1;
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     return has_turn;
 }
 

@@ -17,14 +17,15 @@ enum {
 void handle_cache_init(struct handle_cache *cache, uint64_t slabs)
 {
     *cache = (struct handle_cache){.limit = slabs};
-    pthread_mutex_init(&cache->lock, NULL);
+    mutex_init(&cache->lock, RANK_HANDLE_CACHE);
     TAILQ_INIT(&cache->granted);
     TAILQ_INIT(&cache->recalled);
 }
 
-/* Under the lock, because only that keeps another session's slab and domain from being freed. */
+/* Only the lock keeps another session's slab and domain from being freed. */
 static void deregister(struct handle_cache *cache, struct cached_handle *handle)
 {
+    mutex_assert_held(&cache->lock);
     TAILQ_REMOVE(handle->state == HANDLE_GRANTED ? &cache->granted : &cache->recalled, handle,
                  link);
     registration_end(handle->region);
@@ -93,9 +94,9 @@ static void admit(struct handle_cache *cache, struct cached_handle *handle, stru
 {
     cache->used++;
     handle->state = HANDLE_REGISTERING;
-    pthread_mutex_unlock(&cache->lock);
+    mutex_unlock(&cache->lock);
     struct ibv_mr *region = registration_begin(domain, handle->memory);
-    pthread_mutex_lock(&cache->lock);
+    mutex_lock(&cache->lock);
 
     handle->region = region;
     handle->state = region ? HANDLE_GRANTED : HANDLE_ABSENT;
@@ -123,42 +124,42 @@ struct grant handle_cache_miss(struct handle_cache *cache, struct cached_handle 
                                struct ibv_pd *domain)
 {
     struct grant grant = {0};
-    pthread_mutex_lock(&cache->lock);
+    mutex_lock(&cache->lock);
     uint64_t now = clock_now();
     heat_add(&handle->heat, 1, now);
     if (handle->state == HANDLE_ABSENT)
         consider(cache, handle, domain, now);
     if (handle->state == HANDLE_GRANTED)
         grant = (struct grant){handle->serial, (uintptr_t)handle->memory, handle->region->rkey, 0};
-    pthread_mutex_unlock(&cache->lock);
+    mutex_unlock(&cache->lock);
     return grant;
 }
 
 void handle_cache_report(struct handle_cache *cache, struct cached_handle *handle,
                          const struct handle_report *report)
 {
-    pthread_mutex_lock(&cache->lock);
+    mutex_lock(&cache->lock);
     heat_add(&handle->heat, (uint64_t)report->reads + report->writes, clock_now());
     if (is_unanswered(handle) && report->released == handle->serial)
         drop(cache, handle);
-    pthread_mutex_unlock(&cache->lock);
+    mutex_unlock(&cache->lock);
 }
 
 uint32_t handle_cache_recalls(struct handle_cache *cache, const struct handle_owner *owner,
                               struct recall recalls[MAX_RECALLS])
 {
     uint32_t count = 0;
-    pthread_mutex_lock(&cache->lock);
+    mutex_lock(&cache->lock);
     for (const struct cached_handle *handle = LIST_FIRST(&owner->unanswered);
          handle && count < MAX_RECALLS; handle = LIST_NEXT(handle, unanswered_link))
         recalls[count++] = (struct recall){handle->serial, handle->slab, 0};
-    pthread_mutex_unlock(&cache->lock);
+    mutex_unlock(&cache->lock);
     return count;
 }
 
 void handle_cache_forget(struct handle_cache *cache, struct cached_handle *handle)
 {
-    pthread_mutex_lock(&cache->lock);
+    mutex_lock(&cache->lock);
     drop(cache, handle);
-    pthread_mutex_unlock(&cache->lock);
+    mutex_unlock(&cache->lock);
 }

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "base/mutex.h"
 #include "memory/heat.h"
 #include "net/wire/procedure.h"
 
 #include <infiniband/verbs.h>
-#include <pthread.h>
 #include <sys/queue.h>
 
 enum handle_state {
@@ -46,7 +46,7 @@ TAILQ_HEAD(handle_list, cached_handle);
  * used = registering + granted + recalled <= limit.
  */
 struct handle_cache {
-    pthread_mutex_t lock; /* Also over all owners and handles. */
+    struct mutex lock; /* Also over all owners and handles. */
     uint64_t limit;
     uint64_t used;
     uint64_t refused_at; /* By the card or the kernel, which may allow less than the limit. */

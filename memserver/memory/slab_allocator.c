@@ -7,7 +7,7 @@
 int slab_allocator_init(struct slab_allocator *allocator, uint64_t capacity)
 {
     *allocator = (struct slab_allocator){.capacity = capacity - capacity % SLAB_BYTES};
-    pthread_mutex_init(&allocator->lock, NULL);
+    mutex_init(&allocator->lock, RANK_SLAB_ALLOCATOR);
     return slab_arena_init(&allocator->slab_arena, capacity / SLAB_BYTES);
 }
 
@@ -15,7 +15,7 @@ int slab_allocator_init(struct slab_allocator *allocator, uint64_t capacity)
 enum wire_status slab_allocator_lend(struct slab_allocator *allocator, const char *borrower,
                                      uint8_t **memory)
 {
-    pthread_mutex_lock(&allocator->lock);
+    mutex_lock(&allocator->lock);
     enum wire_status status = allocator->lent < allocator->capacity ? WIRE_OK : WIRE_FULL;
     if (allocator->health == WIRE_HEALTH_DRAINED)
         status = WIRE_DRAINED;
@@ -24,7 +24,7 @@ enum wire_status slab_allocator_lend(struct slab_allocator *allocator, const cha
         log_line(LOG_DEBUG, "lent a slab to %s; %" PRIu64 " bytes now lent", borrower,
                  allocator->lent);
     }
-    pthread_mutex_unlock(&allocator->lock);
+    mutex_unlock(&allocator->lock);
     if (status == WIRE_OK)
         *memory = slab_arena_take(&allocator->slab_arena);
     return status;
@@ -43,17 +43,17 @@ void slab_allocator_take_back(struct slab_allocator *allocator, const char *borr
 {
     /* It counts as lent until it is in the slab arena, so a borrower always finds one there. */
     slab_arena_put_back(&allocator->slab_arena, memory);
-    pthread_mutex_lock(&allocator->lock);
+    mutex_lock(&allocator->lock);
     allocator->lent -= SLAB_BYTES;
     log_line(LOG_DEBUG, "took back a slab from %s; %" PRIu64 " bytes now lent", borrower,
              allocator->lent);
     close_if_drained(allocator);
-    pthread_mutex_unlock(&allocator->lock);
+    mutex_unlock(&allocator->lock);
 }
 
 bool slab_allocator_drain(struct slab_allocator *allocator, bool to_stop)
 {
-    pthread_mutex_lock(&allocator->lock);
+    mutex_lock(&allocator->lock);
     bool begins = allocator->health == WIRE_HEALTH_UP;
     allocator->stopping |= to_stop;
     if (begins) {
@@ -61,13 +61,13 @@ bool slab_allocator_drain(struct slab_allocator *allocator, bool to_stop)
         log_line(LOG_INFO, "draining");
         close_if_drained(allocator);
     }
-    pthread_mutex_unlock(&allocator->lock);
+    mutex_unlock(&allocator->lock);
     return begins;
 }
 
 enum wire_status slab_allocator_cancel_drain(struct slab_allocator *allocator)
 {
-    pthread_mutex_lock(&allocator->lock);
+    mutex_lock(&allocator->lock);
     enum wire_status status = allocator->health == WIRE_HEALTH_UP ? WIRE_UNCHANGED : WIRE_OK;
     if (allocator->stopping)
         status = WIRE_STOPPING;
@@ -75,17 +75,17 @@ enum wire_status slab_allocator_cancel_drain(struct slab_allocator *allocator)
         allocator->health = WIRE_HEALTH_UP;
         log_line(LOG_INFO, "the drain is cancelled");
     }
-    pthread_mutex_unlock(&allocator->lock);
+    mutex_unlock(&allocator->lock);
     return status;
 }
 
 struct wire_server_usage slab_allocator_usage(struct slab_allocator *allocator)
 {
-    pthread_mutex_lock(&allocator->lock);
+    mutex_lock(&allocator->lock);
     struct wire_server_usage server_usage = {.capacity = allocator->capacity,
                                              .lent = allocator->lent,
                                              .health = allocator->health,
                                              .stopping = allocator->stopping};
-    pthread_mutex_unlock(&allocator->lock);
+    mutex_unlock(&allocator->lock);
     return server_usage;
 }

@@ -1,10 +1,9 @@
 #pragma once
 
+#include "base/mutex.h"
 #include "memory/handle_cache.h"
 #include "memory/slab_arena.h"
 #include "net/wire/wire.h"
-
-#include <pthread.h>
 
 /* The memory that the server may lend. `borrower` is a name for the log. */
 struct slab_allocator {
@@ -13,7 +12,7 @@ struct slab_allocator {
     uint64_t registered_memory;  /* As asked for, or 0. */
     struct handle_cache handles; /* With a limit of 0, slabs are registered while they are lent. */
     struct slab_arena slab_arena;
-    pthread_mutex_t lock;
+    struct mutex lock;
     uint64_t lent;
     enum wire_health health;
     bool stopping;

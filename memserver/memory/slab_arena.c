@@ -24,7 +24,7 @@ int slab_arena_init(struct slab_arena *slab_arena, uint64_t slabs)
         munmap(mapping, mapped);
         return -ENOMEM;
     }
-    pthread_mutex_init(&slab_arena->lock, NULL);
+    mutex_init(&slab_arena->lock, RANK_LEAF);
 
     uint8_t *first = mapping + -(uintptr_t)mapping % SLAB_BYTES;
     madvise(first, slabs * SLAB_BYTES, MADV_HUGEPAGE);
@@ -36,9 +36,9 @@ int slab_arena_init(struct slab_arena *slab_arena, uint64_t slabs)
 
 uint8_t *slab_arena_take(struct slab_arena *slab_arena)
 {
-    pthread_mutex_lock(&slab_arena->lock);
+    mutex_lock(&slab_arena->lock);
     uint8_t *slab = slab_arena->spare[--slab_arena->spare_count];
-    pthread_mutex_unlock(&slab_arena->lock);
+    mutex_unlock(&slab_arena->lock);
     /* MADV_POPULATE_WRITE would hold the lock that a new thread's mmap() waits for. */
     for (size_t offset = 0; offset < SLAB_BYTES; offset += PAGE_BYTES)
         ((volatile uint8_t *)slab)[offset] = 0;
@@ -52,7 +52,7 @@ void slab_arena_put_back(struct slab_arena *slab_arena, uint8_t *slab)
                  strerror(errno));
         abort();
     }
-    pthread_mutex_lock(&slab_arena->lock);
+    mutex_lock(&slab_arena->lock);
     slab_arena->spare[slab_arena->spare_count++] = slab;
-    pthread_mutex_unlock(&slab_arena->lock);
+    mutex_unlock(&slab_arena->lock);
 }

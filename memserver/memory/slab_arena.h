@@ -1,14 +1,13 @@
 #pragma once
 
+#include "base/mutex.h"
 #include "base/units.h"
-
-#include <pthread.h>
 
 #define SLAB_BYTES (4 * MIB)
 
 /* The address space of all of a server's slabs. Those in the slab arena hold no memory. */
 struct slab_arena {
-    pthread_mutex_t lock;
+    struct mutex lock;
     uint8_t **spare;
     uint64_t spare_count;
 };

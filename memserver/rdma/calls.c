@@ -1,12 +1,11 @@
 /*
  * The server's end of docs/internals/calls.md. The poller takes a connection's doorbells, and
  * workers answer them. Neither ever waits for a client.
- *
- * Lock order: a session's, a connection's, the poller's.
  */
 #include "rdma/calls.h"
 
 #include "base/clock.h"
+#include "base/mutex.h"
 #include "diagnostics/counters.h"
 #include "diagnostics/log_limit.h"
 #include "net/rdma/completions.h"
@@ -58,7 +57,7 @@ struct rdma_calls {
     _Atomic uint32_t sends;
     _Atomic uint32_t receives;
 
-    pthread_mutex_t lock;
+    struct mutex lock;
     atomic_bool is_closed;
     bool is_served;
     struct slot slots[CALLS_IN_FLIGHT];
@@ -66,10 +65,10 @@ struct rdma_calls {
 
 void rdma_calls_close(struct rdma_calls *calls)
 {
-    pthread_mutex_lock(&calls->lock);
+    mutex_lock(&calls->lock);
     if (!atomic_exchange(&calls->is_closed, true) && calls->is_served)
         poller_dismiss(&calls->polled_queue);
-    pthread_mutex_unlock(&calls->lock);
+    mutex_unlock(&calls->lock);
 }
 
 static void disconnect(struct rdma_calls *calls, const char *reason)
@@ -131,12 +130,12 @@ static void answer(struct rdma_calls *calls, struct slot *slot)
     call_slot_set_checksum(&header, reply);
 
     /* In one step, since a client that has fetched the reply may ring for this slot at once. */
-    pthread_mutex_lock(&calls->lock);
+    mutex_lock(&calls->lock);
     call_slot_put(calls->area->slots[index], &header, reply);
     bool sends = slot->state == SLOT_BUSY_THEN_SEND;
     slot->state = sends ? SLOT_SETTLED : SLOT_ANSWERED;
     slot->frame_bytes = call_frame_bytes(&header);
-    pthread_mutex_unlock(&calls->lock);
+    mutex_unlock(&calls->lock);
     if (sends)
         send_reply(calls, index, call_frame_bytes(&header));
 }
@@ -153,14 +152,14 @@ static void run_call(struct task *task)
 static void begin_call(struct rdma_calls *calls, const struct call_doorbell *doorbell)
 {
     struct slot *slot = &calls->slots[doorbell->slot];
-    pthread_mutex_lock(&calls->lock);
+    mutex_lock(&calls->lock);
     bool is_free = slot->state == SLOT_SETTLED || slot->state == SLOT_ANSWERED;
     if (is_free) {
         slot->state = doorbell->kind == DOORBELL_SEND_REPLY ? SLOT_BUSY_THEN_SEND : SLOT_BUSY;
         slot->sequence = doorbell->sequence;
         slot->last_request_at = calls->polled_queue.last_request_at;
     }
-    pthread_mutex_unlock(&calls->lock);
+    mutex_unlock(&calls->lock);
     if (!is_free) {
         disconnect(calls, "it rang for a busy slot");
         return;
@@ -173,14 +172,14 @@ static void begin_call(struct rdma_calls *calls, const struct call_doorbell *doo
 static void send_after_all(struct rdma_calls *calls, const struct call_doorbell *doorbell)
 {
     struct slot *slot = &calls->slots[doorbell->slot];
-    pthread_mutex_lock(&calls->lock);
+    mutex_lock(&calls->lock);
     enum slot_state found = slot->sequence == doorbell->sequence ? slot->state : SLOT_SETTLED;
     uint32_t frame_bytes = slot->frame_bytes;
     if (found == SLOT_BUSY)
         slot->state = SLOT_BUSY_THEN_SEND;
     else if (found == SLOT_ANSWERED)
         slot->state = SLOT_SETTLED;
-    pthread_mutex_unlock(&calls->lock);
+    mutex_unlock(&calls->lock);
     if (found == SLOT_ANSWERED)
         send_reply(calls, doorbell->slot, frame_bytes);
     else if (found != SLOT_BUSY)
@@ -254,7 +253,7 @@ struct rdma_calls *rdma_calls_create(struct workers *workers, void (*end)(void *
     for (size_t i = 0; i < CALLS_IN_FLIGHT; i++)
         calls->slots[i] =
             (struct slot){.task = {.run = run_call, .origin = origin}, .calls = calls};
-    pthread_mutex_init(&calls->lock, NULL);
+    mutex_init(&calls->lock, RANK_RDMA_CALLS);
     return calls;
 }
 
@@ -312,13 +311,13 @@ int rdma_calls_prepare(struct rdma_calls *calls, struct session *session, struct
 
 void rdma_calls_serve(struct rdma_calls *calls)
 {
-    pthread_mutex_lock(&calls->lock);
+    mutex_lock(&calls->lock);
     calls->is_served = true;
     if (calls->is_closed || !poller_watch(&calls->polled_queue)) {
         calls->is_closed = true;
         poller_dismiss(&calls->polled_queue);
     }
-    pthread_mutex_unlock(&calls->lock);
+    mutex_unlock(&calls->lock);
 }
 
 void rdma_calls_strip(struct rdma_calls *calls)
@@ -336,8 +335,7 @@ void rdma_calls_strip(struct rdma_calls *calls)
 void rdma_calls_free(struct rdma_calls *calls)
 {
     /* Whoever dismissed its polled queue may not have let go of the lock yet. */
-    pthread_mutex_lock(&calls->lock);
-    pthread_mutex_unlock(&calls->lock);
-    pthread_mutex_destroy(&calls->lock);
+    mutex_lock(&calls->lock);
+    mutex_unlock(&calls->lock);
     free(calls);
 }

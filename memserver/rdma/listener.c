@@ -2,6 +2,7 @@
 #include "rdma/listener.h"
 
 #include "base/log.h"
+#include "base/mutex.h"
 #include "diagnostics/counters.h"
 #include "diagnostics/log_limit.h"
 #include "memory/registration.h"
@@ -26,17 +27,17 @@ struct queue_pair {
 };
 
 /* Over every id's queue pair. It is one for all, since rdma_get_cm_event() may touch any. */
-static pthread_mutex_t pairs_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex pairs_lock = MUTEX_OF_RANK(RANK_QUEUE_PAIRS);
 
 static void destroy_queue_pair(struct queue_pair *pair)
 {
-    pthread_mutex_lock(&pairs_lock);
+    mutex_lock(&pairs_lock);
     pair->was_cut = true;
     if (pair->id->qp) {
         rdma_disconnect(pair->id);
         rdma_destroy_qp(pair->id);
     }
-    pthread_mutex_unlock(&pairs_lock);
+    mutex_unlock(&pairs_lock);
 }
 
 /*
@@ -154,9 +155,9 @@ static enum wire_status admit(struct server *server, struct queue_pair *pair,
     }
 
     uint8_t reads = agree_on_reads(server, pair->id, request);
-    pthread_mutex_lock(&pairs_lock);
+    mutex_lock(&pairs_lock);
     int status = pair->was_cut ? -ECONNABORTED : accept_pair(pair, domain, reads, cache != NULL);
-    pthread_mutex_unlock(&pairs_lock);
+    mutex_unlock(&pairs_lock);
     /* A limit of zero gives EPERM. */
     if (status == -ENOMEM || status == -EPERM) {
         *reason = "this server may not lock more memory; raise `ulimit -l`";
@@ -217,10 +218,10 @@ static bool ends_connection(const struct rdma_cm_event *event)
 void rdma_listener_handle_event(struct server *server)
 {
     struct rdma_cm_event *event;
-    pthread_mutex_lock(&pairs_lock);
+    mutex_lock(&pairs_lock);
     bool has_event = rdma_get_cm_event(server->rdma_events, &event) == 0;
     bool over = has_event && event->id->context && ends_connection(event);
-    pthread_mutex_unlock(&pairs_lock);
+    mutex_unlock(&pairs_lock);
     if (!has_event)
         return;
 

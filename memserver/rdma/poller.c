@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/idle.h"
+#include "base/mutex.h"
 #include "base/units.h"
 
 #include <pthread.h>
@@ -23,9 +24,9 @@ static struct {
     int watcher;
     int alarm; /* Signalled for `leaving`. */
     LIST_HEAD(, polled_queue) polled;
-    pthread_mutex_t lock; /* Over `leaving`. No other is taken under it. */
+    struct mutex lock; /* Over `leaving`. */
     SLIST_HEAD(, polled_queue) leaving;
-} poller = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} poller = {.lock = MUTEX_OF_RANK(RANK_LEAF)};
 
 static void report_failure(struct polled_queue *queue)
 {
@@ -79,10 +80,10 @@ static void see_off_leaving(void)
 {
     eventfd_t signals;
     eventfd_read(poller.alarm, &signals);
-    pthread_mutex_lock(&poller.lock);
+    mutex_lock(&poller.lock);
     struct polled_queue *queue = SLIST_FIRST(&poller.leaving);
     SLIST_INIT(&poller.leaving);
-    pthread_mutex_unlock(&poller.lock);
+    mutex_unlock(&poller.lock);
     for (struct polled_queue *next; queue; queue = next) {
         next = SLIST_NEXT(queue, leaving);
         epoll_ctl(poller.watcher, EPOLL_CTL_DEL, queue->notifications->fd, NULL);
@@ -157,8 +158,8 @@ bool poller_watch(struct polled_queue *queue)
 
 void poller_dismiss(struct polled_queue *queue)
 {
-    pthread_mutex_lock(&poller.lock);
+    mutex_lock(&poller.lock);
     SLIST_INSERT_HEAD(&poller.leaving, queue, leaving);
-    pthread_mutex_unlock(&poller.lock);
+    mutex_unlock(&poller.lock);
     eventfd_write(poller.alarm, 1);
 }

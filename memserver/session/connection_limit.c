@@ -26,7 +26,7 @@ void connection_limit_init(struct connection_limit *limit, uint32_t most_admitte
         .most_admitted = (uint32_t)min_u64(wanted, files.rlim_cur / 2),
         .most_pending = (uint32_t)min_u64(MOST_PENDING_CONNECTIONS, files.rlim_cur / 4)};
     TAILQ_INIT(&limit->pending);
-    pthread_mutex_init(&limit->lock, NULL);
+    mutex_init(&limit->lock, RANK_LEAF);
     pthread_cond_init(&limit->pending_left, NULL);
     if (limit->most_admitted < wanted)
         log_line(most_admitted ? LOG_WARN : LOG_INFO,
@@ -42,36 +42,35 @@ static void shed_oldest(struct connection_limit *limit)
     const uint32_t count = limit->pending_count;
     const struct connection_slot *oldest = TAILQ_FIRST(&limit->pending);
     uint64_t until = oldest->entered_at + SHORTEST_STAY;
-    struct timespec time = clock_timespec(until);
     while (limit->pending_count == count && clock_now() < until)
-        pthread_cond_clockwait(&limit->pending_left, &limit->lock, CLOCK_MONOTONIC, &time);
+        mutex_wait_until(&limit->lock, &limit->pending_left, until);
     if (limit->pending_count == count)
         shutdown(oldest->socket, SHUT_RDWR);
     while (limit->pending_count == count)
-        pthread_cond_wait(&limit->pending_left, &limit->lock);
+        mutex_wait(&limit->lock, &limit->pending_left);
 }
 
 bool connection_limit_shed_pending_connection(struct connection_limit *limit)
 {
-    pthread_mutex_lock(&limit->lock);
+    mutex_lock(&limit->lock);
     bool has_pending_connection = limit->pending_count > 0;
     if (has_pending_connection)
         shed_oldest(limit);
-    pthread_mutex_unlock(&limit->lock);
+    mutex_unlock(&limit->lock);
     return has_pending_connection;
 }
 
 void connection_limit_enter(struct connection_limit *limit, struct connection_slot *slot,
                             int socket)
 {
-    pthread_mutex_lock(&limit->lock);
+    mutex_lock(&limit->lock);
     if (limit->pending_count == limit->most_pending)
         shed_oldest(limit);
     *slot = (struct connection_slot){.socket = socket, .entered_at = clock_now()};
     TAILQ_INSERT_TAIL(&limit->pending, slot, link);
     limit->pending_count++;
     counters.connections++;
-    pthread_mutex_unlock(&limit->lock);
+    mutex_unlock(&limit->lock);
 }
 
 static void remove_pending_connection(struct connection_limit *limit, struct connection_slot *slot)
@@ -86,24 +85,24 @@ bool connection_limit_admit(struct connection_limit *limit, struct connection_sl
 {
     uint32_t reserved =
         precedence == PRECEDENCE_NEW_JOB ? limit->most_admitted / RESERVED_SHARE : 0;
-    pthread_mutex_lock(&limit->lock);
+    mutex_lock(&limit->lock);
     slot->is_admitted =
         precedence == PRECEDENCE_REPLACEMENT || limit->admitted + reserved < limit->most_admitted;
     if (slot->is_admitted) {
         remove_pending_connection(limit, slot);
         limit->admitted++;
     }
-    pthread_mutex_unlock(&limit->lock);
+    mutex_unlock(&limit->lock);
     return slot->is_admitted;
 }
 
 void connection_limit_leave(struct connection_limit *limit, struct connection_slot *slot)
 {
-    pthread_mutex_lock(&limit->lock);
+    mutex_lock(&limit->lock);
     if (slot->is_admitted)
         limit->admitted--;
     else
         remove_pending_connection(limit, slot);
     counters.connections--;
-    pthread_mutex_unlock(&limit->lock);
+    mutex_unlock(&limit->lock);
 }

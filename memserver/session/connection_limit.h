@@ -5,6 +5,8 @@
  * places of their own, where the newest displaces the oldest, so they can keep no job out.
  */
 
+#include "base/mutex.h"
+
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,7 +22,7 @@ struct connection_slot {
 struct connection_limit {
     uint32_t most_admitted;
     uint32_t most_pending;
-    pthread_mutex_t lock;
+    struct mutex lock;
     pthread_cond_t pending_left;
     uint32_t admitted;
     uint32_t pending_count;

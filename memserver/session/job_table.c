@@ -32,7 +32,7 @@ void job_table_init(struct job_table *job_table, struct slab_allocator *allocato
 {
     *job_table = (struct job_table){.allocator = allocator, .grace = grace};
     TAILQ_INIT(&job_table->tenants);
-    pthread_mutex_init(&job_table->lock, NULL);
+    mutex_init(&job_table->lock, RANK_JOB_TABLE);
     pthread_cond_init(&job_table->changed, NULL);
 }
 
@@ -57,10 +57,10 @@ struct tenant *job_table_admit(struct job_table *job_table, const char *name, co
     }
     *tenant = (struct tenant){.session = session, .socket = socket, .heard_at = clock_now()};
     snprintf(tenant->title, sizeof tenant->title, "%s", title);
-    pthread_mutex_lock(&job_table->lock);
+    mutex_lock(&job_table->lock);
     tenant->number = ++job_table->last_number;
     TAILQ_INSERT_TAIL(&job_table->tenants, tenant, link);
-    pthread_mutex_unlock(&job_table->lock);
+    mutex_unlock(&job_table->lock);
     log_line(LOG_INFO, "job %s has arrived, named '%s'", name, title);
     return tenant;
 }
@@ -80,7 +80,7 @@ static struct tenant *find(struct job_table *job_table, const struct wire_hello 
 enum wire_status job_table_join(struct job_table *job_table, const struct wire_hello *hello,
                                 struct member *member, struct session **session)
 {
-    pthread_mutex_lock(&job_table->lock);
+    mutex_lock(&job_table->lock);
     struct tenant *tenant = find(job_table, hello);
     enum wire_status status = WIRE_NO_SESSION;
     if (tenant && proof_use_serial(&tenant->serials, hello->serial))
@@ -89,7 +89,7 @@ enum wire_status job_table_join(struct job_table *job_table, const struct wire_h
     *session = status == WIRE_OK ? tenant->session : NULL;
     if (*session)
         session_join(*session, member);
-    pthread_mutex_unlock(&job_table->lock);
+    mutex_unlock(&job_table->lock);
     return status;
 }
 
@@ -108,7 +108,7 @@ static enum wire_status claim(struct job_table *job_table, const struct wire_hel
     /* Its thread may yet read a goodbye and free it, so it is looked up after each wait. */
     while (tenant && tenant->attempt == attempt && tenant->socket >= 0) {
         shutdown(tenant->socket, SHUT_RDWR);
-        pthread_cond_wait(&job_table->changed, &job_table->lock);
+        mutex_wait(&job_table->lock, &job_table->changed);
         tenant = find(job_table, hello);
     }
     if (!tenant)
@@ -120,14 +120,14 @@ static enum wire_status claim(struct job_table *job_table, const struct wire_hel
 enum wire_status job_table_resume(struct job_table *job_table, const struct wire_hello *hello,
                                   uint32_t attempt, int socket, struct tenant **tenant)
 {
-    pthread_mutex_lock(&job_table->lock);
+    mutex_lock(&job_table->lock);
     enum wire_status status = claim(job_table, hello, attempt, tenant);
     if (status == WIRE_OK) {
         (*tenant)->socket = socket;
         (*tenant)->is_claimed = false;
         (*tenant)->heard_at = clock_now();
     }
-    pthread_mutex_unlock(&job_table->lock);
+    mutex_unlock(&job_table->lock);
     return status;
 }
 
@@ -143,17 +143,17 @@ static void strike_off(struct job_table *job_table, struct tenant *tenant)
 
 void job_table_dismiss(struct job_table *job_table, struct tenant *tenant)
 {
-    pthread_mutex_lock(&job_table->lock);
+    mutex_lock(&job_table->lock);
     strike_off(job_table, tenant);
-    pthread_mutex_unlock(&job_table->lock);
+    mutex_unlock(&job_table->lock);
 
     session_end(tenant->session);
     free(tenant);
 
-    pthread_mutex_lock(&job_table->lock);
+    mutex_lock(&job_table->lock);
     job_table->departing--;
     pthread_cond_broadcast(&job_table->changed);
-    pthread_mutex_unlock(&job_table->lock);
+    mutex_unlock(&job_table->lock);
 }
 
 static bool is_draining(struct job_table *job_table)
@@ -179,8 +179,8 @@ static const char *end_of_grace(struct job_table *job_table, const struct tenant
 /* The grace is counted in ticks, so that time for which the server was frozen is left out. */
 static void await_change_or_tick(struct job_table *job_table)
 {
-    struct timespec time = clock_timespec(clock_now() + PATIENCE_TICK_MS * MILLISECOND);
-    pthread_cond_clockwait(&job_table->changed, &job_table->lock, CLOCK_MONOTONIC, &time);
+    mutex_wait_until(&job_table->lock, &job_table->changed,
+                     clock_now() + PATIENCE_TICK_MS * MILLISECOND);
 }
 
 void job_table_await_return(struct job_table *job_table, struct tenant *tenant,
@@ -190,7 +190,7 @@ void job_table_await_return(struct job_table *job_table, struct tenant *tenant,
     struct deadline grace = deadline_after(job_table->grace);
     const char *reason = NULL;
 
-    pthread_mutex_lock(&job_table->lock);
+    mutex_lock(&job_table->lock);
     if (!tenant->is_claimed) {
         tenant->presence = presence;
         log_line(LOG_INFO, "job %s has %s without a goodbye", name,
@@ -204,7 +204,7 @@ void job_table_await_return(struct job_table *job_table, struct tenant *tenant,
         tenant->socket = -1;
         pthread_cond_broadcast(&job_table->changed);
     }
-    pthread_mutex_unlock(&job_table->lock);
+    mutex_unlock(&job_table->lock);
 
     if (reason) {
         char size[QUANTITY_TEXT_BYTES];
@@ -229,59 +229,59 @@ static struct tenant *longest_hung_up(struct job_table *job_table, bool with_sla
 
 bool job_table_make_room(struct job_table *job_table)
 {
-    pthread_mutex_lock(&job_table->lock);
+    mutex_lock(&job_table->lock);
     struct tenant *tenant = job_table->departing == 0 ? longest_hung_up(job_table, true) : NULL;
     if (tenant)
         strike_off(job_table, tenant);
     bool made_room = job_table->departing > 0;
     while (job_table->departing > 0)
-        pthread_cond_wait(&job_table->changed, &job_table->lock);
-    pthread_mutex_unlock(&job_table->lock);
+        mutex_wait(&job_table->lock, &job_table->changed);
+    mutex_unlock(&job_table->lock);
     return made_room;
 }
 
 bool job_table_give_up_one(struct job_table *job_table)
 {
-    pthread_mutex_lock(&job_table->lock);
+    mutex_lock(&job_table->lock);
     struct tenant *tenant = longest_hung_up(job_table, false);
     if (!tenant)
         tenant = longest_hung_up(job_table, true);
     if (tenant)
         strike_off(job_table, tenant);
-    pthread_mutex_unlock(&job_table->lock);
+    mutex_unlock(&job_table->lock);
     return tenant != NULL;
 }
 
 void job_table_note_call(struct job_table *job_table, struct tenant *tenant)
 {
-    pthread_mutex_lock(&job_table->lock);
+    mutex_lock(&job_table->lock);
     tenant->heard_at = clock_now();
-    pthread_mutex_unlock(&job_table->lock);
+    mutex_unlock(&job_table->lock);
 }
 
 void job_table_note_drainability(struct job_table *job_table, struct tenant *tenant,
                                  enum wire_drainability drainability)
 {
-    pthread_mutex_lock(&job_table->lock);
+    mutex_lock(&job_table->lock);
     if (!is_draining(job_table) || session_held_bytes(tenant->session) == 0)
         drainability = WIRE_CAN_LEAVE;
     if (drainability != WIRE_CAN_LEAVE && drainability != tenant->drainability)
         log_line(LOG_WARN, "job %s cannot leave: %s", session_name(tenant->session),
                  wire_obstacle_text(drainability));
     tenant->drainability = drainability;
-    pthread_mutex_unlock(&job_table->lock);
+    mutex_unlock(&job_table->lock);
 }
 
 bool job_table_drain(struct job_table *job_table, bool to_stop)
 {
-    pthread_mutex_lock(&job_table->lock);
+    mutex_lock(&job_table->lock);
     bool begins = slab_allocator_drain(job_table->allocator, to_stop);
     struct tenant *tenant;
     if (begins) {
         TAILQ_FOREACH (tenant, &job_table->tenants, link)
             tenant->drainability = WIRE_CAN_LEAVE;
     }
-    pthread_mutex_unlock(&job_table->lock);
+    mutex_unlock(&job_table->lock);
     return begins;
 }
 
@@ -298,16 +298,16 @@ static struct wire_server_usage gather_usage(struct job_table *job_table)
 
 struct wire_server_usage job_table_usage(struct job_table *job_table)
 {
-    pthread_mutex_lock(&job_table->lock);
+    mutex_lock(&job_table->lock);
     struct wire_server_usage server_usage = gather_usage(job_table);
-    pthread_mutex_unlock(&job_table->lock);
+    mutex_unlock(&job_table->lock);
     return server_usage;
 }
 
 struct wire_job *job_table_survey(struct job_table *job_table,
                                   struct wire_server_usage *server_usage)
 {
-    pthread_mutex_lock(&job_table->lock);
+    mutex_lock(&job_table->lock);
     *server_usage = gather_usage(job_table);
     struct wire_job *jobs =
         calloc(max_u64(server_usage->jobs + server_usage->lost_jobs, 1), sizeof *jobs);
@@ -321,6 +321,6 @@ struct wire_job *job_table_survey(struct job_table *job_table,
         job->presence = tenant->presence;
         job->drainability = tenant->drainability;
     }
-    pthread_mutex_unlock(&job_table->lock);
+    mutex_unlock(&job_table->lock);
     return jobs;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/mutex.h"
 #include "session/session.h"
 
 /*
@@ -17,7 +18,7 @@ enum {
 struct job_table {
     struct slab_allocator *allocator;
     uint64_t grace;
-    pthread_mutex_t lock; /* Also over the tenants. */
+    struct mutex lock; /* Also over the tenants. */
     pthread_cond_t changed;
     TAILQ_HEAD(, tenant) tenants;
     uint64_t last_number;

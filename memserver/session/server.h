@@ -6,12 +6,7 @@
 #include "session/job_table.h"
 #include "workers/workers.h"
 
-/*
- * What every thread of the server shares.
- *
- * Lock order: the job table's, a session's, that of the queue pairs. The slab allocator's comes
- * last, and the connection limit's is held with no other.
- */
+/* What every thread of the server shares. */
 struct server {
     struct slab_allocator allocator;
     struct job_table job_table;

@@ -1,5 +1,6 @@
 #include "session/session.h"
 
+#include "base/mutex.h"
 #include "memory/registration.h"
 #include "net/rdma/device.h"
 #include "settings/address.h"
@@ -22,7 +23,7 @@ struct session {
     struct handle_owner handles;
     struct handle_cache *_Atomic cache;
 
-    pthread_mutex_t lock;
+    struct mutex lock;
     pthread_cond_t members_left;
     bool ended;
     LIST_HEAD(, member) members;
@@ -44,7 +45,7 @@ struct session *session_begin(struct slab_allocator *allocator, const char *name
     session->allocator = allocator;
     session->cache = allocator->handles.limit > 0 ? &allocator->handles : NULL;
     snprintf(session->name, sizeof session->name, "%s", name);
-    pthread_mutex_init(&session->lock, NULL);
+    mutex_init(&session->lock, RANK_SESSION);
     pthread_cond_init(&session->members_left, NULL);
     return session;
 }
@@ -52,28 +53,27 @@ struct session *session_begin(struct slab_allocator *allocator, const char *name
 static void unlock_and_free_if_unused(struct session *session)
 {
     bool unused = session->ended && LIST_EMPTY(&session->members);
-    pthread_mutex_unlock(&session->lock);
+    mutex_unlock(&session->lock);
     if (!unused)
         return;
     if (session->domain)
         ibv_dealloc_pd(session->domain);
     pthread_cond_destroy(&session->members_left);
-    pthread_mutex_destroy(&session->lock);
     free(session->table);
     free(session);
 }
 
 void session_cut_members(struct session *session)
 {
-    pthread_mutex_lock(&session->lock);
+    mutex_lock(&session->lock);
     struct member *member;
     LIST_FOREACH (member, &session->members, link) {
         member->is_awaited = member->cut(member);
         session->awaited_members += member->is_awaited;
     }
     while (session->awaited_members > 0)
-        pthread_cond_wait(&session->members_left, &session->lock);
-    pthread_mutex_unlock(&session->lock);
+        mutex_wait(&session->lock, &session->members_left);
+    mutex_unlock(&session->lock);
 }
 
 void session_end(struct session *session)
@@ -82,21 +82,21 @@ void session_end(struct session *session)
     for (uint32_t id = 0; id < session->table_length; id++)
         session_take_back(session, id);
 
-    pthread_mutex_lock(&session->lock);
+    mutex_lock(&session->lock);
     session->ended = true;
     unlock_and_free_if_unused(session);
 }
 
 void session_join(struct session *session, struct member *member)
 {
-    pthread_mutex_lock(&session->lock);
+    mutex_lock(&session->lock);
     LIST_INSERT_HEAD(&session->members, member, link);
-    pthread_mutex_unlock(&session->lock);
+    mutex_unlock(&session->lock);
 }
 
 void session_leave(struct session *session, struct member *member)
 {
-    pthread_mutex_lock(&session->lock);
+    mutex_lock(&session->lock);
     LIST_REMOVE(member, link);
     if (member->is_awaited && --session->awaited_members == 0)
         pthread_cond_signal(&session->members_left);
@@ -106,19 +106,19 @@ void session_leave(struct session *session, struct member *member)
 uint32_t session_member_count(struct session *session)
 {
     uint32_t count = 0;
-    pthread_mutex_lock(&session->lock);
+    mutex_lock(&session->lock);
     struct member *member;
     LIST_FOREACH (member, &session->members, link)
         count++;
-    pthread_mutex_unlock(&session->lock);
+    mutex_unlock(&session->lock);
     return count;
 }
 
 uint64_t session_held_bytes(struct session *session)
 {
-    pthread_mutex_lock(&session->lock);
+    mutex_lock(&session->lock);
     uint64_t bytes = session->slab_count * SLAB_BYTES;
-    pthread_mutex_unlock(&session->lock);
+    mutex_unlock(&session->lock);
     return bytes;
 }
 
@@ -134,11 +134,11 @@ struct wire_token session_token(const struct session *session)
 
 struct ibv_pd *session_domain(struct session *session, struct ibv_context *device)
 {
-    pthread_mutex_lock(&session->lock);
+    mutex_lock(&session->lock);
     if (!session->domain)
         session->domain = ibv_alloc_pd(device);
     struct ibv_pd *domain = session->domain;
-    pthread_mutex_unlock(&session->lock);
+    mutex_unlock(&session->lock);
     return domain && domain->context == device ? domain : NULL;
 }
 
@@ -151,22 +151,22 @@ static bool make_room(struct session *session)
         return true;
 
     uint32_t length = session->table_length ? 2 * session->table_length : FIRST_TABLE_LENGTH;
-    pthread_mutex_lock(&session->lock);
+    mutex_lock(&session->lock);
     struct lent_slab **table = reallocarray(session->table, length, sizeof(struct lent_slab *));
     if (table) {
         session->table = table;
         while (session->table_length < length)
             table[session->table_length++] = NULL;
     }
-    pthread_mutex_unlock(&session->lock);
+    mutex_unlock(&session->lock);
     return table != NULL;
 }
 
 static struct ibv_pd *present_domain(struct session *session)
 {
-    pthread_mutex_lock(&session->lock);
+    mutex_lock(&session->lock);
     struct ibv_pd *domain = session->domain;
-    pthread_mutex_unlock(&session->lock);
+    mutex_unlock(&session->lock);
     return domain;
 }
 
@@ -222,10 +222,10 @@ enum wire_status session_lend(struct session *session, bool for_rdma, struct wir
     slab->handle = (struct cached_handle){
         .owner = &session->handles, .slab = answer->slab, .memory = slab->memory};
     slab->holders = 1;
-    pthread_mutex_lock(&session->lock);
+    mutex_lock(&session->lock);
     session->table[answer->slab] = slab;
     session->slab_count++;
-    pthread_mutex_unlock(&session->lock);
+    mutex_unlock(&session->lock);
     return WIRE_OK;
 }
 
@@ -240,9 +240,9 @@ enum wire_status session_take_back(struct session *session, uint32_t id)
     struct lent_slab *slab = id < session->table_length ? session->table[id] : NULL;
     if (!slab)
         return WIRE_NO_SLAB;
-    pthread_mutex_lock(&session->lock);
+    mutex_lock(&session->lock);
     session->table[id] = NULL;
-    pthread_mutex_unlock(&session->lock);
+    mutex_unlock(&session->lock);
     session->first_free_id = (uint32_t)min_u64(session->first_free_id, id);
     session_release(session, slab);
     return WIRE_OK;
@@ -250,27 +250,27 @@ enum wire_status session_take_back(struct session *session, uint32_t id)
 
 struct lent_slab *session_hold(struct session *session, uint32_t id)
 {
-    pthread_mutex_lock(&session->lock);
+    mutex_lock(&session->lock);
     struct lent_slab *slab = id < session->table_length ? session->table[id] : NULL;
     if (slab)
         slab->holders++;
-    pthread_mutex_unlock(&session->lock);
+    mutex_unlock(&session->lock);
     return slab;
 }
 
 void session_release(struct session *session, struct lent_slab *slab)
 {
-    pthread_mutex_lock(&session->lock);
+    mutex_lock(&session->lock);
     bool was_last = --slab->holders == 0;
-    pthread_mutex_unlock(&session->lock);
+    mutex_unlock(&session->lock);
     if (!was_last)
         return;
 
     /* Wiping is slow, and the job's other transfers need the lock. */
     free_slab(session, slab);
-    pthread_mutex_lock(&session->lock);
+    mutex_lock(&session->lock);
     session->slab_count--;
-    pthread_mutex_unlock(&session->lock);
+    mutex_unlock(&session->lock);
 }
 
 struct grant session_miss(struct session *session, struct lent_slab *slab)

@@ -6,6 +6,7 @@
 
 #include "base/idle.h"
 #include "base/log.h"
+#include "base/mutex.h"
 #include "base/units.h"
 #include "diagnostics/log_limit.h"
 #include "net/rpc/rpc_tcp.h"
@@ -40,7 +41,7 @@ struct connection {
     int doorbell; /* Signalled by a worker that leaves a reply unsent. */
 
     /* Over the next four, each `is_taken`, and sending. No other is taken under it. */
-    pthread_mutex_t lock;
+    struct mutex lock;
     pthread_cond_t settled;
     uint32_t tasks; /* Queued or running. */
     STAILQ_HEAD(, slot) unsent;
@@ -51,9 +52,10 @@ struct connection {
     uint8_t inbox[sizeof(struct call_frame) + MAX_CALL_BYTES];
 };
 
-/* Under the lock. True if nothing is left. A broken socket shows itself to the next poll. */
+/* True if nothing is left. A broken socket shows itself to the next poll. */
 static bool send_replies(struct connection *connection)
 {
+    mutex_assert_held(&connection->lock);
     for (struct slot *slot; (slot = STAILQ_FIRST(&connection->unsent));) {
         size_t rest = sizeof slot->reply.frame + slot->reply.frame.length - connection->sent;
         ssize_t sent = send(connection->socket, (uint8_t *)&slot->reply + connection->sent, rest,
@@ -83,24 +85,24 @@ static void run_call(struct task *task)
     enum wire_status status = procedure_run(&invocation);
     slot->reply.frame = (struct reply_frame){slot->call.slot, status, invocation.reply_bytes};
 
-    pthread_mutex_lock(&connection->lock);
+    mutex_lock(&connection->lock);
     STAILQ_INSERT_TAIL(&connection->unsent, slot, link);
     if (!send_replies(connection))
         eventfd_write(connection->doorbell, 1);
     if (--connection->tasks == 0)
         pthread_cond_signal(&connection->settled);
-    pthread_mutex_unlock(&connection->lock);
+    mutex_unlock(&connection->lock);
 }
 
 /* False if the slot is taken. */
 static bool submit(struct connection *connection, struct call_frame frame, const uint8_t *body)
 {
     struct slot *slot = &connection->slots[frame.slot];
-    pthread_mutex_lock(&connection->lock);
+    mutex_lock(&connection->lock);
     bool was_free = !slot->is_taken;
     slot->is_taken = true;
     connection->tasks += was_free;
-    pthread_mutex_unlock(&connection->lock);
+    mutex_unlock(&connection->lock);
     if (was_free) {
         slot->call = frame;
         memcpy(slot->request, body, frame.length);
@@ -156,9 +158,9 @@ static int serve_requests(struct connection *connection)
         if (doorbell->revents)
             eventfd_read(connection->doorbell, &(eventfd_t){0});
         if (doorbell->revents || stream->revents & POLLOUT) {
-            pthread_mutex_lock(&connection->lock);
+            mutex_lock(&connection->lock);
             stream->events = send_replies(connection) ? POLLIN : POLLIN | POLLOUT;
-            pthread_mutex_unlock(&connection->lock);
+            mutex_unlock(&connection->lock);
         }
         if (stream->revents & POLLIN)
             status = receive_calls(connection);
@@ -169,14 +171,14 @@ static int serve_requests(struct connection *connection)
 static void serve(struct connection *connection)
 {
     int status = serve_requests(connection);
-    pthread_mutex_lock(&connection->lock);
+    mutex_lock(&connection->lock);
     while (connection->tasks > 0)
-        pthread_cond_wait(&connection->settled, &connection->lock);
+        mutex_wait(&connection->lock, &connection->settled);
     if (status == -EPROTO && send_replies(connection)) {
         struct reply_frame refusal = {FRAME_REFUSAL, WIRE_BAD_REQUEST, 0};
         send(connection->socket, &refusal, sizeof refusal, MSG_DONTWAIT | MSG_NOSIGNAL);
     }
-    pthread_mutex_unlock(&connection->lock);
+    mutex_unlock(&connection->lock);
 }
 
 void tcp_calls_serve(struct server *server, struct session *session, int socket)
@@ -192,7 +194,7 @@ void tcp_calls_serve(struct server *server, struct session *session, int socket)
     connection->workers = server->workers;
     connection->session = session;
     connection->socket = socket;
-    pthread_mutex_init(&connection->lock, NULL);
+    mutex_init(&connection->lock, RANK_LEAF);
     pthread_cond_init(&connection->settled, NULL);
     STAILQ_INIT(&connection->unsent);
     uint32_t origin = workers_new_origin(server->workers);
@@ -204,7 +206,6 @@ void tcp_calls_serve(struct server *server, struct session *session, int socket)
     idle_prefer_short_turns();
     serve(connection);
     pthread_cond_destroy(&connection->settled);
-    pthread_mutex_destroy(&connection->lock);
     close(connection->doorbell);
     free(connection);
 }

@@ -1,6 +1,7 @@
 #include "workers/workers.h"
 
 #include "base/idle.h"
+#include "base/mutex.h"
 #include "base/units.h"
 #include "workers/work_queue.h"
 
@@ -21,7 +22,7 @@ struct worker {
 };
 
 struct workers {
-    pthread_mutex_t lock; /* Over `work_queue`. No other is taken under it. */
+    struct mutex lock; /* Over `work_queue`. */
     struct work_queue work_queue;
     struct worker *_Atomic poller; /* The last to fall idle. The others leave the CPUs alone. */
     _Atomic uint32_t origins;
@@ -42,11 +43,11 @@ static struct task *await_task(struct worker *worker, struct idle *idle)
 static struct task *take_next(struct worker *worker)
 {
     struct workers *workers = worker->workers;
-    pthread_mutex_lock(&workers->lock);
+    mutex_lock(&workers->lock);
     struct task *task = work_queue_next(&workers->work_queue, (uint32_t)(worker - workers->each));
     if (!task)
         workers->poller = worker;
-    pthread_mutex_unlock(&workers->lock);
+    mutex_unlock(&workers->lock);
     return task;
 }
 
@@ -80,7 +81,7 @@ int workers_start(uint32_t count, enum queueing queueing, struct workers **worke
     struct workers *started = calloc(1, sizeof *started + count * sizeof *started->each);
     if (!started)
         return out_of_memory(error);
-    pthread_mutex_init(&started->lock, NULL);
+    mutex_init(&started->lock, RANK_LEAF);
     work_queue_init(&started->work_queue, count, queueing);
     *workers = started;
 
@@ -106,9 +107,9 @@ uint32_t workers_new_origin(struct workers *workers)
 
 void workers_submit(struct workers *workers, struct task *task)
 {
-    pthread_mutex_lock(&workers->lock);
+    mutex_lock(&workers->lock);
     int chosen = work_queue_arrive(&workers->work_queue, task);
-    pthread_mutex_unlock(&workers->lock);
+    mutex_unlock(&workers->lock);
     if (chosen != WORK_QUEUE_QUEUED) {
         workers->each[chosen].handed = task;
         sem_post(&workers->each[chosen].doorbell);

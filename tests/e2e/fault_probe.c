@@ -155,7 +155,7 @@ EXPORTED int pthread_rwlock_wrlock(pthread_rwlock_t *rwlock)
 
 void __wrap_space_lock(struct space *space)
 {
-    self.process_lock = &space->lock;
+    self.process_lock = &space->lock.plain;
     __real_space_lock(space);
 }
 

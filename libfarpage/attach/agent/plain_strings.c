@@ -81,7 +81,7 @@ size_t strnlen(const char *text, size_t most)
 
 size_t strlen(const char *text)
 {
-    return strnlen(text, SIZE_MAX);
+    return strnlen(text, PTRDIFF_MAX);
 }
 
 char *strchr(const char *text, int character)

@@ -28,6 +28,15 @@ static inline void lock_release(_Atomic uint32_t *lock)
         raw_syscall(SYS_futex, lock, FUTEX_WAKE_PRIVATE, 1);
 }
 
+static inline void lock_assert_taken(const _Atomic uint32_t *lock)
+{
+#ifdef FARPAGE_VALIDATE
+    if (*lock == LOCK_FREE)
+        __builtin_trap();
+#endif
+    (void)lock;
+}
+
 /* In a forked child. True if a thread of the parent had it. */
 static inline bool lock_reset(_Atomic uint32_t *lock)
 {

@@ -40,6 +40,7 @@ static void add_leaving(struct away_pages *pages, uint64_t address, const struct
 
 void away_pages_collect(struct away_pages *pages, const struct space *space)
 {
+    mutex_assert_held(&space->lock);
     pages->store = space->pager->store;
     uint64_t address;
     const struct page *page;

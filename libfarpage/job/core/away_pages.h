@@ -19,7 +19,7 @@ struct away_pages {
     size_t capacity;
 };
 
-/* Adds those of a space, under its lock. They outlast it. */
+/* Adds those of a space. They outlast it. */
 void away_pages_collect(struct away_pages *pages, const struct space *space);
 void away_pages_add_copy(struct away_pages *pages, uint64_t address, const uint8_t *bytes);
 void away_pages_free(struct away_pages *pages);

@@ -1,6 +1,7 @@
 #include "job/core/cores.h"
 
 #include "base/clock.h"
+#include "base/mutex.h"
 #include "base/stop.h"
 #include "job/core/completion.h"
 #include "job/core/origin.h"
@@ -42,12 +43,12 @@ struct watched {
     size_t doubtful;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock;
 static LIST_HEAD(, watched) all;
 /* By the number of the userfaultfd, so that a fault handler needs no lock to find one. */
 static struct stable_array by_descriptor;
 /* Each core that is being filled has its own connection to every server. */
-static pthread_mutex_t filling = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex filling = MUTEX_OF_RANK(RANK_CORE_FILLING);
 
 static struct watched **entry_of(const struct space *space)
 {
@@ -113,9 +114,9 @@ static int fill(struct watched *watched, struct completion *completion, struct e
     watched->stage = STAGE_FILLING;
     if (status < 0)
         return status;
-    pthread_mutex_lock(&filling);
+    mutex_lock(&filling);
     status = completion_finish(completion, error);
-    pthread_mutex_unlock(&filling);
+    mutex_unlock(&filling);
     return status;
 }
 
@@ -175,18 +176,18 @@ static void *complete(void *argument)
     if (is_hidden)
         core_file_close(&early);
     /* Under the lock, or the pager could close before it has been woken. */
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     watched->stage = STAGE_DONE;
     reclaimer_wake(watched->space->pager->reclaimer);
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     return NULL;
 }
 
 static bool may_free(struct space *space)
 {
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     bool is_listed = (uint32_t)space->process.uffd <= by_descriptor.last;
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     struct watched *watched = is_listed ? *entry_of(space) : NULL;
     if (!watched)
         return true;
@@ -199,10 +200,10 @@ static bool may_free(struct space *space)
     if (watched->stage > STAGE_PAGED && watched->stage != STAGE_DONE)
         return false;
 
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     LIST_REMOVE(watched, link);
     *entry_of(space) = NULL;
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     away_pages_free(&watched->late);
     origin_close(&watched->origin);
     free(watched);
@@ -217,7 +218,7 @@ void cores_watch(struct space *space)
     watched->origin = origin_create();
     space->process.mailbox->core_tag = watched->origin.tag;
 
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     if (!exit_watch && stable_array_init(&by_descriptor, sizeof(struct watched *)) < 0)
         must_have(NULL);
     while (by_descriptor.last < (uint32_t)space->process.uffd)
@@ -226,7 +227,7 @@ void cores_watch(struct space *space)
     *entry_of(space) = watched;
     LIST_INSERT_HEAD(&all, watched, link);
     exit_watch = &callbacks;
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
 
     /* A forked child has far pages from the start. */
     space_lock(space);
@@ -243,7 +244,7 @@ static bool has_exited(const struct watched *watched, int patience_ms)
 static bool is_any_pending(bool patient, bool crashed)
 {
     struct watched *watched;
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     LIST_FOREACH (watched, &all, link) {
         enum stage stage = watched->stage;
         if (stage == STAGE_PAGED || stage == STAGE_DUMPING
@@ -252,7 +253,7 @@ static bool is_any_pending(bool patient, bool crashed)
                 : stage == STAGE_SEARCHING || stage == STAGE_FILLING)
             break;
     }
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     return watched != NULL;
 }
 
@@ -266,11 +267,9 @@ void cores_await(bool crashed)
 void cores_abandon(void)
 {
     /* For good: nothing may be freed now. */
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
-    if (pthread_mutex_timedlock(&lock, &deadline) != 0)
+    if (!mutex_lock_within(&lock, SECOND))
         return;
+    mutex_forget_held();
     struct watched *watched;
     LIST_FOREACH (watched, &all, link) {
         enum stage stage = watched->stage;

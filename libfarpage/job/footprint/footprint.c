@@ -1,6 +1,7 @@
 #include "job/footprint/footprint.h"
 
 #include "base/clock.h"
+#include "base/mutex.h"
 #include "contract/footprint_address.h"
 #include "job/footprint/warnings.h"
 
@@ -25,10 +26,10 @@ static pthread_t thread;
 static _Atomic bool closing;
 
 static struct {
-    pthread_mutex_t lock;
+    struct mutex lock;
     struct footprint_figures figures;
     uint64_t peak_of_processes;
-} published = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} published = {.lock = MUTEX_OF_RANK(RANK_LEAF)};
 
 static uint64_t bytes_of(int64_t pages)
 {
@@ -38,7 +39,7 @@ static uint64_t bytes_of(int64_t pages)
 static void publish(void)
 {
     const struct footprint *now = &sampler.footprint;
-    pthread_mutex_lock(&published.lock);
+    mutex_lock(&published.lock);
     struct footprint_figures *figures = &published.figures;
     struct footprint *peak = &figures->peak;
     figures->now = *now;
@@ -56,14 +57,14 @@ static void publish(void)
         published.peak_of_processes = now->total - now->pager;
         figures->rises++;
     }
-    pthread_mutex_unlock(&published.lock);
+    mutex_unlock(&published.lock);
 }
 
 struct footprint_figures footprint_figures(const struct pager *pager)
 {
-    pthread_mutex_lock(&published.lock);
+    mutex_lock(&published.lock);
     struct footprint_figures figures = published.figures;
-    pthread_mutex_unlock(&published.lock);
+    mutex_unlock(&published.lock);
     figures.local = max_u64(figures.local, bytes_of(pager->budget.unshared));
     figures.peak_local = max_u64(figures.peak_local, bytes_of(pager->budget.peak));
     /* A short job can fill its budget between two samples. */
@@ -140,9 +141,9 @@ void footprint_open(struct job *job)
     if (listener >= 0)
         close(listener);
     listener = -1;
-    pthread_mutex_lock(&published.lock);
+    mutex_lock(&published.lock);
     published.figures = (struct footprint_figures){0};
-    pthread_mutex_unlock(&published.lock);
+    mutex_unlock(&published.lock);
 }
 
 void footprint_close(void)

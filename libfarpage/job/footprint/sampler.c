@@ -53,11 +53,11 @@ static void add_charges(struct sampler *sampler)
 static bool fork_is_under_way(struct pager *pager)
 {
     struct space *space;
-    pthread_mutex_lock(&pager->spaces_lock);
+    mutex_lock(&pager->spaces_lock);
     LIST_FOREACH (space, &pager->spaces, link)
         if (space->life == SPACE_UNBORN)
             break;
-    pthread_mutex_unlock(&pager->spaces_lock);
+    mutex_unlock(&pager->spaces_lock);
     return space != NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "job/status/recorder.h"
 
 #include "base/clock.h"
+#include "base/mutex.h"
 #include "base/stop.h"
 #include "job/footprint/footprint.h"
 #include "pager/kernel/threads.h"
@@ -23,7 +24,7 @@ enum {
 #define FLUSH_INTERVAL (250 * MILLISECOND)
 
 static struct {
-    pthread_mutex_t lock;
+    struct mutex lock;
     pthread_cond_t closing;
     pthread_t thread;
     struct job *job;                           /* NULL if there is no thread. */
@@ -35,7 +36,7 @@ static struct {
     uint64_t user_time;
     uint64_t rises;        /* Of the footprint, as far as the file has them. */
     uint64_t concluded_at; /* The job's activity when the file was made whole. 0: it is not. */
-} recorder = {.lock = PTHREAD_MUTEX_INITIALIZER, .closing = PTHREAD_COND_INITIALIZER};
+} recorder = {.lock = MUTEX_OF_RANK(RANK_RECORDER), .closing = PTHREAD_COND_INITIALIZER};
 
 /* /proc is read outside the job's lock, since there may be thousands of processes. */
 static void count_processes(struct pager *pager, struct sample *sample)
@@ -154,14 +155,14 @@ static bool bring_up_to_date(bool concluding)
 
 static void *record(void *unused)
 {
-    pthread_mutex_lock(&recorder.lock);
+    mutex_lock(&recorder.lock);
     while (recorder.recording_writer) {
         bool is_busy = bring_up_to_date(false) || recorder.sample_count < SAMPLES_PER_PACE;
-        struct timespec due = clock_timespec(clock_now() + (is_busy ? FIRST_PACE : IDLE_PAUSE));
         if (recorder.recording_writer)
-            pthread_cond_clockwait(&recorder.closing, &recorder.lock, CLOCK_MONOTONIC, &due);
+            mutex_wait_until(&recorder.lock, &recorder.closing,
+                             clock_now() + (is_busy ? FIRST_PACE : IDLE_PAUSE));
     }
-    pthread_mutex_unlock(&recorder.lock);
+    mutex_unlock(&recorder.lock);
     return unused;
 }
 
@@ -244,10 +245,10 @@ int recorder_open(struct job *job, struct error *error)
 
 void recorder_conclude(void)
 {
-    pthread_mutex_lock(&recorder.lock);
+    mutex_lock(&recorder.lock);
     if (recorder.recording_writer)
         bring_up_to_date(true);
-    pthread_mutex_unlock(&recorder.lock);
+    mutex_unlock(&recorder.lock);
 }
 
 void recorder_close(void)
@@ -255,9 +256,9 @@ void recorder_close(void)
     if (!recorder.job)
         return;
     recorder_conclude();
-    pthread_mutex_lock(&recorder.lock);
+    mutex_lock(&recorder.lock);
     if (recorder.recording_writer)
         stop_writing();
-    pthread_mutex_unlock(&recorder.lock);
+    mutex_unlock(&recorder.lock);
     pthread_join(recorder.thread, NULL);
 }

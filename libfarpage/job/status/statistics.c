@@ -1,5 +1,6 @@
 #include "job/status/statistics.h"
 
+#include "base/mutex.h"
 #include "base/quantity.h"
 #include "job/footprint/footprint.h"
 #include "settings/descriptor_path.h"
@@ -119,7 +120,7 @@ static bool has_new_peak(const char *path, uint64_t rises, uint64_t rises_report
 
 void statistics_write(const struct pager *pager, pid_t first_process)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct mutex lock = MUTEX_OF_RANK(RANK_STATISTICS);
     static uint64_t activity_reported;
     static uint64_t rises_reported;
     const char *path = pager->settings->stats;
@@ -127,7 +128,7 @@ void statistics_write(const struct pager *pager, pid_t first_process)
         return;
 
     struct counters counters = {0};
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     pager_count(pager, &counters);
     uint64_t activity = 1 + counters.values[COUNT_FAULTS] + pager->spaces_attached;
     uint64_t rises = footprint_figures(pager).rises;
@@ -139,7 +140,7 @@ void statistics_write(const struct pager *pager, pid_t first_process)
         activity_reported = activity;
         rises_reported = rises;
     }
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
 }
 
 static void describe_store(const struct pager *pager, FILE *out)

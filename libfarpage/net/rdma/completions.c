@@ -5,11 +5,11 @@
  */
 #include "net/rdma/completions.h"
 
+#include "base/mutex.h"
 #include "net/rdma/device.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <rdma/siw-abi.h>
 #include <stdlib.h>
 
@@ -24,7 +24,7 @@ struct prepared {
     struct prepared *next;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mutex lock;
 static struct prepared *devices;
 
 /* A peer that hangs up before it has seen the handshake's end can only reject. */
@@ -64,9 +64,9 @@ static int prepare(struct ibv_context *device)
 
 int completions_prepare(struct ibv_context *device)
 {
-    pthread_mutex_lock(&lock);
+    mutex_lock(&lock);
     int status = prepare(device);
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&lock);
     return status;
 }
 

@@ -1,10 +1,10 @@
 #include "net/transfer/arena.h"
 
+#include "base/mutex.h"
 #include "base/units.h"
 
 #include <errno.h>
 #include <infiniband/verbs.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -17,7 +17,7 @@ struct registration {
 struct arena {
     uint8_t *memory;
     size_t mapped_bytes; /* The last page is scratch. */
-    pthread_mutex_t lock;
+    struct mutex lock;
     struct registration *registrations;
     atomic_bool is_exposed;
 };
@@ -36,7 +36,7 @@ int arena_create(size_t bytes, struct arena **created)
     }
     /* After a fork, copy-on-write would part this process from the pages that a device uses. */
     madvise(arena->memory, arena->mapped_bytes, MADV_DONTFORK);
-    pthread_mutex_init(&arena->lock, NULL);
+    mutex_init(&arena->lock, RANK_LEAF);
     *created = arena;
     return 0;
 }
@@ -82,14 +82,14 @@ static int add_registration(struct arena *arena, struct ibv_context *device, str
 
 int arena_register(struct arena *arena, struct ibv_context *device, struct ibv_mr **region)
 {
-    pthread_mutex_lock(&arena->lock);
+    mutex_lock(&arena->lock);
     struct registration *known = arena->registrations;
     while (known && known->region->context != device)
         known = known->next;
     if (known)
         *region = known->region;
     int status = known ? 0 : add_registration(arena, device, region);
-    pthread_mutex_unlock(&arena->lock);
+    mutex_unlock(&arena->lock);
     return status;
 }
 
@@ -103,6 +103,5 @@ void arena_destroy(struct arena *arena)
         free(at);
     }
     munmap(arena->memory, arena->mapped_bytes);
-    pthread_mutex_destroy(&arena->lock);
     free(arena);
 }

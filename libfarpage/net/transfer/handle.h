@@ -1,9 +1,9 @@
 #pragma once
 
+#include "base/mutex.h"
 #include "net/transfer/transfer.h"
 #include "net/wire/procedure.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 /*
@@ -12,7 +12,7 @@
  */
 struct handle {
     const _Atomic uint64_t *lease_end; /* The session's. */
-    pthread_mutex_t lock;
+    struct mutex lock;
     struct grant grant;
     uint64_t recalled; /* No grant up to this serial is used. */
     bool owes_answer;

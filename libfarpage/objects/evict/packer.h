@@ -27,7 +27,6 @@ bool packer_has_room(const struct packer *packer, uint64_t size);
 void packer_add(struct packer *packer, uint32_t id, uint64_t entry, const uint8_t *bytes,
                 uint32_t size);
 
-/* It takes objects' locks, so hold none. */
 void packer_flush(struct packer *packer);
 
 /* Moves the objects out of some sparse packs, if there are too many. True: call it again. */

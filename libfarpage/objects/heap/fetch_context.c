@@ -12,7 +12,7 @@ enum {
 
 int fetch_contexts_init(struct fetch_contexts *fetch_contexts)
 {
-    pthread_mutex_init(&fetch_contexts->lock, NULL);
+    mutex_init(&fetch_contexts->lock, RANK_LEAF);
     pthread_cond_init(&fetch_contexts->returned, NULL);
     return getentropy(fetch_contexts->key, sizeof fetch_contexts->key) == 0 ? 0 : -errno;
 }
@@ -61,24 +61,24 @@ int fetch_context_borrow(struct farpage_heap *heap, struct fetch_context **borro
                          struct error *error)
 {
     struct fetch_contexts *fetch_contexts = &heap->fetch_contexts;
-    pthread_mutex_lock(&fetch_contexts->lock);
+    mutex_lock(&fetch_contexts->lock);
     while (!fetch_contexts->idle && fetch_contexts->count >= most_fetch_contexts(heap))
-        pthread_cond_wait(&fetch_contexts->returned, &fetch_contexts->lock);
+        mutex_wait(&fetch_contexts->lock, &fetch_contexts->returned);
     *borrowed = fetch_contexts->idle ? fetch_contexts->idle : create(heap);
     if (fetch_contexts->idle)
         fetch_contexts->idle = fetch_contexts->idle->next;
-    pthread_mutex_unlock(&fetch_contexts->lock);
+    mutex_unlock(&fetch_contexts->lock);
     return *borrowed ? 0 : out_of_memory(error);
 }
 
 void fetch_context_return(struct fetch_context *fetcher)
 {
     struct fetch_contexts *fetch_contexts = &fetcher->heap->fetch_contexts;
-    pthread_mutex_lock(&fetch_contexts->lock);
+    mutex_lock(&fetch_contexts->lock);
     fetcher->next = fetch_contexts->idle;
     fetch_contexts->idle = fetcher;
     pthread_cond_signal(&fetch_contexts->returned);
-    pthread_mutex_unlock(&fetch_contexts->lock);
+    mutex_unlock(&fetch_contexts->lock);
 }
 
 int fetch_context_prepare(struct fetch_context *fetcher, struct error *error)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/idle.h"
+#include "base/mutex.h"
 #include "objects/heap/way_chooser.h"
 #include "store/encode/cipher.h"
 #include "store/read/reader.h"
@@ -26,7 +27,7 @@ struct fetch_context {
 
 /* Threads borrow them, the most recently used first. */
 struct fetch_contexts {
-    pthread_mutex_t lock;
+    struct mutex lock;
     pthread_cond_t returned;
     struct fetch_context *idle;
     uint32_t count;

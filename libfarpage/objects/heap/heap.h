@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/mutex.h"
 #include "include/farpage.h"
 #include "objects/heap/fetch_context.h"
 #include "objects/heap/heap_budget.h"
@@ -17,11 +18,7 @@ struct heap_counters {
     _Atomic uint64_t lookup_round_trips;
 };
 
-/*
- * A forked child finds it all zeros.
- *
- * Lock order: that of the tables, a bucket's, that of the scopes, a scope's, an object's, and the
- * budget's. Whoever has a fetch context waits for no bucket and no room.
+/* A forked child finds it all zeros. Whoever has a fetch context waits for no bucket and no room.
  */
 struct farpage_heap {
     struct objects objects;
@@ -31,7 +28,7 @@ struct farpage_heap {
     struct packs packs;
     struct scopes scopes;
     struct evacuator *evacuator;
-    pthread_mutex_t tables_lock;
+    struct mutex tables_lock;
     LIST_HEAD(, farpage_hash) tables;
     struct heap_counters counters;
     struct settings settings;

@@ -24,7 +24,7 @@ static int64_t ceiling(const struct heap_budget *budget, enum use use)
 int heap_budget_init(struct heap_budget *budget, uint64_t limit)
 {
     budget->limit = limit;
-    pthread_mutex_init(&budget->lock, NULL);
+    mutex_init(&budget->lock, RANK_LEAF);
     pthread_cond_init(&budget->changed, NULL);
     budget->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     return budget->wakeup < 0 ? -errno : 0;
@@ -87,7 +87,7 @@ int heap_budget_reserve(struct heap_budget *budget, uint64_t bytes, enum use use
     if (try_reserve(budget, bytes, use))
         return 0;
     int status = 0;
-    pthread_mutex_lock(&budget->lock);
+    mutex_lock(&budget->lock);
     budget->awaited_bytes += bytes + 1;
     /* The search behind the next refusal may have begun before room was made. */
     uint64_t last_chance = budget->refusals + 2;
@@ -96,10 +96,10 @@ int heap_budget_reserve(struct heap_budget *budget, uint64_t bytes, enum use use
             budget->immovable + (int64_t)bytes > ceiling(budget, use))
             status = error_set(error, budget->refusal, "%s", budget->reason.text);
         else
-            pthread_cond_wait(&budget->changed, &budget->lock);
+            mutex_wait(&budget->lock, &budget->changed);
     }
     budget->awaited_bytes -= bytes + 1;
-    pthread_mutex_unlock(&budget->lock);
+    mutex_unlock(&budget->lock);
     return status;
 }
 
@@ -128,19 +128,19 @@ void heap_budget_announce(struct heap_budget *budget)
 {
     if (budget->awaited_bytes == 0)
         return;
-    pthread_mutex_lock(&budget->lock);
+    mutex_lock(&budget->lock);
     pthread_cond_broadcast(&budget->changed);
-    pthread_mutex_unlock(&budget->lock);
+    mutex_unlock(&budget->lock);
 }
 
 void heap_budget_refuse(struct heap_budget *budget, int64_t immovable, int code,
                         const struct error *reason)
 {
-    pthread_mutex_lock(&budget->lock);
+    mutex_lock(&budget->lock);
     budget->refusals++;
     budget->immovable = immovable;
     budget->refusal = code;
     budget->reason = *reason;
     pthread_cond_broadcast(&budget->changed);
-    pthread_mutex_unlock(&budget->lock);
+    mutex_unlock(&budget->lock);
 }

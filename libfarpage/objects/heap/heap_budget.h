@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/mutex.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -21,7 +22,7 @@ struct heap_budget {
     int wakeup;               /* An eventfd that wakes the evacuator. */
     atomic_bool was_woken;
 
-    pthread_mutex_t lock;
+    struct mutex lock;
     pthread_cond_t changed;
     _Atomic uint64_t awaited_bytes; /* Each waiter counts for one at least. */
     uint64_t refusals;

@@ -21,8 +21,8 @@ int objects_init(struct objects *objects, uint64_t budget)
     objects->capacity = capacity;
     objects->count = 1;
     for (size_t i = 0; i < OBJECT_LOCKS; i++)
-        pthread_mutex_init(&objects->locks[i], NULL);
-    pthread_mutex_init(&objects->lists_lock, NULL);
+        mutex_init(&objects->locks[i], RANK_OBJECT);
+    mutex_init(&objects->lists_lock, RANK_LEAF);
     return 0;
 }
 
@@ -66,14 +66,14 @@ int object_lock_pointer(struct objects *objects, farpage_pointer pointer, uint64
 static uint32_t take_id(struct farpage_heap *heap)
 {
     struct objects *objects = &heap->objects;
-    pthread_mutex_lock(&objects->lists_lock);
+    mutex_lock(&objects->lists_lock);
     uint32_t id = objects->first_free;
     if (id)
         objects->first_free = (uint32_t)entry_payload(objects->entries[id]);
     bool adds = !id && objects->count < objects->capacity;
     if (adds)
         id = objects->count++;
-    pthread_mutex_unlock(&objects->lists_lock);
+    mutex_unlock(&objects->lists_lock);
     if (!adds)
         heap_budget_give(&heap->budget, sizeof *objects->entries);
     return id;
@@ -121,12 +121,12 @@ int object_destroy(struct farpage_heap *heap, farpage_pointer pointer, struct er
     if (status < 0)
         return status;
     discard(heap, entry);
-    pthread_mutex_lock(&objects->lists_lock);
+    mutex_lock(&objects->lists_lock);
     object_unlock(objects, pointer_id(pointer),
                   ((entry + ENTRY_NEXT_GENERATION) & ENTRY_GENERATION) |
                       (uint64_t)objects->first_free << ENTRY_PAYLOAD_SHIFT);
     objects->first_free = pointer_id(pointer);
-    pthread_mutex_unlock(&objects->lists_lock);
+    mutex_unlock(&objects->lists_lock);
     return 0;
 }
 
@@ -218,19 +218,19 @@ void object_stay(struct objects *objects, uint32_t id)
 
 void object_shed(struct objects *objects, farpage_pointer pointer)
 {
-    pthread_mutex_lock(&objects->lists_lock);
+    mutex_lock(&objects->lists_lock);
     objects->shed_start += objects->shed_end - objects->shed_start == SHED_RING;
     objects->shed[objects->shed_end++ % SHED_RING] = pointer_id(pointer);
-    pthread_mutex_unlock(&objects->lists_lock);
+    mutex_unlock(&objects->lists_lock);
 }
 
 uint32_t objects_next_shed(struct objects *objects)
 {
-    pthread_mutex_lock(&objects->lists_lock);
+    mutex_lock(&objects->lists_lock);
     uint32_t id = objects->shed_start == objects->shed_end
                       ? 0
                       : objects->shed[objects->shed_start++ % SHED_RING];
-    pthread_mutex_unlock(&objects->lists_lock);
+    mutex_unlock(&objects->lists_lock);
     return id;
 }
 

@@ -1,10 +1,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/mutex.h"
 #include "include/farpage.h"
 #include "objects/heap/backing.h"
-
-#include <pthread.h>
 
 enum {
     OBJECT_LOCKS = 256,
@@ -16,10 +15,10 @@ struct objects {
     _Atomic uint64_t *entries;
     _Atomic uint32_t count; /* Ids in use are below it. None is 0. */
     uint32_t capacity;
-    pthread_mutex_t locks[OBJECT_LOCKS];
+    struct mutex locks[OBJECT_LOCKS];
     _Atomic int64_t reprieved_bytes; /* Were leaving when they were copied to or from. */
 
-    pthread_mutex_t lists_lock;
+    struct mutex lists_lock;
     uint32_t first_free;
     uint32_t shed[SHED_RING]; /* Those that are to leave first. */
     uint32_t shed_start;
@@ -36,7 +35,7 @@ static inline uint32_t pointer_id(farpage_pointer pointer)
 
 static inline uint64_t object_lock(struct objects *objects, uint32_t id)
 {
-    pthread_mutex_lock(&objects->locks[id % OBJECT_LOCKS]);
+    mutex_lock(&objects->locks[id % OBJECT_LOCKS]);
     return atomic_load_explicit(&objects->entries[id], memory_order_relaxed);
 }
 
@@ -44,7 +43,7 @@ static inline uint64_t object_lock(struct objects *objects, uint32_t id)
 static inline void object_unlock(struct objects *objects, uint32_t id, uint64_t entry)
 {
     atomic_store_explicit(&objects->entries[id], entry, memory_order_release);
-    pthread_mutex_unlock(&objects->locks[id % OBJECT_LOCKS]);
+    mutex_unlock(&objects->locks[id % OBJECT_LOCKS]);
 }
 
 /* Returns with the lock, unless the pointer is not one of a live object. */

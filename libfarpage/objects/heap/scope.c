@@ -5,6 +5,8 @@
  */
 #include "objects/heap/heap.h"
 
+#include "base/mutex.h"
+
 #include <linux/membarrier.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -21,13 +23,13 @@ struct farpage_scope {
     _Atomic uint32_t *ids;
     _Atomic uint32_t count;
     uint32_t capacity;
-    pthread_mutex_t lock; /* For replacing `ids`. */
+    struct mutex lock; /* For replacing `ids`. */
     LIST_ENTRY(farpage_scope) link;
 };
 
 int scopes_init(struct scopes *scopes)
 {
-    pthread_mutex_init(&scopes->lock, NULL);
+    mutex_init(&scopes->lock, RANK_SCOPE_LIST);
     return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0 ? 0
                                                                                          : -errno;
 }
@@ -40,15 +42,15 @@ void scopes_reclaim_leaving(struct farpage_heap *heap)
             object_stay(&heap->objects, id);
         return;
     }
-    pthread_mutex_lock(&heap->scopes.lock);
+    mutex_lock(&heap->scopes.lock);
     struct farpage_scope *scope;
     LIST_FOREACH (scope, &heap->scopes.open, link) {
-        pthread_mutex_lock(&scope->lock);
+        mutex_lock(&scope->lock);
         for (uint32_t i = 0, count = scope->count; i < count; i++)
             object_stay(&heap->objects, scope->ids[i]);
-        pthread_mutex_unlock(&scope->lock);
+        mutex_unlock(&scope->lock);
     }
-    pthread_mutex_unlock(&heap->scopes.lock);
+    mutex_unlock(&heap->scopes.lock);
 }
 
 int farpage_scope_open(farpage_heap *heap, farpage_scope **opened)
@@ -60,10 +62,10 @@ int farpage_scope_open(farpage_heap *heap, farpage_scope **opened)
     if (!scope)
         return out_of_memory(failure_of_thread());
     scope->heap = heap;
-    pthread_mutex_init(&scope->lock, NULL);
-    pthread_mutex_lock(&heap->scopes.lock);
+    mutex_init(&scope->lock, RANK_SCOPE);
+    mutex_lock(&heap->scopes.lock);
     LIST_INSERT_HEAD(&heap->scopes.open, scope, link);
-    pthread_mutex_unlock(&heap->scopes.lock);
+    mutex_unlock(&heap->scopes.lock);
     *opened = scope;
     return 0;
 }
@@ -78,9 +80,9 @@ void farpage_scope_close(farpage_scope *scope)
 {
     if (!scope || heap_is_inherited(scope->heap))
         return;
-    pthread_mutex_lock(&scope->heap->scopes.lock);
+    mutex_lock(&scope->heap->scopes.lock);
     LIST_REMOVE(scope, link);
-    pthread_mutex_unlock(&scope->heap->scopes.lock);
+    mutex_unlock(&scope->heap->scopes.lock);
     free((void *)scope->ids);
     free(scope);
 }
@@ -105,7 +107,7 @@ static void sift(struct farpage_scope *scope)
 
 static bool make_room(struct farpage_scope *scope)
 {
-    pthread_mutex_lock(&scope->lock);
+    mutex_lock(&scope->lock);
     if (scope->capacity >= SIFTED_CAPACITY)
         sift(scope);
     uint32_t capacity = (uint32_t)max_u64(2 * (uint64_t)scope->count, FIRST_CAPACITY);
@@ -116,7 +118,7 @@ static bool make_room(struct farpage_scope *scope)
         scope->ids = ids;
         scope->capacity = capacity;
     }
-    pthread_mutex_unlock(&scope->lock);
+    mutex_unlock(&scope->lock);
     return scope->count < scope->capacity;
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
+#include "base/mutex.h"
 #include "objects/heap/object.h"
 
 #include <sys/queue.h>
 
 struct scopes {
-    pthread_mutex_t lock;
+    struct mutex lock;
     LIST_HEAD(, farpage_scope) open;
 };
 

@@ -46,6 +46,7 @@ bool bucket_resize(struct farpage_heap *heap, struct bucket *bucket, uint32_t by
 bool bucket_replace(struct farpage_heap *heap, struct bucket *bucket, struct record *old,
                     const struct record *record)
 {
+    mutex_assert_held(&bucket->lock);
     uint32_t bytes = bucket->cache_bytes;
     uint32_t at = old ? (uint32_t)((uint8_t *)old - bucket->cache) : bytes;
     uint32_t old_size = old ? record_size(old) : 0;

@@ -21,7 +21,7 @@ static struct bucket *create_bucket(struct farpage_heap *heap)
 {
     struct bucket *bucket = calloc(1, sizeof *bucket);
     if (bucket) {
-        pthread_mutex_init(&bucket->lock, NULL);
+        mutex_init(&bucket->lock, RANK_BUCKET);
         heap_budget_force(&heap->budget, BUCKET_COST);
     }
     return bucket;
@@ -46,7 +46,7 @@ int directory_init(struct farpage_hash *table)
     heap_budget_force(&table->heap->budget, directory_bytes(0));
     directory->buckets[0] = bucket;
     table->directory = directory;
-    pthread_mutex_init(&table->directory_lock, NULL);
+    mutex_init(&table->directory_lock, RANK_LEAF);
     return 0;
 }
 
@@ -74,10 +74,10 @@ struct bucket *directory_lock(const struct farpage_hash *table, uint64_t positio
 {
     for (;;) {
         struct bucket *bucket = directory_peek(table, position);
-        pthread_mutex_lock(&bucket->lock);
+        mutex_lock(&bucket->lock);
         if (bucket_covers(bucket, position))
             return bucket;
-        pthread_mutex_unlock(&bucket->lock);
+        mutex_unlock(&bucket->lock);
     }
 }
 
@@ -121,10 +121,11 @@ static void share_out(struct farpage_hash *table, struct bucket *bucket, struct 
 
 bool directory_split(struct farpage_hash *table, struct bucket *bucket)
 {
+    mutex_assert_held(&bucket->lock);
     struct bucket *sibling = create_bucket(table->heap);
     if (!sibling)
         return false;
-    pthread_mutex_lock(&table->directory_lock);
+    mutex_lock(&table->directory_lock);
     bool can_split = bucket_resize(table->heap, sibling, bucket->cache_bytes) &&
                      (bucket->depth < table->directory->depth || deepen(table));
     if (can_split) {
@@ -139,7 +140,7 @@ bool directory_split(struct farpage_hash *table, struct bucket *bucket)
              i < end; i++)
             directory->buckets[i] = sibling;
     }
-    pthread_mutex_unlock(&table->directory_lock);
+    mutex_unlock(&table->directory_lock);
     if (!can_split)
         destroy_bucket(table->heap, sibling);
     return can_split;

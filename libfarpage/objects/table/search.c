@@ -34,7 +34,7 @@ bool search_begin(struct farpage_hash *table, struct lookup *lookup, struct buck
         return true;
     lookup->leaf = (*bucket)->leaf;
     store_retain(table->heap->store, lookup->leaf.slot);
-    pthread_mutex_unlock(&(*bucket)->lock);
+    mutex_unlock(&(*bucket)->lock);
     return false;
 }
 
@@ -45,7 +45,7 @@ bool search_finish(struct farpage_hash *table, struct lookup *lookup, struct buc
     if (is_settled_locally(*bucket, lookup, record))
         return true;
     if ((*bucket)->leaf.serial != lookup->leaf.serial) {
-        pthread_mutex_unlock(&(*bucket)->lock);
+        mutex_unlock(&(*bucket)->lock);
         return false;
     }
     /* It comes in cold, so a key that is read once leaves at the hand's first pass. */

@@ -28,9 +28,9 @@ int farpage_hash_create(farpage_heap *heap, enum farpage_hash_way way, farpage_h
         free(table);
         return error_set(error, status, "cannot create a table: %s", strerror(-status));
     }
-    pthread_mutex_lock(&heap->tables_lock);
+    mutex_lock(&heap->tables_lock);
     LIST_INSERT_HEAD(&heap->tables, table, link);
-    pthread_mutex_unlock(&heap->tables_lock);
+    mutex_unlock(&heap->tables_lock);
     *created = table;
     return 0;
 }
@@ -65,9 +65,9 @@ void farpage_hash_destroy(farpage_hash *table)
 {
     if (!table || heap_is_inherited(table->heap))
         return;
-    pthread_mutex_lock(&table->heap->tables_lock);
+    mutex_lock(&table->heap->tables_lock);
     LIST_REMOVE(table, link);
-    pthread_mutex_unlock(&table->heap->tables_lock);
+    mutex_unlock(&table->heap->tables_lock);
 
     struct fetch_context *fetcher;
     struct error ignored;
@@ -132,7 +132,7 @@ static int overwrite(struct farpage_hash *table, struct bucket *bucket,
     /* Keeps searches short. A bucket that cannot split now does when it is written. */
     if (!leaf_would_hold(bucket->cache_count, bucket->cache_bytes))
         directory_split(table, bucket);
-    pthread_mutex_unlock(&bucket->lock);
+    mutex_unlock(&bucket->lock);
     return is_replaced ? 0 : out_of_memory(error);
 }
 
@@ -186,7 +186,7 @@ int farpage_hash_delete(farpage_hash *table, const void *key, size_t key_bytes)
     if (status != 0)
         return status;
     if (!record) {
-        pthread_mutex_unlock(&bucket->lock);
+        mutex_unlock(&bucket->lock);
         return no_such_key(error);
     }
     lookup.name.record.flags |= RECORD_GONE;
@@ -212,7 +212,7 @@ static int answer(struct farpage_hash *table, struct bucket *bucket, const struc
                                  overflow.value_bytes, error);
     else if (query->value_bytes > 0)
         memcpy(query->value, record_value(record), record->value_bytes);
-    pthread_mutex_unlock(&bucket->lock);
+    mutex_unlock(&bucket->lock);
     return status;
 }
 

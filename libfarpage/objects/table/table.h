@@ -6,6 +6,7 @@
  * the leaf, and each ignores the other's records until it writes one of its own.
  */
 
+#include "base/mutex.h"
 #include "objects/heap/heap.h"
 #include "objects/table/leaf.h"
 
@@ -15,7 +16,7 @@
 
 /* It lasts as long as its table. All but `start` is under its lock. */
 struct bucket {
-    pthread_mutex_t lock;
+    struct mutex lock;
     uint32_t start;
     uint32_t depth; /* Its range is HASH_SPACE >> depth long. */
     struct leaf leaf;
@@ -36,7 +37,7 @@ struct farpage_hash {
     enum farpage_hash_way way;
     uint8_t hash_key[crypto_shorthash_KEYBYTES];
     struct directory *_Atomic directory;
-    pthread_mutex_t directory_lock; /* For changing it. It comes after a bucket's. */
+    struct mutex directory_lock; /* For changing it. */
     atomic_bool has_overflows;
     LIST_ENTRY(farpage_hash) link;
 };

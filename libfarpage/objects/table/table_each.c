@@ -55,7 +55,7 @@ static int visit_overflowed(struct farpage_hash *table, const struct record *nam
     if (!record || !(record->flags & RECORD_SPILLED)) {
         if (record)
             memcpy(lookup.name.bytes, record, record_size(record));
-        pthread_mutex_unlock(&bucket->lock);
+        mutex_unlock(&bucket->lock);
         return record ? visit_inline(&lookup.name.record, visitor, context) : 0;
     }
 
@@ -64,7 +64,7 @@ static int visit_overflowed(struct farpage_hash *table, const struct record *nam
     status = bytes ? object_copy_out(table->heap, overflow.object, 0, bytes,
                                      overflow.key_bytes + overflow.value_bytes, error)
                    : out_of_memory(error);
-    pthread_mutex_unlock(&bucket->lock);
+    mutex_unlock(&bucket->lock);
     if (status == 0)
         status = visitor(overflow.key_bytes ? bytes : named->bytes,
                          overflow.key_bytes ? overflow.key_bytes : named->name_bytes,
@@ -82,7 +82,7 @@ int farpage_hash_each(farpage_hash *table, farpage_hash_visitor *visitor, void *
         struct bucket *bucket = directory_lock(table, position);
         status = copy_bucket(table, bucket, &copy, error);
         position = bucket_end(bucket);
-        pthread_mutex_unlock(&bucket->lock);
+        mutex_unlock(&bucket->lock);
 
         for (uint32_t at = 0; status == 0 && at < copy.bytes;
              at += record_size(record_at(copy.records, at))) {

@@ -1,6 +1,8 @@
 /* The evacuator's part of a table. It passes over a bucket that is in use, and waits for none. */
 #include "objects/table/table.h"
 
+#include "base/mutex.h"
+
 struct draft_leaf {
     uint32_t count;
     uint32_t bytes;
@@ -112,13 +114,13 @@ void table_sweep(struct farpage_hash *table, struct object_writer *object_writer
 {
     for (uint64_t position = start; position < end;) {
         struct bucket *bucket = directory_peek(table, position);
-        if (pthread_mutex_trylock(&bucket->lock) != 0) {
+        if (!mutex_try_lock(&bucket->lock)) {
             position += HASH_SPACE >> table->directory->depth;
             continue;
         }
         if (bucket->start == position)
             sweep_bucket(table, object_writer, bucket, forced);
         position = max_u64(position, bucket_end(bucket));
-        pthread_mutex_unlock(&bucket->lock);
+        mutex_unlock(&bucket->lock);
     }
 }

@@ -267,7 +267,7 @@ static struct survey take_survey(struct reclaimer *reclaimer)
     struct pager *pager = reclaimer->pager;
     struct survey survey = {.now = clock_now()};
 
-    pthread_mutex_lock(&pager->spaces_lock);
+    mutex_lock(&pager->spaces_lock);
     for (struct space *space = LIST_FIRST(&pager->spaces), *next; space; space = next) {
         next = LIST_NEXT(space, link);
         space_lock(space);
@@ -279,7 +279,7 @@ static struct survey take_survey(struct reclaimer *reclaimer)
             handlers_wake(pager);
         }
     }
-    pthread_mutex_unlock(&pager->spaces_lock);
+    mutex_unlock(&pager->spaces_lock);
     pager->budget.stuck = survey.stuck + survey.kept;
     if (survey.present + pager->budget.store > pager->budget.peak_present)
         pager->budget.peak_present = survey.present + pager->budget.store;

@@ -21,7 +21,7 @@ struct outgoing {
 static void shed_copies(struct pager *pager)
 {
     struct space *space;
-    pthread_mutex_lock(&pager->spaces_lock);
+    mutex_lock(&pager->spaces_lock);
     LIST_FOREACH (space, &pager->spaces, link) {
         space_lock(space);
         uint64_t address;
@@ -32,7 +32,7 @@ static void shed_copies(struct pager *pager)
                 space_drop_slot(space, page);
         space_unlock(space);
     }
-    pthread_mutex_unlock(&pager->spaces_lock);
+    mutex_unlock(&pager->spaces_lock);
 }
 
 static size_t take(struct space *space, struct outgoing *batch)

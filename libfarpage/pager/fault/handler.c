@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/idle.h"
+#include "base/mutex.h"
 #include "base/stop.h"
 #include "pager/evict/reclaimer.h"
 #include "pager/fault/faults.h"
@@ -30,7 +31,7 @@ struct handler {
     pthread_t thread;
     bool started;
     struct handler_wakeup *wakeup;
-    pthread_mutex_t lock;
+    struct mutex lock;
     LIST_HEAD(, watch) watches; /* Others may add to it. */
     struct watch *spare_watch;  /* So that answering a call for help allocates nothing. */
     uint32_t guest_count;
@@ -55,7 +56,7 @@ int handler_open(struct pager *pager, uint32_t index, struct handler **opened, s
     handler->fetcher =
         (struct fetcher){.pager = pager, .index = index, .counters = &handler->counters};
     handler->spare_watch = must_have(malloc(sizeof *handler->spare_watch));
-    pthread_mutex_init(&handler->lock, NULL);
+    mutex_init(&handler->lock, RANK_FAULT_HANDLER);
 
     int status = wakeup_open(&handler->wakeup->wakeup, error);
     if (status == 0)
@@ -71,7 +72,7 @@ static void add_watch(struct handler *handler, struct space *space, bool as_gues
 {
     /* Edge-triggered, because a frozen space's descriptor must be left unread. */
     struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.ptr = space};
-    pthread_mutex_lock(&handler->lock);
+    mutex_lock(&handler->lock);
     if (epoll_ctl(handler->wakeup->wakeup.epoll, EPOLL_CTL_ADD, space->process.uffd, &event) == 0) {
         struct watch *watch = as_guest ? handler->spare_watch : NULL;
         if (watch)
@@ -86,7 +87,7 @@ static void add_watch(struct handler *handler, struct space *space, bool as_gues
     } else if (!as_guest) {
         stop_job("cannot watch a userfaultfd: %s", strerror(errno));
     }
-    pthread_mutex_unlock(&handler->lock);
+    mutex_unlock(&handler->lock);
 }
 
 static void remove_watch(struct handler *handler, struct watch *watch)
@@ -169,7 +170,7 @@ static bool revisit(struct handler *handler, bool leaving)
 {
     bool worked = false;
     handler->has_unfinished = false;
-    pthread_mutex_lock(&handler->lock);
+    mutex_lock(&handler->lock);
     for (struct watch *watch = LIST_FIRST(&handler->watches), *next; watch; watch = next) {
         next = LIST_NEXT(watch, link);
         bool unfinished = false;
@@ -178,7 +179,7 @@ static bool revisit(struct handler *handler, bool leaving)
         if (watch->space->life == SPACE_GONE || (leaving && watch->as_guest && !unfinished))
             remove_watch(handler, watch);
     }
-    pthread_mutex_unlock(&handler->lock);
+    mutex_unlock(&handler->lock);
     return worked;
 }
 

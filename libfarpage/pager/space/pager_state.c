@@ -9,23 +9,23 @@ struct space *pager_add_space(struct pager *pager)
 {
     struct space *space = space_create(pager);
     space_retain(space);
-    pthread_mutex_lock(&pager->spaces_lock);
+    mutex_lock(&pager->spaces_lock);
     space->id = ++pager->last_space_id;
     LIST_INSERT_HEAD(&pager->spaces, space, link);
-    pthread_mutex_unlock(&pager->spaces_lock);
+    mutex_unlock(&pager->spaces_lock);
     return space;
 }
 
 struct space *pager_find_space(struct pager *pager, uint64_t id)
 {
     struct space *space;
-    pthread_mutex_lock(&pager->spaces_lock);
+    mutex_lock(&pager->spaces_lock);
     LIST_FOREACH (space, &pager->spaces, link)
         if (space->id == id)
             break;
     if (space)
         space_retain(space);
-    pthread_mutex_unlock(&pager->spaces_lock);
+    mutex_unlock(&pager->spaces_lock);
     return space;
 }
 
@@ -33,7 +33,7 @@ struct space **pager_list_spaces(struct pager *pager, size_t *count)
 {
     struct space *space;
     size_t most = 1;
-    pthread_mutex_lock(&pager->spaces_lock);
+    mutex_lock(&pager->spaces_lock);
     LIST_FOREACH (space, &pager->spaces, link)
         most++;
     struct space **spaces = must_have(calloc(most, sizeof(struct space *)));
@@ -44,15 +44,15 @@ struct space **pager_list_spaces(struct pager *pager, size_t *count)
             spaces[(*count)++] = space;
         }
     }
-    pthread_mutex_unlock(&pager->spaces_lock);
+    mutex_unlock(&pager->spaces_lock);
     return spaces;
 }
 
 bool pager_has_spaces(struct pager *pager)
 {
-    pthread_mutex_lock(&pager->spaces_lock);
+    mutex_lock(&pager->spaces_lock);
     bool any = !LIST_EMPTY(&pager->spaces);
-    pthread_mutex_unlock(&pager->spaces_lock);
+    mutex_unlock(&pager->spaces_lock);
     return any;
 }
 

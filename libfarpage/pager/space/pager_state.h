@@ -1,12 +1,12 @@
 #pragma once
 
+#include "base/mutex.h"
 #include "pager/kernel/wakeup.h"
 #include "pager/space/budget.h"
 #include "pager/space/counters.h"
 #include "pager/space/frames.h"
 #include "store/store.h"
 
-#include <pthread.h>
 #include <sys/queue.h>
 
 struct space;
@@ -33,7 +33,7 @@ struct pager {
     _Atomic bool closing;
     bool store_is_limited; /* A resource limit may end its growth in memory. */
 
-    pthread_mutex_t spaces_lock;
+    struct mutex spaces_lock;
     LIST_HEAD(, space) spaces; /* Only the reclaimer removes one. */
     uint64_t last_space_id;
 

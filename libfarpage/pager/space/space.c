@@ -14,7 +14,7 @@ struct space *space_create(struct pager *pager)
     struct space *space = must_have(calloc(1, sizeof *space));
     space->pager = pager;
     space->references = 1;
-    pthread_mutex_init(&space->lock, NULL);
+    mutex_init(&space->lock, RANK_SPACE);
     space->process = (struct process){.socket = -1, .uffd = -1, .smaps = -1, .pagemap = -1};
     space->ranges = space->unfenced = space->dontfork = range_set_on_heap();
     space->listed = space->listed_pins = range_set_on_heap();
@@ -58,18 +58,17 @@ void space_release(struct space *space)
     page_table_free_spares(&space->table);
     fork_grace_free(&space->eviction.grace);
     free(space->faults);
-    pthread_mutex_destroy(&space->lock);
     free(space);
 }
 
 void space_lock(struct space *space)
 {
-    pthread_mutex_lock(&space->lock);
+    mutex_lock(&space->lock);
 }
 
 void space_unlock(struct space *space)
 {
-    pthread_mutex_unlock(&space->lock);
+    mutex_unlock(&space->lock);
 }
 
 bool space_memory_has_gone(const struct space *space)

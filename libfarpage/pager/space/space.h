@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/mutex.h"
 #include "contract/mailbox.h"
 #include "pager/kernel/fork_grace.h"
 #include "pager/kernel/uffd.h"
@@ -92,7 +93,7 @@ struct space {
     LIST_ENTRY(space) link;
     _Atomic uint32_t references;
     _Atomic enum space_life life;
-    pthread_mutex_t lock;
+    struct mutex lock;
     struct process process;
 
     struct range_set ranges;              /* Registered, as far as events and calls have told. */

@@ -2,6 +2,8 @@
 
 #include "store/disk/driver.h"
 
+#include "base/mutex.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -15,7 +17,7 @@ enum {
 
 struct thread_driver {
     struct disk_driver driver;
-    pthread_mutex_t lock;
+    struct mutex lock;
     pthread_cond_t wanted;
     struct disk_operation *waiting;
     struct disk_operation **waiting_end;
@@ -42,16 +44,17 @@ void disk_operation_run(struct disk_operation *operation)
     }
 }
 
-/* With the lock, which it lets go of meanwhile. */
+/* It lets go of the lock meanwhile. */
 static void run_next(struct thread_driver *threads)
 {
+    mutex_assert_held(&threads->lock);
     struct disk_operation *operation = threads->waiting;
     threads->waiting = operation->next;
     if (!threads->waiting)
         threads->waiting_end = &threads->waiting;
-    pthread_mutex_unlock(&threads->lock);
+    mutex_unlock(&threads->lock);
     disk_operation_run(operation);
-    pthread_mutex_lock(&threads->lock);
+    mutex_lock(&threads->lock);
 
     if (!threads->finished)
         eventfd_write(threads->driver.descriptor, 1);
@@ -63,14 +66,14 @@ static void run_next(struct thread_driver *threads)
 static void *work(void *argument)
 {
     struct thread_driver *threads = argument;
-    pthread_mutex_lock(&threads->lock);
+    mutex_lock(&threads->lock);
     while (!threads->closing) {
         if (threads->waiting)
             run_next(threads);
         else
-            pthread_cond_wait(&threads->wanted, &threads->lock);
+            mutex_wait(&threads->lock, &threads->wanted);
     }
-    pthread_mutex_unlock(&threads->lock);
+    mutex_unlock(&threads->lock);
     return NULL;
 }
 
@@ -89,7 +92,7 @@ static void add_worker(struct thread_driver *threads)
 static void start(struct disk_driver *driver, struct disk_operation *operation)
 {
     struct thread_driver *threads = (struct thread_driver *)driver;
-    pthread_mutex_lock(&threads->lock);
+    mutex_lock(&threads->lock);
     operation->next = NULL;
     *threads->waiting_end = operation;
     threads->waiting_end = &operation->next;
@@ -97,19 +100,19 @@ static void start(struct disk_driver *driver, struct disk_operation *operation)
         add_worker(threads);
     if (threads->worker_count == 0)
         run_next(threads);
-    pthread_mutex_unlock(&threads->lock);
+    mutex_unlock(&threads->lock);
     pthread_cond_signal(&threads->wanted);
 }
 
 static struct disk_operation *reap(struct disk_driver *driver)
 {
     struct thread_driver *threads = (struct thread_driver *)driver;
-    pthread_mutex_lock(&threads->lock);
+    mutex_lock(&threads->lock);
     struct disk_operation *finished = threads->finished;
     threads->finished = NULL;
     if (finished)
         eventfd_read(driver->descriptor, &(eventfd_t){0});
-    pthread_mutex_unlock(&threads->lock);
+    mutex_unlock(&threads->lock);
     return finished;
 }
 
@@ -122,10 +125,10 @@ static bool prepare_wait(struct disk_driver *driver)
 static void close_driver(struct disk_driver *driver)
 {
     struct thread_driver *threads = (struct thread_driver *)driver;
-    pthread_mutex_lock(&threads->lock);
+    mutex_lock(&threads->lock);
     threads->closing = true;
     pthread_cond_broadcast(&threads->wanted);
-    pthread_mutex_unlock(&threads->lock);
+    mutex_unlock(&threads->lock);
     for (uint32_t i = 0; i < threads->worker_count; i++)
         pthread_join(threads->workers[i], NULL);
     close(driver->descriptor);
@@ -144,7 +147,7 @@ int disk_driver_open_threads(struct disk_driver **opened)
     }
     threads->driver = (struct disk_driver){start, reap, prepare_wait, close_driver, descriptor};
     threads->waiting_end = &threads->waiting;
-    pthread_mutex_init(&threads->lock, NULL);
+    mutex_init(&threads->lock, RANK_LEAF);
     pthread_cond_init(&threads->wanted, NULL);
     *opened = &threads->driver;
     return 0;

@@ -45,7 +45,7 @@ struct pool_view pool_look(struct pool *pool)
 {
     struct pool_view view = {0};
     uint32_t lasting = 0;
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     uint64_t now = clock_now();
     for (uint32_t i = 0; i < pool->server_count; i++) {
         struct lender_state *state = &pool->lender_states[i];
@@ -63,7 +63,7 @@ struct pool_view pool_look(struct pool *pool)
     }
     view.lacks_spare = lasting < pool->shape.width;
     view.changes = pool->changes;
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     return view;
 }
 
@@ -71,21 +71,21 @@ bool pool_is_starving(struct pool *pool)
 {
     uint32_t answering = 0;
     bool any_overdue = false;
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     for (uint32_t i = 0; i < pool->server_count; i++) {
         answering += !lender_state_is_away(&pool->lender_states[i]);
         any_overdue |= lender_state_is_overdue(&pool->lender_states[i]);
     }
     bool is_starving = any_overdue || answering < lender_states_least_width(pool);
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     return is_starving;
 }
 
 uint32_t pool_least_width(struct pool *pool)
 {
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     uint32_t width = lender_states_least_width(pool);
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     return width;
 }
 
@@ -107,12 +107,12 @@ bool pool_may_report_wait(struct pool *pool, uint64_t waited)
 void pool_report_disk(struct pool *pool, int code)
 {
     struct lender_state *disk = pool_lender_state(pool, LENDER_DISK);
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     disk_file_explain(disk->lender.disk, code, &disk->why_full);
     if (disk->broken_until == 0)
         log_line(LOG_WARN, "%s", disk->why_full.text);
     disk->broken_until = clock_now() + DISK_RETRY_INTERVAL;
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
 }
 
 static bool has_lost_chunks(const struct lender_state *state)
@@ -142,7 +142,7 @@ struct store_health pool_health(struct pool *pool, bool lacks_chunks)
 {
     struct store_health health = {0};
     uint32_t within_reach = 0;
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     for (uint32_t i = 0; i < pool->server_count; i++) {
         const struct lender_state *state = &pool->lender_states[i];
         health.servers[i] = health_of(pool, state);
@@ -150,7 +150,7 @@ struct store_health pool_health(struct pool *pool, bool lacks_chunks)
         lacks_chunks |= has_lost_chunks(state) ||
                         (lender_state_is_away(state) && state->slab_set.used_bytes > 0);
     }
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     health.is_degraded = pool->shape.parity && (lacks_chunks || within_reach < pool->shape.width);
     return health;
 }
@@ -165,13 +165,13 @@ void pool_name(struct pool *pool, uint64_t lenders, char *text, size_t size)
 
 int pool_explain(struct pool *pool, uint64_t lenders, int code, struct error *error)
 {
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     /* A stripe that was written while servers were down does not know which. */
     for (uint32_t i = 0; pool->shape.parity && i < pool->server_count; i++)
         lenders |= lender_state_is_away(&pool->lender_states[i]) ? bit(i) : 0;
     const struct lender_state *first = &pool->lender_states[lenders ? __builtin_ctzll(lenders) : 0];
     struct error cause = first->why_away;
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
 
     if (code == -ESTALE)
         error_set(&cause, code, "it was restarted, or its --grace ran out");
@@ -191,7 +191,7 @@ int pool_explain(struct pool *pool, uint64_t lenders, int code, struct error *er
 void pool_distrust(struct pool *pool, uint32_t lender)
 {
     struct lender_state *state = pool_lender_state(pool, lender);
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     if (!state->is_distrusted && lender == LENDER_DISK)
         log_line(LOG_WARN, "%s has returned corrupt pages; check that disk",
                  lender_name(&state->lender));
@@ -202,7 +202,7 @@ void pool_distrust(struct pool *pool, uint32_t lender)
             "this one is avoided from now on; check its memory",
             lender_name(&state->lender));
     state->is_distrusted = true;
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
 }
 
 uint32_t pool_changes(const struct pool *pool)
@@ -218,11 +218,11 @@ uint64_t pool_outages(const struct pool *pool)
 int pool_add_channel(struct pool *pool, struct server_channel *server_channel, struct error *error)
 {
     struct lender_state *state = &pool->lender_states[server_channel->lender];
-    pthread_mutex_lock(&state->server_channels_lock);
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&state->server_channels_lock);
+    mutex_lock(&pool->lock);
     server_channel->epoch = state->epoch;
     bool away = lender_state_is_away(state);
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
 
     int status = away ? 0
                       : channel_open(state->lender.link, server_channel->arena,
@@ -235,16 +235,16 @@ int pool_add_channel(struct pool *pool, struct server_channel *server_channel, s
     }
     if (status == 0)
         LIST_INSERT_HEAD(&state->server_channels, server_channel, link);
-    pthread_mutex_unlock(&state->server_channels_lock);
+    mutex_unlock(&state->server_channels_lock);
     return status;
 }
 
 void pool_remove_channel(struct pool *pool, struct server_channel *server_channel)
 {
     struct lender_state *state = &pool->lender_states[server_channel->lender];
-    pthread_mutex_lock(&state->server_channels_lock);
+    mutex_lock(&state->server_channels_lock);
     LIST_REMOVE(server_channel, link);
-    pthread_mutex_unlock(&state->server_channels_lock);
+    mutex_unlock(&state->server_channels_lock);
     if (server_channel->fresh)
         channel_close(server_channel->fresh);
     if (server_channel->channel)
@@ -255,7 +255,7 @@ struct channel *pool_refresh(struct pool *pool, struct server_channel *server_ch
 {
     const struct lender_state *state = &pool->lender_states[server_channel->lender];
     struct channel *old = NULL;
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     if (server_channel->epoch != state->epoch) {
         old = server_channel->channel;
         server_channel->channel = NULL;
@@ -265,7 +265,7 @@ struct channel *pool_refresh(struct pool *pool, struct server_channel *server_ch
             server_channel->fresh = NULL;
         }
     }
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     return old;
 }
 
@@ -273,8 +273,8 @@ void pool_report(struct pool *pool, const struct server_channel *server_channel,
                  const struct error *cause)
 {
     struct lender_state *state = &pool->lender_states[server_channel->lender];
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     if (server_channel->epoch == state->epoch)
         lender_state_note_away(state, cause);
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
 }

@@ -20,12 +20,12 @@ enum {
 
 void lender_state_wait(struct pool *pool, pthread_cond_t *condition, uint64_t longest)
 {
-    struct timespec deadline = clock_timespec(clock_now() + longest);
-    pthread_cond_clockwait(condition, &pool->lock, CLOCK_MONOTONIC, &deadline);
+    mutex_wait_until(&pool->lock, condition, clock_now() + longest);
 }
 
 void lender_state_describe_silence(const struct lender_state *state, struct error *error)
 {
+    mutex_assert_held(&state->pool->lock);
     char waited[QUANTITY_TEXT_BYTES];
     error_set(error, -ETIMEDOUT,
               "server %s has not answered for %s; check that farpage-memserver is running there, "
@@ -36,11 +36,13 @@ void lender_state_describe_silence(const struct lender_state *state, struct erro
 
 bool lender_state_is_gone(const struct lender_state *state)
 {
+    mutex_assert_held(&state->pool->lock);
     return lender_state_is_away(state) && clock_now() - state->away_since > GONE_AFTER;
 }
 
 bool lender_state_is_unsteady(const struct lender_state *state)
 {
+    mutex_assert_held(&state->pool->lock);
     return state->relapses >= RELAPSES_OF_THE_UNSTEADY;
 }
 
@@ -55,6 +57,7 @@ static void count_relapse(struct lender_state *state, const struct error *cause)
 
 void lender_state_note_away(struct lender_state *state, const struct error *cause)
 {
+    mutex_assert_held(&state->pool->lock);
     if (lender_state_is_away(state))
         return;
     if (cause)
@@ -75,16 +78,19 @@ void lender_state_note_away(struct lender_state *state, const struct error *caus
 
 bool lender_state_has_room(const struct lender_state *state, uint32_t spare)
 {
+    mutex_assert_held(&state->pool->lock);
     return state->slab_set.free_bytes > (uint64_t)spare * state->slab_set.chunk_bytes;
 }
 
 bool lender_state_can_give_room(const struct lender_state *state)
 {
+    mutex_assert_held(&state->pool->lock);
     return lender_state_has_room(state, COMPACTION_SPARE) || !state->is_full;
 }
 
 bool lender_state_is_overdue(const struct lender_state *state)
 {
+    mutex_assert_held(&state->pool->lock);
     uint64_t least = state->pool->shape.parity ? OVERDUE_WITH_REDUNDANCY_AFTER : OVERDUE_AFTER;
     return state->lender.link && state->asked_at &&
            clock_now() - state->asked_at >
@@ -93,6 +99,7 @@ bool lender_state_is_overdue(const struct lender_state *state)
 
 bool lender_state_is_eligible(const struct lender_state *state, uint32_t spare)
 {
+    mutex_assert_held(&state->pool->lock);
     if ((!state->lender.link && !state->lender.disk) || lender_state_is_away(state) ||
         (state->broken_until && clock_now() < state->broken_until))
         return false;
@@ -110,6 +117,7 @@ static bool is_lost(const struct lender_state *state, uint64_t now)
 
 uint64_t lender_states_not_lost(const struct pool *pool)
 {
+    mutex_assert_held(&pool->lock);
     uint64_t servers = 0;
     uint64_t now = clock_now();
     for (uint32_t i = 0; i < pool->server_count; i++)
@@ -134,6 +142,7 @@ static enum penalty penalty_of(const struct lender_state *state)
 
 struct candidate lender_state_as_candidate(const struct lender_state *state)
 {
+    mutex_assert_held(&state->pool->lock);
     const struct server_usage *server_usage = &state->server_usage;
     return (struct candidate){
         .penalty = penalty_of(state),
@@ -147,6 +156,7 @@ struct candidate lender_state_as_candidate(const struct lender_state *state)
 
 enum drainability lender_state_drainability(const struct lender_state *state, enum penalty penalty)
 {
+    mutex_assert_held(&state->pool->lock);
     const struct pool *pool = state->pool;
     uint32_t up = 0;
     uint32_t with_room = 0;
@@ -168,6 +178,7 @@ enum drainability lender_state_drainability(const struct lender_state *state, en
 
 bool lender_state_is_leaving(const struct lender_state *state)
 {
+    mutex_assert_held(&state->pool->lock);
     enum penalty penalty = penalty_of(state);
     return penalty != PENALTY_NONE &&
            lender_state_drainability(state, penalty) == DRAINABILITY_CAN_LEAVE;

@@ -2,6 +2,7 @@
 
 /* What the pool's own files share. */
 
+#include "base/mutex.h"
 #include "store/tier/placement.h"
 #include "store/tier/pool.h"
 
@@ -37,15 +38,14 @@ struct lender_state {
     uint64_t back_since;
     uint32_t relapses; /* Connections in a row that broke as soon as they were made. */
     struct error why_away;
-    pthread_mutex_t
-        server_channels_lock; /* Held while channels are opened. Comes before the pool's. */
+    struct mutex server_channels_lock; /* Held while channels are opened. */
     LIST_HEAD(, server_channel) server_channels;
 };
 
 struct pool {
     const struct settings *settings;
     struct shape shape;
-    pthread_mutex_t lock;
+    struct mutex lock;
     pthread_cond_t answered;
     bool has_started;
     bool closing;
@@ -79,8 +79,6 @@ static inline struct lender_state *pool_lender_states_end(struct pool *pool)
 /* The lender thread. */
 void *lender_thread_run(void *argument);
 
-/* The rest needs the pool's lock. */
-
 void lender_state_wait(struct pool *pool, pthread_cond_t *condition, uint64_t longest);
 
 static inline bool lender_state_is_away(const struct lender_state *state)
@@ -99,10 +97,10 @@ void lender_state_note_away(struct lender_state *state, const struct error *caus
 void lender_state_describe_silence(const struct lender_state *state, struct error *error);
 
 /* Wakes the lender thread if there is a slab to borrow or to return. */
-void lender_state_prompt_lender_thread(struct lender_state *state);
+void lender_thread_prompt(struct lender_state *state);
 
 /* As pool_choose_sparse_slabs() and pool_least_width(). */
-bool lender_state_choose_sparse_slabs(struct lender_state *state);
+bool lender_choose_sparse_slabs(struct lender_state *state);
 uint32_t lender_states_least_width(const struct pool *pool);
 
 uint64_t lender_states_not_lost(const struct pool *pool);

@@ -54,8 +54,9 @@ static struct borrowed_slab *surplus_borrowed_slab(const struct lender_state *st
 }
 
 /* Only as many as will then be surplus, and only if the job has not just filled the gaps again. */
-bool lender_state_choose_sparse_slabs(struct lender_state *state)
+bool lender_choose_sparse_slabs(struct lender_state *state)
 {
+    mutex_assert_held(&state->pool->lock);
     struct slab_set *slab_set = &state->slab_set;
     slab_set_reopen(slab_set);
     uint64_t slack = slab_set->free_bytes - min_u64(slab_set->free_bytes, free_bytes_kept(state));
@@ -65,8 +66,9 @@ bool lender_state_choose_sparse_slabs(struct lender_state *state)
            slab_set_empty_sparsest(slab_set, slack / lender_slab_bytes(&state->lender)) > 0;
 }
 
-void lender_state_prompt_lender_thread(struct lender_state *state)
+void lender_thread_prompt(struct lender_state *state)
 {
+    mutex_assert_held(&state->pool->lock);
     if (!lender_state_is_away(state) &&
         ((wants_more(state) && !state->is_full) || surplus_borrowed_slab(state)))
         pthread_cond_signal(&state->lender_thread_wanted);
@@ -75,13 +77,13 @@ void lender_state_prompt_lender_thread(struct lender_state *state)
 static void begin_call(struct lender_state *state)
 {
     state->asked_at = clock_now();
-    pthread_mutex_unlock(&state->pool->lock);
+    mutex_unlock(&state->pool->lock);
 }
 
 /* Returns how long it took. */
 static uint64_t end_call(struct lender_state *state, int status, const struct error *error)
 {
-    pthread_mutex_lock(&state->pool->lock);
+    mutex_lock(&state->pool->lock);
     uint64_t duration = clock_now() - state->asked_at;
     state->asked_at = 0;
     if (state->lender.link) {
@@ -136,14 +138,14 @@ static void exchange_usage(struct lender_state *state)
 static void note_emptied(struct lender_state *state)
 {
     struct pool *pool = state->pool;
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     if (state->slab_set.used_bytes > 0)
         log_line(pool->shape.parity ? LOG_WARN : LOG_INFO,
                  "server %s has come back without this job's pages", lender_name(&state->lender));
     slab_set_void(&state->slab_set);
     state->relapses = 0;
     pool->changes++;
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
 }
 
 /* While the server is away, no server channel's thread touches its fresh channel. */
@@ -222,9 +224,9 @@ static void meet(struct lender_state *state)
 {
     struct pool *pool = state->pool;
     struct error error;
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     int status = link_renew(state->lender.link, pool->settings->connect_timeout, &error);
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     if (status == 0)
         status = compare_with_others(state, &error);
     if (status < 0 && !link_failure_may_pass(status) && status != state->meeting_failure &&
@@ -252,18 +254,18 @@ static void reconnect(struct lender_state *state)
 {
     struct pool *pool = state->pool;
     struct error error;
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     int status = link_resume(state->lender.link, RESUME_TIME, &error);
     bool refuses = status == -ECONNREFUSED;
     if (status == -ESTALE)
         note_emptied(state);
-    pthread_mutex_lock(&state->server_channels_lock);
+    mutex_lock(&state->server_channels_lock);
     if (status == -ESTALE)
         status = link_renew(state->lender.link, RENEW_TIME, &error);
     if (status == 0)
         status = open_channels(state, &error);
-    pthread_mutex_lock(&pool->lock);
-    pthread_mutex_unlock(&state->server_channels_lock);
+    mutex_lock(&pool->lock);
+    mutex_unlock(&state->server_channels_lock);
 
     note_refusal(state, refuses, &error);
     if (status == 0)
@@ -276,7 +278,7 @@ void *lender_thread_run(void *argument)
 {
     struct lender_state *state = argument;
     struct pool *pool = state->pool;
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     while (!pool->closing) {
         uint64_t now = clock_now();
         struct borrowed_slab *surplus = surplus_borrowed_slab(state);
@@ -303,6 +305,6 @@ void *lender_thread_run(void *argument)
             lender_state_wait(pool, &state->lender_thread_wanted,
                               wants_more(state) ? ASK_AGAIN_AFTER : POLL_INTERVAL);
     }
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     return NULL;
 }

@@ -54,7 +54,7 @@ static struct place take_chunk(struct pool *pool, uint32_t lender)
     struct lender_state *state = pool_lender_state(pool, lender);
     struct place place = {.lender = lender};
     place.borrowed = slab_set_take(&state->slab_set, &place.offset);
-    lender_state_prompt_lender_thread(state);
+    lender_thread_prompt(state);
 
     struct tier_usage *usage = &pool->usage;
     enum tier tier = tier_of(lender);
@@ -72,7 +72,7 @@ static void give_chunk(struct pool *pool, struct place *place)
         return;
     struct lender_state *state = pool_lender_state(pool, place->lender);
     slab_set_give(&state->slab_set, place->borrowed, place->offset);
-    lender_state_prompt_lender_thread(state);
+    lender_thread_prompt(state);
     pool->usage.held[tier_of(place->lender)] -= pool->shape.chunk_bytes;
     *place = (struct place){0};
 }
@@ -82,7 +82,7 @@ static bool servers_are_ready(struct pool *pool, const struct field *field, uint
 {
     pool->awaited = servers & ~field->ready;
     for (uint64_t rest = pool->awaited; rest; rest &= rest - 1)
-        lender_state_prompt_lender_thread(&pool->lender_states[__builtin_ctzll(rest)]);
+        lender_thread_prompt(&pool->lender_states[__builtin_ctzll(rest)]);
     return !pool->awaited;
 }
 
@@ -90,7 +90,7 @@ static bool servers_are_ready(struct pool *pool, const struct field *field, uint
 static bool local_is_ready(struct lender_state *state, uint32_t spare)
 {
     state->is_in_use = true;
-    lender_state_prompt_lender_thread(state);
+    lender_thread_prompt(state);
     return lender_state_has_room(state, spare);
 }
 
@@ -125,7 +125,7 @@ static int unlock_and_explain(struct pool *pool, const struct field *field, stru
     bool some_are_full = bit_count(not_full) < pool->server_count || pool->server_count == 0;
     if (!some_are_full ||
         bit_count(not_full & lender_states_not_lost(pool)) >= lender_states_least_width(pool)) {
-        pthread_mutex_unlock(&pool->lock);
+        mutex_unlock(&pool->lock);
         return pool_explain(pool, field->down, -EAGAIN, error);
     }
     const struct lender_state *full = &pool->lender_states[__builtin_ctzll(~not_full)];
@@ -139,7 +139,7 @@ static int unlock_and_explain(struct pool *pool, const struct field *field, stru
                   pool->server_count > 1 ? " (and no other server has room)" : "");
     if (full != disk && disk->lender.disk)
         error_set(error, -ENOSPC, "%s; and %s", error->text, disk->why_full.text);
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     return -ENOSPC;
 }
 
@@ -176,7 +176,7 @@ int pool_take(struct pool *pool, uint32_t spare, struct place *places, struct er
     struct field field;
     struct split split;
     bool has_room;
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     for (;; lender_state_wait(pool, &pool->answered, LOOK_AGAIN_AFTER)) {
         survey(pool, spare, &field);
         has_room = find_split(pool, &field, spare, &split);
@@ -186,18 +186,18 @@ int pool_take(struct pool *pool, uint32_t spare, struct place *places, struct er
     pool->awaited = 0;
     if (!has_room)
         return unlock_and_explain(pool, &field, error);
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     return 0;
 }
 
 int pool_check_room(struct pool *pool, struct error *error)
 {
     struct field field;
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     survey(pool, 0, &field);
     if (!find_split(pool, &field, 0, &(struct split){0}))
         return unlock_and_explain(pool, &field, error);
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     return 0;
 }
 
@@ -205,14 +205,14 @@ int pool_take_memory(struct pool *pool, uint32_t spare, struct place *place, str
 {
     struct lender_state *memory = pool_lender_state(pool, LENDER_MEMORY);
     int status = 0;
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     while (!local_is_ready(memory, spare) && !memory->is_full)
         lender_state_wait(pool, &pool->answered, LOOK_AGAIN_AFTER);
     if (lender_state_has_room(memory, spare))
         *place = take_chunk(pool, LENDER_MEMORY);
     else
         status = error_set(error, -ENOSPC, "%s", memory->why_full.text);
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     return status;
 }
 
@@ -235,7 +235,7 @@ static int choose_replacement(struct pool *pool, uint64_t taken)
 void pool_replace(struct pool *pool, struct place *places, uint32_t chunk)
 {
     uint64_t taken = 0;
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     for (uint32_t i = 0; i < pool->shape.width; i++)
         if (i != chunk && !place_is_lost(&places[i]))
             taken |= bit(places[i].lender);
@@ -245,23 +245,23 @@ void pool_replace(struct pool *pool, struct place *places, uint32_t chunk)
         give_chunk(pool, &places[chunk]);
         places[chunk] = take_chunk(pool, (uint32_t)lender);
     }
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
 }
 
 void pool_give(struct pool *pool, struct place *place)
 {
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     give_chunk(pool, place);
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
 }
 
 bool pool_choose_sparse_slabs(struct pool *pool)
 {
     bool any = false;
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     for (struct lender_state *state = pool->lender_states; state < pool_lender_states_end(pool);
          state++)
-        any |= lender_state_choose_sparse_slabs(state);
-    pthread_mutex_unlock(&pool->lock);
+        any |= lender_choose_sparse_slabs(state);
+    mutex_unlock(&pool->lock);
     return any;
 }

@@ -24,7 +24,7 @@ static void init_lender_state(struct pool *pool, struct lender_state *state)
     state->pool = pool;
     slab_set_init(&state->slab_set, pool->shape.chunk_bytes);
     pthread_cond_init(&state->lender_thread_wanted, NULL);
-    pthread_mutex_init(&state->server_channels_lock, NULL);
+    mutex_init(&state->server_channels_lock, RANK_SERVER_CHANNELS);
 }
 
 static int add_servers(struct pool *pool, struct error *error)
@@ -118,7 +118,7 @@ static int await_servers(struct pool *pool, struct error *error)
 
 static int meet_servers(struct pool *pool, struct error *error)
 {
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     int status = await_servers(pool, error);
     for (uint32_t i = 0; status == 0 && i < pool->server_count; i++) {
         const struct lender_state *state = &pool->lender_states[i];
@@ -128,7 +128,7 @@ static int meet_servers(struct pool *pool, struct error *error)
                      state->meeting_failure ? state->why_away.text : "it does not answer");
     }
     pool->has_started = status == 0;
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
     return status;
 }
 
@@ -143,7 +143,7 @@ int pool_open(const struct settings *settings, uint64_t memory_capacity, struct 
     pool->settings = settings;
     pool->shape = shape_of(settings->redundancy);
     pool->server_count = (uint32_t)count;
-    pthread_mutex_init(&pool->lock, NULL);
+    mutex_init(&pool->lock, RANK_POOL);
     pthread_cond_init(&pool->answered, NULL);
     for (struct lender_state *state = pool->lender_states; state < pool_lender_states_end(pool);
          state++)
@@ -196,14 +196,14 @@ static void close_lender_state(struct lender_state *state)
 void pool_close(struct pool *pool)
 {
     struct lender_state *end = pool_lender_states_end(pool);
-    pthread_mutex_lock(&pool->lock);
+    mutex_lock(&pool->lock);
     pool->closing = true;
     for (struct lender_state *state = pool->lender_states; state < end; state++) {
         pthread_cond_signal(&state->lender_thread_wanted);
         if (pool->has_started && state->lender.link && !state->has_met)
             link_interrupt(state->lender.link);
     }
-    pthread_mutex_unlock(&pool->lock);
+    mutex_unlock(&pool->lock);
 
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);

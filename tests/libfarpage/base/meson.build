@@ -12,3 +12,7 @@ base_tests = executable('base-tests',
     meson.project_source_root() / 'docs/reference/settings.md'),
   dependencies: [base_dep, criterion])
 test('base', base_tests, suite: 'unit', timeout: 120)
+
+mutex_tests = executable('mutex-tests', 'mutex_test.c', '../../../libfarpage/base/mutex.c',
+  c_args: '-DFARPAGE_VALIDATE', dependencies: [base_dep, criterion])
+test('mutex', mutex_tests, suite: 'unit')

@@ -193,12 +193,12 @@ Test(cache, recalls_break_no_transfer_in_flight, .init = need_device)
         job_poll(&job);
         cr_assert_lt(process_status(server.pid, "VmPin:") * KIB, 3 * SLAB_BYTES);
         struct handle *handle = slabs[hot_slab].handle;
-        pthread_mutex_lock(&handle->lock);
+        mutex_lock(&handle->lock);
         if (handle->grant.serial > handle->recalled) {
             serial = max_u64(serial, handle->grant.serial);
             hot_slab = (hot_slab + 1) % SLABS;
         }
-        pthread_mutex_unlock(&handle->lock);
+        mutex_unlock(&handle->lock);
     }
     is_over = true;
     for (int i = 0; i < THREADS; i++) {
