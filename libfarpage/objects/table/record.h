@@ -13,8 +13,8 @@ enum {
 
     RECORD_HEAT = 3,
     RECORD_DIRTY = 4,
-    RECORD_GONE = 8,     /* It hides the leaf's record until the leaf is rewritten. */
-    RECORD_SPILLED = 16, /* Its value is a struct overflow. */
+    RECORD_GONE = 8,        /* It hides the leaf's record until the leaf is rewritten. */
+    RECORD_OVERFLOWED = 16, /* Its value is a struct overflow. */
     RECORD_CLEARED =
         64, /* It is dirty, and the overflow of the leaf's record is destroyed already. */
     RECORD_DIGEST = 32, /* Its key is too long to be its name, which is the key's SHA-256. */

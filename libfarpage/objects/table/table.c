@@ -38,7 +38,7 @@ int farpage_hash_create(farpage_heap *heap, enum farpage_hash_way way, farpage_h
 static void destroy_overflow(struct farpage_heap *heap, const struct record *record)
 {
     struct error ignored;
-    if (record->flags & RECORD_SPILLED)
+    if (record->flags & RECORD_OVERFLOWED)
         object_destroy(heap, record_overflow(record).object, &ignored);
 }
 
@@ -95,7 +95,7 @@ static int overflow_value(struct farpage_hash *table, struct record *record, con
     if (status < 0)
         return status;
     table->has_overflows = true;
-    record->flags |= RECORD_SPILLED;
+    record->flags |= RECORD_OVERFLOWED;
     record->value_bytes = sizeof overflow;
     memcpy(record->bytes + record->name_bytes, &overflow, sizeof overflow);
     if (overflow.key_bytes > 0)
@@ -197,9 +197,9 @@ int farpage_hash_delete(farpage_hash *table, const void *key, size_t key_bytes)
 static int answer(struct farpage_hash *table, struct bucket *bucket, const struct record *record,
                   farpage_hash_query *query, struct error *error)
 {
-    bool is_spilled = record && (record->flags & RECORD_SPILLED);
-    struct overflow overflow = is_spilled ? record_overflow(record) : (struct overflow){0};
-    query->value_bytes = is_spilled ? overflow.value_bytes : record ? record->value_bytes : 0;
+    bool has_overflow = record && (record->flags & RECORD_OVERFLOWED);
+    struct overflow overflow = has_overflow ? record_overflow(record) : (struct overflow){0};
+    query->value_bytes = has_overflow ? overflow.value_bytes : record ? record->value_bytes : 0;
     query->status = 0;
     int status = 0;
     if (!record)
@@ -207,7 +207,7 @@ static int answer(struct farpage_hash *table, struct bucket *bucket, const struc
     else if (query->value_bytes > query->capacity)
         query->status = error_set(error, -ERANGE, "the value has %zu bytes, and the buffer %zu",
                                   query->value_bytes, query->capacity);
-    else if (query->value_bytes > 0 && is_spilled)
+    else if (query->value_bytes > 0 && has_overflow)
         status = object_copy_out(table->heap, overflow.object, overflow.key_bytes, query->value,
                                  overflow.value_bytes, error);
     else if (query->value_bytes > 0)

@@ -52,7 +52,7 @@ static int visit_overflowed(struct farpage_hash *table, const struct record *nam
     int status = search(table, &lookup, &bucket, &record, error);
     if (status < 0)
         return status;
-    if (!record || !(record->flags & RECORD_SPILLED)) {
+    if (!record || !(record->flags & RECORD_OVERFLOWED)) {
         if (record)
             memcpy(lookup.name.bytes, record, record_size(record));
         mutex_unlock(&bucket->lock);
@@ -87,7 +87,7 @@ int farpage_hash_each(farpage_hash *table, farpage_hash_visitor *visitor, void *
         for (uint32_t at = 0; status == 0 && at < copy.bytes;
              at += record_size(record_at(copy.records, at))) {
             const struct record *record = record_at(copy.records, at);
-            status = record->flags & RECORD_SPILLED
+            status = record->flags & RECORD_OVERFLOWED
                          ? visit_overflowed(table, record, visitor, context, error)
                          : visit_inline(record, visitor, context);
         }

@@ -16,7 +16,7 @@ static void add_to_draft(const struct record *record, struct hash hash, void *co
     if (leaf_would_hold(draft->count + 1, draft->bytes + record_size(record))) {
         draft->fingerprints[draft->count] = hash.fingerprint;
         memcpy(draft->records + draft->bytes, record, record_size(record));
-        record_at(draft->records, draft->bytes)->flags &= RECORD_SPILLED | RECORD_DIGEST;
+        record_at(draft->records, draft->bytes)->flags &= RECORD_OVERFLOWED | RECORD_DIGEST;
     }
     draft->count++;
     draft->bytes += record_size(record);
@@ -28,7 +28,7 @@ static void destroy_replaced_overflows(struct farpage_heap *heap, const struct b
     struct error ignored;
     for (uint32_t at = 0; at < stored_bytes; at += record_size(record_at(stored, at))) {
         const struct record *old = record_at(stored, at);
-        const struct record *cached = old->flags & RECORD_SPILLED
+        const struct record *cached = old->flags & RECORD_OVERFLOWED
                                           ? records_find(bucket->cache, bucket->cache_bytes, old)
                                           : NULL;
         if (cached && (cached->flags & (RECORD_DIRTY | RECORD_CLEARED)) == RECORD_DIRTY)
