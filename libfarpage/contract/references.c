@@ -26,9 +26,27 @@ static bool make_plain(struct range range)
     return raw_syscall(SYS_madvise, range.start, range_bytes(range), MADV_POPULATE_WRITE) == 0;
 }
 
-bool references_are_absent(void *area, uint32_t pages)
+/* Mostly so, and asking costs far less than make_plain(), which looks up each page singly. */
+static bool is_plain(int pagemap, struct range range)
 {
-    if (!make_plain(range_of_pages((uint64_t)area, pages)))
+    struct page_region plain;
+    struct pm_scan_arg query = {
+        .size = sizeof query,
+        .start = range.start,
+        .end = range.end,
+        .vec = (uint64_t)&plain,
+        .vec_len = 1,
+        .category_inverted = PAGE_IS_PFNZERO,
+        .category_mask = PAGE_IS_PRESENT | PAGE_IS_WRITTEN | PAGE_IS_PFNZERO,
+    };
+    return raw_syscall(SYS_ioctl, pagemap, PAGEMAP_SCAN, &query) == 1 &&
+           plain.start == range.start && plain.end == range.end;
+}
+
+bool references_are_absent(int pagemap, void *area, uint32_t pages)
+{
+    struct range range = range_of_pages((uint64_t)area, pages);
+    if (!is_plain(pagemap, range) && !make_plain(range))
         return false;
     long result = scan(area);
     /* The area may have been advised against huge pages. */

@@ -71,9 +71,9 @@ static bool test_finds_holder(int uffd, uint8_t *area, int pipe)
 
     bool clears = false;
     for (int tries = 0; !clears && tries < MOST_TRIES; tries++)
-        clears = references_are_absent(area, 2);
+        clears = references_are_absent(-1, area, 2);
     return clears && vmsplice(pipe, &(struct iovec){area + PAGE_BYTES, 1}, 1, 0) == 1 &&
-           !references_are_absent(area, 2);
+           !references_are_absent(-1, area, 2);
 }
 
 /* Eviction rests on that test. Closes `uffd`. */

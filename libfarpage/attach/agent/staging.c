@@ -221,7 +221,7 @@ static bool copy_if_unreferenced(const struct batch *batch, uint32_t count)
 {
     /* The test passes over a page that has just been swapped out, and the copy then faults. */
     for (long faults = -1; faults != count_faults();) {
-        if (!references_are_absent(batch->agent_area->staging, count))
+        if (!references_are_absent(batch->pagemap, batch->agent_area->staging, count))
             return false;
         faults = count_faults();
         for (uint32_t i = 0; i < count; i++)
