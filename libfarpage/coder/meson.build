@@ -2,7 +2,7 @@ gpu_module_file = 'farpage-cuda.so'
 
 coder_deps = [base_dep, libdl, libisal]
 coder_lib = static_library('coder',
-  'chooser.c', 'coder.c', 'cpu_coder.c', 'gpu_coder.c', 'gpu_module.c', 'gpu_slice.c', 'coding_matrix.c',
+  'coder.c', 'coding_matrix.c', 'cpu_coder.c', 'gpu_coder.c', 'gpu_module.c', 'gpu_slice.c',
   c_args: ['-DGPU_MODULE_FILE="@0@"'.format(gpu_module_file),
     '-DGPU_MODULE_FROM_BINDIR="@0@"'.format(pager_from_bindir)],
   dependencies: coder_deps)

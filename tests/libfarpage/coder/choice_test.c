@@ -1,7 +1,6 @@
 /* Where a batch runs, and what happens when the GPU is missing or fails. */
 #include "base/log.h"
 #include "base/units.h"
-#include "coder/chooser.h"
 #include "coder/gpu_coder.h"
 #include "coder/gpu_module.h"
 #include "sample.h"
@@ -85,31 +84,16 @@ Test(choice, cuda_takes_an_empty_batch)
 
 Test(choice, cuda_is_not_loaded_without_need)
 {
-    encode_batches(CODER_CPU, CHOOSER_LEAST_BYTES, 2);
-    encode_batches(CODER_AUTO, CHOOSER_LEAST_BYTES - KIB, 2);
+    encode_batches(CODER_CPU, 8 * MIB, 2);
+    encode_batches(CODER_AUTO, 8 * MIB, 2);
     coder_close(open_coder((struct code){1, 0}, CODER_CUDA));
     cr_assert_null(dlopen(SIMULATED_GPU, RTLD_NOW | RTLD_NOLOAD));
-}
-
-Test(choice, auto_tries_both_on_large_batches)
-{
-    struct simulation *simulation = load_simulation();
-    struct sample sample = sample_of(CHOOSER_LEAST_BYTES);
-    struct coder *coder = open_coder(code, CODER_AUTO);
-    for (int i = 0; i < 3; i++) {
-        uint64_t before = simulation->launches;
-        assert_encodes(coder, &sample);
-        cr_assert_eq(simulation->launches > before, i == 1);
-    }
-    coder_close(coder);
-    sample_free(&sample);
-    cr_assert_eq(warnings, 0);
 }
 
 Test(choice, only_cuda_warns_of_a_missing_module)
 {
     setenv(GPU_MODULE_VARIABLE, SIMULATED_GPU ".missing", true);
-    encode_batches(CODER_AUTO, CHOOSER_LEAST_BYTES, 3);
+    encode_batches(CODER_AUTO, 8 * MIB, 3);
     cr_assert_eq(warnings, 0);
     encode_batches(CODER_CUDA, KIB, 2);
     assert_one_warning("-Dcuda=enabled");
@@ -118,7 +102,7 @@ Test(choice, only_cuda_warns_of_a_missing_module)
 Test(choice, only_cuda_warns_of_a_missing_gpu)
 {
     load_simulation()->is_absent = true;
-    encode_batches(CODER_AUTO, CHOOSER_LEAST_BYTES, 3);
+    encode_batches(CODER_AUTO, 8 * MIB, 3);
     cr_assert_eq(warnings, 0);
     encode_batches(CODER_CUDA, KIB, 2);
     encode_batches(CODER_CUDA, KIB, 2);
@@ -137,19 +121,12 @@ Test(choice, the_real_module_finds_no_gpu)
 {
     setenv(GPU_MODULE_VARIABLE, CUDA_MODULE, true);
     setenv("CUDA_VISIBLE_DEVICES", "-1", true);
-    encode_batches(CODER_AUTO, CHOOSER_LEAST_BYTES, 3);
+    encode_batches(CODER_AUTO, 8 * MIB, 3);
     cr_assert_eq(warnings, 0);
     encode_batches(CODER_CUDA, KIB, 1);
     assert_one_warning("cannot find a GPU");
 }
 #endif
-
-Test(choice, auto_warns_of_a_gpu_that_fails)
-{
-    load_simulation()->failing_call = 1 + GPU_STREAMS + 2;
-    encode_batches(CODER_AUTO, CHOOSER_LEAST_BYTES, 4);
-    assert_one_warning("GPU failed");
-}
 
 /* The batch has several slices, so the late failures come when part of it has been delivered. */
 Test(choice, a_failure_at_any_call_costs_no_byte)

@@ -9,6 +9,6 @@ if has_cuda
 endif
 
 coder_tests = executable('coder-tests',
-  'choice_test.c', 'chooser_test.c', 'cpu_test.c', 'gpu_test.c', 'sample.c',
+  'choice_test.c', 'cpu_test.c', 'gpu_test.c', 'sample.c',
   c_args: coder_test_args, dependencies: [coder_dep, criterion])
 test('coder', coder_tests, suite: 'unit', depends: coder_test_modules, timeout: 120)
