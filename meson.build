@@ -79,8 +79,7 @@ bench = executable('farpage-bench', bench_sources, c_args: bench_c_args,
 bench_worker = executable('farpage-bench-worker', bench_worker_sources,
   include_directories: libfarpage_include, dependencies: [libm, threads],
   override_options: unsanitized, install: true, install_dir: pagerdir)
-executable('library-trial', 'bench/library_trial.c', 'bench/walk.c',
-  dependencies: [base_dep, library_dep, libm])
+executable('library-trial', library_trial_sources, dependencies: [base_dep, library_dep, libm])
 executable('delay-proxy', delay_proxy_sources, dependencies: [base_dep, contract_dep])
 if has_cuda
   gpu_module = custom_target(input: gpu_module_source, output: gpu_module_file,

@@ -1,7 +1,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "child.h"
+#include "process/child.h"
 #include "commands.h"
 
 #include <stdio.h>

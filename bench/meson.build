@@ -1,20 +1,25 @@
-bench_shared_sources = files('latency.c', 'totals.c', 'walk.c')
+bench_shared_sources = files('access/totals.c', 'results/latency.c', 'workload/walk.c')
+bench_proxy_sources = job_start_sources + files(
+  'process/child.c', 'process/delay_proxy.c', 'process/loopback.c')
 
-bench_sources = job_start_sources + bench_shared_sources + files(
-  'access_command.c', 'child.c', 'codes_command.c', 'codes_cpu.c', 'codes_gpu.c',
-  'codes_specimen.c', 'cores.c', 'delay_proxy.c', 'figure.c', 'floor.c', 'floor_command.c',
-  'subreaper.c', 'loopback.c', 'lru.c', 'main.c', 'options.c', 'plot.c', 'report.c',
-  'simulate_command.c', 'simulate_optimum.c', 'simulate_pager.c', 'sweep_command.c',
-  'table.c', 'testbed.c', 'trial_figures.c')
-bench_sources += files('calls_command.c', 'calls_load.c',
-  'queues_command.c', 'queues_load.c', 'queues_simulation.c')
+bench_sources = bench_shared_sources + bench_proxy_sources + files(
+  'main.c', 'options.c',
+  'access/command.c', 'access/trial_figures.c',
+  'calls/command.c', 'calls/load.c',
+  'codes/command.c', 'codes/cpu_backend.c', 'codes/gpu_backend.c', 'codes/test_stripes.c',
+  'floor/command.c', 'floor/floor.c',
+  'policy/command.c', 'policy/optimum.c', 'policy/pager.c',
+  'process/cpus.c', 'process/job_runner.c', 'process/subreaper.c',
+  'queues/command.c', 'queues/load.c', 'queues/simulation.c',
+  'results/columns.c', 'results/figure.c', 'results/plot.c', 'results/results.c',
+  'sweep/command.c', 'workload/lru.c')
 bench_c_args = ['-DWORKER_FROM_BINDIR="@0@"'.format(pager_from_bindir)]
 bench_deps = [chart_dep, coder_dep, memserver_dep, replay_dep, jansson, libcrypto, libm]
 
 jerasure = cc.find_library('Jerasure', has_headers: 'jerasure/reed_sol.h',
   required: get_option('jerasure'))
 if jerasure.found()
-  bench_sources += files('codes_jerasure.c')
+  bench_sources += files('codes/jerasure_backend.c')
   # jerasure.h includes its neighbours without their folder.
   bench_c_args += ['-DHAVE_JERASURE', '-idirafter', '/usr/include/jerasure']
   bench_deps += jerasure
@@ -22,7 +27,9 @@ endif
 
 # The worker runs under the shim, so it cannot link the libraries, which may have sanitizers.
 bench_worker_sources = contract_sources + bench_shared_sources + files(
-  'heap.c', 'worker.c', '../libfarpage/base/clock.c', '../libfarpage/base/log.c')
+  'access/worker.c', 'access/working_set.c',
+  '../libfarpage/base/clock.c', '../libfarpage/base/log.c')
 
-delay_proxy_sources = job_start_sources + files('child.c', 'delay_main.c', 'delay_proxy.c',
-  'loopback.c')
+# Scripts run these from the build directory. They are not installed.
+library_trial_sources = files('experiments/library_trial.c', 'workload/walk.c')
+delay_proxy_sources = bench_proxy_sources + files('experiments/delay_proxy.c')

@@ -87,9 +87,9 @@ test_the_store_is_named_as_it_ran() {
 
 test_disk_scan() {
     need_disk
-    "$SCRIPTS/disk-scan" --build "$BUILD_DIR" --heap 48 --local 34 --repeats 2 --seconds 50ms >table
+    "$SCRIPTS/experiments/disk-scan" --build "$BUILD_DIR" --heap 48 --local 34 --repeats 2 --seconds 50ms >table
     expect_text table '^scan / disk, % +[0-9]'
-    expect_status 125 "$SCRIPTS/disk-scan" --build "$BUILD_DIR" --dir /dev/shm 2>refusal
+    expect_status 125 "$SCRIPTS/experiments/disk-scan" --build "$BUILD_DIR" --dir /dev/shm 2>refusal
     expect_text refusal 'it is in memory'
 }
 

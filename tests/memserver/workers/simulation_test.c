@@ -1,5 +1,5 @@
 /* The simulation against queueing theory. Times are in mean service times. */
-#include "queues_simulation.h"
+#include "queues/simulation.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

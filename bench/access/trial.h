@@ -1,0 +1,53 @@
+#pragma once
+
+#include "../results/latency.h"
+#include "../workload/walk.h"
+
+#include <limits.h>
+#include <sys/types.h>
+
+/*
+ * One run of the worker, in a file that it and the benchmark both map. Shared memory is never
+ * paged, so the worker's bookkeeping takes nothing from the budget and causes no faults.
+ */
+
+enum {
+    MAX_WORKER_THREADS = 256,
+    STATISTICS_TEXT_BYTES = 64 * 1024,
+    NO_SERVER = 0,
+};
+
+struct trial_plan {
+    struct route route;
+    bool writes;
+    bool native;
+    uint64_t warm_up_limit;
+    uint64_t duration;
+    pid_t server;
+    char statistics_path[PATH_MAX];
+};
+
+/* Running totals, read on both sides of the timed part. */
+struct trial_totals {
+    uint64_t program_cpu_time;
+    uint64_t pager_cpu_time;
+    uint64_t server_cpu_time;
+    uint64_t major_faults;                  /* Native only. */
+    uint64_t pages_swapped_in;              /* Native only, and of the whole machine. */
+    char statistics[STATISTICS_TEXT_BYTES]; /* The pager's JSON. */
+};
+
+struct trial_thread {
+    uint64_t warm_up_accesses;
+    uint64_t timed_accesses;
+};
+
+struct trial {
+    struct trial_plan plan;
+    struct trial_totals before;
+    struct trial_totals after;
+    uint64_t wall_time;
+    uint64_t pages_verified;
+    struct latencies faults;
+    struct trial_thread threads[MAX_WORKER_THREADS];
+};

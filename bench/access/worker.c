@@ -1,0 +1,163 @@
+/* The program that `farpage-bench access` measures. Its standard input is a struct trial. */
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "working_set.h"
+#include "../workload/splitmix.h"
+#include "totals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    VERIFIED_RUNS = 256,
+    VERIFIED_RUN_PAGES = 64,
+    CLOCK_READINGS_PER_FAULT = 20,
+};
+
+static struct trial *trial;
+static struct heap heap;
+static uint64_t fault_threshold;
+
+/* The main thread meets the others here around each part, and sets `deadline` in between. */
+static pthread_barrier_t meeting;
+static uint64_t deadline;
+static pthread_mutex_t results_lock = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t last_access_end;
+
+static void require(int status, const char *action)
+{
+    if (status >= 0)
+        return;
+    log_line(LOG_ERROR, "the worker cannot %s: %s", action, strerror(-status));
+    _exit(EXIT_FARPAGE);
+}
+
+static void require_right_data(bool right, uint64_t page)
+{
+    if (right)
+        return;
+    log_line(LOG_ERROR, "page %" PRIu64 " of the worker's heap holds wrong data", page);
+    _exit(EXIT_FARPAGE);
+}
+
+/* No hit takes this long and no fault less. An emulator slows both, as it does the clock. */
+static uint64_t find_fault_threshold(void)
+{
+    uint64_t reading = UINT64_MAX;
+    for (int i = 0; i < 1000; i++) {
+        uint64_t start = clock_now();
+        reading = min_u64(reading, clock_now() - start);
+    }
+    return max_u64(2 * MICROSECOND, CLOCK_READINGS_PER_FAULT * reading);
+}
+
+static uint64_t access_until_deadline(struct walk *walk, uint64_t most, struct latencies *faults)
+{
+    bool writes = trial->plan.writes;
+    uint64_t accesses = 0;
+    for (uint64_t start = clock_now(); accesses < most && start < deadline; accesses++) {
+        uint64_t page = walk_next(walk);
+        require_right_data(writes ? heap_write(&heap, page) : heap_read(&heap, page), page);
+        uint64_t end = clock_now();
+        if (end - start >= fault_threshold)
+            latencies_add(faults, end - start);
+        start = end;
+    }
+    return accesses;
+}
+
+static void *run_thread(void *argument)
+{
+    struct trial_thread *thread = argument;
+    const struct route *route = &trial->plan.route;
+    struct latencies faults = {0};
+    struct walk walk;
+    walk_start(&walk, route, (uint32_t)(thread - trial->threads));
+
+    pthread_barrier_wait(&meeting);
+    thread->warm_up_accesses = access_until_deadline(&walk, walk_warm_up_steps(route), &faults);
+    memset(&faults, 0, sizeof faults);
+    pthread_barrier_wait(&meeting);
+
+    pthread_barrier_wait(&meeting);
+    thread->timed_accesses = access_until_deadline(&walk, UINT64_MAX, &faults);
+    uint64_t end = clock_now();
+    pthread_mutex_lock(&results_lock);
+    last_access_end = max_u64(last_access_end, end);
+    latencies_merge(&trial->faults, &faults);
+    pthread_mutex_unlock(&results_lock);
+    pthread_barrier_wait(&meeting);
+    return NULL;
+}
+
+/* Returns when the part began. */
+static uint64_t run_part(uint64_t duration)
+{
+    uint64_t start = clock_now();
+    deadline = start + duration;
+    pthread_barrier_wait(&meeting);
+    pthread_barrier_wait(&meeting);
+    return start;
+}
+
+/* In runs, so that a distant server does not make this the longest part. */
+static void verify_sample(uint64_t pages)
+{
+    uint64_t runs = (pages + VERIFIED_RUN_PAGES - 1) / VERIFIED_RUN_PAGES;
+    for (uint64_t run = 0; run < min_u64(runs, VERIFIED_RUNS); run++) {
+        uint64_t first = scatter((run + trial->plan.route.seed * VERIFIED_RUNS) % runs, runs) *
+                         VERIFIED_RUN_PAGES;
+        for (uint64_t page = first; page < min_u64(first + VERIFIED_RUN_PAGES, pages); page++) {
+            require_right_data(heap_verify(&heap, page), page);
+            trial->pages_verified++;
+        }
+    }
+}
+
+static int map_trial(void)
+{
+    struct stat status;
+    if (fstat(STDIN_FILENO, &status) != 0 || status.st_size != sizeof *trial)
+        return -EINVAL;
+    int file = open("/proc/self/fd/0", O_RDWR | O_CLOEXEC);
+    if (file < 0)
+        return -errno;
+    trial = mmap(NULL, sizeof *trial, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file, 0);
+    close(file);
+    return trial == MAP_FAILED ? -ENOMEM : 0;
+}
+
+int main(void)
+{
+    log_configure("farpage-bench", LOG_WARN, NULL);
+    require(map_trial(), "read a plan from `farpage-bench access`");
+    const struct trial_plan *plan = &trial->plan;
+    uint32_t thread_count = plan->route.threads;
+    fault_threshold = find_fault_threshold();
+    require(heap_create(&heap, plan->route.pages, thread_count), "map its heap");
+
+    pthread_t threads[MAX_WORKER_THREADS];
+    pthread_barrier_init(&meeting, NULL, thread_count + 1);
+    for (uint32_t i = 0; i < thread_count; i++)
+        require(-pthread_create(&threads[i], NULL, run_thread, &trial->threads[i]),
+                "start a thread");
+    run_part(plan->warm_up_limit);
+    require(totals_read(plan, &trial->before), "read the counters");
+    uint64_t start = run_part(plan->duration);
+    require(totals_read(plan, &trial->after), "read the counters");
+    trial->wall_time = last_access_end - start;
+    for (uint32_t i = 0; i < thread_count; i++)
+        pthread_join(threads[i], NULL);
+
+    verify_sample(plan->route.pages);
+    return 0;
+}

@@ -1,0 +1,210 @@
+#include "base/log.h"
+#include "base/quantity.h"
+#include "base/units.h"
+#include "load.h"
+#include "../commands.h"
+#include "../results/figure.h"
+#include "net/session/link.h"
+#include "net/wire/pool_key.h"
+#include "../options.h"
+#include "../results/results.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define SERVER_TIMEOUT (30 * SECOND)
+
+enum {
+    PATH_COUNT = 3
+};
+
+/* The first is the baseline. */
+static const struct {
+    const char *name;
+    enum reply_path path;
+} paths[PATH_COUNT] = {
+    {"sent", REPLY_SENT},
+    {"fetched", REPLY_FETCHED},
+    {"adaptive", REPLY_ADAPTIVE},
+};
+
+static const struct column speeds[] = {
+    {"reply, clients, path", "name", false},
+    {"calls/s", "calls_per_second", true},
+    {"over sent", "over_sent", true},
+    {"p50 us", "p50_us", true},
+    {"p99 us", "p99_us", true},
+    {0},
+};
+
+static const struct column verbs[] = {
+    {"verbs for each call", "name", false},
+    {"client WRITE", "client_writes", false},
+    {"SEND", "client_sends", false},
+    {"READ", "client_reads", false},
+    {"empty READ", "client_empty_reads", false},
+    {"RECV", "client_receives", false},
+    {"server SEND", "server_sends", false},
+    {"RECV", "server_receives", false},
+    {0},
+};
+
+static const struct panel panels[] = {
+    {"Calls a second", "calls_per_second", PANEL_BARS},
+    {"Median latency, µs", "p50_us", PANEL_BARS},
+    {"The server's sends for each call", "server_sends", PANEL_BARS},
+    {0},
+};
+
+static const struct layout layout = {
+    .title = "Calls over RDMA: median (min..max) over the repeats",
+    .tables = (const struct column *const[]){speeds, verbs, NULL},
+    .panels = panels,
+};
+
+struct plan {
+    const char *server;
+    const char *key_file;
+    struct number_list replies;
+    struct number_list clients;
+    uint64_t repeats;
+    struct calls_load load;
+};
+
+static void add_figures(json_t *result, const struct calls_outcome *outcome)
+{
+    double calls = (double)outcome->latencies.count;
+    figure_add(result, "calls_per_second", outcome->calls_per_second);
+    figure_add(result, "p50_us", latencies_quantile_us(&outcome->latencies, 0.5));
+    figure_add(result, "p99_us", latencies_quantile_us(&outcome->latencies, 0.99));
+    figure_add(result, "client_writes", (double)outcome->verbs.writes / calls);
+    figure_add(result, "client_sends", (double)outcome->verbs.sends / calls);
+    figure_add(result, "client_reads", (double)outcome->verbs.reads / calls);
+    figure_add(result, "client_empty_reads", (double)outcome->verbs.empty_reads / calls);
+    figure_add(result, "client_receives", (double)outcome->verbs.receives / calls);
+    figure_add(result, "server_sends", (double)outcome->verbs.server_sends / calls);
+    figure_add(result, "server_receives", (double)outcome->verbs.server_receives / calls);
+}
+
+static int measure_case(const struct plan *plan, struct calls_load load, uint64_t repeat,
+                        json_t *const results[PATH_COUNT], struct error *error)
+{
+    double rates[PATH_COUNT];
+    for (uint64_t turn = 0; turn < PATH_COUNT; turn++) {
+        /* Each repeat begins with another path. */
+        size_t which = (turn + repeat) % PATH_COUNT;
+        struct calls_outcome outcome;
+        load.path = paths[which].path;
+        int status = calls_load_run(&load, &outcome, error);
+        if (status < 0)
+            return status;
+        add_figures(results[which], &outcome);
+        rates[which] = outcome.calls_per_second;
+        log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: %.0f calls/s", repeat, plan->repeats,
+                 json_string_value(json_object_get(results[which], "name")), rates[which]);
+    }
+    for (size_t which = 1; which < PATH_COUNT; which++)
+        figure_add(results[which], "over_sent", rates[which] / rates[0]);
+    return 0;
+}
+
+static struct calls_load load_of_case(const struct plan *plan, size_t index)
+{
+    struct calls_load load = plan->load;
+    load.reply_bytes = plan->replies.items[index / plan->clients.count];
+    load.callers = plan->clients.items[index % plan->clients.count];
+    return load;
+}
+
+static int measure(const struct plan *plan, struct report *report, struct error *error)
+{
+    json_object_set_new(report->settings, "server", report_text(plan->server));
+    json_object_update_new(report->settings,
+                           json_pack("{sIsIsI}", "depth", (json_int_t)plan->load.depth, "work_us",
+                                     (json_int_t)(plan->load.work / MICROSECOND), "repeats",
+                                     (json_int_t)plan->repeats));
+    size_t cases = plan->replies.count * plan->clients.count;
+    json_t *results[MAX_LIST_ITEMS * MAX_LIST_ITEMS][PATH_COUNT];
+    for (size_t i = 0; i < cases; i++) {
+        struct calls_load load = load_of_case(plan, i);
+        for (size_t which = 0; which < PATH_COUNT; which++) {
+            char name[64];
+            snprintf(name, sizeof name, "%" PRIu64 " B, %" PRIu64 ", %s", load.reply_bytes,
+                     load.callers, paths[which].name);
+            results[i][which] = report_add_result(report, name);
+        }
+    }
+    int status = 0;
+    for (uint64_t repeat = 1; repeat <= plan->repeats; repeat++)
+        for (size_t i = 0; status == 0 && i < cases; i++)
+            status = measure_case(plan, load_of_case(plan, i), repeat, results[i], error);
+    return status;
+}
+
+static int open_link(const struct plan *plan, struct link **link, struct error *error)
+{
+    struct address address;
+    struct error cause;
+    if (!plan->server)
+        return error_set(error, -EINVAL,
+                         "no server: start farpage-memserver at the address of an RDMA device, "
+                         "and give that as --server");
+    int status = address_parse(plan->server, &address, &cause);
+    if (status < 0)
+        return error_set(error, status, "--server '%s': %s", plan->server, cause.text);
+    if (address.transport == TRANSPORT_TCP)
+        return error_set(error, -EINVAL, "--server '%s': only RDMA can fetch; leave out tcp://",
+                         plan->server);
+    address.transport = TRANSPORT_RDMA;
+
+    struct pool_key key;
+    struct credentials credentials = {plan->key_file ? &key : NULL, "farpage-bench calls"};
+    status = plan->key_file ? pool_key_load(plan->key_file, &key, error) : 0;
+    return status < 0 ? status : link_open(&address, &credentials, SERVER_TIMEOUT, link, error);
+}
+
+int calls_command(int argc, char **argv)
+{
+    struct report report = {0};
+    struct plan plan = {0};
+    const struct flag flags[] = {
+        {"server", "HOST[:PORT]", "A farpage-memserver that offers RDMA", .text = &plan.server},
+        {"key-file", "FILE", "Its pool's key, if it has one", .text = &plan.key_file},
+        {"replies", "LIST", "The lengths of a reply", "32,4K", .list = &plan.replies,
+         .parse = size_parse, .most = MAX_CALL_DATA_BYTES},
+        {"clients", "LIST", "How many threads call, each on its own connection", "1,4",
+         .list = &plan.clients, .least = 1, .most = MAX_CALLERS},
+        {"depth", "N", "Calls that each keeps in flight", "1", .number = &plan.load.depth,
+         .least = 1, .most = CALLS_IN_FLIGHT},
+        {"work", "TIME", "How long each call keeps a worker busy", "0us", .number = &plan.load.work,
+         .parse = duration_parse, .most = MAX_PROBE_MICROSECONDS * MICROSECOND},
+        {"seconds", "TIME", "How long each measurement lasts", "1s", .number = &plan.load.duration,
+         .parse = duration_parse, .least = MILLISECOND, .most = 60 * SECOND},
+        {"repeats", "N", "Measurements of each case", "5", .number = &plan.repeats, .least = 1,
+         .most = 1000},
+        REPORT_FLAGS(&report),
+    };
+    const struct usage usage = {
+        .synopsis = "calls --server HOST[:PORT] [FLAG]...",
+        .description = "Times calls over RDMA whose replies the server sends, the client fetches,\n"
+                       "or either as suits, and counts the verbs that each side posts.",
+        .flags = flags,
+        .flag_count = COUNT_OF(flags),
+    };
+    struct error error;
+    struct link *link = NULL;
+    int status = options_parse(&usage, argc, argv, &error);
+    if (status >= 0)
+        status = report_open(&report, "calls", &error);
+    if (status >= 0)
+        status = open_link(&plan, &link, &error);
+    if (status >= 0) {
+        plan.load.peer = link_peer(link);
+        status = measure(&plan, &report, &error);
+        link_close(link);
+    }
+    if (status >= 0)
+        status = report_publish(&report, &layout, &error);
+    report_close(&report);
+    return exit_status(status, &error);
+}

@@ -1,0 +1,255 @@
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/quantity.h"
+#include "base/units.h"
+#include "coder/coding_matrix.h"
+#include "coder/gpu_module.h"
+#include "backend.h"
+#include "test_stripes.h"
+#include "../commands.h"
+#include "../results/figure.h"
+#include "../options.h"
+#include "../results/results.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    /* Jerasure needs all chunks aligned alike. */
+    CHUNK_ALIGNMENT = 64
+};
+
+enum operation {
+    ENCODE,
+    DECODE,
+    OPERATION_COUNT,
+};
+
+enum entrant {
+    JERASURE,
+    BARE,
+    CPU,
+    GPU,
+    KERNEL,
+    ENTRANT_COUNT,
+};
+
+static const char *const operation_names[] = {"encode", "decode"};
+
+/* The first is RAID-6. */
+static const char *const code_names[] = {"raid6", "4+2", "8+2", "10+4", NULL};
+static const struct code codes[] = {{6, 2}, {4, 2}, {8, 2}, {10, 4}};
+
+/* After the name, one for each entrant. */
+static const struct column speeds[] = {
+    {"GB/s of data", "name", false},
+    {"Jerasure", "jerasure_gb_per_second", true},
+    {"bare ISA-L", "bare_gb_per_second", true},
+    {"CPU coder", "cpu_gb_per_second", true},
+    {"GPU with copies", "gpu_gb_per_second", true},
+    {"GPU kernel", "kernel_gb_per_second", true},
+    {0},
+};
+
+static const struct column ratios[] = {
+    {"ratios", "name", false},
+    {"CPU / bare", "cpu_over_bare", true},
+    {"CPU / Jerasure", "cpu_over_jerasure", true},
+    {"GPU / Jerasure", "gpu_over_jerasure", true},
+    {"kernel / Jerasure", "kernel_over_jerasure", true},
+    {0},
+};
+
+static const struct panel panels[] = {
+    {"Jerasure, GB/s of data", "jerasure_gb_per_second", PANEL_BARS},
+    {"CPU coder, GB/s of data", "cpu_gb_per_second", PANEL_BARS},
+    {"GPU with copies, GB/s of data", "gpu_gb_per_second", PANEL_BARS},
+    {"GPU kernel, GB/s of data", "kernel_gb_per_second", PANEL_BARS},
+    {0},
+};
+
+static const struct layout layout = {
+    .title = "Erasure coding on one thread: median (min..max) over the repeats",
+    .tables = (const struct column *const[]){speeds, ratios, NULL},
+    .panels = panels,
+};
+
+struct plan {
+    struct number_list codes;
+    uint64_t chunk_bytes;
+    uint64_t batch_bytes;
+    uint64_t duration;
+    uint64_t repeats;
+    const struct contender *contenders[ENTRANT_COUNT]; /* NULL for one that is not at hand. */
+};
+
+static int find_contenders(struct plan *plan, struct report *report, struct error *error)
+{
+    plan->contenders[BARE] = &bare_contender;
+    plan->contenders[CPU] = &cpu_contender;
+#ifdef HAVE_JERASURE
+    plan->contenders[JERASURE] = &jerasure_contender;
+#else
+    log_line(LOG_INFO, "leaving out Jerasure: build farpage with -Djerasure=enabled");
+#endif
+    const struct gpu_module *module;
+    char name[GPU_NAME_BYTES];
+    int status = gpu_module_load(&module, name, error);
+    if (status == -ENODEV) {
+        log_line(LOG_INFO, "leaving out the GPU: %s", error->text);
+        return 0;
+    }
+    if (status < 0)
+        return status;
+    plan->contenders[GPU] = &gpu_contender;
+    plan->contenders[KERNEL] = &kernel_contender;
+    json_object_set_new(report->settings, "gpu", report_text(name));
+    return 0;
+}
+
+static int time_coding(const struct contender *contender, const struct coding *coding,
+                       uint64_t duration, double *gb_per_second, struct error *error)
+{
+    void *state;
+    int status = contender->open(coding, &state, error);
+    if (status < 0)
+        return status;
+    /* The first run builds tables and loads kernels. */
+    status = contender->run(state, error);
+    uint64_t start = clock_now();
+    uint64_t elapsed = 0;
+    uint64_t bytes = 0;
+    while (status == 0 && elapsed < duration) {
+        status = contender->run(state, error);
+        bytes += coding->batch.count * coding->batch.chunk_bytes * coding->code.data;
+        elapsed = clock_now() - start;
+    }
+    *gb_per_second = (double)bytes / (double)elapsed;
+    if (status == 0 && contender->fetch_result)
+        status = contender->fetch_result(state, error);
+    contender->close(state);
+    return status;
+}
+
+/* Encodes, then loses as much data as the code allows and decodes it from those parities. */
+static int time_round_trip(const struct plan *plan, enum entrant entrant, size_t code_index,
+                           struct specimen *specimen, double rates[][ENTRANT_COUNT],
+                           struct error *error)
+{
+    const struct contender *contender = plan->contenders[entrant];
+    struct code code = codes[code_index];
+    uint32_t all = chunk_mask(0, code.data + code.parity);
+    uint32_t checked = contender->has_own_parities ? chunk_mask(0, code.data) : all;
+    for (enum operation operation = 0; operation < OPERATION_COUNT; operation++) {
+        uint32_t wanted = chunk_mask(operation == ENCODE ? code.data : 0, code.parity);
+        struct coding coding = {code, code_index == 0, specimen->batch, all & ~wanted, wanted};
+        specimen_erase(specimen, wanted);
+        int status =
+            time_coding(contender, &coding, plan->duration, &rates[operation][entrant], error);
+        if (status == 0 && !specimen_is_right(specimen, checked))
+            status = error_set(error, -EBADMSG, "wrong bytes");
+        if (status < 0)
+            return error_set(error, status, "%s, %s %s: %s", speeds[1 + entrant].heading,
+                             code_names[code_index], operation_names[operation], error->text);
+    }
+    return 0;
+}
+
+static void add_figures(json_t *result, const double rates[ENTRANT_COUNT])
+{
+    for (enum entrant entrant = 0; entrant < ENTRANT_COUNT; entrant++)
+        figure_add(result, speeds[1 + entrant].key, rates[entrant]);
+    figure_add(result, "cpu_over_bare", rates[CPU] / rates[BARE]);
+    figure_add(result, "cpu_over_jerasure", rates[CPU] / rates[JERASURE]);
+    figure_add(result, "gpu_over_jerasure", rates[GPU] / rates[JERASURE]);
+    figure_add(result, "kernel_over_jerasure", rates[KERNEL] / rates[JERASURE]);
+}
+
+static int measure_code(const struct plan *plan, size_t code_index, uint64_t repeat,
+                        json_t *const results[OPERATION_COUNT], struct error *error)
+{
+    struct code code = codes[code_index];
+    size_t count = max_u64(plan->batch_bytes / (code.data * plan->chunk_bytes), 1);
+    double rates[OPERATION_COUNT][ENTRANT_COUNT];
+    struct specimen specimen;
+    int status = specimen_open(&specimen, code, count, plan->chunk_bytes, error);
+    for (uint64_t turn = 0; status == 0 && turn < ENTRANT_COUNT; turn++) {
+        /* Every other repeat runs backwards, so that none always follows the same one. */
+        enum entrant entrant = repeat % 2 ? turn : ENTRANT_COUNT - 1 - turn;
+        rates[ENCODE][entrant] = rates[DECODE][entrant] = NAN;
+        if (plan->contenders[entrant])
+            status = time_round_trip(plan, entrant, code_index, &specimen, rates, error);
+    }
+    specimen_close(&specimen);
+    if (status < 0)
+        return status;
+    for (enum operation operation = 0; operation < OPERATION_COUNT; operation++)
+        add_figures(results[operation], rates[operation]);
+    log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: the CPU coder encodes %.1f GB/s", repeat,
+             plan->repeats, code_names[code_index], rates[ENCODE][CPU]);
+    return 0;
+}
+
+static int measure(const struct plan *plan, struct report *report, struct error *error)
+{
+    json_object_update_new(report->settings,
+                           json_pack("{sIsIsI}", "chunk_bytes", (json_int_t)plan->chunk_bytes,
+                                     "batch_bytes", (json_int_t)plan->batch_bytes, "repeats",
+                                     (json_int_t)plan->repeats));
+    json_t *results[MAX_LIST_ITEMS][OPERATION_COUNT];
+    for (size_t i = 0; i < plan->codes.count; i++) {
+        for (enum operation operation = 0; operation < OPERATION_COUNT; operation++) {
+            char name[32];
+            snprintf(name, sizeof name, "%s %s", code_names[plan->codes.items[i]],
+                     operation_names[operation]);
+            results[i][operation] = report_add_result(report, name);
+        }
+    }
+    int status = 0;
+    for (uint64_t repeat = 1; repeat <= plan->repeats; repeat++)
+        for (size_t i = 0; status == 0 && i < plan->codes.count; i++)
+            status = measure_code(plan, plan->codes.items[i], repeat, results[i], error);
+    return status;
+}
+
+int codes_command(int argc, char **argv)
+{
+    struct report report = {0};
+    struct plan plan = {0};
+    const struct flag flags[] = {
+        {"codes", "LIST", "Any of", "raid6,4+2,8+2,10+4", .list = &plan.codes, .words = code_names},
+        {"chunk", "SIZE", "The length of a chunk, a multiple of 64", "64K",
+         .number = &plan.chunk_bytes, .parse = size_parse, .least = CHUNK_ALIGNMENT,
+         .most = 64 * MIB},
+        {"batch", "SIZE", "The data that is coded over and over, one stripe at least", "128M",
+         .number = &plan.batch_bytes, .parse = size_parse, .least = 1, .most = 4 * GIB},
+        {"seconds", "TIME", "How long each measurement lasts", "200ms", .number = &plan.duration,
+         .parse = duration_parse, .least = MILLISECOND, .most = 60 * SECOND},
+        {"repeats", "N", "Measurements of each case", "5", .number = &plan.repeats, .least = 1,
+         .most = 1000},
+        REPORT_FLAGS(&report),
+    };
+    const struct usage usage = {
+        .synopsis = "codes [FLAG]...",
+        .description = "Times erasure coding by Jerasure, ISA-L, the CPU coder and the GPU, and\n"
+                       "checks the results. Only data bytes count.",
+        .flags = flags,
+        .flag_count = COUNT_OF(flags),
+    };
+    struct error error;
+    int status = options_parse(&usage, argc, argv, &error);
+    if (status >= 0 && plan.chunk_bytes % CHUNK_ALIGNMENT != 0)
+        status = error_set(&error, -EINVAL, "--chunk '%" PRIu64 "': give a multiple of %d",
+                           plan.chunk_bytes, CHUNK_ALIGNMENT);
+    if (status >= 0)
+        status = report_open(&report, "codes", &error);
+    if (status >= 0)
+        status = find_contenders(&plan, &report, &error);
+    if (status >= 0)
+        status = measure(&plan, &report, &error);
+    if (status >= 0)
+        status = report_publish(&report, &layout, &error);
+    report_close(&report);
+    return exit_status(status, &error);
+}

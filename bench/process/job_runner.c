@@ -1,0 +1,184 @@
+#include "job_runner.h"
+
+#include "child.h"
+#include "delay_proxy.h"
+#include "../results/results.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define READY_PREFIX "listening on "
+
+enum {
+    MAX_LAUNCHER_WORDS = 11,
+    NEGLIGIBLE_PERCENT = 5,
+};
+
+static size_t count_words(const char *const *words)
+{
+    size_t count = 0;
+    while (words[count])
+        count++;
+    return count;
+}
+
+static int read_address(int from_server, struct address *address, struct error *error)
+{
+    char line[ADDRESS_TEXT_BYTES + sizeof READY_PREFIX] = "";
+    size_t length = 0;
+    while (length < sizeof line - 1 && read(from_server, &line[length], 1) == 1 &&
+           line[length] != '\n')
+        length++;
+    line[length] = '\0';
+    if (strncmp(line, READY_PREFIX, strlen(READY_PREFIX)) != 0 ||
+        address_parse(line + strlen(READY_PREFIX), address, error) < 0)
+        return error_set(error, -ECHILD, "the benchmark's own server did not start");
+    return 0;
+}
+
+int testbed_start_server(const char *const *flags, pid_t *server, struct address *address,
+                         struct error *error)
+{
+    char path[PATH_MAX];
+    int status = child_locate(".", "farpage-memserver", path, error);
+    if (status < 0)
+        return status;
+    size_t words = count_words(flags);
+    const char *command[words + 2];
+    command[0] = path;
+    memcpy(command + 1, flags, (words + 1) * sizeof *flags);
+
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return error_set(error, -errno, "cannot make a pipe: %s", strerror(errno));
+    *server = child_fork(error);
+    if (*server == 0) {
+        dup2(ends[1], STDOUT_FILENO);
+        setenv("FARPAGE_MEMSERVER_LOG", "warn", 0);
+        unsetenv("FARPAGE_MEMSERVER_METRICS_LISTEN");
+        execv(path, (char **)command);
+        _exit(EXIT_FARPAGE);
+    }
+    close(ends[1]);
+    status = *server < 0 ? *server : read_address(ends[0], address, error);
+    close(ends[0]);
+    return status;
+}
+
+static int start_loopback(struct testbed *testbed, struct error *error)
+{
+    const char *const flags[] = {"--listen", "127.0.0.1:0", NULL};
+    struct address address = {0};
+    int status = testbed_start_server(flags, &testbed->server, &address, error);
+    if (status < 0)
+        return status;
+    uint16_t port = address.port;
+    if (testbed->delay > 0 &&
+        (testbed->proxy = delay_proxy_start(&port, testbed->delay, error)) < 0)
+        return testbed->proxy;
+    snprintf(testbed->own_server, sizeof testbed->own_server, "tcp://127.0.0.1:%u", port);
+    testbed->servers = testbed->own_server;
+    return 0;
+}
+
+int testbed_open(struct testbed *testbed, struct error *error)
+{
+    testbed->statistics = memfd_create("statistics", MFD_CLOEXEC);
+    if (testbed->statistics < 0)
+        return error_set(error, -errno, "cannot make a file in memory: %s", strerror(errno));
+    snprintf(testbed->statistics_path, sizeof testbed->statistics_path, "/proc/%d/fd/%d", getpid(),
+             testbed->statistics);
+    int status = child_locate(".", "farpage", testbed->farpage, error);
+    if (status < 0)
+        return status;
+
+    testbed->loopback |= testbed->delay > 0;
+    if (testbed->loopback && testbed->servers)
+        return error_set(error, -EINVAL,
+                         "--loopback and --delay start a server of their own: leave out --servers");
+    if (testbed->loopback)
+        return start_loopback(testbed, error);
+    const char *inherited = getenv("FARPAGE_SERVERS");
+    if (!testbed->servers && inherited && *inherited)
+        testbed->servers = inherited;
+    return address_list_capture(&testbed->servers, testbed->piped_servers, error);
+}
+
+void testbed_close(struct testbed *testbed)
+{
+    child_stop(testbed->proxy);
+    child_stop(testbed->server);
+    if (testbed->statistics >= 0)
+        close(testbed->statistics);
+}
+
+void testbed_describe(const struct testbed *testbed, json_t *settings)
+{
+    const char *const tiers[] = {testbed->loopback ? "loopback TCP" : testbed->servers,
+                                 testbed->has_used_disk ? "disk" : NULL,
+                                 testbed->has_used_memory ? "memory" : NULL};
+    char store[(testbed->servers ? strlen(testbed->servers) : 0) + 64];
+    char *end = store;
+    for (size_t i = 0; i < COUNT_OF(tiers); i++)
+        if (tiers[i])
+            end = stpcpy(stpcpy(end, end > store ? " and " : ""), tiers[i]);
+    json_object_set_new(settings, "store", report_text(end > store ? store : "unused"));
+    if (testbed->spill_dir)
+        json_object_set_new(settings, "spill_dir", report_text(testbed->spill_dir));
+    char delay[QUANTITY_TEXT_BYTES];
+    if (testbed->delay > 0)
+        json_object_set_new(settings, "delay", json_string(duration_format(testbed->delay, delay)));
+}
+
+/* Any job may have a few pages that compress well, and they do not make memory its store. */
+static void note_tiers(struct testbed *testbed)
+{
+    json_int_t stored = 0;
+    json_int_t spilled = 0;
+    json_int_t compressed = 0;
+    json_t *statistics = json_load_file(testbed->statistics_path, 0, NULL);
+    json_unpack(statistics, "{sIsIsI}", "peak_stored_bytes", &stored, "peak_spilled_bytes",
+                &spilled, "peak_compressed_bytes", &compressed);
+    json_decref(statistics);
+    testbed->has_used_disk |= spilled > 0;
+    testbed->has_used_memory |= compressed * 100 > stored * NEGLIGIBLE_PERCENT;
+}
+
+int testbed_run(struct testbed *testbed, uint64_t budget, const char *const *command,
+                const char *input, int output, struct outcome *outcome, struct error *error)
+{
+    if (budget == 0)
+        return subreaper_run(command, input, output, outcome, error);
+    if (ftruncate(testbed->statistics, 0) != 0)
+        return error_set(error, -errno, "cannot clear the statistics: %s", strerror(errno));
+
+    char budget_text[QUANTITY_TEXT_BYTES];
+    snprintf(budget_text, sizeof budget_text, "%" PRIu64, budget);
+    size_t words = count_words(command);
+    const char *whole[MAX_LAUNCHER_WORDS + words + 1];
+    const char **next = whole;
+    *next++ = testbed->farpage;
+    *next++ = "run";
+    *next++ = "--local-memory";
+    *next++ = budget_text;
+    *next++ = "--stats";
+    *next++ = testbed->statistics_path;
+    if (testbed->servers) {
+        *next++ = "--servers";
+        *next++ = testbed->servers;
+    }
+    if (testbed->spill_dir) {
+        *next++ = "--spill-dir";
+        *next++ = testbed->spill_dir;
+    }
+    *next++ = "--";
+    memcpy(next, command, (words + 1) * sizeof *command);
+    int status = subreaper_run(whole, input, output, outcome, error);
+    note_tiers(testbed);
+    return status;
+}

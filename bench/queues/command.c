@@ -1,0 +1,256 @@
+#include "base/log.h"
+#include "../process/child.h"
+#include "../commands.h"
+#include "../results/figure.h"
+#include "net/wire/procedure.h"
+#include "load.h"
+#include "simulation.h"
+#include "../results/results.h"
+#include "../process/job_runner.h"
+#include "workers/work_queue.h"
+
+#include <inttypes.h>
+
+#define P99_LIMIT 10.0 /* In mean service times. */
+
+enum {
+    QUEUEINGS = 2,
+    SIMULATED_WORKERS = 16,
+};
+
+enum part {
+    MEASURED,
+    SIMULATED,
+};
+
+static const char *const part_names[] = {"measured", "simulated", NULL};
+static const char *const queue_names[] = {
+    [QUEUE_SHARED] = "shared", [QUEUE_PER_WORKER] = "per-worker"};
+static const char *const service_names[] = {"fixed", "uniform", "exponential", "heavy-tailed",
+                                            "one-slow"};
+
+static const struct column latencies[] = {
+    {"measured, us", "name", false},        {"calls/s", "calls_per_second", false},
+    {"quick p50", "quick_p50_us", false},   {"quick p99", "quick_p99_us", true},
+    {"quick p99.9", "quick_p999_us", true}, {"all p99", "all_p99_us", true},
+    {"all p99.9", "all_p999_us", true},     {0},
+};
+
+static const struct column gains[] = {
+    {"measured", "name", false},
+    {"quick p50", "quick_p50_ratio", true},
+    {"quick p99", "quick_p99_ratio", true},
+    {"all p99", "all_p99_ratio", true},
+    {0},
+};
+
+static const struct column tails[] = {
+    {"simulated p99, in mean services", "name", false},
+    {"shared", "shared_p99", false},
+    {"per-worker", "per_worker_p99", false},
+    {"x lower (published: up to 4)", "tail_ratio", true},
+    {0},
+};
+
+static const struct column throughputs[] = {
+    {"simulated load within the p99 limit", "name", false},
+    {"shared", "shared_load", false},
+    {"per-worker", "per_worker_load", false},
+    {"x higher (published: up to 1.4)", "throughput_ratio", true},
+    {0},
+};
+
+static const struct panel panels[] = {
+    {"Measured p99 of quick calls, µs", "quick_p99_us", PANEL_BARS},
+    {"Simulated p99, per-worker over shared", "tail_ratio", PANEL_BARS},
+    {"Simulated throughput, shared over per-worker", "throughput_ratio", PANEL_BARS},
+    {0},
+};
+
+static const struct layout layout = {
+    .title = "One queue against a queue for each worker: median (min..max) over the repeats",
+    .tables = (const struct column *const[]){latencies, gains, tails, throughputs, NULL},
+    .panels = panels,
+};
+
+struct plan {
+    struct number_list parts;
+    uint64_t repeats;
+    struct load load;
+    uint64_t workers;
+    uint64_t simulated_requests;
+    uint64_t simulated_percent;
+};
+
+struct quantiles {
+    double quick_p50;
+    double quick_p99;
+    double all_p99;
+};
+
+static int measure_once(const struct plan *plan, enum queueing queueing, uint64_t repeat,
+                        json_t *result, struct quantiles *quantiles, struct error *error)
+{
+    char workers[QUANTITY_TEXT_BYTES];
+    snprintf(workers, sizeof workers, "%" PRIu64, plan->workers);
+    const char *const flags[] = {"--listen", "127.0.0.1:0",         "--workers", workers,
+                                 "--queue",  queue_names[queueing], NULL};
+    struct load load = plan->load;
+    load.seed = repeat;
+
+    pid_t server = 0;
+    struct address address;
+    struct load_outcome outcome = {0};
+    int status = testbed_start_server(flags, &server, &address, error);
+    address.transport = TRANSPORT_TCP;
+    if (status == 0)
+        status = load_run(&load, &address, &outcome, error);
+    child_stop(server);
+    if (status < 0)
+        return status;
+
+    *quantiles = (struct quantiles){
+        .quick_p50 = latencies_quantile_us(&outcome.quick, 0.5),
+        .quick_p99 = latencies_quantile_us(&outcome.quick, 0.99),
+        .all_p99 = latencies_quantile_us(&outcome.all, 0.99),
+    };
+    figure_add(result, "calls", (double)outcome.all.count);
+    figure_add(result, "slow_calls", (double)(outcome.all.count - outcome.quick.count));
+    figure_add(result, "calls_per_second", outcome.per_second);
+    figure_add(result, "quick_p50_us", quantiles->quick_p50);
+    figure_add(result, "quick_p99_us", quantiles->quick_p99);
+    figure_add(result, "quick_p999_us", latencies_quantile_us(&outcome.quick, 0.999));
+    figure_add(result, "all_p99_us", quantiles->all_p99);
+    figure_add(result, "all_p999_us", latencies_quantile_us(&outcome.all, 0.999));
+    log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: quick calls have a p99 of %.0f us", repeat,
+             plan->repeats, queue_names[queueing], quantiles->quick_p99);
+    return 0;
+}
+
+static int measure(const struct plan *plan, struct report *report, struct error *error)
+{
+    char slow[QUANTITY_TEXT_BYTES];
+    char duration[QUANTITY_TEXT_BYTES];
+    json_object_update_new(report->settings,
+                           json_pack("{sIsssIsIss}", "rate", (json_int_t)plan->load.rate, "slow",
+                                     duration_format(plan->load.slow_time, slow), "connections",
+                                     (json_int_t)plan->load.connections, "workers",
+                                     (json_int_t)plan->workers, "seconds",
+                                     duration_format(plan->load.duration, duration)));
+    json_t *results[QUEUEINGS];
+    for (size_t i = 0; i < QUEUEINGS; i++)
+        results[i] = report_add_result(report, queue_names[i]);
+    json_t *ratios = report_add_result(report, "per-worker / shared");
+
+    for (uint64_t repeat = 1; repeat <= plan->repeats; repeat++) {
+        struct quantiles found[QUEUEINGS];
+        for (uint64_t turn = 0; turn < QUEUEINGS; turn++) {
+            enum queueing kind = (repeat + turn) % QUEUEINGS;
+            int status = measure_once(plan, kind, repeat, results[kind], &found[kind], error);
+            if (status < 0)
+                return status;
+        }
+        const struct quantiles *own = &found[QUEUE_PER_WORKER];
+        const struct quantiles *shared = &found[QUEUE_SHARED];
+        figure_add(ratios, "quick_p50_ratio", own->quick_p50 / shared->quick_p50);
+        figure_add(ratios, "quick_p99_ratio", own->quick_p99 / shared->quick_p99);
+        figure_add(ratios, "all_p99_ratio", own->all_p99 / shared->all_p99);
+    }
+    return 0;
+}
+
+static void simulate_once(const struct plan *plan, enum service service, uint64_t seed,
+                          json_t *result)
+{
+    double p99[QUEUEINGS];
+    double load[QUEUEINGS];
+    for (size_t kind = 0; kind < QUEUEINGS; kind++) {
+        struct scenario scenario = {
+            .queueing = kind,
+            .workers = SIMULATED_WORKERS,
+            .service = service,
+            .fixed_share = service == SERVICE_ONE_SLOW ? 0 : 0.5,
+            .requests = plan->simulated_requests,
+            .seed = seed,
+        };
+        p99[kind] = simulate_queues(&scenario, (double)plan->simulated_percent / 100).p99;
+        load[kind] = simulate_highest_load(&scenario, P99_LIMIT);
+    }
+    figure_add(result, "shared_p99", p99[QUEUE_SHARED]);
+    figure_add(result, "per_worker_p99", p99[QUEUE_PER_WORKER]);
+    figure_add(result, "tail_ratio", p99[QUEUE_PER_WORKER] / p99[QUEUE_SHARED]);
+    figure_add(result, "shared_load", load[QUEUE_SHARED]);
+    figure_add(result, "per_worker_load", load[QUEUE_PER_WORKER]);
+    figure_add(result, "throughput_ratio", load[QUEUE_SHARED] / load[QUEUE_PER_WORKER]);
+}
+
+static void simulate(const struct plan *plan, struct report *report)
+{
+    json_object_update_new(
+        report->settings, json_pack("{sisIsI}", "simulated_workers", SIMULATED_WORKERS,
+                                    "simulated_requests", (json_int_t)plan->simulated_requests,
+                                    "simulated_load_percent", (json_int_t)plan->simulated_percent));
+    for (enum service service = 0; service < SERVICE_COUNT; service++) {
+        log_line(LOG_INFO, "simulating %s service times", service_names[service]);
+        json_t *result = report_add_result(report, service_names[service]);
+        for (uint64_t repeat = 1; repeat <= plan->repeats; repeat++)
+            simulate_once(plan, service, repeat, result);
+    }
+}
+
+static bool has_part(const struct plan *plan, enum part part)
+{
+    bool found = false;
+    for (size_t i = 0; i < plan->parts.count; i++)
+        found |= plan->parts.items[i] == part;
+    return found;
+}
+
+int queues_command(int argc, char **argv)
+{
+    struct report report = {0};
+    struct plan plan = {0};
+    const struct flag flags[] = {
+        {"parts", "LIST", "Any of", "measured,simulated", .list = &plan.parts, .words = part_names},
+        {"rate", "N", "Calls a second, over all connections", "5000", .number = &plan.load.rate,
+         .least = 100, .most = 1000000},
+        {"slow", "TIME", "How long one call in a hundred keeps its worker", "2ms",
+         .number = &plan.load.slow_time, .parse = duration_parse, .least = MICROSECOND,
+         .most = MAX_PROBE_MICROSECONDS * MICROSECOND},
+        {"connections", "N", "Connections that share the load", "8",
+         .number = &plan.load.connections, .least = 1, .most = MAX_LOAD_CONNECTIONS},
+        {"workers", "N", "The server's workers", "2", .number = &plan.workers, .least = 1,
+         .most = WORK_QUEUE_MAX_WORKERS},
+        {"seconds", "TIME", "How long each measurement lasts", "5s", .number = &plan.load.duration,
+         .parse = duration_parse, .least = 10 * MILLISECOND, .most = 600 * SECOND},
+        {"simulated-load", "PERCENT", "How busy the workers are where tails are compared", "70",
+         .number = &plan.simulated_percent, .least = 1, .most = 99},
+        {"simulated-requests", "N", "Requests in each simulated run", "200000",
+         .number = &plan.simulated_requests, .least = 1000, .most = 10000000},
+        {"repeats", "N", "Runs of each case, each with its own seed", "5", .number = &plan.repeats,
+         .least = 1, .most = 1000},
+        REPORT_FLAGS(&report),
+    };
+    const struct usage usage = {
+        .synopsis = "queues [FLAG]...",
+        .description =
+            "Sets a server's one queue against a queue for each worker: under open-loop\n"
+            "load over loopback TCP, and in a simulation of 16 workers.",
+        .flags = flags,
+        .flag_count = COUNT_OF(flags),
+    };
+    struct error error;
+    int status = options_parse(&usage, argc, argv, &error);
+    if (status >= 0)
+        status = report_open(&report, "queues", &error);
+    if (status >= 0)
+        json_object_set_new(report.settings, "repeats", json_integer((json_int_t)plan.repeats));
+    if (status >= 0 && has_part(&plan, MEASURED))
+        status = measure(&plan, &report, &error);
+    if (status >= 0 && has_part(&plan, SIMULATED))
+        simulate(&plan, &report);
+    if (status >= 0)
+        status = report_publish(&report, &layout, &error);
+    report_close(&report);
+    return exit_status(status, &error);
+}

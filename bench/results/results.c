@@ -1,0 +1,169 @@
+#include "results.h"
+
+#include "base/prefix.h"
+#include "../process/cpus.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum {
+    SCHEMA_VERSION = 1
+};
+
+json_t *report_text(const char *text)
+{
+    json_t *as_given = json_string(text);
+    bool is_utf8 = as_given != NULL;
+    json_decref(as_given);
+    char *plain = strdup(text);
+    for (unsigned char *byte = (unsigned char *)plain; byte && *byte; byte++)
+        if (*byte < ' ' || *byte == 0x7f || (*byte > 0x7f && !is_utf8))
+            *byte = '?';
+    json_t *string = json_string(plain);
+    free(plain);
+    return string;
+}
+
+static int cannot_write(const char *path, struct error *error)
+{
+    return error_set(error, -errno, "cannot write '%s': %s", path, strerror(errno));
+}
+
+/* Leaves the path as it was, so that a failed benchmark costs no earlier results. */
+static int check_writable(const char *path, struct error *error)
+{
+    if (!path)
+        return 0;
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file >= 0) {
+        close(file);
+        unlink(path);
+        return 0;
+    }
+    struct stat status;
+    if (errno != EEXIST || stat(path, &status) != 0 || access(path, W_OK) != 0)
+        return cannot_write(path, error);
+    errno = EISDIR;
+    return S_ISDIR(status.st_mode) ? cannot_write(path, error) : 0;
+}
+
+static json_t *describe_machine(void)
+{
+    struct utsname system;
+    uname(&system);
+    struct cores cores;
+    cores_find(&cores);
+    return json_pack("{sosI}", "kernel", report_text(system.release), "cores",
+                     (json_int_t)cores.count);
+}
+
+void report_note_variables(struct report *report)
+{
+    for (char **entry = environ; *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        if (equals && starts_with(*entry, "FARPAGE_") && !starts_with(*entry, "FARPAGE_INTERNAL_"))
+            json_object_setn_new(report->settings, *entry, (size_t)(equals - *entry),
+                                 report_text(equals + 1));
+    }
+}
+
+int report_open(struct report *report, const char *benchmark, struct error *error)
+{
+    report->settings = json_object();
+    report->results = json_array();
+    report->root = json_pack("{sisssssososo}", "schema_version", SCHEMA_VERSION, "benchmark",
+                             benchmark, "version", FARPAGE_VERSION, "machine", describe_machine(),
+                             "settings", report->settings, "results", report->results);
+    if (!report->root)
+        return out_of_memory(error);
+    if (report->label)
+        json_object_set_new(report->settings, "label", report_text(report->label));
+    int status = check_writable(report->json_path, error);
+    return status < 0 ? status : check_writable(report->svg_path, error);
+}
+
+void report_close(struct report *report)
+{
+    json_decref(report->root);
+}
+
+json_t *report_add_result(struct report *report, const char *name)
+{
+    json_t *result = json_pack("{ss}", "name", name);
+    json_array_append_new(report->results, result);
+    return result;
+}
+
+static void print_members(FILE *out, json_t *object)
+{
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        const json_t *value = json_object_iter_value(at);
+        fprintf(out, "%s%s: ", ftell(out) > 0 ? "; " : "", json_object_iter_key(at));
+        if (json_is_string(value))
+            fputs(json_string_value(value), out);
+        else
+            json_dumpf(value, out, JSON_ENCODE_ANY);
+    }
+}
+
+/* The settings and the machine in one line, which the caller frees. */
+static char *describe_conditions(const struct report *report)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+    if (!out)
+        return NULL;
+    print_members(out, report->settings);
+    print_members(out, json_object_get(report->root, "machine"));
+    fclose(out);
+    return text;
+}
+
+static int finish_file(FILE *file, const char *path, struct error *error)
+{
+    bool failed = ferror(file);
+    return fclose(file) != 0 || failed ? cannot_write(path, error) : 0;
+}
+
+static int write_json(const struct report *report, struct error *error)
+{
+    FILE *file = fopen(report->json_path, "we");
+    if (!file)
+        return cannot_write(report->json_path, error);
+    json_dumpf(report->root, file, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    fputc('\n', file);
+    return finish_file(file, report->json_path, error);
+}
+
+static int write_svg(const struct report *report, const struct layout *layout,
+                     const char *conditions, struct error *error)
+{
+    FILE *file = fopen(report->svg_path, "we");
+    if (!file)
+        return cannot_write(report->svg_path, error);
+    plot_write(file, layout->title, conditions, report->results, layout->panels);
+    return finish_file(file, report->svg_path, error);
+}
+
+int report_publish(const struct report *report, const struct layout *layout, struct error *error)
+{
+    char *conditions = describe_conditions(report);
+    if (!conditions)
+        return out_of_memory(error);
+    printf("%s\n%s\n", layout->title, conditions);
+    for (size_t i = 0; layout->tables[i]; i++)
+        table_print(report->results, layout->tables[i]);
+    int status = fflush(stdout) == 0 ? 0 : cannot_write("/dev/stdout", error);
+    if (status == 0 && report->json_path)
+        status = write_json(report, error);
+    if (status == 0 && report->svg_path)
+        status = write_svg(report, layout, conditions, error);
+    free(conditions);
+    return status;
+}
