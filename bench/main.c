@@ -1,8 +1,8 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "process/child.h"
 #include "commands.h"
+#include "process/child.h"
 
 #include <stdio.h>
 #include <stdlib.h>

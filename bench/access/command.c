@@ -1,12 +1,13 @@
-#include "base/log.h"
-#include "../process/child.h"
 #include "../commands.h"
-#include "../process/cpus.h"
-#include "../results/figure.h"
 #include "../floor/floor.h"
-#include "../results/results.h"
-#include "settings/settings.h"
+#include "../options.h"
+#include "../process/child.h"
+#include "../process/cpus.h"
 #include "../process/job_runner.h"
+#include "../results/figure.h"
+#include "../results/results.h"
+#include "base/log.h"
+#include "settings/settings.h"
 #include "trial_figures.h"
 
 #include <errno.h>
@@ -35,8 +36,8 @@ struct benchmark {
     uint64_t warm_up_limit;
     bool busy;
     bool native;
-    struct testbed testbed;
-    struct report report;
+    struct job_runner runner;
+    struct results results;
 
     uint64_t budget; /* 0 when native. */
     char worker[PATH_MAX];
@@ -92,7 +93,7 @@ static const struct panel panels[] = {
     {0},
 };
 
-static const struct layout layout = {
+static const struct view view = {
     .title = "The cost of a miss: median (min..max) over the repeats",
     .tables = (const struct column *const[]){costs, waits, work, against_lru, NULL},
     .panels = panels,
@@ -109,19 +110,19 @@ static struct trial_plan plan_case(const struct benchmark *benchmark, size_t ind
     size_t mode = index / benchmark->threads.count % benchmark->modes.count;
     size_t pattern = index / benchmark->threads.count / benchmark->modes.count;
     struct trial_plan plan = {
-        .route = {.pattern = (enum pattern)benchmark->patterns.items[pattern],
-                  .threads = (uint32_t)benchmark->threads.items[threads],
-                  .pages = benchmark->heap / PAGE_BYTES,
-                  .stride = benchmark->stride,
-                  .seed = repeat},
+        .workload = {.pattern = (enum pattern)benchmark->patterns.items[pattern],
+                     .threads = (uint32_t)benchmark->threads.items[threads],
+                     .pages = benchmark->heap / PAGE_BYTES,
+                     .stride = benchmark->stride,
+                     .seed = repeat},
         .writes = benchmark->modes.items[mode] == MODE_WRITE,
         .native = benchmark->native,
         .warm_up_limit = benchmark->warm_up_limit,
         .duration = benchmark->duration,
-        .server = benchmark->testbed.server,
+        .server = benchmark->runner.server,
     };
     snprintf(plan.statistics_path, sizeof plan.statistics_path, "%s",
-             benchmark->testbed.statistics_path);
+             benchmark->runner.statistics_path);
     return plan;
 }
 
@@ -129,30 +130,30 @@ static enum floor_step floor_for(const struct benchmark *benchmark, enum pattern
 {
     if (pattern_is_stream(pattern))
         return FLOOR_COPY;
-    return benchmark->testbed.servers ? FLOOR_TCP_FAULT : FLOOR_FAULT;
+    return benchmark->runner.servers ? FLOOR_TCP_FAULT : FLOOR_FAULT;
 }
 
 static void add_result(struct benchmark *benchmark, const struct trial_plan *plan)
 {
-    const char *pattern = pattern_names[plan->route.pattern];
+    const char *pattern = pattern_names[plan->workload.pattern];
     const char *mode = mode_names[plan->writes ? MODE_WRITE : MODE_READ];
     char name[64];
-    snprintf(name, sizeof name, "%s %s x%u", pattern, mode, plan->route.threads);
-    json_t *result = report_add_result(&benchmark->report, name);
+    snprintf(name, sizeof name, "%s %s x%u", pattern, mode, plan->workload.threads);
+    json_t *result = results_add(&benchmark->results, name);
     json_object_update_new(result, json_pack("{sssssi}", "pattern", pattern, "mode", mode,
-                                             "threads", (int)plan->route.threads));
+                                             "threads", (int)plan->workload.threads));
     if (!benchmark->native)
         json_object_set_new(result, "floor",
-                            json_string(floor_name(floor_for(benchmark, plan->route.pattern))));
+                            json_string(floor_name(floor_for(benchmark, plan->workload.pattern))));
 }
 
-static int find_floor(struct benchmark *benchmark, const struct route *route, double *floor_us,
-                      struct error *error)
+static int find_floor(struct benchmark *benchmark, const struct workload *workload,
+                      double *floor_us, struct error *error)
 {
-    enum floor_step step = floor_for(benchmark, route->pattern);
+    enum floor_step step = floor_for(benchmark, workload->pattern);
     if (benchmark->floors_us[step] == 0) {
         struct floor_cost cost;
-        int status = floor_measure(step, min_u64(route->pages, FLOOR_PAGES), &cost, error);
+        int status = floor_measure(step, min_u64(workload->pages, FLOOR_PAGES), &cost, error);
         if (status < 0)
             return status;
         benchmark->floors_us[step] = cost.typical_us;
@@ -170,8 +171,8 @@ static int run_worker(struct benchmark *benchmark, int trial_file, struct error 
     struct outcome outcome = {0};
     int status = benchmark->busy ? busy_loops_start(&loops, error) : 0;
     if (status == 0)
-        status = testbed_run(&benchmark->testbed, benchmark->budget, command, input, STDERR_FILENO,
-                             &outcome, error);
+        status = job_runner_run(&benchmark->runner, benchmark->budget, command, input,
+                                STDERR_FILENO, &outcome, error);
     busy_loops_stop(&loops);
     if (status < 0 || outcome.status == 0)
         return status;
@@ -186,7 +187,7 @@ static int run_trial(struct benchmark *benchmark, const struct trial_plan *plan,
                      struct error *error)
 {
     double floor_us = NAN;
-    int status = benchmark->native ? 0 : find_floor(benchmark, &plan->route, &floor_us, error);
+    int status = benchmark->native ? 0 : find_floor(benchmark, &plan->workload, &floor_us, error);
     if (status < 0)
         return status;
 
@@ -218,7 +219,7 @@ static int measure(struct benchmark *benchmark, struct error *error)
             struct trial_plan plan = plan_case(benchmark, index, repeat);
             if (repeat == 0)
                 add_result(benchmark, &plan);
-            json_t *result = json_array_get(benchmark->report.results, index);
+            json_t *result = json_array_get(benchmark->results.rows, index);
             int status = run_trial(benchmark, &plan, result, error);
             if (status < 0)
                 return status;
@@ -234,9 +235,9 @@ static int measure(struct benchmark *benchmark, struct error *error)
 
 static int choose_budget(struct benchmark *benchmark, struct error *error)
 {
-    const struct testbed *testbed = &benchmark->testbed;
+    const struct job_runner *runner = &benchmark->runner;
     if (benchmark->native &&
-        (testbed->loopback || testbed->delay > 0 || testbed->servers || testbed->spill_dir))
+        (runner->loopback || runner->delay > 0 || runner->servers || runner->spill_dir))
         return error_set(
             error, -EINVAL,
             "--native uses no store: leave out --loopback, --delay, --servers and --spill-dir");
@@ -256,15 +257,15 @@ static int choose_budget(struct benchmark *benchmark, struct error *error)
 
 static void describe(struct benchmark *benchmark)
 {
-    json_t *settings = benchmark->report.settings;
+    json_t *settings = benchmark->results.settings;
     char text[QUANTITY_TEXT_BYTES];
     json_object_set_new(settings, "heap", json_string(size_format(benchmark->heap, text)));
     if (benchmark->native) {
         json_object_set_new(settings, "store", json_string("none (native)"));
     } else {
         json_object_set_new(settings, "local", json_string(size_format(benchmark->budget, text)));
-        testbed_describe(&benchmark->testbed, settings);
-        report_note_variables(&benchmark->report);
+        job_runner_describe(&benchmark->runner, settings);
+        results_note_variables(&benchmark->results);
     }
     json_object_update_new(
         settings, json_pack("{sIsIsssb}", "stride", (json_int_t)benchmark->stride, "repeats",
@@ -274,13 +275,13 @@ static void describe(struct benchmark *benchmark)
 
 static int run(struct benchmark *benchmark, struct error *error)
 {
-    int status = testbed_open(&benchmark->testbed, error);
+    int status = job_runner_open(&benchmark->runner, error);
     if (status == 0)
         status = measure(benchmark, error);
     if (status == 0)
         describe(benchmark);
-    testbed_close(&benchmark->testbed);
-    return status < 0 ? status : report_publish(&benchmark->report, &layout, error);
+    job_runner_close(&benchmark->runner);
+    return status;
 }
 
 static int parse(struct benchmark *benchmark, int argc, char **argv, struct error *error)
@@ -297,7 +298,7 @@ static int parse(struct benchmark *benchmark, int argc, char **argv, struct erro
          .number = &benchmark->local_percent, .least = 1, .most = 1000},
         {"stride", "PAGES", "The step of the strided pattern", "8", .number = &benchmark->stride,
          .least = 2, .most = 65536},
-        TESTBED_FLAGS(&benchmark->testbed),
+        JOB_RUNNER_FLAGS(&benchmark->runner),
         {"native", NULL, "Run the worker without farpage, to measure the kernel's swap",
          .on = &benchmark->native},
         {"busy", NULL, "Run a busy loop on every core beside the worker", .on = &benchmark->busy},
@@ -307,7 +308,7 @@ static int parse(struct benchmark *benchmark, int argc, char **argv, struct erro
          .parse = duration_parse, .least = 10 * MILLISECOND, .most = 3600 * SECOND},
         {"warm-up", "DURATION", "Cut the warm-up short after this long", "60",
          .number = &benchmark->warm_up_limit, .parse = duration_parse, .most = 3600 * SECOND},
-        REPORT_FLAGS(&benchmark->report),
+        RESULTS_FLAGS(&benchmark->results),
     };
     const struct usage usage = {
         .synopsis = "access [FLAG]...",
@@ -331,9 +332,8 @@ int access_command(int argc, char **argv)
     if (status >= 0)
         status = child_locate(WORKER_FROM_BINDIR, "farpage-bench-worker", benchmark.worker, &error);
     if (status >= 0)
-        status = report_open(&benchmark.report, "access", &error);
+        status = results_open(&benchmark.results, "access", &error);
     if (status >= 0)
         status = run(&benchmark, &error);
-    report_close(&benchmark.report);
-    return exit_status(status, &error);
+    return exit_status(results_finish(&benchmark.results, status, &view, &error), &error);
 }

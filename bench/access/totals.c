@@ -1,5 +1,6 @@
 #include "totals.h"
 
+#include "../process/cpu_time.h"
 #include "base/units.h"
 #include "contract/message.h"
 
@@ -8,18 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
-
-uint64_t totals_cpu_time(pid_t process)
-{
-    clockid_t clock;
-    struct timespec time;
-    if (process == NO_SERVER || clock_getcpuclockid(process, &clock) != 0 ||
-        clock_gettime(clock, &time) != 0)
-        return 0;
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
 
 static int read_text(const char *path, char *text, size_t size)
 {
@@ -63,13 +53,13 @@ static int read_pager(const struct trial_plan *plan, struct trial_totals *totals
     close(socket);
     if (status < 0)
         return status;
-    totals->pager_cpu_time = totals_cpu_time(ticket.pager_pid);
-    totals->server_cpu_time = totals_cpu_time(plan->server);
+    totals->pager_cpu_time = cpu_time_of(ticket.pager_pid);
+    totals->server_cpu_time = cpu_time_of(plan->server);
     return read_text(plan->statistics_path, totals->statistics, sizeof totals->statistics);
 }
 
 int totals_read(const struct trial_plan *plan, struct trial_totals *totals)
 {
-    totals->program_cpu_time = totals_cpu_time(getpid());
+    totals->program_cpu_time = cpu_time_of(getpid());
     return plan->native ? read_kernel(totals) : read_pager(plan, totals);
 }

@@ -14,16 +14,15 @@
 enum {
     MAX_WORKER_THREADS = 256,
     STATISTICS_TEXT_BYTES = 64 * 1024,
-    NO_SERVER = 0,
 };
 
 struct trial_plan {
-    struct route route;
+    struct workload workload;
     bool writes;
     bool native;
     uint64_t warm_up_limit;
     uint64_t duration;
-    pid_t server;
+    pid_t server; /* 0 unless it is the benchmark's own. */
     char statistics_path[PATH_MAX];
 };
 

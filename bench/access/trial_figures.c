@@ -1,8 +1,8 @@
 #include "trial_figures.h"
 
-#include "base/units.h"
 #include "../results/figure.h"
 #include "../workload/lru.h"
+#include "base/units.h"
 
 #include <errno.h>
 #include <string.h>
@@ -50,7 +50,7 @@ static int add_pager_counters(json_t *result, const struct trial *trial, struct 
 
 static void add_rates(json_t *result, const struct trial *trial, const struct misses *misses)
 {
-    uint32_t threads = trial->plan.route.threads;
+    uint32_t threads = trial->plan.workload.threads;
     uint64_t total = 0;
     uint64_t fewest = UINT64_MAX;
     uint64_t warm_up = 0;
@@ -66,7 +66,8 @@ static void add_rates(json_t *result, const struct trial *trial, const struct mi
     if (threads > 1)
         figure_add(result, "slowest_thread_share", (double)fewest * threads / accesses);
     figure_add(result, "warm_up_percent",
-               100 * (double)warm_up / (double)(walk_warm_up_steps(&trial->plan.route) * threads));
+               100 * (double)warm_up /
+                   (double)(walk_warm_up_steps(&trial->plan.workload) * threads));
     figure_add(result, "pages_verified", (double)trial->pages_verified);
 }
 
@@ -85,15 +86,59 @@ static void add_times(json_t *result, const struct trial *trial)
     if (!trial->plan.native)
         figure_add(result, "pager_cpu_seconds",
                    (double)(after->pager_cpu_time - before->pager_cpu_time) / SECOND);
-    if (trial->plan.server != NO_SERVER)
+    if (trial->plan.server != 0)
         figure_add(result, "server_cpu_seconds",
                    (double)(after->server_cpu_time - before->server_cpu_time) / SECOND);
+}
+
+static uint64_t replay_part(struct lru *lru, struct walk *walks, const uint64_t *accesses,
+                            uint32_t threads)
+{
+    uint64_t rounds = 0;
+    for (uint32_t i = 0; i < threads; i++)
+        rounds = max_u64(rounds, accesses[i]);
+    uint64_t misses = 0;
+    uint64_t credit[MAX_WORKER_THREADS] = {0};
+    for (uint64_t round = 0; round < rounds; round++) {
+        for (uint32_t i = 0; i < threads; i++) {
+            credit[i] += accesses[i];
+            if (credit[i] >= rounds) {
+                credit[i] -= rounds;
+                misses += lru_touch(lru, (uint32_t)walk_next(&walks[i]));
+            }
+        }
+    }
+    return misses;
+}
+
+/* The misses of the timed part. Threads are taken to have advanced evenly, each at its own pace. */
+static uint64_t replay_on_lru(const struct trial *trial, uint64_t capacity)
+{
+    const struct workload *workload = &trial->plan.workload;
+    uint32_t threads = workload->threads;
+    struct lru lru = lru_create((uint32_t)workload->pages, capacity);
+    /* The worker fills its heap from the first page to the last. */
+    for (uint32_t page = 0; page < workload->pages; page++)
+        lru_touch(&lru, page);
+
+    struct walk walks[MAX_WORKER_THREADS];
+    uint64_t warm_up[MAX_WORKER_THREADS];
+    uint64_t timed[MAX_WORKER_THREADS];
+    for (uint32_t i = 0; i < threads; i++) {
+        walk_start(&walks[i], workload, i);
+        warm_up[i] = trial->threads[i].warm_up_accesses;
+        timed[i] = trial->threads[i].timed_accesses;
+    }
+    replay_part(&lru, walks, warm_up, threads);
+    uint64_t misses = replay_part(&lru, walks, timed, threads);
+    lru_destroy(&lru);
+    return misses;
 }
 
 static void add_lru(json_t *result, const struct trial *trial, uint64_t budget,
                     const struct misses *misses)
 {
-    uint64_t lru_misses = lru_replay(trial, budget / PAGE_BYTES);
+    uint64_t lru_misses = replay_on_lru(trial, budget / PAGE_BYTES);
     figure_add(result, "lru_misses", (double)lru_misses);
     figure_add(result, "fetches_over_lru", misses->pages_fetched / (double)lru_misses);
     figure_add(result, "demand_fetches_over_lru", misses->demand_fetches / (double)lru_misses);
@@ -115,7 +160,7 @@ int trial_figures_add(json_t *result, const struct trial *trial, uint64_t budget
     figure_add(result, "floor_multiple", miss_us / floor_us);
     add_rates(result, trial, &misses);
     add_times(result, trial);
-    if (!trial->plan.native && pattern_is_zipf(trial->plan.route.pattern))
+    if (!trial->plan.native && pattern_is_zipf(trial->plan.workload.pattern))
         add_lru(result, trial, budget, &misses);
     return 0;
 }

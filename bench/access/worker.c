@@ -1,12 +1,12 @@
 /* The program that `farpage-bench access` measures. Its standard input is a struct trial. */
 
+#include "../workload/splitmix.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "working_set.h"
-#include "../workload/splitmix.h"
 #include "totals.h"
+#include "working_set.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,11 +24,11 @@ enum {
 };
 
 static struct trial *trial;
-static struct heap heap;
+static struct working_set set;
 static uint64_t fault_threshold;
 
 /* The main thread meets the others here around each part, and sets `deadline` in between. */
-static pthread_barrier_t meeting;
+static pthread_barrier_t barrier;
 static uint64_t deadline;
 static pthread_mutex_t results_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t last_access_end;
@@ -66,7 +66,8 @@ static uint64_t access_until_deadline(struct walk *walk, uint64_t most, struct l
     uint64_t accesses = 0;
     for (uint64_t start = clock_now(); accesses < most && start < deadline; accesses++) {
         uint64_t page = walk_next(walk);
-        require_right_data(writes ? heap_write(&heap, page) : heap_read(&heap, page), page);
+        require_right_data(writes ? working_set_write(&set, page) : working_set_read(&set, page),
+                           page);
         uint64_t end = clock_now();
         if (end - start >= fault_threshold)
             latencies_add(faults, end - start);
@@ -78,24 +79,24 @@ static uint64_t access_until_deadline(struct walk *walk, uint64_t most, struct l
 static void *run_thread(void *argument)
 {
     struct trial_thread *thread = argument;
-    const struct route *route = &trial->plan.route;
+    const struct workload *workload = &trial->plan.workload;
     struct latencies faults = {0};
     struct walk walk;
-    walk_start(&walk, route, (uint32_t)(thread - trial->threads));
+    walk_start(&walk, workload, (uint32_t)(thread - trial->threads));
 
-    pthread_barrier_wait(&meeting);
-    thread->warm_up_accesses = access_until_deadline(&walk, walk_warm_up_steps(route), &faults);
+    pthread_barrier_wait(&barrier);
+    thread->warm_up_accesses = access_until_deadline(&walk, walk_warm_up_steps(workload), &faults);
     memset(&faults, 0, sizeof faults);
-    pthread_barrier_wait(&meeting);
+    pthread_barrier_wait(&barrier);
 
-    pthread_barrier_wait(&meeting);
+    pthread_barrier_wait(&barrier);
     thread->timed_accesses = access_until_deadline(&walk, UINT64_MAX, &faults);
     uint64_t end = clock_now();
     pthread_mutex_lock(&results_lock);
     last_access_end = max_u64(last_access_end, end);
     latencies_merge(&trial->faults, &faults);
     pthread_mutex_unlock(&results_lock);
-    pthread_barrier_wait(&meeting);
+    pthread_barrier_wait(&barrier);
     return NULL;
 }
 
@@ -104,8 +105,8 @@ static uint64_t run_part(uint64_t duration)
 {
     uint64_t start = clock_now();
     deadline = start + duration;
-    pthread_barrier_wait(&meeting);
-    pthread_barrier_wait(&meeting);
+    pthread_barrier_wait(&barrier);
+    pthread_barrier_wait(&barrier);
     return start;
 }
 
@@ -114,10 +115,10 @@ static void verify_sample(uint64_t pages)
 {
     uint64_t runs = (pages + VERIFIED_RUN_PAGES - 1) / VERIFIED_RUN_PAGES;
     for (uint64_t run = 0; run < min_u64(runs, VERIFIED_RUNS); run++) {
-        uint64_t first = scatter((run + trial->plan.route.seed * VERIFIED_RUNS) % runs, runs) *
+        uint64_t first = permute((run + trial->plan.workload.seed * VERIFIED_RUNS) % runs, runs) *
                          VERIFIED_RUN_PAGES;
         for (uint64_t page = first; page < min_u64(first + VERIFIED_RUN_PAGES, pages); page++) {
-            require_right_data(heap_verify(&heap, page), page);
+            require_right_data(working_set_verify(&set, page), page);
             trial->pages_verified++;
         }
     }
@@ -141,12 +142,12 @@ int main(void)
     log_configure("farpage-bench", LOG_WARN, NULL);
     require(map_trial(), "read a plan from `farpage-bench access`");
     const struct trial_plan *plan = &trial->plan;
-    uint32_t thread_count = plan->route.threads;
+    uint32_t thread_count = plan->workload.threads;
     fault_threshold = find_fault_threshold();
-    require(heap_create(&heap, plan->route.pages, thread_count), "map its heap");
+    require(working_set_create(&set, plan->workload.pages, thread_count), "map its heap");
 
     pthread_t threads[MAX_WORKER_THREADS];
-    pthread_barrier_init(&meeting, NULL, thread_count + 1);
+    pthread_barrier_init(&barrier, NULL, thread_count + 1);
     for (uint32_t i = 0; i < thread_count; i++)
         require(-pthread_create(&threads[i], NULL, run_thread, &trial->threads[i]),
                 "start a thread");
@@ -158,6 +159,6 @@ int main(void)
     for (uint32_t i = 0; i < thread_count; i++)
         pthread_join(threads[i], NULL);
 
-    verify_sample(plan->route.pages);
+    verify_sample(plan->workload.pages);
     return 0;
 }

@@ -6,18 +6,19 @@
 
 /*
  * The worker's memory. Every word follows from its place, and the first of each page also counts
- * the writes to that page. `writes` counts them again outside the heap, which shows a stale page.
+ * the writes to that page. `writes` counts them again outside that memory, which shows a stale
+ * page.
  */
-struct heap {
+struct working_set {
     uint64_t *words;
     _Atomic uint32_t *writes;
     uint32_t writers;
 };
 
 /* Maps and fills it, for as long as the process lives. */
-int heap_create(struct heap *heap, uint64_t pages, uint32_t writers);
+int working_set_create(struct working_set *set, uint64_t pages, uint32_t writers);
 
 /* These return whether what they saw was right. The first two look at three words. */
-bool heap_read(const struct heap *heap, uint64_t page);
-bool heap_write(const struct heap *heap, uint64_t page);
-bool heap_verify(const struct heap *heap, uint64_t page);
+bool working_set_read(const struct working_set *set, uint64_t page);
+bool working_set_write(const struct working_set *set, uint64_t page);
+bool working_set_verify(const struct working_set *set, uint64_t page);

@@ -1,13 +1,13 @@
+#include "../commands.h"
+#include "../options.h"
+#include "../results/figure.h"
+#include "../results/results.h"
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/units.h"
 #include "load.h"
-#include "../commands.h"
-#include "../results/figure.h"
 #include "net/session/link.h"
 #include "net/wire/pool_key.h"
-#include "../options.h"
-#include "../results/results.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -56,7 +56,7 @@ static const struct panel panels[] = {
     {0},
 };
 
-static const struct layout layout = {
+static const struct view view = {
     .title = "Calls over RDMA: median (min..max) over the repeats",
     .tables = (const struct column *const[]){speeds, verbs, NULL},
     .panels = panels,
@@ -87,7 +87,7 @@ static void add_figures(json_t *result, const struct calls_outcome *outcome)
 }
 
 static int measure_case(const struct plan *plan, struct calls_load load, uint64_t repeat,
-                        json_t *const results[PATH_COUNT], struct error *error)
+                        json_t *const rows[PATH_COUNT], struct error *error)
 {
     double rates[PATH_COUNT];
     for (uint64_t turn = 0; turn < PATH_COUNT; turn++) {
@@ -98,13 +98,13 @@ static int measure_case(const struct plan *plan, struct calls_load load, uint64_
         int status = calls_load_run(&load, &outcome, error);
         if (status < 0)
             return status;
-        add_figures(results[which], &outcome);
+        add_figures(rows[which], &outcome);
         rates[which] = outcome.calls_per_second;
         log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: %.0f calls/s", repeat, plan->repeats,
-                 json_string_value(json_object_get(results[which], "name")), rates[which]);
+                 json_string_value(json_object_get(rows[which], "name")), rates[which]);
     }
     for (size_t which = 1; which < PATH_COUNT; which++)
-        figure_add(results[which], "over_sent", rates[which] / rates[0]);
+        figure_add(rows[which], "over_sent", rates[which] / rates[0]);
     return 0;
 }
 
@@ -116,28 +116,28 @@ static struct calls_load load_of_case(const struct plan *plan, size_t index)
     return load;
 }
 
-static int measure(const struct plan *plan, struct report *report, struct error *error)
+static int measure(const struct plan *plan, struct results *results, struct error *error)
 {
-    json_object_set_new(report->settings, "server", report_text(plan->server));
-    json_object_update_new(report->settings,
+    json_object_set_new(results->settings, "server", results_text(plan->server));
+    json_object_update_new(results->settings,
                            json_pack("{sIsIsI}", "depth", (json_int_t)plan->load.depth, "work_us",
                                      (json_int_t)(plan->load.work / MICROSECOND), "repeats",
                                      (json_int_t)plan->repeats));
     size_t cases = plan->replies.count * plan->clients.count;
-    json_t *results[MAX_LIST_ITEMS * MAX_LIST_ITEMS][PATH_COUNT];
+    json_t *rows[MAX_LIST_ITEMS * MAX_LIST_ITEMS][PATH_COUNT];
     for (size_t i = 0; i < cases; i++) {
         struct calls_load load = load_of_case(plan, i);
         for (size_t which = 0; which < PATH_COUNT; which++) {
             char name[64];
             snprintf(name, sizeof name, "%" PRIu64 " B, %" PRIu64 ", %s", load.reply_bytes,
                      load.callers, paths[which].name);
-            results[i][which] = report_add_result(report, name);
+            rows[i][which] = results_add(results, name);
         }
     }
     int status = 0;
     for (uint64_t repeat = 1; repeat <= plan->repeats; repeat++)
         for (size_t i = 0; status == 0 && i < cases; i++)
-            status = measure_case(plan, load_of_case(plan, i), repeat, results[i], error);
+            status = measure_case(plan, load_of_case(plan, i), repeat, rows[i], error);
     return status;
 }
 
@@ -165,7 +165,7 @@ static int open_link(const struct plan *plan, struct link **link, struct error *
 
 int calls_command(int argc, char **argv)
 {
-    struct report report = {0};
+    struct results results = {0};
     struct plan plan = {0};
     const struct flag flags[] = {
         {"server", "HOST[:PORT]", "A farpage-memserver that offers RDMA", .text = &plan.server},
@@ -182,7 +182,7 @@ int calls_command(int argc, char **argv)
          .parse = duration_parse, .least = MILLISECOND, .most = 60 * SECOND},
         {"repeats", "N", "Measurements of each case", "5", .number = &plan.repeats, .least = 1,
          .most = 1000},
-        REPORT_FLAGS(&report),
+        RESULTS_FLAGS(&results),
     };
     const struct usage usage = {
         .synopsis = "calls --server HOST[:PORT] [FLAG]...",
@@ -195,16 +195,13 @@ int calls_command(int argc, char **argv)
     struct link *link = NULL;
     int status = options_parse(&usage, argc, argv, &error);
     if (status >= 0)
-        status = report_open(&report, "calls", &error);
+        status = results_open(&results, "calls", &error);
     if (status >= 0)
         status = open_link(&plan, &link, &error);
     if (status >= 0) {
         plan.load.peer = link_peer(link);
-        status = measure(&plan, &report, &error);
+        status = measure(&plan, &results, &error);
         link_close(link);
     }
-    if (status >= 0)
-        status = report_publish(&report, &layout, &error);
-    report_close(&report);
-    return exit_status(status, &error);
+    return exit_status(results_finish(&results, status, &view, &error), &error);
 }

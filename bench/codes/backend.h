@@ -14,7 +14,7 @@ struct coding {
 };
 
 /* One way to do that. Only run() is timed. The coding outlives the state. */
-struct contender {
+struct backend {
     bool has_own_parities;
     int (*open)(const struct coding *coding, void **state, struct error *error);
     int (*run)(void *state, struct error *error);
@@ -22,8 +22,8 @@ struct contender {
     void (*close)(void *state);
 };
 
-extern const struct contender jerasure_contender;
-extern const struct contender bare_contender;
-extern const struct contender cpu_contender;
-extern const struct contender gpu_contender;
-extern const struct contender kernel_contender;
+extern const struct backend jerasure_backend;
+extern const struct backend bare_backend;
+extern const struct backend cpu_backend;
+extern const struct backend gpu_backend;
+extern const struct backend kernel_backend;

@@ -1,15 +1,15 @@
+#include "../commands.h"
+#include "../options.h"
+#include "../results/figure.h"
+#include "../results/results.h"
+#include "backend.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/units.h"
 #include "coder/coding_matrix.h"
 #include "coder/gpu_module.h"
-#include "backend.h"
 #include "test_stripes.h"
-#include "../commands.h"
-#include "../results/figure.h"
-#include "../options.h"
-#include "../results/results.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -26,13 +26,13 @@ enum operation {
     OPERATION_COUNT,
 };
 
-enum entrant {
+enum backend_id {
     JERASURE,
     BARE,
     CPU,
     GPU,
     KERNEL,
-    ENTRANT_COUNT,
+    BACKEND_COUNT,
 };
 
 static const char *const operation_names[] = {"encode", "decode"};
@@ -41,7 +41,7 @@ static const char *const operation_names[] = {"encode", "decode"};
 static const char *const code_names[] = {"raid6", "4+2", "8+2", "10+4", NULL};
 static const struct code codes[] = {{6, 2}, {4, 2}, {8, 2}, {10, 4}};
 
-/* After the name, one for each entrant. */
+/* After the name, one for each backend. */
 static const struct column speeds[] = {
     {"GB/s of data", "name", false},
     {"Jerasure", "jerasure_gb_per_second", true},
@@ -69,7 +69,7 @@ static const struct panel panels[] = {
     {0},
 };
 
-static const struct layout layout = {
+static const struct view view = {
     .title = "Erasure coding on one thread: median (min..max) over the repeats",
     .tables = (const struct column *const[]){speeds, ratios, NULL},
     .panels = panels,
@@ -81,15 +81,15 @@ struct plan {
     uint64_t batch_bytes;
     uint64_t duration;
     uint64_t repeats;
-    const struct contender *contenders[ENTRANT_COUNT]; /* NULL for one that is not at hand. */
+    const struct backend *backends[BACKEND_COUNT]; /* NULL for one that is not at hand. */
 };
 
-static int find_contenders(struct plan *plan, struct report *report, struct error *error)
+static int find_backends(struct plan *plan, struct results *results, struct error *error)
 {
-    plan->contenders[BARE] = &bare_contender;
-    plan->contenders[CPU] = &cpu_contender;
+    plan->backends[BARE] = &bare_backend;
+    plan->backends[CPU] = &cpu_backend;
 #ifdef HAVE_JERASURE
-    plan->contenders[JERASURE] = &jerasure_contender;
+    plan->backends[JERASURE] = &jerasure_backend;
 #else
     log_line(LOG_INFO, "leaving out Jerasure: build farpage with -Djerasure=enabled");
 #endif
@@ -102,64 +102,63 @@ static int find_contenders(struct plan *plan, struct report *report, struct erro
     }
     if (status < 0)
         return status;
-    plan->contenders[GPU] = &gpu_contender;
-    plan->contenders[KERNEL] = &kernel_contender;
-    json_object_set_new(report->settings, "gpu", report_text(name));
+    plan->backends[GPU] = &gpu_backend;
+    plan->backends[KERNEL] = &kernel_backend;
+    json_object_set_new(results->settings, "gpu", results_text(name));
     return 0;
 }
 
-static int time_coding(const struct contender *contender, const struct coding *coding,
+static int time_coding(const struct backend *backend, const struct coding *coding,
                        uint64_t duration, double *gb_per_second, struct error *error)
 {
     void *state;
-    int status = contender->open(coding, &state, error);
+    int status = backend->open(coding, &state, error);
     if (status < 0)
         return status;
     /* The first run builds tables and loads kernels. */
-    status = contender->run(state, error);
+    status = backend->run(state, error);
     uint64_t start = clock_now();
     uint64_t elapsed = 0;
     uint64_t bytes = 0;
     while (status == 0 && elapsed < duration) {
-        status = contender->run(state, error);
+        status = backend->run(state, error);
         bytes += coding->batch.count * coding->batch.chunk_bytes * coding->code.data;
         elapsed = clock_now() - start;
     }
     *gb_per_second = (double)bytes / (double)elapsed;
-    if (status == 0 && contender->fetch_result)
-        status = contender->fetch_result(state, error);
-    contender->close(state);
+    if (status == 0 && backend->fetch_result)
+        status = backend->fetch_result(state, error);
+    backend->close(state);
     return status;
 }
 
 /* Encodes, then loses as much data as the code allows and decodes it from those parities. */
-static int time_round_trip(const struct plan *plan, enum entrant entrant, size_t code_index,
-                           struct specimen *specimen, double rates[][ENTRANT_COUNT],
+static int time_round_trip(const struct plan *plan, enum backend_id id, size_t code_index,
+                           struct test_stripes *data, double rates[][BACKEND_COUNT],
                            struct error *error)
 {
-    const struct contender *contender = plan->contenders[entrant];
+    const struct backend *backend = plan->backends[id];
     struct code code = codes[code_index];
     uint32_t all = chunk_mask(0, code.data + code.parity);
-    uint32_t checked = contender->has_own_parities ? chunk_mask(0, code.data) : all;
+    uint32_t checked = backend->has_own_parities ? chunk_mask(0, code.data) : all;
     for (enum operation operation = 0; operation < OPERATION_COUNT; operation++) {
         uint32_t wanted = chunk_mask(operation == ENCODE ? code.data : 0, code.parity);
-        struct coding coding = {code, code_index == 0, specimen->batch, all & ~wanted, wanted};
-        specimen_erase(specimen, wanted);
-        int status =
-            time_coding(contender, &coding, plan->duration, &rates[operation][entrant], error);
-        if (status == 0 && !specimen_is_right(specimen, checked))
+        struct coding coding = {code, code_index == 0, data->batch, all & ~wanted, wanted};
+        test_stripes_erase(data, wanted);
+        int status = time_coding(backend, &coding, plan->duration, &rates[operation][id], error);
+        if (status == 0 && !test_stripes_are_right(data, checked))
             status = error_set(error, -EBADMSG, "wrong bytes");
         if (status < 0)
-            return error_set(error, status, "%s, %s %s: %s", speeds[1 + entrant].heading,
+            return error_set(error, status, "%s, %s %s: %s", speeds[1 + id].heading,
                              code_names[code_index], operation_names[operation], error->text);
     }
     return 0;
 }
 
-static void add_figures(json_t *result, const double rates[ENTRANT_COUNT])
+static void add_figures(json_t *result, const double rates[BACKEND_COUNT])
 {
-    for (enum entrant entrant = 0; entrant < ENTRANT_COUNT; entrant++)
-        figure_add(result, speeds[1 + entrant].key, rates[entrant]);
+    for (enum backend_id id = 0; id < BACKEND_COUNT; id++)
+        figure_add(result, speeds[1 + id].key, rates[id]);
     figure_add(result, "cpu_over_bare", rates[CPU] / rates[BARE]);
     figure_add(result, "cpu_over_jerasure", rates[CPU] / rates[JERASURE]);
     figure_add(result, "gpu_over_jerasure", rates[GPU] / rates[JERASURE]);
@@ -167,55 +166,55 @@ static void add_figures(json_t *result, const double rates[ENTRANT_COUNT])
 }
 
 static int measure_code(const struct plan *plan, size_t code_index, uint64_t repeat,
-                        json_t *const results[OPERATION_COUNT], struct error *error)
+                        json_t *const rows[OPERATION_COUNT], struct error *error)
 {
     struct code code = codes[code_index];
     size_t count = max_u64(plan->batch_bytes / (code.data * plan->chunk_bytes), 1);
-    double rates[OPERATION_COUNT][ENTRANT_COUNT];
-    struct specimen specimen;
-    int status = specimen_open(&specimen, code, count, plan->chunk_bytes, error);
-    for (uint64_t turn = 0; status == 0 && turn < ENTRANT_COUNT; turn++) {
+    double rates[OPERATION_COUNT][BACKEND_COUNT];
+    struct test_stripes data;
+    int status = test_stripes_open(&data, code, count, plan->chunk_bytes, error);
+    for (uint64_t turn = 0; status == 0 && turn < BACKEND_COUNT; turn++) {
         /* Every other repeat runs backwards, so that none always follows the same one. */
-        enum entrant entrant = repeat % 2 ? turn : ENTRANT_COUNT - 1 - turn;
-        rates[ENCODE][entrant] = rates[DECODE][entrant] = NAN;
-        if (plan->contenders[entrant])
-            status = time_round_trip(plan, entrant, code_index, &specimen, rates, error);
+        enum backend_id id = repeat % 2 ? turn : BACKEND_COUNT - 1 - turn;
+        rates[ENCODE][id] = rates[DECODE][id] = NAN;
+        if (plan->backends[id])
+            status = time_round_trip(plan, id, code_index, &data, rates, error);
     }
-    specimen_close(&specimen);
+    test_stripes_close(&data);
     if (status < 0)
         return status;
     for (enum operation operation = 0; operation < OPERATION_COUNT; operation++)
-        add_figures(results[operation], rates[operation]);
+        add_figures(rows[operation], rates[operation]);
     log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: the CPU coder encodes %.1f GB/s", repeat,
              plan->repeats, code_names[code_index], rates[ENCODE][CPU]);
     return 0;
 }
 
-static int measure(const struct plan *plan, struct report *report, struct error *error)
+static int measure(const struct plan *plan, struct results *results, struct error *error)
 {
-    json_object_update_new(report->settings,
+    json_object_update_new(results->settings,
                            json_pack("{sIsIsI}", "chunk_bytes", (json_int_t)plan->chunk_bytes,
                                      "batch_bytes", (json_int_t)plan->batch_bytes, "repeats",
                                      (json_int_t)plan->repeats));
-    json_t *results[MAX_LIST_ITEMS][OPERATION_COUNT];
+    json_t *rows[MAX_LIST_ITEMS][OPERATION_COUNT];
     for (size_t i = 0; i < plan->codes.count; i++) {
         for (enum operation operation = 0; operation < OPERATION_COUNT; operation++) {
             char name[32];
             snprintf(name, sizeof name, "%s %s", code_names[plan->codes.items[i]],
                      operation_names[operation]);
-            results[i][operation] = report_add_result(report, name);
+            rows[i][operation] = results_add(results, name);
         }
     }
     int status = 0;
     for (uint64_t repeat = 1; repeat <= plan->repeats; repeat++)
         for (size_t i = 0; status == 0 && i < plan->codes.count; i++)
-            status = measure_code(plan, plan->codes.items[i], repeat, results[i], error);
+            status = measure_code(plan, plan->codes.items[i], repeat, rows[i], error);
     return status;
 }
 
 int codes_command(int argc, char **argv)
 {
-    struct report report = {0};
+    struct results results = {0};
     struct plan plan = {0};
     const struct flag flags[] = {
         {"codes", "LIST", "Any of", "raid6,4+2,8+2,10+4", .list = &plan.codes, .words = code_names},
@@ -228,7 +227,7 @@ int codes_command(int argc, char **argv)
          .parse = duration_parse, .least = MILLISECOND, .most = 60 * SECOND},
         {"repeats", "N", "Measurements of each case", "5", .number = &plan.repeats, .least = 1,
          .most = 1000},
-        REPORT_FLAGS(&report),
+        RESULTS_FLAGS(&results),
     };
     const struct usage usage = {
         .synopsis = "codes [FLAG]...",
@@ -243,13 +242,10 @@ int codes_command(int argc, char **argv)
         status = error_set(&error, -EINVAL, "--chunk '%" PRIu64 "': give a multiple of %d",
                            plan.chunk_bytes, CHUNK_ALIGNMENT);
     if (status >= 0)
-        status = report_open(&report, "codes", &error);
+        status = results_open(&results, "codes", &error);
     if (status >= 0)
-        status = find_contenders(&plan, &report, &error);
+        status = find_backends(&plan, &results, &error);
     if (status >= 0)
-        status = measure(&plan, &report, &error);
-    if (status >= 0)
-        status = report_publish(&report, &layout, &error);
-    report_close(&report);
-    return exit_status(status, &error);
+        status = measure(&plan, &results, &error);
+    return exit_status(results_finish(&results, status, &view, &error), &error);
 }

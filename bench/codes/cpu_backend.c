@@ -9,7 +9,7 @@
 
 struct bare {
     const struct coding *coding;
-    struct matrix_cache *book;
+    struct matrix_cache *cache;
     const struct coding_matrix *coding_matrix;
     uint8_t *chunks[][MAX_CODE_WIDTH]; /* For each stripe, in the matrix's order. */
 };
@@ -20,8 +20,8 @@ static int open_bare(const struct coding *coding, void **state, struct error *er
     struct batch batch = coding->batch;
     struct bare *bare = must_have(calloc(1, sizeof *bare + batch.count * sizeof *bare->chunks));
     bare->coding = coding;
-    bare->book = must_have(matrix_cache_open(coding->code));
-    bare->coding_matrix = matrix_cache_find(bare->book, coding->sources, coding->wanted);
+    bare->cache = must_have(matrix_cache_open(coding->code));
+    bare->coding_matrix = matrix_cache_find(bare->cache, coding->sources, coding->wanted);
     for (size_t stripe = 0; stripe < batch.count; stripe++)
         for (uint32_t i = 0;
              i < bare->coding_matrix->source_count + bare->coding_matrix->wanted_count; i++)
@@ -47,11 +47,11 @@ static int run_bare(void *state, struct error *error)
 static void close_bare(void *state)
 {
     struct bare *bare = state;
-    matrix_cache_close(bare->book);
+    matrix_cache_close(bare->cache);
     free(bare);
 }
 
-const struct contender bare_contender = {.open = open_bare, .run = run_bare, .close = close_bare};
+const struct backend bare_backend = {.open = open_bare, .run = run_bare, .close = close_bare};
 
 struct on_cpu {
     const struct coding *coding;
@@ -94,4 +94,4 @@ static void close_cpu(void *state)
     free(cpu);
 }
 
-const struct contender cpu_contender = {.open = open_cpu, .run = run_cpu, .close = close_cpu};
+const struct backend cpu_backend = {.open = open_cpu, .run = run_cpu, .close = close_cpu};

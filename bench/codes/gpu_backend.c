@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 struct on_gpu {
-    struct matrix_cache *book;
+    struct matrix_cache *cache;
     struct gpu_task task;
     struct gpu_coder *coder; /* With copies. */
     struct gpu_slice whole;  /* Without: the batch as one slice, which stays on the GPU. */
@@ -17,8 +17,8 @@ struct on_gpu {
 static struct on_gpu *prepare(const struct coding *coding)
 {
     struct on_gpu *gpu = must_have(calloc(1, sizeof *gpu));
-    gpu->book = must_have(matrix_cache_open(coding->code));
-    gpu_task_prepare(&gpu->task, matrix_cache_find(gpu->book, coding->sources, coding->wanted),
+    gpu->cache = must_have(matrix_cache_open(coding->code));
+    gpu_task_prepare(&gpu->task, matrix_cache_find(gpu->cache, coding->sources, coding->wanted),
                      coding->batch);
     return gpu;
 }
@@ -29,7 +29,7 @@ static void close_gpu(void *state)
     if (gpu->coder)
         gpu_coder_close(gpu->coder);
     gpu_slice_close(&gpu->whole);
-    matrix_cache_close(gpu->book);
+    matrix_cache_close(gpu->cache);
     free(gpu);
 }
 
@@ -54,7 +54,7 @@ static int run_with_copies(void *state, struct error *error)
     return gpu_coder_apply(gpu->coder, gpu->task.coding_matrix, gpu->task.batch, error);
 }
 
-const struct contender gpu_contender = {
+const struct backend gpu_backend = {
     .open = open_with_copies,
     .run = run_with_copies,
     .close = close_gpu,
@@ -90,7 +90,7 @@ static int fetch_from_gpu(void *state, struct error *error)
     return status < 0 ? status : gpu_slice_deliver(&gpu->whole, &gpu->task, error);
 }
 
-const struct contender kernel_contender = {
+const struct backend kernel_backend = {
     .open = open_kernel,
     .run = run_kernel,
     .fetch_result = fetch_from_gpu,

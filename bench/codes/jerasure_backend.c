@@ -74,7 +74,7 @@ static void close_jerasure(void *state)
     free(jerasure);
 }
 
-const struct contender jerasure_contender = {
+const struct backend jerasure_backend = {
     .has_own_parities = true,
     .open = open_jerasure,
     .run = run_jerasure,

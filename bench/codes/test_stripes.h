@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 /* Stripes to work on, and a copy of them as the CPU coder encodes them. */
-struct specimen {
+struct test_stripes {
     struct batch batch;
     size_t stripe_bytes;
     uint8_t *memory;
@@ -14,10 +14,10 @@ struct specimen {
 };
 
 /* Close it either way. */
-int specimen_open(struct specimen *specimen, struct code code, size_t count, size_t chunk_bytes,
-                  struct error *error);
-void specimen_close(struct specimen *specimen);
+int test_stripes_open(struct test_stripes *data, struct code code, size_t count, size_t chunk_bytes,
+                      struct error *error);
+void test_stripes_close(struct test_stripes *data);
 
 /* `chunks` is a mask that applies to every stripe. */
-void specimen_erase(struct specimen *specimen, uint32_t chunks);
-bool specimen_is_right(const struct specimen *specimen, uint32_t chunks);
+void test_stripes_erase(struct test_stripes *data, uint32_t chunks);
+bool test_stripes_are_right(const struct test_stripes *data, uint32_t chunks);

@@ -1,10 +1,10 @@
 /* usage: delay-proxy PORT MICROSECONDS. Prints the port that leads to PORT, and serves it. */
 
+#include "../process/delay_proxy.h"
+#include "../process/child.h"
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/units.h"
-#include "../process/child.h"
-#include "../process/delay_proxy.h"
 
 #include <errno.h>
 #include <stdio.h>

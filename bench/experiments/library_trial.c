@@ -1,9 +1,9 @@
 /* One measurement for bench/library, printed as a line of JSON. Settings come from the variables.
  */
-#include "base/clock.h"
-#include "base/units.h"
 #include "../workload/splitmix.h"
 #include "../workload/walk.h"
+#include "base/clock.h"
+#include "base/units.h"
 
 #include <err.h>
 #include <farpage.h>
@@ -57,7 +57,7 @@ static struct value value_of(uint64_t key)
 {
     struct value value;
     for (uint64_t i = 0; i < VALUE_WORDS; i++)
-        value.words[i] = scramble(key * VALUE_WORDS + i + 1);
+        value.words[i] = splitmix64(key * VALUE_WORDS + i + 1);
     return value;
 }
 
@@ -124,7 +124,7 @@ static void zipf(uint64_t put_percent)
         operate(table, slots, key, true);
 
     struct walk walk;
-    walk_start(&walk, &(struct route){PATTERN_ZIPF, 1, ZIPF_KEYS, 1, 1}, 0);
+    walk_start(&walk, &(struct workload){PATTERN_ZIPF, 1, ZIPF_KEYS, 1, 1}, 0);
     uint64_t start = 0;
     uint64_t bytes = 0;
     for (int64_t i = -ZIPF_OPERATIONS; i < ZIPF_OPERATIONS; i++) {
@@ -132,7 +132,7 @@ static void zipf(uint64_t put_percent)
             bytes = loopback_bytes();
             start = clock_now();
         }
-        operate(table, slots, walk_next(&walk), scramble((uint64_t)i) % 100 < put_percent);
+        operate(table, slots, walk_next(&walk), splitmix64((uint64_t)i) % 100 < put_percent);
     }
     printf("{\"operations/s\": %f, \"bytes/operation\": %f}\n",
            ZIPF_OPERATIONS * 1e9 / (double)(clock_now() - start),
@@ -191,7 +191,7 @@ static uint64_t work_on(uint64_t *words, uint64_t first, uint64_t count, bool fi
 {
     uint64_t sum = 0;
     for (uint64_t i = 0; fills && i < count; i++)
-        words[i] = scramble(first + i);
+        words[i] = splitmix64(first + i);
     for (uint64_t i = 0; i < count; i++)
         sum += words[i];
     return sum;

@@ -1,10 +1,10 @@
+#include "../commands.h"
+#include "../options.h"
+#include "../results/figure.h"
+#include "../results/results.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "../commands.h"
-#include "../results/figure.h"
 #include "floor.h"
-#include "../options.h"
-#include "../results/results.h"
 
 #include <inttypes.h>
 
@@ -21,32 +21,32 @@ static const struct panel panels[] = {
     {0},
 };
 
-static const struct layout layout = {
+static const struct view view = {
     .title = "What the kernel charges: median (min..max) over the repeats",
     .tables = (const struct column *const[]){costs, NULL},
     .panels = panels,
 };
 
-static int measure(struct report *report, uint64_t pages, uint64_t repeats, struct error *error)
+static int measure(struct results *results, uint64_t pages, uint64_t repeats, struct error *error)
 {
-    json_object_set_new(report->settings, "pages", json_integer((json_int_t)pages));
-    json_object_set_new(report->settings, "repeats", json_integer((json_int_t)repeats));
-    json_t *results[FLOOR_STEP_COUNT] = {0};
+    json_object_set_new(results->settings, "pages", json_integer((json_int_t)pages));
+    json_object_set_new(results->settings, "repeats", json_integer((json_int_t)repeats));
+    json_t *rows[FLOOR_STEP_COUNT] = {0};
     for (uint64_t repeat = 1; repeat <= repeats; repeat++) {
         for (enum floor_step step = 0; step < FLOOR_STEP_COUNT; step++) {
             if (!floor_is_measurable(step))
                 continue;
-            if (!results[step]) {
-                results[step] = report_add_result(report, floor_name(step));
-                json_object_set_new(results[step], "description",
+            if (!rows[step]) {
+                rows[step] = results_add(results, floor_name(step));
+                json_object_set_new(rows[step], "description",
                                     json_string(floor_description(step)));
             }
             struct floor_cost cost;
             int status = floor_measure(step, pages, &cost, error);
             if (status < 0)
                 return status;
-            figure_add(results[step], "cost_us", cost.typical_us);
-            figure_add(results[step], "p99_us", cost.p99_us);
+            figure_add(rows[step], "cost_us", cost.typical_us);
+            figure_add(rows[step], "p99_us", cost.p99_us);
             log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: %.2f us", repeat, repeats,
                      floor_name(step), cost.typical_us);
         }
@@ -56,7 +56,7 @@ static int measure(struct report *report, uint64_t pages, uint64_t repeats, stru
 
 int floor_command(int argc, char **argv)
 {
-    struct report report = {0};
+    struct results results = {0};
     uint64_t pages = 0;
     uint64_t repeats = 0;
     const struct flag flags[] = {
@@ -64,7 +64,7 @@ int floor_command(int argc, char **argv)
          .least = FLOOR_BATCH_PAGES, .most = 4 * FLOOR_PAGES},
         {"repeats", "N", "Measurements of each step", "5", .number = &repeats, .least = 1,
          .most = 1000},
-        REPORT_FLAGS(&report),
+        RESULTS_FLAGS(&results),
     };
     const struct usage usage = {
         .synopsis = "floor [FLAG]...",
@@ -76,11 +76,8 @@ int floor_command(int argc, char **argv)
     struct error error;
     int status = options_parse(&usage, argc, argv, &error);
     if (status >= 0)
-        status = report_open(&report, "floor", &error);
+        status = results_open(&results, "floor", &error);
     if (status >= 0)
-        status = measure(&report, pages, repeats, &error);
-    if (status >= 0)
-        status = report_publish(&report, &layout, &error);
-    report_close(&report);
-    return exit_status(status, &error);
+        status = measure(&results, pages, repeats, &error);
+    return exit_status(results_finish(&results, status, &view, &error), &error);
 }

@@ -1,12 +1,12 @@
+#include "../commands.h"
+#include "../options.h"
+#include "../results/figure.h"
+#include "../results/results.h"
+#include "../workload/lru.h"
+#include "../workload/walk.h"
 #include "base/quantity.h"
 #include "base/stop.h"
 #include "base/units.h"
-#include "../commands.h"
-#include "../results/figure.h"
-#include "../workload/lru.h"
-#include "../options.h"
-#include "../results/plot.h"
-#include "../results/results.h"
 #include "settings/settings.h"
 #include "simulate.h"
 
@@ -29,30 +29,42 @@ static const struct column scores[] = {
     {0},
 };
 
-static const struct layout layout = {
+static const struct view view = {
     .title = "The pager's policies, simulated, beside exact LRU and Belady's optimum",
     .tables = (const struct column *const[]){scores, NULL},
     .panels =
         (const struct panel[]){{"Pages fetched, over LRU's misses", "times_lru", PANEL_BARS}, {0}},
 };
 
-static struct trace make_trace(enum pattern pattern, uint32_t pages)
+static struct reference_string make_references(enum pattern pattern, uint32_t pages)
 {
-    struct trace trace = {.count = (size_t)pages * TOUCHES_PER_PAGE, .pages = pages};
-    trace.warm_up = trace.count / 2;
-    trace.touches = must_have(calloc(trace.count, sizeof *trace.touches));
+    struct reference_string references = {.count = (size_t)pages * TOUCHES_PER_PAGE,
+                                          .pages = pages};
+    references.warm_up = references.count / 2;
+    references.touches = must_have(calloc(references.count, sizeof *references.touches));
     struct walk walk;
-    walk_start(&walk, &(struct route){pattern, 1, pages, STRIDE, 1}, 0);
-    for (size_t i = 0; i < trace.count; i++)
-        trace.touches[i] = (uint32_t)walk_next(&walk);
-    return trace;
+    walk_start(&walk, &(struct workload){pattern, 1, pages, STRIDE, 1}, 0);
+    for (size_t i = 0; i < references.count; i++)
+        references.touches[i] = (uint32_t)walk_next(&walk);
+    return references;
 }
 
-static void score(json_t *result, const struct trace *trace, uint64_t capacity, uint32_t window)
+static uint64_t simulate_lru(const struct reference_string *references, uint64_t capacity)
 {
-    struct simulated pager = simulate_pager(trace, capacity, window);
-    uint64_t lru = lru_count_misses(trace, capacity);
-    uint64_t optimum = simulate_optimum(trace, capacity);
+    struct lru lru = lru_create(references->pages, capacity);
+    uint64_t misses = 0;
+    for (size_t i = 0; i < references->count; i++)
+        misses += lru_touch(&lru, references->touches[i]) && i >= references->warm_up;
+    lru_destroy(&lru);
+    return misses;
+}
+
+static void score(json_t *result, const struct reference_string *references, uint64_t capacity,
+                  uint32_t window)
+{
+    struct simulated pager = simulate_pager(references, capacity, window);
+    uint64_t lru = simulate_lru(references, capacity);
+    uint64_t optimum = simulate_optimum(references, capacity);
     json_object_update_new(result,
                            json_pack("{sIsIsIsIsI}", "pages_fetched", (json_int_t)pager.fetched,
                                      "demand_fetches", (json_int_t)pager.demand_fetches,
@@ -64,7 +76,7 @@ static void score(json_t *result, const struct trace *trace, uint64_t capacity, 
 
 int policy_command(int argc, char **argv)
 {
-    struct report report = {0};
+    struct results results = {0};
     struct number_list patterns = {0};
     uint64_t heap = 0;
     uint64_t percent = 0;
@@ -75,7 +87,7 @@ int policy_command(int argc, char **argv)
          .least = 4 * MIB, .most = 16 * GIB},
         {"local", "PERCENT", "Local memory, as a share of the heap", "50", .number = &percent,
          .least = 1, .most = 100},
-        REPORT_FLAGS(&report),
+        RESULTS_FLAGS(&results),
     };
     const struct usage usage = {
         .synopsis = "policy [FLAG]...",
@@ -90,18 +102,16 @@ int policy_command(int argc, char **argv)
     if (status >= 0)
         status = settings_load(&settings, &error);
     if (status >= 0)
-        status = report_open(&report, "policy", &error);
+        status = results_open(&results, "policy", &error);
     for (size_t i = 0; status >= 0 && i < patterns.count; i++) {
-        struct trace trace = make_trace(patterns.items[i], (uint32_t)(heap / PAGE_BYTES));
-        score(report_add_result(&report, pattern_names[patterns.items[i]]), &trace,
-              trace.pages * percent / 100, settings.prefetch ? settings.prefetch_pages : 1);
-        free(trace.touches);
+        struct reference_string references =
+            make_references(patterns.items[i], (uint32_t)(heap / PAGE_BYTES));
+        score(results_add(&results, pattern_names[patterns.items[i]]), &references,
+              references.pages * percent / 100, settings.prefetch ? settings.prefetch_pages : 1);
+        free(references.touches);
     }
-    if (status >= 0) {
-        json_object_update_new(report.settings, json_pack("{sIsI}", "heap_bytes", (json_int_t)heap,
-                                                          "local_percent", (json_int_t)percent));
-        status = report_publish(&report, &layout, &error);
-    }
-    report_close(&report);
-    return exit_status(status, &error);
+    if (status >= 0)
+        json_object_update_new(results.settings, json_pack("{sIsI}", "heap_bytes", (json_int_t)heap,
+                                                           "local_percent", (json_int_t)percent));
+    return exit_status(results_finish(&results, status, &view, &error), &error);
 }

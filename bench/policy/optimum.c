@@ -35,35 +35,36 @@ static size_t pop_latest(struct schedule *schedule)
 }
 
 /* For each touch, the time of its page's next one. Past the end, the time names the page. */
-static size_t *find_next_touches(const struct trace *trace)
+static size_t *find_next_touches(const struct reference_string *references)
 {
-    size_t *next = must_have(calloc(trace->count, sizeof *next));
-    size_t *upcoming = must_have(calloc(trace->pages, sizeof *upcoming));
-    for (size_t i = trace->count; i-- > 0;) {
-        uint32_t page = trace->touches[i];
-        next[i] = upcoming[page] ? upcoming[page] : trace->count + page;
+    size_t *next = must_have(calloc(references->count, sizeof *next));
+    size_t *upcoming = must_have(calloc(references->pages, sizeof *upcoming));
+    for (size_t i = references->count; i-- > 0;) {
+        uint32_t page = references->touches[i];
+        next[i] = upcoming[page] ? upcoming[page] : references->count + page;
         upcoming[page] = i;
     }
     free(upcoming);
     return next;
 }
 
-uint64_t simulate_optimum(const struct trace *trace, uint64_t capacity)
+uint64_t simulate_optimum(const struct reference_string *references, uint64_t capacity)
 {
-    size_t *next = find_next_touches(trace);
-    bool *held = must_have(calloc(trace->pages, sizeof *held));
-    struct schedule schedule = {.times = must_have(calloc(trace->count, sizeof(size_t)))};
+    size_t *next = find_next_touches(references);
+    bool *held = must_have(calloc(references->pages, sizeof *held));
+    struct schedule schedule = {.times = must_have(calloc(references->count, sizeof(size_t)))};
     uint64_t misses = 0;
     uint64_t room = capacity;
-    for (size_t i = 0; i < trace->count; i++) {
-        uint32_t page = trace->touches[i];
+    for (size_t i = 0; i < references->count; i++) {
+        uint32_t page = references->touches[i];
         if (!held[page]) {
-            misses += i >= trace->warm_up;
+            misses += i >= references->warm_up;
             if (room > 0) {
                 room--;
             } else {
                 size_t time = pop_latest(&schedule);
-                held[time < trace->count ? trace->touches[time] : time - trace->count] = false;
+                held[time < references->count ? references->touches[time]
+                                              : time - references->count] = false;
             }
             held[page] = true;
         }

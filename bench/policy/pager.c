@@ -2,20 +2,21 @@
 
 #include "replay/model.h"
 
-struct simulated simulate_pager(const struct trace *trace, uint64_t capacity, uint32_t window)
+struct simulated simulate_pager(const struct reference_string *references, uint64_t capacity,
+                                uint32_t window)
 {
     uint64_t inactive = replacement_inactive_pages(capacity);
     /* The clock starts late, so that every page has been far for long. */
     struct model model = {.shape = {capacity, capacity - inactive, inactive, 1, window},
                           .installs = capacity};
     struct model_process *process = model_find(&model, 1, true);
-    for (uint32_t number = 0; number < trace->pages; number++)
+    for (uint32_t number = 0; number < references->pages; number++)
         model_place(&model, process, number, PAGE_FAR);
 
-    for (size_t i = 0; i < trace->count; i++) {
-        if (i == trace->warm_up)
+    for (size_t i = 0; i < references->count; i++) {
+        if (i == references->warm_up)
             model.counts = (struct model_counts){0};
-        model_touch(&model, process, trace->touches[i], false);
+        model_touch(&model, process, references->touches[i], false);
     }
     model_destroy(&model);
     return (struct simulated){model.counts.fetched, model.counts.demand_fetches,

@@ -4,18 +4,18 @@
 
 #include <errno.h>
 
-void cores_find(struct cores *cores)
+void cpus_find(struct cpus *cpus)
 {
     cpu_set_t allowed;
     CPU_ZERO(&allowed);
     sched_getaffinity(0, sizeof allowed, &allowed);
-    *cores = (struct cores){0};
+    *cpus = (struct cpus){0};
     for (int number = 0; number < CPU_SETSIZE; number++)
         if (CPU_ISSET(number, &allowed))
-            cores->numbers[cores->count++] = number;
+            cpus->numbers[cpus->count++] = number;
 }
 
-int cores_pin(int number)
+int cpus_pin(int number)
 {
     cpu_set_t only;
     CPU_ZERO(&only);
@@ -25,14 +25,14 @@ int cores_pin(int number)
 
 int busy_loops_start(struct busy_loops *loops, struct error *error)
 {
-    struct cores cores;
-    cores_find(&cores);
-    for (loops->count = 0; loops->count < cores.count; loops->count++) {
+    struct cpus cpus;
+    cpus_find(&cpus);
+    for (loops->count = 0; loops->count < cpus.count; loops->count++) {
         pid_t loop = child_fork(error);
         if (loop < 0)
             return loop;
         if (loop == 0) {
-            cores_pin(cores.numbers[loops->count]);
+            cpus_pin(cpus.numbers[loops->count]);
             for (;;)
                 ;
         }

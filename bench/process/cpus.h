@@ -7,15 +7,15 @@
 #include <sys/types.h>
 
 /* The cores that this process may run on. */
-struct cores {
+struct cpus {
     int numbers[CPU_SETSIZE];
     size_t count;
 };
 
-void cores_find(struct cores *cores);
+void cpus_find(struct cpus *cpus);
 
 /* Pins the calling thread. */
-int cores_pin(int number);
+int cpus_pin(int number);
 
 struct busy_loops {
     pid_t processes[CPU_SETSIZE];

@@ -1,8 +1,8 @@
 #include "job_runner.h"
 
+#include "../results/results.h"
 #include "child.h"
 #include "delay_proxy.h"
-#include "../results/results.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,8 +41,8 @@ static int read_address(int from_server, struct address *address, struct error *
     return 0;
 }
 
-int testbed_start_server(const char *const *flags, pid_t *server, struct address *address,
-                         struct error *error)
+int job_runner_start_server(const char *const *flags, pid_t *server, struct address *address,
+                            struct error *error)
 {
     char path[PATH_MAX];
     int status = child_locate(".", "farpage-memserver", path, error);
@@ -70,91 +70,90 @@ int testbed_start_server(const char *const *flags, pid_t *server, struct address
     return status;
 }
 
-static int start_loopback(struct testbed *testbed, struct error *error)
+static int start_loopback(struct job_runner *runner, struct error *error)
 {
     const char *const flags[] = {"--listen", "127.0.0.1:0", NULL};
     struct address address = {0};
-    int status = testbed_start_server(flags, &testbed->server, &address, error);
+    int status = job_runner_start_server(flags, &runner->server, &address, error);
     if (status < 0)
         return status;
     uint16_t port = address.port;
-    if (testbed->delay > 0 &&
-        (testbed->proxy = delay_proxy_start(&port, testbed->delay, error)) < 0)
-        return testbed->proxy;
-    snprintf(testbed->own_server, sizeof testbed->own_server, "tcp://127.0.0.1:%u", port);
-    testbed->servers = testbed->own_server;
+    if (runner->delay > 0 && (runner->proxy = delay_proxy_start(&port, runner->delay, error)) < 0)
+        return runner->proxy;
+    snprintf(runner->own_server, sizeof runner->own_server, "tcp://127.0.0.1:%u", port);
+    runner->servers = runner->own_server;
     return 0;
 }
 
-int testbed_open(struct testbed *testbed, struct error *error)
+int job_runner_open(struct job_runner *runner, struct error *error)
 {
-    testbed->statistics = memfd_create("statistics", MFD_CLOEXEC);
-    if (testbed->statistics < 0)
+    runner->statistics = memfd_create("statistics", MFD_CLOEXEC);
+    if (runner->statistics < 0)
         return error_set(error, -errno, "cannot make a file in memory: %s", strerror(errno));
-    snprintf(testbed->statistics_path, sizeof testbed->statistics_path, "/proc/%d/fd/%d", getpid(),
-             testbed->statistics);
-    int status = child_locate(".", "farpage", testbed->farpage, error);
+    snprintf(runner->statistics_path, sizeof runner->statistics_path, "/proc/%d/fd/%d", getpid(),
+             runner->statistics);
+    int status = child_locate(".", "farpage", runner->farpage, error);
     if (status < 0)
         return status;
 
-    testbed->loopback |= testbed->delay > 0;
-    if (testbed->loopback && testbed->servers)
+    runner->loopback |= runner->delay > 0;
+    if (runner->loopback && runner->servers)
         return error_set(error, -EINVAL,
                          "--loopback and --delay start a server of their own: leave out --servers");
-    if (testbed->loopback)
-        return start_loopback(testbed, error);
+    if (runner->loopback)
+        return start_loopback(runner, error);
     const char *inherited = getenv("FARPAGE_SERVERS");
-    if (!testbed->servers && inherited && *inherited)
-        testbed->servers = inherited;
-    return address_list_capture(&testbed->servers, testbed->piped_servers, error);
+    if (!runner->servers && inherited && *inherited)
+        runner->servers = inherited;
+    return address_list_capture(&runner->servers, runner->piped_servers, error);
 }
 
-void testbed_close(struct testbed *testbed)
+void job_runner_close(struct job_runner *runner)
 {
-    child_stop(testbed->proxy);
-    child_stop(testbed->server);
-    if (testbed->statistics >= 0)
-        close(testbed->statistics);
+    child_stop(runner->proxy);
+    child_stop(runner->server);
+    if (runner->statistics >= 0)
+        close(runner->statistics);
 }
 
-void testbed_describe(const struct testbed *testbed, json_t *settings)
+void job_runner_describe(const struct job_runner *runner, json_t *settings)
 {
-    const char *const tiers[] = {testbed->loopback ? "loopback TCP" : testbed->servers,
-                                 testbed->has_used_disk ? "disk" : NULL,
-                                 testbed->has_used_memory ? "memory" : NULL};
-    char store[(testbed->servers ? strlen(testbed->servers) : 0) + 64];
+    const char *const tiers[] = {runner->loopback ? "loopback TCP" : runner->servers,
+                                 runner->has_used_disk ? "disk" : NULL,
+                                 runner->has_used_memory ? "memory" : NULL};
+    char store[(runner->servers ? strlen(runner->servers) : 0) + 64];
     char *end = store;
     for (size_t i = 0; i < COUNT_OF(tiers); i++)
         if (tiers[i])
             end = stpcpy(stpcpy(end, end > store ? " and " : ""), tiers[i]);
-    json_object_set_new(settings, "store", report_text(end > store ? store : "unused"));
-    if (testbed->spill_dir)
-        json_object_set_new(settings, "spill_dir", report_text(testbed->spill_dir));
+    json_object_set_new(settings, "store", results_text(end > store ? store : "unused"));
+    if (runner->spill_dir)
+        json_object_set_new(settings, "spill_dir", results_text(runner->spill_dir));
     char delay[QUANTITY_TEXT_BYTES];
-    if (testbed->delay > 0)
-        json_object_set_new(settings, "delay", json_string(duration_format(testbed->delay, delay)));
+    if (runner->delay > 0)
+        json_object_set_new(settings, "delay", json_string(duration_format(runner->delay, delay)));
 }
 
 /* Any job may have a few pages that compress well, and they do not make memory its store. */
-static void note_tiers(struct testbed *testbed)
+static void note_tiers(struct job_runner *runner)
 {
     json_int_t stored = 0;
     json_int_t spilled = 0;
     json_int_t compressed = 0;
-    json_t *statistics = json_load_file(testbed->statistics_path, 0, NULL);
+    json_t *statistics = json_load_file(runner->statistics_path, 0, NULL);
     json_unpack(statistics, "{sIsIsI}", "peak_stored_bytes", &stored, "peak_spilled_bytes",
                 &spilled, "peak_compressed_bytes", &compressed);
     json_decref(statistics);
-    testbed->has_used_disk |= spilled > 0;
-    testbed->has_used_memory |= compressed * 100 > stored * NEGLIGIBLE_PERCENT;
+    runner->has_used_disk |= spilled > 0;
+    runner->has_used_memory |= compressed * 100 > stored * NEGLIGIBLE_PERCENT;
 }
 
-int testbed_run(struct testbed *testbed, uint64_t budget, const char *const *command,
-                const char *input, int output, struct outcome *outcome, struct error *error)
+int job_runner_run(struct job_runner *runner, uint64_t budget, const char *const *command,
+                   const char *input, int output, struct outcome *outcome, struct error *error)
 {
     if (budget == 0)
         return subreaper_run(command, input, output, outcome, error);
-    if (ftruncate(testbed->statistics, 0) != 0)
+    if (ftruncate(runner->statistics, 0) != 0)
         return error_set(error, -errno, "cannot clear the statistics: %s", strerror(errno));
 
     char budget_text[QUANTITY_TEXT_BYTES];
@@ -162,23 +161,23 @@ int testbed_run(struct testbed *testbed, uint64_t budget, const char *const *com
     size_t words = count_words(command);
     const char *whole[MAX_LAUNCHER_WORDS + words + 1];
     const char **next = whole;
-    *next++ = testbed->farpage;
+    *next++ = runner->farpage;
     *next++ = "run";
     *next++ = "--local-memory";
     *next++ = budget_text;
     *next++ = "--stats";
-    *next++ = testbed->statistics_path;
-    if (testbed->servers) {
+    *next++ = runner->statistics_path;
+    if (runner->servers) {
         *next++ = "--servers";
-        *next++ = testbed->servers;
+        *next++ = runner->servers;
     }
-    if (testbed->spill_dir) {
+    if (runner->spill_dir) {
         *next++ = "--spill-dir";
-        *next++ = testbed->spill_dir;
+        *next++ = runner->spill_dir;
     }
     *next++ = "--";
     memcpy(next, command, (words + 1) * sizeof *command);
     int status = subreaper_run(whole, input, output, outcome, error);
-    note_tiers(testbed);
+    note_tiers(runner);
     return status;
 }

@@ -2,16 +2,16 @@
 
 #include "base/quantity.h"
 #include "base/units.h"
-#include "../options.h"
 #include "settings/address.h"
 #include "subreaper.h"
 
 #include <jansson.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* Where measured jobs keep their far pages, and how they are started. */
-struct testbed {
+struct job_runner {
     bool loopback;
     uint64_t delay;
     const char *servers;   /* NULL: only the local tier. */
@@ -29,28 +29,28 @@ struct testbed {
 };
 
 // clang-format off
-#define TESTBED_FLAGS(testbed)                                                                     \
+#define JOB_RUNNER_FLAGS(runner)                                                                     \
     {"loopback", NULL, "Page over TCP to a server of its own, not to this machine's disk",         \
-     .on = &(testbed)->loopback},                                                                  \
+     .on = &(runner)->loopback},                                                                  \
     {"delay", "DURATION", "Add this to each round trip, through a proxy. Implies --loopback",      \
-     .number = &(testbed)->delay, .parse = duration_parse, .most = SECOND},                        \
+     .number = &(runner)->delay, .parse = duration_parse, .most = SECOND},                        \
     {"servers", "LIST", "Page to these servers, as `farpage run` names them",                      \
-     .text = &(testbed)->servers},                                                                 \
+     .text = &(runner)->servers},                                                                 \
     {"spill-dir", "DIR|none", "Where pages go that no server takes. With none, to memory",         \
-     .text = &(testbed)->spill_dir}
+     .text = &(runner)->spill_dir}
 // clang-format on
 
 /* Close it after a failure too. */
-int testbed_open(struct testbed *testbed, struct error *error);
-void testbed_close(struct testbed *testbed);
+int job_runner_open(struct job_runner *runner, struct error *error);
+void job_runner_close(struct job_runner *runner);
 
 /* Starts a farpage-memserver. `flags` ends with NULL. Stop `*server` after a failure too. */
-int testbed_start_server(const char *const *flags, pid_t *server, struct address *address,
-                         struct error *error);
+int job_runner_start_server(const char *const *flags, pid_t *server, struct address *address,
+                            struct error *error);
 
-/* Adds the store to a report's "settings". Only the jobs that have run can tell which it was. */
-void testbed_describe(const struct testbed *testbed, json_t *settings);
+/* Adds the store to the results' "settings". Only the jobs that have run can tell which it was. */
+void job_runner_describe(const struct job_runner *runner, json_t *settings);
 
 /* As subreaper_run, under `farpage run`. A `budget` of 0 runs the command natively. */
-int testbed_run(struct testbed *testbed, uint64_t budget, const char *const *command,
-                const char *input, int output, struct outcome *outcome, struct error *error);
+int job_runner_run(struct job_runner *runner, uint64_t budget, const char *const *command,
+                   const char *input, int output, struct outcome *outcome, struct error *error);

@@ -1,12 +1,13 @@
-#include "base/log.h"
-#include "../process/child.h"
 #include "../commands.h"
-#include "../results/figure.h"
-#include "net/wire/procedure.h"
-#include "load.h"
-#include "simulation.h"
-#include "../results/results.h"
+#include "../options.h"
+#include "../process/child.h"
 #include "../process/job_runner.h"
+#include "../results/figure.h"
+#include "../results/results.h"
+#include "base/log.h"
+#include "load.h"
+#include "net/wire/procedure.h"
+#include "simulation.h"
 #include "workers/work_queue.h"
 
 #include <inttypes.h>
@@ -67,7 +68,7 @@ static const struct panel panels[] = {
     {0},
 };
 
-static const struct layout layout = {
+static const struct view view = {
     .title = "One queue against a queue for each worker: median (min..max) over the repeats",
     .tables = (const struct column *const[]){latencies, gains, tails, throughputs, NULL},
     .panels = panels,
@@ -101,7 +102,7 @@ static int measure_once(const struct plan *plan, enum queueing queueing, uint64_
     pid_t server = 0;
     struct address address;
     struct load_outcome outcome = {0};
-    int status = testbed_start_server(flags, &server, &address, error);
+    int status = job_runner_start_server(flags, &server, &address, error);
     address.transport = TRANSPORT_TCP;
     if (status == 0)
         status = load_run(&load, &address, &outcome, error);
@@ -127,26 +128,26 @@ static int measure_once(const struct plan *plan, enum queueing queueing, uint64_
     return 0;
 }
 
-static int measure(const struct plan *plan, struct report *report, struct error *error)
+static int measure(const struct plan *plan, struct results *results, struct error *error)
 {
     char slow[QUANTITY_TEXT_BYTES];
     char duration[QUANTITY_TEXT_BYTES];
-    json_object_update_new(report->settings,
+    json_object_update_new(results->settings,
                            json_pack("{sIsssIsIss}", "rate", (json_int_t)plan->load.rate, "slow",
                                      duration_format(plan->load.slow_time, slow), "connections",
                                      (json_int_t)plan->load.connections, "workers",
                                      (json_int_t)plan->workers, "seconds",
                                      duration_format(plan->load.duration, duration)));
-    json_t *results[QUEUEINGS];
+    json_t *rows[QUEUEINGS];
     for (size_t i = 0; i < QUEUEINGS; i++)
-        results[i] = report_add_result(report, queue_names[i]);
-    json_t *ratios = report_add_result(report, "per-worker / shared");
+        rows[i] = results_add(results, queue_names[i]);
+    json_t *ratios = results_add(results, "per-worker / shared");
 
     for (uint64_t repeat = 1; repeat <= plan->repeats; repeat++) {
         struct quantiles found[QUEUEINGS];
         for (uint64_t turn = 0; turn < QUEUEINGS; turn++) {
             enum queueing kind = (repeat + turn) % QUEUEINGS;
-            int status = measure_once(plan, kind, repeat, results[kind], &found[kind], error);
+            int status = measure_once(plan, kind, repeat, rows[kind], &found[kind], error);
             if (status < 0)
                 return status;
         }
@@ -184,15 +185,16 @@ static void simulate_once(const struct plan *plan, enum service service, uint64_
     figure_add(result, "throughput_ratio", load[QUEUE_SHARED] / load[QUEUE_PER_WORKER]);
 }
 
-static void simulate(const struct plan *plan, struct report *report)
+static void simulate(const struct plan *plan, struct results *results)
 {
-    json_object_update_new(
-        report->settings, json_pack("{sisIsI}", "simulated_workers", SIMULATED_WORKERS,
-                                    "simulated_requests", (json_int_t)plan->simulated_requests,
-                                    "simulated_load_percent", (json_int_t)plan->simulated_percent));
+    json_object_update_new(results->settings,
+                           json_pack("{sisIsI}", "simulated_workers", SIMULATED_WORKERS,
+                                     "simulated_requests", (json_int_t)plan->simulated_requests,
+                                     "simulated_load_percent",
+                                     (json_int_t)plan->simulated_percent));
     for (enum service service = 0; service < SERVICE_COUNT; service++) {
         log_line(LOG_INFO, "simulating %s service times", service_names[service]);
-        json_t *result = report_add_result(report, service_names[service]);
+        json_t *result = results_add(results, service_names[service]);
         for (uint64_t repeat = 1; repeat <= plan->repeats; repeat++)
             simulate_once(plan, service, repeat, result);
     }
@@ -208,7 +210,7 @@ static bool has_part(const struct plan *plan, enum part part)
 
 int queues_command(int argc, char **argv)
 {
-    struct report report = {0};
+    struct results results = {0};
     struct plan plan = {0};
     const struct flag flags[] = {
         {"parts", "LIST", "Any of", "measured,simulated", .list = &plan.parts, .words = part_names},
@@ -229,7 +231,7 @@ int queues_command(int argc, char **argv)
          .number = &plan.simulated_requests, .least = 1000, .most = 10000000},
         {"repeats", "N", "Runs of each case, each with its own seed", "5", .number = &plan.repeats,
          .least = 1, .most = 1000},
-        REPORT_FLAGS(&report),
+        RESULTS_FLAGS(&results),
     };
     const struct usage usage = {
         .synopsis = "queues [FLAG]...",
@@ -242,15 +244,12 @@ int queues_command(int argc, char **argv)
     struct error error;
     int status = options_parse(&usage, argc, argv, &error);
     if (status >= 0)
-        status = report_open(&report, "queues", &error);
+        status = results_open(&results, "queues", &error);
     if (status >= 0)
-        json_object_set_new(report.settings, "repeats", json_integer((json_int_t)plan.repeats));
+        json_object_set_new(results.settings, "repeats", json_integer((json_int_t)plan.repeats));
     if (status >= 0 && has_part(&plan, MEASURED))
-        status = measure(&plan, &report, &error);
+        status = measure(&plan, &results, &error);
     if (status >= 0 && has_part(&plan, SIMULATED))
-        simulate(&plan, &report);
-    if (status >= 0)
-        status = report_publish(&report, &layout, &error);
-    report_close(&report);
-    return exit_status(status, &error);
+        simulate(&plan, &results);
+    return exit_status(results_finish(&results, status, &view, &error), &error);
 }

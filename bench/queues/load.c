@@ -1,11 +1,11 @@
 /* One thread that sleeps between events, so that it leaves the cores to the server. */
 #include "load.h"
 
+#include "../workload/splitmix.h"
 #include "base/idle.h"
 #include "base/units.h"
 #include "net/rpc/rpc.h"
 #include "net/session/link.h"
-#include "random.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -28,7 +28,7 @@ struct request {
 /* Each has a Poisson stream of its own, and those add up to one. */
 struct connection {
     struct rpc_client *client;
-    struct draws draws;
+    struct rng rng;
     uint64_t next_due;
     uint32_t in_flight;
     struct request requests[CALLS_IN_FLIGHT];
@@ -48,7 +48,7 @@ struct generator {
 static void schedule(const struct load *load, struct connection *connection)
 {
     double mean_gap = (double)(SECOND * load->connections) / (double)load->rate;
-    connection->next_due += (uint64_t)(mean_gap * draw_exponential(&connection->draws));
+    connection->next_due += (uint64_t)(mean_gap * rng_exponential(&connection->rng));
 }
 
 /* UINT64_MAX if it must wait for a reply first, or has sent its last. */
@@ -63,7 +63,7 @@ static void start(const struct load *load, struct connection *connection)
     struct request *request = connection->requests;
     while (request->call.owner)
         request++;
-    bool is_slow = draw_below(&connection->draws, REQUESTS_PER_SLOW_ONE) == 0;
+    bool is_slow = rng_below(&connection->rng, REQUESTS_PER_SLOW_ONE) == 0;
     request->due = connection->next_due;
     request->probe = (struct probe_request){
         .work_microseconds = is_slow ? (uint32_t)(load->slow_time / MICROSECOND) : 0,
@@ -162,7 +162,7 @@ static int measure(struct generator *generator, struct error *error)
     for (size_t i = 0; i < load->connections; i++) {
         struct connection *connection = &generator->connections[i];
         generator->watched[i] = (struct pollfd){connection->client->descriptor, POLLIN, 0};
-        connection->draws = draws_from(load->seed * MAX_LOAD_CONNECTIONS + i);
+        connection->rng = rng_from(load->seed * MAX_LOAD_CONNECTIONS + i);
         connection->next_due = now;
         schedule(load, connection);
     }

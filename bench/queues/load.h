@@ -4,7 +4,8 @@
 #include "settings/address.h"
 
 enum {
-    MAX_LOAD_CONNECTIONS = 64
+    MAX_LOAD_CONNECTIONS = 64,
+    REQUESTS_PER_SLOW_ONE = 100,
 };
 
 /* Poisson arrivals that do not wait for replies. One request in a hundred is slow. */

@@ -1,9 +1,10 @@
 #include "simulation.h"
 
+#include "../results/latency.h"
+#include "../workload/splitmix.h"
 #include "base/stop.h"
 #include "base/units.h"
-#include "../results/latency.h"
-#include "random.h"
+#include "load.h"
 #include "workers/work_queue.h"
 
 #include <assert.h>
@@ -31,23 +32,23 @@ struct request {
 struct simulation {
     struct work_queue work_queue;
     double free_at[WORK_QUEUE_MAX_WORKERS]; /* Infinite while the worker is idle. */
-    struct latencies sojourns;              /* A millisecond stands for the mean service time. */
+    struct latencies response_times;        /* A millisecond stands for the mean service time. */
     double total;
 };
 
 /* Each has a mean of 1. */
-static double draw_service(enum service service, struct draws *draws, bool *is_slow)
+static double draw_service(enum service service, struct rng *rng, bool *is_slow)
 {
     switch (service) {
     case SERVICE_UNIFORM:
-        return 2 * draw_uniform(draws);
+        return 2 * rng_uniform(rng);
     case SERVICE_EXPONENTIAL:
-        return draw_exponential(draws);
+        return rng_exponential(rng);
     case SERVICE_HEAVY_TAILED:
-        return (GEV_LOCATION + (pow(draw_exponential(draws), -GEV_SHAPE) - 1) / GEV_SHAPE) /
+        return (GEV_LOCATION + (pow(rng_exponential(rng), -GEV_SHAPE) - 1) / GEV_SHAPE) /
                (GEV_LOCATION + (tgamma(1 - GEV_SHAPE) - 1) / GEV_SHAPE);
     case SERVICE_ONE_SLOW:
-        *is_slow = draw_below(draws, REQUESTS_PER_SLOW_ONE) == 0;
+        *is_slow = rng_below(rng, REQUESTS_PER_SLOW_ONE) == 0;
         return (*is_slow ? SLOW_FACTOR : 1) / (1 + (SLOW_FACTOR - 1) / REQUESTS_PER_SLOW_ONE);
     default:
         return 1;
@@ -60,9 +61,9 @@ static void begin(struct simulation *simulation, uint32_t worker, const struct t
     const struct request *request = (const struct request *)task;
     simulation->free_at[worker] = request ? now + request->service : INFINITY;
     if (request && request->is_counted) {
-        double sojourn = simulation->free_at[worker] - request->arrival;
-        simulation->total += sojourn;
-        latencies_add(&simulation->sojourns, (uint64_t)(sojourn * MILLISECOND));
+        double response_time = simulation->free_at[worker] - request->arrival;
+        simulation->total += response_time;
+        latencies_add(&simulation->response_times, (uint64_t)(response_time * MILLISECOND));
     }
 }
 
@@ -79,7 +80,7 @@ static void run_until(struct simulation *simulation, double time)
     }
 }
 
-struct sojourn simulate_queues(const struct scenario *scenario, double load)
+struct response_time simulate_queues(const struct scenario *scenario, double load)
 {
     assert(scenario->workers > 0);
     struct simulation simulation = {0};
@@ -88,17 +89,17 @@ struct sojourn simulate_queues(const struct scenario *scenario, double load)
         simulation.free_at[i] = INFINITY;
 
     struct request *requests = must_have(calloc(scenario->requests, sizeof *requests));
-    struct draws draws = draws_from(scenario->seed);
+    struct rng rng = rng_from(scenario->seed);
     double now = 0;
     for (uint64_t i = 0; i < scenario->requests; i++) {
         struct request *request = &requests[i];
         bool is_slow = false;
-        now += draw_exponential(&draws) / (load * scenario->workers);
+        now += rng_exponential(&rng) / (load * scenario->workers);
         request->arrival = now;
-        request->task.origin = (uint32_t)draw_below(&draws, scenario->workers);
+        request->task.origin = (uint32_t)rng_below(&rng, scenario->workers);
         request->service =
             scenario->fixed_share +
-            (1 - scenario->fixed_share) * draw_service(scenario->service, &draws, &is_slow);
+            (1 - scenario->fixed_share) * draw_service(scenario->service, &rng, &is_slow);
         request->is_counted = !is_slow && i >= scenario->requests / WARM_UP_DIVISOR;
 
         run_until(&simulation, now);
@@ -108,9 +109,9 @@ struct sojourn simulate_queues(const struct scenario *scenario, double load)
     }
     run_until(&simulation, INFINITY);
     free(requests);
-    return (struct sojourn){
-        .mean = simulation.total / (double)simulation.sojourns.count,
-        .p99 = latencies_quantile_us(&simulation.sojourns, 0.99) * MICROSECOND / MILLISECOND,
+    return (struct response_time){
+        .mean = simulation.total / (double)simulation.response_times.count,
+        .p99 = latencies_quantile_us(&simulation.response_times, 0.99) * MICROSECOND / MILLISECOND,
     };
 }
 

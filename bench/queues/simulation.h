@@ -1,7 +1,6 @@
 #pragma once
 
-/* Poisson arrivals through the server's own work queue code, with no cost but the service itself.
- */
+/* Poisson arrivals through the server's own work queue, with no cost but the service itself. */
 
 #include "workers/workers.h"
 
@@ -24,13 +23,13 @@ struct scenario {
 };
 
 /* From arrival to reply, in mean service times. */
-struct sojourn {
+struct response_time {
     double mean;
     double p99;
 };
 
 /* `load` is the share of the time for which workers are busy. */
-struct sojourn simulate_queues(const struct scenario *scenario, double load);
+struct response_time simulate_queues(const struct scenario *scenario, double load);
 
 /* The highest load whose p99 is within the limit, or 0 if there is none. */
 double simulate_highest_load(const struct scenario *scenario, double p99_limit);

@@ -68,7 +68,7 @@ static void print_row(const json_t *result, const struct column *columns, const 
     putchar('\n');
 }
 
-void table_print(const json_t *results, const struct column *columns)
+void columns_print(const json_t *results, const struct column *columns)
 {
     int widths[MAX_COLUMNS] = {0};
     for (size_t i = 0; columns[i].key; i++)

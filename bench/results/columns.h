@@ -14,4 +14,4 @@ struct column {
  * `columns` ends with a zeroed one, and the first names the result. Columns that no result has are
  * left out, and so are results that have only the first.
  */
-void table_print(const json_t *results, const struct column *columns);
+void columns_print(const json_t *results, const struct column *columns);

@@ -1,7 +1,7 @@
 #include "results.h"
 
 #include "base/prefix.h"
-#include "../process/cpus.h"
+#include "settings/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@ enum {
     SCHEMA_VERSION = 1
 };
 
-json_t *report_text(const char *text)
+json_t *results_text(const char *text)
 {
     json_t *as_given = json_string(text);
     bool is_utf8 = as_given != NULL;
@@ -56,46 +56,39 @@ static json_t *describe_machine(void)
 {
     struct utsname system;
     uname(&system);
-    struct cores cores;
-    cores_find(&cores);
-    return json_pack("{sosI}", "kernel", report_text(system.release), "cores",
-                     (json_int_t)cores.count);
+    return json_pack("{sosI}", "kernel", results_text(system.release), "cores",
+                     (json_int_t)settings_count_cpus());
 }
 
-void report_note_variables(struct report *report)
+void results_note_variables(struct results *results)
 {
     for (char **entry = environ; *entry; entry++) {
         const char *equals = strchr(*entry, '=');
         if (equals && starts_with(*entry, "FARPAGE_") && !starts_with(*entry, "FARPAGE_INTERNAL_"))
-            json_object_setn_new(report->settings, *entry, (size_t)(equals - *entry),
-                                 report_text(equals + 1));
+            json_object_setn_new(results->settings, *entry, (size_t)(equals - *entry),
+                                 results_text(equals + 1));
     }
 }
 
-int report_open(struct report *report, const char *benchmark, struct error *error)
+int results_open(struct results *results, const char *benchmark, struct error *error)
 {
-    report->settings = json_object();
-    report->results = json_array();
-    report->root = json_pack("{sisssssososo}", "schema_version", SCHEMA_VERSION, "benchmark",
-                             benchmark, "version", FARPAGE_VERSION, "machine", describe_machine(),
-                             "settings", report->settings, "results", report->results);
-    if (!report->root)
+    results->settings = json_object();
+    results->rows = json_array();
+    results->root = json_pack("{sisssssososo}", "schema_version", SCHEMA_VERSION, "benchmark",
+                              benchmark, "version", FARPAGE_VERSION, "machine", describe_machine(),
+                              "settings", results->settings, "results", results->rows);
+    if (!results->root)
         return out_of_memory(error);
-    if (report->label)
-        json_object_set_new(report->settings, "label", report_text(report->label));
-    int status = check_writable(report->json_path, error);
-    return status < 0 ? status : check_writable(report->svg_path, error);
+    if (results->label)
+        json_object_set_new(results->settings, "label", results_text(results->label));
+    int status = check_writable(results->json_path, error);
+    return status < 0 ? status : check_writable(results->svg_path, error);
 }
 
-void report_close(struct report *report)
-{
-    json_decref(report->root);
-}
-
-json_t *report_add_result(struct report *report, const char *name)
+json_t *results_add(struct results *results, const char *name)
 {
     json_t *result = json_pack("{ss}", "name", name);
-    json_array_append_new(report->results, result);
+    json_array_append_new(results->rows, result);
     return result;
 }
 
@@ -112,15 +105,15 @@ static void print_members(FILE *out, json_t *object)
 }
 
 /* The settings and the machine in one line, which the caller frees. */
-static char *describe_conditions(const struct report *report)
+static char *describe_conditions(const struct results *results)
 {
     char *text = NULL;
     size_t length = 0;
     FILE *out = open_memstream(&text, &length);
     if (!out)
         return NULL;
-    print_members(out, report->settings);
-    print_members(out, json_object_get(report->root, "machine"));
+    print_members(out, results->settings);
+    print_members(out, json_object_get(results->root, "machine"));
     fclose(out);
     return text;
 }
@@ -131,39 +124,48 @@ static int finish_file(FILE *file, const char *path, struct error *error)
     return fclose(file) != 0 || failed ? cannot_write(path, error) : 0;
 }
 
-static int write_json(const struct report *report, struct error *error)
+static int write_json(const struct results *results, struct error *error)
 {
-    FILE *file = fopen(report->json_path, "we");
+    FILE *file = fopen(results->json_path, "we");
     if (!file)
-        return cannot_write(report->json_path, error);
-    json_dumpf(report->root, file, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+        return cannot_write(results->json_path, error);
+    json_dumpf(results->root, file, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
     fputc('\n', file);
-    return finish_file(file, report->json_path, error);
+    return finish_file(file, results->json_path, error);
 }
 
-static int write_svg(const struct report *report, const struct layout *layout,
-                     const char *conditions, struct error *error)
+static int write_svg(const struct results *results, const struct view *view, const char *conditions,
+                     struct error *error)
 {
-    FILE *file = fopen(report->svg_path, "we");
+    FILE *file = fopen(results->svg_path, "we");
     if (!file)
-        return cannot_write(report->svg_path, error);
-    plot_write(file, layout->title, conditions, report->results, layout->panels);
-    return finish_file(file, report->svg_path, error);
+        return cannot_write(results->svg_path, error);
+    plot_write(file, view->title, conditions, results->rows, view->panels);
+    return finish_file(file, results->svg_path, error);
 }
 
-int report_publish(const struct report *report, const struct layout *layout, struct error *error)
+static int publish(const struct results *results, const struct view *view, struct error *error)
 {
-    char *conditions = describe_conditions(report);
+    char *conditions = describe_conditions(results);
     if (!conditions)
         return out_of_memory(error);
-    printf("%s\n%s\n", layout->title, conditions);
-    for (size_t i = 0; layout->tables[i]; i++)
-        table_print(report->results, layout->tables[i]);
+    printf("%s\n%s\n", view->title, conditions);
+    for (size_t i = 0; view->tables[i]; i++)
+        columns_print(results->rows, view->tables[i]);
     int status = fflush(stdout) == 0 ? 0 : cannot_write("/dev/stdout", error);
-    if (status == 0 && report->json_path)
-        status = write_json(report, error);
-    if (status == 0 && report->svg_path)
-        status = write_svg(report, layout, conditions, error);
+    if (status == 0 && results->json_path)
+        status = write_json(results, error);
+    if (status == 0 && results->svg_path)
+        status = write_svg(results, view, conditions, error);
     free(conditions);
+    return status;
+}
+
+int results_finish(struct results *results, int status, const struct view *view,
+                   struct error *error)
+{
+    if (status >= 0)
+        status = publish(results, view, error);
+    json_decref(results->root);
     return status;
 }

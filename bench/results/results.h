@@ -1,46 +1,47 @@
 #pragma once
 
 #include "base/error.h"
-#include "plot.h"
 #include "columns.h"
+#include "plot.h"
 
 #include <jansson.h>
 
 /* What a command found. The tables, the JSON and the plots are three views of `root`. */
-struct report {
+struct results {
     const char *label;
     const char *json_path;
     const char *svg_path;
 
     json_t *root;
-    json_t *settings; /* Owned by `root`, as `results` is. */
-    json_t *results;  /* Objects, each with a "name". */
+    json_t *settings; /* Owned by `root`, as `rows` is. */
+    json_t *rows;     /* One object for each result, with its "name". */
 };
 
 // clang-format off
-#define REPORT_FLAGS(report)                                                                       \
-    {"json", "FILE", "Write every figure and sample as JSON", .text = &(report)->json_path},       \
-    {"svg", "FILE", "Write plots as SVG", .text = &(report)->svg_path},                            \
-    {"label", "TEXT", "A note to show with the results", .text = &(report)->label}
+#define RESULTS_FLAGS(results)                                                                       \
+    {"json", "FILE", "Write every figure and sample as JSON", .text = &(results)->json_path},       \
+    {"svg", "FILE", "Write plots as SVG", .text = &(results)->svg_path},                            \
+    {"label", "TEXT", "A note to show with the results", .text = &(results)->label}
 // clang-format on
 
-struct layout {
+struct view {
     const char *title;
     const struct column *const *tables; /* Ends with NULL. */
     const struct panel *panels;
 };
 
-/* Refuses a path that cannot be written now, before the measuring. Close it either way. */
-int report_open(struct report *report, const char *benchmark, struct error *error);
-void report_close(struct report *report);
+/* Refuses a path that cannot be written now, before the measuring. Finish it either way. */
+int results_open(struct results *results, const char *benchmark, struct error *error);
 
 /* Adds the FARPAGE_* variables, which measured jobs inherit, to the settings. */
-void report_note_variables(struct report *report);
+void results_note_variables(struct results *results);
 
-/* Returns a new result, which the report owns. */
-json_t *report_add_result(struct report *report, const char *name);
+/* Returns a new result, which `results` owns. */
+json_t *results_add(struct results *results, const char *name);
 
-int report_publish(const struct report *report, const struct layout *layout, struct error *error);
+/* Prints the tables and writes the files, unless `status` is a failure, and frees the results. */
+int results_finish(struct results *results, int status, const struct view *view,
+                   struct error *error);
 
 /* A user's bytes as a JSON string. Control characters, and bytes that are not UTF-8, become '?'. */
-json_t *report_text(const char *text);
+json_t *results_text(const char *text);

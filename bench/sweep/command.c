@@ -1,10 +1,11 @@
-#include "base/log.h"
 #include "../commands.h"
+#include "../options.h"
+#include "../process/cpu_time.h"
+#include "../process/job_runner.h"
 #include "../results/figure.h"
 #include "../results/results.h"
+#include "base/log.h"
 #include "settings/settings.h"
-#include "../process/job_runner.h"
-#include "../access/totals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,8 +40,8 @@ struct sweep {
     uint64_t peak;
     uint64_t repeats;
     bool any_output;
-    struct testbed testbed;
-    struct report report;
+    struct job_runner runner;
+    struct results results;
 
     struct run reference;
     uint64_t native_wall_time; /* In the current repeat. */
@@ -77,7 +78,7 @@ static const struct panel panels[] = {
     {0},
 };
 
-static const struct layout layout = {
+static const struct view view = {
     .title = "A command with less and less local memory: median (min..max) over the repeats",
     .tables = (const struct column *const[]){times, paging, NULL},
     .panels = panels,
@@ -116,8 +117,8 @@ static int run_once(struct sweep *sweep, uint64_t budget, struct run *run, struc
     int output = open_scratch(error);
     if (output < 0)
         return output;
-    int status = testbed_run(&sweep->testbed, budget, sweep->command, sweep->input, output,
-                             &run->outcome, error);
+    int status = job_runner_run(&sweep->runner, budget, sweep->command, sweep->input, output,
+                                &run->outcome, error);
     if (status == 0)
         status = digest_file(output, run->output_digest, error);
     close(output);
@@ -147,7 +148,7 @@ static int add_statistics(const struct sweep *sweep, json_t *result, struct erro
                                          "pages_written", "peak_local_bytes", "peak_far_bytes",
                                          "stall_seconds"};
     static const char *const quantiles[] = {"fault_p50_us", "fault_p99_us", "fault_p999_us"};
-    json_t *statistics = json_load_file(sweep->testbed.statistics_path, 0, NULL);
+    json_t *statistics = json_load_file(sweep->runner.statistics_path, 0, NULL);
     if (!statistics)
         return error_set(error, -EBADMSG, "the job left no statistics");
     for (size_t i = 0; i < COUNT_OF(counts); i++)
@@ -172,10 +173,10 @@ static uint64_t budget_at(const struct sweep *sweep, size_t point)
 
 static int measure_point(struct sweep *sweep, size_t point, uint64_t repeat, struct error *error)
 {
-    json_t *result = json_array_get(sweep->report.results, point);
+    json_t *result = json_array_get(sweep->results.rows, point);
     const char *name = json_string_value(json_object_get(result, "name"));
-    pid_t server = point == POINT_NATIVE ? NO_SERVER : sweep->testbed.server;
-    uint64_t server_cpu_before = totals_cpu_time(server);
+    pid_t server = point == POINT_NATIVE ? 0 : sweep->runner.server;
+    uint64_t server_cpu_before = cpu_time_of(server);
     struct run run = {0};
     int status = run_once(sweep, budget_at(sweep, point), &run, error);
     if (status == 0)
@@ -190,9 +191,9 @@ static int measure_point(struct sweep *sweep, size_t point, uint64_t repeat, str
     figure_add(result, "seconds", seconds);
     figure_add(result, "slowdown", (double)outcome->wall_time / (double)sweep->native_wall_time);
     figure_add(result, "program_cpu_seconds", (double)outcome->program_cpu_time / SECOND);
-    if (server != NO_SERVER)
+    if (server != 0)
         figure_add(result, "server_cpu_seconds",
-                   (double)(totals_cpu_time(server) - server_cpu_before) / SECOND);
+                   (double)(cpu_time_of(server) - server_cpu_before) / SECOND);
     log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: %.3f s", repeat, sweep->repeats, name,
              seconds);
     if (point == POINT_NATIVE)
@@ -245,7 +246,7 @@ static void add_result(struct sweep *sweep, size_t point)
                  sweep->shares.items[point - POINT_FIRST_SHARE]);
     else
         snprintf(text, sizeof text, "%s", point == POINT_NATIVE ? "native" : "fits");
-    json_t *result = report_add_result(&sweep->report, text);
+    json_t *result = results_add(&sweep->results, text);
     uint64_t budget = budget_at(sweep, point);
     if (budget > 0)
         json_object_update_new(result, json_pack("{sssI}", "budget", size_format(budget, text),
@@ -264,18 +265,18 @@ static json_t *join_words(const char *const *words)
         fprintf(out, "%s%s%s%s", i > 0 ? " " : "", quote, words[i], quote);
     }
     fclose(out);
-    json_t *text = report_text(line);
+    json_t *text = results_text(line);
     free(line);
     return text;
 }
 
 static void describe(struct sweep *sweep)
 {
-    json_t *settings = sweep->report.settings;
+    json_t *settings = sweep->results.settings;
     char peak[QUANTITY_TEXT_BYTES];
     json_object_set_new(settings, "command", join_words(sweep->command));
-    testbed_describe(&sweep->testbed, settings);
-    report_note_variables(&sweep->report);
+    job_runner_describe(&sweep->runner, settings);
+    results_note_variables(&sweep->results);
     json_object_update_new(
         settings, json_pack("{sssIsiss}", "peak", size_format(sweep->peak, peak), "repeats",
                             (json_int_t)sweep->repeats, "status", sweep->reference.outcome.status,
@@ -306,13 +307,13 @@ static int parse(struct sweep *sweep, int argc, char **argv, struct error *error
          .list = &sweep->shares, .least = 1, .most = 1000},
         {"peak", "SIZE", "The native peak, if it is not that of the command's largest process",
          .number = &sweep->peak, .parse = size_parse, .least = MIB, .most = 8192 * GIB},
-        TESTBED_FLAGS(&sweep->testbed),
+        JOB_RUNNER_FLAGS(&sweep->runner),
         {"input", "FILE", "The command's standard input", "/dev/null", .text = &sweep->input},
         {"any-output", NULL, "Compare only the status, for a command whose output varies",
          .on = &sweep->any_output},
         {"repeats", "N", "Runs at each point", "5", .number = &sweep->repeats, .least = 1,
          .most = 1000},
-        REPORT_FLAGS(&sweep->report),
+        RESULTS_FLAGS(&sweep->results),
     };
     const struct usage usage = {
         .synopsis = "sweep [FLAG]... -- COMMAND [ARGUMENT]...",
@@ -342,15 +343,12 @@ int sweep_command(int argc, char **argv)
     struct error error;
     int status = parse(&sweep, argc, argv, &error);
     if (status == 0)
-        status = report_open(&sweep.report, "sweep", &error);
+        status = results_open(&sweep.results, "sweep", &error);
     if (status == 0) {
-        status = testbed_open(&sweep.testbed, &error);
+        status = job_runner_open(&sweep.runner, &error);
         if (status == 0)
             status = measure(&sweep, &error);
-        testbed_close(&sweep.testbed);
+        job_runner_close(&sweep.runner);
     }
-    if (status == 0)
-        status = report_publish(&sweep.report, &layout, &error);
-    report_close(&sweep.report);
-    return exit_status(status, &error);
+    return exit_status(results_finish(&sweep.results, status, &view, &error), &error);
 }

@@ -1,12 +1,18 @@
 #pragma once
 
-#include "../policy/simulate.h"
-#include "../access/trial.h"
+#include <stdbool.h>
+#include <stdint.h>
 
-/*
- * Replays a finished trial against an exact LRU of `capacity` pages, and counts the misses of its
- * timed part. Threads are taken to have advanced evenly, each at its own pace.
- */
-uint64_t lru_replay(const struct trial *trial, uint64_t capacity);
+/* A ring through `anchor`, whose older neighbour is the newest page and newer one the oldest. */
+struct lru {
+    struct neighbours *ring;
+    uint32_t anchor;
+    uint64_t room;
+};
 
-uint64_t lru_count_misses(const struct trace *trace, uint64_t capacity);
+/* An exact LRU that holds `capacity` of the pages numbered below `pages`. */
+struct lru lru_create(uint32_t pages, uint64_t capacity);
+void lru_destroy(struct lru *lru);
+
+/* True for a miss. */
+bool lru_touch(struct lru *lru, uint32_t page);

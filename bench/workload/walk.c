@@ -1,7 +1,5 @@
 #include "walk.h"
 
-#include "splitmix.h"
-
 #include <math.h>
 #include <stddef.h>
 
@@ -48,17 +46,17 @@ static double zipf_rank(double area)
     return pow(area * (1 - ZIPF_EXPONENT), 1 / (1 - ZIPF_EXPONENT));
 }
 
-void walk_start(struct walk *walk, const struct route *route, uint32_t thread)
+void walk_start(struct walk *walk, const struct workload *workload, uint32_t thread)
 {
-    bool scans = route->pattern == PATTERN_ZIPF_SCAN;
-    uint64_t divided = scans ? route->pages / SCANNED_FRACTION : route->pages;
-    uint64_t part_pages = divided / route->threads;
-    uint64_t zipf_pages = route->pages - (scans ? divided : 0);
+    bool scans = workload->pattern == PATTERN_ZIPF_SCAN;
+    uint64_t divided = scans ? workload->pages / SCANNED_FRACTION : workload->pages;
+    uint64_t part_pages = divided / workload->threads;
+    uint64_t zipf_pages = workload->pages - (scans ? divided : 0);
     *walk = (struct walk){
-        .route = *route,
-        .part_start = route->pages - divided + thread * part_pages,
+        .workload = *workload,
+        .part_start = workload->pages - divided + thread * part_pages,
         .part_pages = part_pages,
-        .random_state = scramble(scramble(route->seed) + thread),
+        .rng = rng_from(splitmix64(workload->seed) + thread),
         .zipf_pages = zipf_pages,
         .zipf_least_area = zipf_area(1.5) - zipf_weight(1),
         .zipf_most_area = zipf_area((double)zipf_pages + 0.5),
@@ -70,14 +68,14 @@ void walk_start(struct walk *walk, const struct route *route, uint32_t thread)
 static uint64_t draw_zipf(struct walk *walk)
 {
     for (;;) {
-        double fraction = (double)(scramble(walk->random_state++) >> 11) * 0x1p-53;
+        double fraction = rng_uniform(&walk->rng);
         double area =
             walk->zipf_least_area + fraction * (walk->zipf_most_area - walk->zipf_least_area);
         double point = zipf_rank(area);
         double rank = fmin(fmax(round(point), 1), (double)walk->zipf_pages);
         if (rank - point <= walk->zipf_sure_distance ||
             area >= zipf_area(rank + 0.5) - zipf_weight(rank))
-            return scatter((uint64_t)rank - 1, walk->zipf_pages);
+            return permute((uint64_t)rank - 1, walk->zipf_pages);
     }
 }
 
@@ -107,20 +105,20 @@ static uint64_t draw_or_scan(struct walk *walk)
 
 static uint64_t draw_mostly_hot(struct walk *walk)
 {
-    bool is_cold = scramble(walk->random_state++) % DRAWS_PER_COLD_ONE == 0;
-    uint64_t pages = is_cold ? walk->route.pages : walk->route.pages / HOT_FRACTION + 1;
-    return scramble(walk->random_state++) % pages;
+    bool is_cold = rng_below(&walk->rng, DRAWS_PER_COLD_ONE) == 0;
+    uint64_t pages = is_cold ? walk->workload.pages : walk->workload.pages / HOT_FRACTION + 1;
+    return rng_below(&walk->rng, pages);
 }
 
 uint64_t walk_next(struct walk *walk)
 {
-    switch (walk->route.pattern) {
+    switch (walk->workload.pattern) {
     case PATTERN_SEQUENTIAL:
         return walk->part_start + advance(walk, walk->part_pages);
     case PATTERN_BACKWARD:
         return walk->part_start + walk->part_pages - 1 - advance(walk, walk->part_pages);
     case PATTERN_STRIDED:
-        return walk->part_start + advance_by_stride(walk, walk->route.stride);
+        return walk->part_start + advance_by_stride(walk, walk->workload.stride);
     case PATTERN_INTERLEAVED: {
         uint64_t length = walk->part_pages / INTERLEAVED_STREAMS;
         uint64_t position = advance(walk, length * INTERLEAVED_STREAMS);
@@ -134,15 +132,15 @@ uint64_t walk_next(struct walk *walk)
     case PATTERN_HOT_SET:
         return draw_mostly_hot(walk);
     default:
-        return scramble(walk->random_state++) % walk->route.pages;
+        return rng_below(&walk->rng, walk->workload.pages);
     }
 }
 
 /* The rarer a pattern's misses, the more steps it takes to turn local memory over. */
-uint64_t walk_warm_up_steps(const struct route *route)
+uint64_t walk_warm_up_steps(const struct workload *workload)
 {
     uint64_t passes = 2;
-    if (pattern_is_zipf(route->pattern))
-        passes = route->pattern == PATTERN_ZIPF ? 10 : 5;
-    return passes * route->pages / route->threads;
+    if (pattern_is_zipf(workload->pattern))
+        passes = workload->pattern == PATTERN_ZIPF ? 10 : 5;
+    return passes * workload->pages / workload->threads;
 }

@@ -1,9 +1,11 @@
 #pragma once
 
+#include "splitmix.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The order in which threads visit pages. It depends on the route alone, so it can be replayed. */
+/* The order in which threads visit pages. The workload alone decides it, so it can be replayed. */
 
 enum pattern {
     PATTERN_SEQUENTIAL,
@@ -23,7 +25,7 @@ extern const char *const pattern_names[PATTERN_COUNT + 1];
 bool pattern_is_stream(enum pattern pattern);
 bool pattern_is_zipf(enum pattern pattern);
 
-struct route {
+struct workload {
     enum pattern pattern;
     uint32_t threads;
     uint64_t pages; /* At least 4 for each thread. */
@@ -33,19 +35,19 @@ struct route {
 
 /* One thread's progress. Streams and scans keep to its part; random draws share the heap. */
 struct walk {
-    struct route route;
+    struct workload workload;
     uint64_t part_start;
     uint64_t part_pages;
     uint64_t position;
-    uint64_t random_state;
+    struct rng rng;
     uint64_t zipf_pages;
     double zipf_least_area;
     double zipf_most_area;
     double zipf_sure_distance;
 };
 
-void walk_start(struct walk *walk, const struct route *route, uint32_t thread);
+void walk_start(struct walk *walk, const struct workload *workload, uint32_t thread);
 uint64_t walk_next(struct walk *walk);
 
 /* How many steps of each thread replace what filling the heap left in local memory. */
-uint64_t walk_warm_up_steps(const struct route *route);
+uint64_t walk_warm_up_steps(const struct workload *workload);

@@ -23,34 +23,34 @@ struct matrix_cache {
 
 struct matrix_cache *matrix_cache_open(struct code code)
 {
-    struct matrix_cache *book = calloc(1, sizeof *book);
-    if (!book)
+    struct matrix_cache *cache = calloc(1, sizeof *cache);
+    if (!cache)
         return NULL;
-    book->code = code;
+    cache->code = code;
     /* Any K rows of a Cauchy matrix can be inverted. Those of a Vandermonde matrix cannot. */
-    gf_gen_cauchy1_matrix(book->generator, (int)(code.data + code.parity), (int)code.data);
+    gf_gen_cauchy1_matrix(cache->generator, (int)(code.data + code.parity), (int)code.data);
     if (code.parity == 0)
-        return book;
+        return cache;
 
     size_t coefficients = (size_t)code.data * code.parity;
     size_t table_bytes = coefficients * TABLE_BYTES_PER_COEFFICIENT;
-    book->storage = aligned_alloc(64, KEPT_CODING_MATRICES * (table_bytes + coefficients));
-    if (!book->storage) {
-        free(book);
+    cache->storage = aligned_alloc(64, KEPT_CODING_MATRICES * (table_bytes + coefficients));
+    if (!cache->storage) {
+        free(cache);
         return NULL;
     }
     for (size_t i = 0; i < KEPT_CODING_MATRICES; i++) {
-        book->coding_matrices[i].tables = book->storage + i * table_bytes;
-        book->coding_matrices[i].coefficients =
-            book->storage + KEPT_CODING_MATRICES * table_bytes + i * coefficients;
+        cache->coding_matrices[i].tables = cache->storage + i * table_bytes;
+        cache->coding_matrices[i].coefficients =
+            cache->storage + KEPT_CODING_MATRICES * table_bytes + i * coefficients;
     }
-    return book;
+    return cache;
 }
 
-void matrix_cache_close(struct matrix_cache *book)
+void matrix_cache_close(struct matrix_cache *cache)
 {
-    free(book->storage);
-    free(book);
+    free(cache->storage);
+    free(cache);
 }
 
 static uint32_t list_chunks(uint32_t mask, uint8_t *chunks)
@@ -62,13 +62,13 @@ static uint32_t list_chunks(uint32_t mask, uint8_t *chunks)
 }
 
 /* The sources' rows, inverted, give the data. The wanted rows times that give the coefficients. */
-static void work_out(const struct matrix_cache *book, struct coding_matrix *coding_matrix)
+static void work_out(const struct matrix_cache *cache, struct coding_matrix *coding_matrix)
 {
     size_t k = coding_matrix->source_count;
     size_t rows = coding_matrix->wanted_count;
     uint8_t picked[MATRIX_BYTES];
     for (size_t i = 0; i < k + rows; i++)
-        memcpy(&picked[i * k], &book->generator[coding_matrix->chunks[i] * k], k);
+        memcpy(&picked[i * k], &cache->generator[coding_matrix->chunks[i] * k], k);
 
     uint8_t inverse[MATRIX_BYTES];
     if (gf_invert_matrix(picked, inverse, (int)k) != 0)
@@ -86,23 +86,23 @@ static void work_out(const struct matrix_cache *book, struct coding_matrix *codi
     ec_init_tables((int)k, (int)rows, coding_matrix->coefficients, coding_matrix->tables);
 }
 
-const struct coding_matrix *matrix_cache_find(struct matrix_cache *book, uint32_t sources,
+const struct coding_matrix *matrix_cache_find(struct matrix_cache *cache, uint32_t sources,
                                               uint32_t wanted)
 {
     uint64_t pattern = (uint64_t)sources << 32 | wanted;
     for (size_t i = 0; i < KEPT_CODING_MATRICES; i++)
-        if (book->patterns[i] == pattern)
-            return &book->coding_matrices[i];
+        if (cache->patterns[i] == pattern)
+            return &cache->coding_matrices[i];
 
-    assert((uint32_t)__builtin_popcount(sources) == book->code.data);
+    assert((uint32_t)__builtin_popcount(sources) == cache->code.data);
     assert((wanted & sources) == 0);
-    assert((wanted | sources) <= chunk_mask(0, book->code.data + book->code.parity));
-    struct coding_matrix *coding_matrix = &book->coding_matrices[book->oldest];
-    book->patterns[book->oldest] = pattern;
-    book->oldest = (book->oldest + 1) % KEPT_CODING_MATRICES;
+    assert((wanted | sources) <= chunk_mask(0, cache->code.data + cache->code.parity));
+    struct coding_matrix *coding_matrix = &cache->coding_matrices[cache->oldest];
+    cache->patterns[cache->oldest] = pattern;
+    cache->oldest = (cache->oldest + 1) % KEPT_CODING_MATRICES;
     coding_matrix->source_count = list_chunks(sources, coding_matrix->chunks);
     coding_matrix->wanted_count =
         list_chunks(wanted, &coding_matrix->chunks[coding_matrix->source_count]);
-    work_out(book, coding_matrix);
+    work_out(cache, coding_matrix);
     return coding_matrix;
 }

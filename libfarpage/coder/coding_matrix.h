@@ -19,10 +19,10 @@ struct matrix_cache;
 
 /* NULL without memory. */
 struct matrix_cache *matrix_cache_open(struct code code);
-void matrix_cache_close(struct matrix_cache *book);
+void matrix_cache_close(struct matrix_cache *cache);
 
 /* `wanted` is not empty and has none of the K `sources`. The result lasts until the next call. */
-const struct coding_matrix *matrix_cache_find(struct matrix_cache *book, uint32_t sources,
+const struct coding_matrix *matrix_cache_find(struct matrix_cache *cache, uint32_t sources,
                                               uint32_t wanted);
 
 static inline uint32_t chunk_mask(uint32_t first, uint32_t count)

@@ -102,9 +102,9 @@ test_every_pattern_natively() {
 
 # Sets WORKER, and HEAP to the address of its heap, once it has started its thread.
 find_worker() {
-    local keeper
-    read -r keeper <"/proc/$1/task/$1/children" || [[ $keeper ]] || return
-    read -r WORKER <"/proc/$keeper/task/$keeper/children" || [[ $WORKER ]] || return
+    local subreaper
+    read -r subreaper <"/proc/$1/task/$1/children" || [[ $subreaper ]] || return
+    read -r WORKER <"/proc/$subreaper/task/$subreaper/children" || [[ $WORKER ]] || return
     grep -q '^Threads:.2$' "/proc/$WORKER/status" || return
     local start end rest
     while IFS='- ' read -r start end rest; do
@@ -152,7 +152,7 @@ test_a_signal_leaves_nothing_running() {
     await "the command" test -s pids
     local started
     read -ra started <<<"$(<pids) $(<"/proc/$bench/task/$bench/children")"
-    ((${#started[@]} == 5)) || fail "not a shell, sleep, server, proxy and keeper: ${started[*]}"
+    ((${#started[@]} == 5)) || fail "not a shell, sleep, server, proxy and subreaper: ${started[*]}"
     kill -TERM $bench
     expect_status 143 wait $bench
     for pid in "${started[@]}"; do

@@ -30,16 +30,16 @@ TestSuite(gpu, .init = open_gpu, .fini = close_gpu);
 
 static void assert_computes(struct sample *sample, uint32_t sources, uint32_t wanted)
 {
-    struct matrix_cache *book = matrix_cache_open(sample->code);
+    struct matrix_cache *cache = matrix_cache_open(sample->code);
     uint32_t others = all_chunks(sample->code) & ~sources;
     sample_flip(sample, others);
     struct error error;
     int status =
-        gpu_coder_apply(gpu, matrix_cache_find(book, sources, wanted), sample->batch, &error);
+        gpu_coder_apply(gpu, matrix_cache_find(cache, sources, wanted), sample->batch, &error);
     cr_assert_eq(status, 0, "%s", error.text);
     sample_flip(sample, others & ~wanted);
     sample_assert_intact(sample);
-    matrix_cache_close(book);
+    matrix_cache_close(cache);
 }
 
 static void assert_encodes_and_decodes(struct code code, size_t count, size_t chunk_bytes)

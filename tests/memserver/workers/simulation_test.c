@@ -11,7 +11,7 @@ static struct scenario scenario(enum queueing queueing, uint32_t workers, enum s
     return (struct scenario){queueing, workers, service, .requests = 200000, .seed = 1};
 }
 
-static struct sojourn run(struct scenario given, double load)
+static struct response_time run(struct scenario given, double load)
 {
     return simulate_queues(&given, load);
 }
@@ -38,7 +38,7 @@ static double pollaczek_khinchine(double load, double mean_square)
 
 Test(simulation, a_queue_for_each_worker_is_m_m_1)
 {
-    struct sojourn found = run(scenario(QUEUE_PER_WORKER, 16, SERVICE_EXPONENTIAL), LOAD);
+    struct response_time found = run(scenario(QUEUE_PER_WORKER, 16, SERVICE_EXPONENTIAL), LOAD);
     expect_near(found.mean, 1 / (1 - LOAD), 0.04);
     expect_near(found.p99, log(100) / (1 - LOAD), 0.08);
 }
