@@ -2,7 +2,7 @@
 
 #include "base/quantity.h"
 #include "base/units.h"
-#include "frame.h"
+#include "chart/frame.h"
 #include "heat.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "plots.h"
 
 #include "base/units.h"
-#include "frame.h"
+#include "chart/frame.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "plots.h"
 
-#include "frame.h"
+#include "chart/frame.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
 
 #include "../tiers.h"
 #include "base/units.h"
-#include "frame.h"
+#include "chart/frame.h"
 
 #include <math.h>
 

@@ -1,4 +1,3 @@
 libm = cc.find_library('m')
-chart_lib = static_library('chart', 'axis.c', 'svg.c', include_directories: libfarpage_include)
-chart_dep = declare_dependency(link_with: chart_lib, include_directories: libfarpage_include,
-  dependencies: libm)
+chart_lib = static_library('chart', 'axis.c', 'frame.c', 'svg.c', dependencies: base_dep)
+chart_dep = declare_dependency(link_with: chart_lib, dependencies: [base_dep, libm])

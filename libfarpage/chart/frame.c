@@ -1,4 +1,4 @@
-#include "frame.h"
+#include "chart/frame.h"
 
 #include "base/quantity.h"
 #include "base/units.h"
