@@ -11,7 +11,7 @@ bench_sources = bench_shared_sources + bench_proxy_sources + files(
   'policy/command.c', 'policy/optimum.c', 'policy/pager.c',
   'process/cpus.c', 'process/job_runner.c', 'process/subreaper.c',
   'queues/command.c', 'queues/load.c', 'queues/simulation.c',
-  'results/columns.c', 'results/figure.c', 'results/plot.c', 'results/results.c',
+  'results/columns.c', 'results/figure.c', 'results/results.c',
   'sweep/command.c', 'workload/lru.c')
 bench_c_args = ['-DWORKER_FROM_BINDIR="@0@"'.format(pager_from_bindir)]
 bench_deps = [chart_dep, coder_dep, memserver_dep, replay_dep, jansson, libcrypto, libm]

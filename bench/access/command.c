@@ -84,7 +84,7 @@ static const struct column against_lru[] = {
     {0},
 };
 
-static const struct panel panels[] = {
+static const struct plot plots[] = {
     {"Cost of a miss, µs", "miss_us", PANEL_BARS},
     {"Cost of a miss, as a multiple of its floor", "floor_multiple", PANEL_BARS},
     {"Accesses a second", "accesses_per_second", PANEL_BARS},
@@ -96,7 +96,7 @@ static const struct panel panels[] = {
 static const struct view view = {
     .title = "The cost of a miss: median (min..max) over the repeats",
     .tables = (const struct column *const[]){costs, waits, work, against_lru, NULL},
-    .panels = panels,
+    .plots = plots,
 };
 
 static size_t case_count(const struct benchmark *benchmark)

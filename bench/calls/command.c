@@ -49,7 +49,7 @@ static const struct column verbs[] = {
     {0},
 };
 
-static const struct panel panels[] = {
+static const struct plot plots[] = {
     {"Calls a second", "calls_per_second", PANEL_BARS},
     {"Median latency, µs", "p50_us", PANEL_BARS},
     {"The server's sends for each call", "server_sends", PANEL_BARS},
@@ -59,7 +59,7 @@ static const struct panel panels[] = {
 static const struct view view = {
     .title = "Calls over RDMA: median (min..max) over the repeats",
     .tables = (const struct column *const[]){speeds, verbs, NULL},
-    .panels = panels,
+    .plots = plots,
 };
 
 struct plan {

@@ -61,7 +61,7 @@ static const struct column ratios[] = {
     {0},
 };
 
-static const struct panel panels[] = {
+static const struct plot plots[] = {
     {"Jerasure, GB/s of data", "jerasure_gb_per_second", PANEL_BARS},
     {"CPU coder, GB/s of data", "cpu_gb_per_second", PANEL_BARS},
     {"GPU with copies, GB/s of data", "gpu_gb_per_second", PANEL_BARS},
@@ -72,7 +72,7 @@ static const struct panel panels[] = {
 static const struct view view = {
     .title = "Erasure coding on one thread: median (min..max) over the repeats",
     .tables = (const struct column *const[]){speeds, ratios, NULL},
-    .panels = panels,
+    .plots = plots,
 };
 
 struct plan {

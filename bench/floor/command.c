@@ -16,7 +16,7 @@ static const struct column costs[] = {
     {0},
 };
 
-static const struct panel panels[] = {
+static const struct plot plots[] = {
     {"Cost of a page, µs", "cost_us", PANEL_BARS},
     {0},
 };
@@ -24,7 +24,7 @@ static const struct panel panels[] = {
 static const struct view view = {
     .title = "What the kernel charges: median (min..max) over the repeats",
     .tables = (const struct column *const[]){costs, NULL},
-    .panels = panels,
+    .plots = plots,
 };
 
 static int measure(struct results *results, uint64_t pages, uint64_t repeats, struct error *error)

@@ -32,8 +32,8 @@ static const struct column scores[] = {
 static const struct view view = {
     .title = "The pager's policies, simulated, beside exact LRU and Belady's optimum",
     .tables = (const struct column *const[]){scores, NULL},
-    .panels =
-        (const struct panel[]){{"Pages fetched, over LRU's misses", "times_lru", PANEL_BARS}, {0}},
+    .plots =
+        (const struct plot[]){{"Pages fetched, over LRU's misses", "times_lru", PANEL_BARS}, {0}},
 };
 
 static struct reference_string make_references(enum pattern pattern, uint32_t pages)

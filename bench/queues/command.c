@@ -61,7 +61,7 @@ static const struct column throughputs[] = {
     {0},
 };
 
-static const struct panel panels[] = {
+static const struct plot plots[] = {
     {"Measured p99 of quick calls, µs", "quick_p99_us", PANEL_BARS},
     {"Simulated p99, per-worker over shared", "tail_ratio", PANEL_BARS},
     {"Simulated throughput, shared over per-worker", "throughput_ratio", PANEL_BARS},
@@ -71,7 +71,7 @@ static const struct panel panels[] = {
 static const struct view view = {
     .title = "One queue against a queue for each worker: median (min..max) over the repeats",
     .tables = (const struct column *const[]){latencies, gains, tails, throughputs, NULL},
-    .panels = panels,
+    .plots = plots,
 };
 
 struct plan {

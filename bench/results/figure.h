@@ -1,15 +1,11 @@
 #pragma once
 
+#include "chart/document.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 
 /* A figure is a member of a result: {"median", "min", "max", "samples"}, one sample a run. */
-
-struct spread {
-    double median;
-    double least;
-    double most;
-};
 
 /* A sample that is not finite, such as a cost per miss where nothing missed, is left out. */
 void figure_add(json_t *result, const char *key, double sample);

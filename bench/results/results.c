@@ -1,6 +1,8 @@
 #include "results.h"
 
 #include "base/prefix.h"
+#include "base/stop.h"
+#include "figure.h"
 #include "settings/settings.h"
 
 #include <errno.h>
@@ -12,7 +14,8 @@
 #include <unistd.h>
 
 enum {
-    SCHEMA_VERSION = 1
+    SCHEMA_VERSION = 1,
+    MAX_PLOTS = 8,
 };
 
 json_t *results_text(const char *text)
@@ -134,13 +137,35 @@ static int write_json(const struct results *results, struct error *error)
     return finish_file(file, results->json_path, error);
 }
 
+/* The caller frees its points. */
+static struct panel make_panel(const json_t *rows, const struct plot *plot)
+{
+    struct panel panel = {.heading = plot->heading, .kind = plot->kind};
+    panel.points = must_have(calloc(json_array_size(rows), sizeof *panel.points));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        struct spread spread;
+        if (figure_get(row, plot->key, &spread))
+            panel.points[panel.count++] =
+                (struct panel_point){json_string_value(json_object_get(row, "name")), spread,
+                                     figure_decimals(spread.median)};
+    }
+    return panel;
+}
+
 static int write_svg(const struct results *results, const struct view *view, const char *conditions,
                      struct error *error)
 {
     FILE *file = fopen(results->svg_path, "we");
     if (!file)
         return cannot_write(results->svg_path, error);
-    plot_write(file, view->title, conditions, results->rows, view->panels);
+    struct panel panels[MAX_PLOTS];
+    size_t count = 0;
+    for (; count < MAX_PLOTS && view->plots[count].key; count++)
+        panels[count] = make_panel(results->rows, &view->plots[count]);
+    document_write(file, view->title, conditions, panels, count);
+    while (count > 0)
+        free(panels[--count].points);
     return finish_file(file, results->svg_path, error);
 }
 

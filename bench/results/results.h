@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "chart/document.h"
 #include "columns.h"
-#include "plot.h"
 
 #include <jansson.h>
 
@@ -24,10 +24,17 @@ struct results {
     {"label", "TEXT", "A note to show with the results", .text = &(results)->label}
 // clang-format on
 
+/* A panel that shows one figure of every result that has it. */
+struct plot {
+    const char *heading;
+    const char *key;
+    enum panel_kind kind;
+};
+
 struct view {
     const char *title;
     const struct column *const *tables; /* Ends with NULL. */
-    const struct panel *panels;
+    const struct plot *plots;           /* Ends with a zeroed one. */
 };
 
 /* Refuses a path that cannot be written now, before the measuring. Finish it either way. */

@@ -70,7 +70,7 @@ static const struct column paging[] = {
     {0},
 };
 
-static const struct panel panels[] = {
+static const struct plot plots[] = {
     {"Slowdown against native, by local memory as a share of the native peak", "slowdown",
      PANEL_CURVE},
     {"Pages fetched", "pages_fetched", PANEL_CURVE},
@@ -81,7 +81,7 @@ static const struct panel panels[] = {
 static const struct view view = {
     .title = "A command with less and less local memory: median (min..max) over the repeats",
     .tables = (const struct column *const[]){times, paging, NULL},
-    .panels = panels,
+    .plots = plots,
 };
 
 /* A file and not a pipe, so that no reader competes with the command for a core. */

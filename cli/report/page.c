@@ -1,7 +1,7 @@
 #include "formats.h"
 
 #include "base/units.h"
-#include "chart/svg.h"
+#include "chart/frame.h"
 #include "description.h"
 #include "plots.h"
 
@@ -36,32 +36,22 @@ static const char style_sheet[] =
     "th, td { padding: .15rem .2rem; text-align: right; border-bottom: 1px solid var(--rule) }\n"
     "footer { margin-top: 3rem }\n"
     "table, footer, .key, .region { font-size: 13px }\n"
-    ".first { --c: var(--first) } .second { --c: var(--second) }\n"
-    ".heat1 { --c: var(--h1) } .heat2 { --c: var(--h2) } .heat3 { --c: var(--h3) }\n"
-    ".heat4 { --c: var(--h4) } .heat5 { --c: var(--h5) } .heat6 { --c: var(--h6) }\n"
-    ".total { --c: var(--faint) } .unknown { --c: #8894a055 }\n"
+    ".first { color: var(--first) } .second { color: var(--second) }\n"
+    ".heat1 { color: var(--h1) } .heat2 { color: var(--h2) } .heat3 { color: var(--h3) }\n"
+    ".heat4 { color: var(--h4) } .heat5 { color: var(--h5) } .heat6 { color: var(--h6) }\n"
+    ".total, .tick { color: var(--faint) } .unknown { color: #8894a055 }\n"
+    ".grid { color: var(--rule) } .ground { color: var(--ground) }\n"
     ".key { margin-right: .9rem; white-space: nowrap }\n"
     "i { display: inline-block; width: 14px; height: 10px; margin-right: 5px;\n"
-    "  background: var(--c) }\n"
+    "  background: currentColor }\n"
     "i.dot { width: 10px; border-radius: 50% } i.ramp { margin: 0 }\n"
-    "i.mark { height: 4px; border-top: 1px dashed }\n"
-    "svg { overflow: visible }\n"
+    "i.mark { height: 4px; border-top: 1px dashed; background: none }\n"
     ".plot, .strip { display: block; width: calc(100% - 84px); margin: 24px 0 32px 62px }\n"
     ".strip { margin-top: 0; margin-bottom: 0 } .strip:last-child { margin-bottom: 32px }\n"
     ".region { margin: .5rem 0 .1rem 62px }\n"
     "@media (max-width: 30rem) { .region, .strip { margin-left: 4px }\n"
     "  .strip { width: calc(100% - 26px) } dl { font-size: 13px; column-gap: .6rem }\n"
     "  table { font-size: 11px } .minor { display: none } }\n"
-    "text { font-size: 12px; fill: var(--faint) }\n"
-    ".x { text-anchor: middle; translate: 0 17px } .y { text-anchor: end; translate: -7px 4px }\n"
-    ".before { text-anchor: end; translate: 2px -5px } .after { translate: 2px -5px }\n"
-    ".centre { text-anchor: middle; fill: var(--ink) }\n"
-    ".grid { stroke: var(--rule) } .ground { fill: var(--ground) }\n"
-    "line.mark { stroke: var(--ink); stroke-dasharray: 4 4 }\n"
-    "rect, circle, path, .area { fill: var(--c) }\n"
-    "path { shape-rendering: crispEdges } .area { opacity: .13 }\n"
-    ".series { fill: none; stroke: var(--c); stroke-width: 1.6; stroke-linejoin: round;\n"
-    "  vector-effect: non-scaling-stroke }\n"
     /* Where every fault fetches, the faults show on both sides of the line drawn over them. */
     "#faults .series.first { stroke-width: 4.5 }\n";
 
@@ -139,7 +129,8 @@ int page_write(FILE *out, const struct summary *summary)
 {
     struct description description;
     description_make(&description, summary);
-    fprintf(out, "%s<style>\n%s</style>\n<title>farpage report: ", head, style_sheet);
+    fprintf(out, "%s<style>\n%s%s</style>\n<title>farpage report: ", head, frame_style_sheet,
+            style_sheet);
     markup_escape(out, summary->recording->job.command);
     fputs("</title>\n</head>\n<body>\n", out);
 

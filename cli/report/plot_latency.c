@@ -60,11 +60,11 @@ static void draw_steps(const struct frame *frame, const char *class, const doubl
     frame_series(frame, class, vertices, count);
 }
 
-static void mark(const struct frame *frame, const char *class, uint64_t time, const char *label)
+static void mark(const struct frame *frame, enum text_place place, uint64_t time, const char *label)
 {
     double x = frame_x(frame, decades_of(time));
     svg_line(&frame->svg, "mark", x, 0, x, 100);
-    svg_text(&frame->svg, class, x, 0, label);
+    svg_text(&frame->svg, "tick", place, x, 0, label);
 }
 
 void plot_latency(FILE *out, const char *title, const struct summary *summary)
@@ -82,7 +82,7 @@ void plot_latency(FILE *out, const char *title, const struct summary *summary)
                     scale_rounded(SCALE_PERCENT, histogram.highest));
     draw_steps(&frame, "first", histogram.faults);
     draw_steps(&frame, "second", histogram.time);
-    mark(&frame, "before", summary->fault_p50, "median");
-    mark(&frame, "after", summary->fault_p99, "99%");
+    mark(&frame, TEXT_ABOVE_LEFT, summary->fault_p50, "median");
+    mark(&frame, TEXT_ABOVE_RIGHT, summary->fault_p99, "99%");
     frame_end(&frame);
 }

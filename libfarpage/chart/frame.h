@@ -1,38 +1,21 @@
 #pragma once
 
+#include "chart/scale.h"
 #include "chart/svg.h"
 
 #include <stddef.h>
-#include <stdint.h>
 
 /*
- * A plot on the page. Positions are percentages of its area, so that it takes any width while its
- * text keeps its size.
+ * A plot in a page or a document. Positions are percentages of its area, so that it takes any width
+ * while its text keeps its size.
  */
 
-enum scale_kind {
-    SCALE_BYTES,
-    SCALE_COUNT,
-    SCALE_TIME,    /* In nanoseconds. */
-    SCALE_DECADES, /* The logarithm of a time. */
-    SCALE_PERCENT,
-    SCALE_FACTOR,
+enum {
+    FRAME_PIXELS = 190 /* The height of one with two scales. */
 };
 
-struct scale {
-    enum scale_kind kind;
-    double least;
-    double most;
-    double step;
-    double unit; /* What 1 in a label stands for. */
-    const char *suffix;
-};
-
-/* From zero to exactly `most`, or to the first tick that reaches it. */
-struct scale scale_exact(enum scale_kind kind, double most);
-struct scale scale_rounded(enum scale_kind kind, double most);
-/* Whole powers of ten around these times. */
-struct scale scale_decades(uint64_t least, uint64_t most);
+/* Whoever includes it gives each class a `color`. */
+extern const char frame_style_sheet[];
 
 struct frame {
     struct svg svg;
@@ -62,8 +45,8 @@ void frame_begin_stretch(const struct frame *frame, size_t width, size_t height)
 void frame_series(const struct frame *frame, const char *class, const struct vertex *vertices,
                   size_t count);
 
-/* Shades the values of x about which the recording knows nothing. `label` may be NULL. */
+/* Shades the values of x about which nothing is known. `label` may be NULL. */
 void frame_unknown(const struct frame *frame, double from, double to, const char *label);
 
-/* An entry of the legend that goes before a frame. */
+/* An entry of the legend that goes before a frame, in HTML. */
 void legend_key(FILE *out, const char *class, const char *label);

@@ -27,12 +27,24 @@ static void write_length(const struct svg *svg, const char *name, double length)
     fprintf(svg->out, " %s=\"%.2f%s\"", name, length, svg->unit);
 }
 
-void svg_text(const struct svg *svg, const char *class, double x, double y, const char *text)
+void svg_text(const struct svg *svg, const char *class, enum text_place place, double x, double y,
+              const char *text)
 {
+    /* Not in the style sheet, where only browsers can shift a text. */
+    static const struct {
+        const char *anchor;
+        int dx, dy;
+    } places[] = {
+        [TEXT_STARTING] = {"start", 0, 0},  [TEXT_CENTRED] = {"middle", 0, 0},
+        [TEXT_LEFT] = {"end", -7, 4},       [TEXT_RIGHT] = {"start", 7, 4},
+        [TEXT_BELOW] = {"middle", 0, 17},   [TEXT_ABOVE] = {"middle", 0, -8},
+        [TEXT_ABOVE_LEFT] = {"end", 2, -5}, [TEXT_ABOVE_RIGHT] = {"start", 2, -5},
+    };
     open_element(svg, "text", class);
     write_length(svg, "x", x);
     write_length(svg, "y", y);
-    fputc('>', svg->out);
+    fprintf(svg->out, " text-anchor=\"%s\" transform=\"translate(%d %d)\">", places[place].anchor,
+            places[place].dx, places[place].dy);
     markup_escape(svg->out, text);
     fputs("</text>\n", svg->out);
 }

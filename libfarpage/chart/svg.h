@@ -11,7 +11,20 @@ struct svg {
     const char *unit; /* Of every position and size: "" for pixels, or "%". */
 };
 
-void svg_text(const struct svg *svg, const char *class, double x, double y, const char *text);
+/* Where a text lies from its point. */
+enum text_place {
+    TEXT_STARTING,
+    TEXT_CENTRED,
+    TEXT_LEFT,
+    TEXT_RIGHT,
+    TEXT_BELOW,
+    TEXT_ABOVE,
+    TEXT_ABOVE_LEFT,
+    TEXT_ABOVE_RIGHT,
+};
+
+void svg_text(const struct svg *svg, const char *class, enum text_place place, double x, double y,
+              const char *text);
 void svg_line(const struct svg *svg, const char *class, double x1, double y1, double x2, double y2);
 void svg_rect(const struct svg *svg, const char *class, double x, double y, double width,
               double height);

@@ -380,7 +380,7 @@ const struct setting settings_table[] = {
         .flag = "coder",
         .variable = "FARPAGE_CODER",
         .argument = "auto|cpu|cuda",
-        .help = "Where parities are computed; auto takes a GPU only where that is faster",
+        .help = "Where parities are computed; auto takes the CPU",
         .default_value = "auto",
         .parse = parse_coder,
     },
