@@ -22,7 +22,7 @@ enum {
     LOOKUP_ROUNDS = 9,
     LOCAL_OBJECTS = 1000,
     DEREFERENCE_ROUNDS = 100000,
-    CENSUS = 10000000,
+    MANY_OBJECTS = 10000000,
 };
 
 struct value {
@@ -276,13 +276,13 @@ static void dereference(uint64_t unused)
 }
 
 /* The objects hold the pointers to one another, so that all the memory is the library's. */
-static void census(uint64_t unused)
+static void many_objects(uint64_t unused)
 {
     farpage_pointer last = {0};
     farpage_scope *scope;
     (void)unused;
     check(farpage_scope_open(heap, &scope));
-    for (uint64_t i = 0; i < CENSUS; i++, farpage_scope_release(scope)) {
+    for (uint64_t i = 0; i < MANY_OBJECTS; i++, farpage_scope_release(scope)) {
         struct value value = value_of(i);
         void *address;
         value.words[0] = last.bits;
@@ -290,7 +290,7 @@ static void census(uint64_t unused)
         check(farpage_scope_write(scope, last, &address));
         memcpy(address, &value, sizeof value);
     }
-    for (uint64_t i = CENSUS; i-- > CENSUS / 4 * 3; farpage_scope_release(scope)) {
+    for (uint64_t i = MANY_OBJECTS; i-- > MANY_OBJECTS / 4 * 3; farpage_scope_release(scope)) {
         const void *address;
         check(farpage_scope_read(scope, last, &address));
         struct value value = *(const struct value *)address;
@@ -314,7 +314,7 @@ int main(int argc, char **argv)
                   {"ways", ways},
                   {"scan", scan},
                   {"dereference", dereference},
-                  {"census", census}};
+                  {"many-objects", many_objects}};
     for (size_t i = 0; argc == 4 && i < COUNT_OF(trials); i++) {
         if (strcmp(argv[2], trials[i].name) != 0)
             continue;
