@@ -1,0 +1,196 @@
+#include "results.h"
+
+#include "base/prefix.h"
+#include "base/stop.h"
+#include "figure.h"
+#include "settings/settings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum {
+    SCHEMA_VERSION = 1,
+    MAX_PLOTS = 8,
+};
+
+json_t *results_text(const char *text)
+{
+    json_t *as_given = json_string(text);
+    bool is_utf8 = as_given != NULL;
+    json_decref(as_given);
+    char *plain = strdup(text);
+    for (unsigned char *byte = (unsigned char *)plain; byte && *byte; byte++)
+        if (*byte < ' ' || *byte == 0x7f || (*byte > 0x7f && !is_utf8))
+            *byte = '?';
+    json_t *string = json_string(plain);
+    free(plain);
+    return string;
+}
+
+static int cannot_write(const char *path, struct error *error)
+{
+    return error_set(error, -errno, "cannot write '%s': %s", path, strerror(errno));
+}
+
+/* Leaves the path as it was, so that a failed benchmark costs no earlier results. */
+static int check_writable(const char *path, struct error *error)
+{
+    if (!path)
+        return 0;
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file >= 0) {
+        close(file);
+        unlink(path);
+        return 0;
+    }
+    struct stat status;
+    if (errno != EEXIST || stat(path, &status) != 0 || access(path, W_OK) != 0)
+        return cannot_write(path, error);
+    errno = EISDIR;
+    return S_ISDIR(status.st_mode) ? cannot_write(path, error) : 0;
+}
+
+static json_t *describe_machine(void)
+{
+    struct utsname system;
+    uname(&system);
+    return json_pack("{sosI}", "kernel", results_text(system.release), "cores",
+                     (json_int_t)settings_count_cpus());
+}
+
+void results_note_variables(struct results *results)
+{
+    for (char **entry = environ; *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        if (equals && starts_with(*entry, "FARPAGE_") && !starts_with(*entry, "FARPAGE_INTERNAL_"))
+            json_object_setn_new(results->settings, *entry, (size_t)(equals - *entry),
+                                 results_text(equals + 1));
+    }
+}
+
+int results_open(struct results *results, const char *benchmark, struct error *error)
+{
+    results->settings = json_object();
+    results->rows = json_array();
+    results->root = json_pack("{sisssssososo}", "schema_version", SCHEMA_VERSION, "benchmark",
+                              benchmark, "version", FARPAGE_VERSION, "machine", describe_machine(),
+                              "settings", results->settings, "results", results->rows);
+    if (!results->root)
+        return out_of_memory(error);
+    if (results->label)
+        json_object_set_new(results->settings, "label", results_text(results->label));
+    int status = check_writable(results->json_path, error);
+    return status < 0 ? status : check_writable(results->svg_path, error);
+}
+
+json_t *results_add(struct results *results, const char *name)
+{
+    json_t *result = json_pack("{ss}", "name", name);
+    json_array_append_new(results->rows, result);
+    return result;
+}
+
+static void print_members(FILE *out, json_t *object)
+{
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        const json_t *value = json_object_iter_value(at);
+        fprintf(out, "%s%s: ", ftell(out) > 0 ? "; " : "", json_object_iter_key(at));
+        if (json_is_string(value))
+            fputs(json_string_value(value), out);
+        else
+            json_dumpf(value, out, JSON_ENCODE_ANY);
+    }
+}
+
+/* The settings and the machine in one line, which the caller frees. */
+static char *describe_conditions(const struct results *results)
+{
+    char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+    if (!out)
+        return NULL;
+    print_members(out, results->settings);
+    print_members(out, json_object_get(results->root, "machine"));
+    fclose(out);
+    return text;
+}
+
+static int finish_file(FILE *file, const char *path, struct error *error)
+{
+    bool failed = ferror(file);
+    return fclose(file) != 0 || failed ? cannot_write(path, error) : 0;
+}
+
+static int write_json(const struct results *results, struct error *error)
+{
+    FILE *file = fopen(results->json_path, "we");
+    if (!file)
+        return cannot_write(results->json_path, error);
+    json_dumpf(results->root, file, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    fputc('\n', file);
+    return finish_file(file, results->json_path, error);
+}
+
+/* The caller frees its points. */
+static struct panel make_panel(const json_t *rows, const struct plot *plot)
+{
+    struct panel panel = {.heading = plot->heading, .kind = plot->kind};
+    panel.points = must_have(calloc(json_array_size(rows), sizeof *panel.points));
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        struct spread spread;
+        if (figure_get(row, plot->key, &spread))
+            panel.points[panel.count++] =
+                (struct panel_point){json_string_value(json_object_get(row, "name")), spread,
+                                     figure_decimals(spread.median)};
+    }
+    return panel;
+}
+
+static int write_svg(const struct results *results, const struct view *view, const char *conditions,
+                     struct error *error)
+{
+    FILE *file = fopen(results->svg_path, "we");
+    if (!file)
+        return cannot_write(results->svg_path, error);
+    struct panel panels[MAX_PLOTS];
+    size_t count = 0;
+    for (; count < MAX_PLOTS && view->plots[count].key; count++)
+        panels[count] = make_panel(results->rows, &view->plots[count]);
+    document_write(file, view->title, conditions, panels, count);
+    while (count > 0)
+        free(panels[--count].points);
+    return finish_file(file, results->svg_path, error);
+}
+
+static int publish(const struct results *results, const struct view *view, struct error *error)
+{
+    char *conditions = describe_conditions(results);
+    if (!conditions)
+        return out_of_memory(error);
+    printf("%s\n%s\n", view->title, conditions);
+    for (size_t i = 0; view->tables[i]; i++)
+        columns_print(results->rows, view->tables[i]);
+    int status = fflush(stdout) == 0 ? 0 : cannot_write("/dev/stdout", error);
+    if (status == 0 && results->json_path)
+        status = write_json(results, error);
+    if (status == 0 && results->svg_path)
+        status = write_svg(results, view, conditions, error);
+    free(conditions);
+    return status;
+}
+
+int results_finish(struct results *results, int status, const struct view *view,
+                   struct error *error)
+{
+    if (status >= 0)
+        status = publish(results, view, error);
+    json_decref(results->root);
+    return status;
+}
