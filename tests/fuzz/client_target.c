@@ -7,8 +7,11 @@
 #include "../../cli/pool/admin_connection.h"
 #include "net/rdma/data_path.h"
 #include "net/rdma/route.h"
+#include "net/rpc/relay.h"
 #include "net/rpc/rpc.h"
 #include "net/session/handle_table.h"
+#include "net/session/link.h"
+#include "net/tcp/data_path.h"
 #include "net/transfer/handle.h"
 
 #include <ctype.h>

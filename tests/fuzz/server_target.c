@@ -118,8 +118,7 @@ int __wrap_ibv_dealloc_pd(struct ibv_pd *domain)
 struct ibv_mr *__wrap_registration_begin(struct ibv_pd *domain, uint8_t *memory);
 struct ibv_mr *__wrap_registration_begin(struct ibv_pd *domain, uint8_t *memory)
 {
-    assert(domain && memory &&
-           server.slab_allocator.handles.used <= server.slab_allocator.handles.limit);
+    assert(domain && memory && server.allocator.handles.used <= server.allocator.handles.limit);
     return calloc(1, sizeof(struct ibv_mr));
 }
 
@@ -138,7 +137,7 @@ static void start_server(bool has_key)
         .welcome = {wire_own_preamble(), .slab_bytes = SLAB_BYTES, .instance = INSTANCE},
     };
     slab_allocator_init(&server.allocator, SLABS * SLAB_BYTES);
-    handle_cache_init(&server.slab_allocator.handles, 1);
+    handle_cache_init(&server.allocator.handles, 1);
     job_table_init(&server.job_table, &server.allocator, 0);
     connection_limit_init(&server.connection_limit, 8);
 }
@@ -193,7 +192,7 @@ void fuzz(struct input input)
         job_table_dismiss(&server.job_table, tenant);
     server_usage = job_table_usage(&server.job_table);
     assert(server_usage.lent == 0 && server_usage.jobs + server_usage.lost_jobs == 0 &&
-           server.slab_allocator.handles.used == 0);
+           server.allocator.handles.used == 0);
     assert(server.connection_limit.admitted == 0 && server.connection_limit.stranger_count == 0);
     sockets_reset(0);
 }
