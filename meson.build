@@ -31,14 +31,18 @@ libdl = dependency('dl')
 libibverbs = dependency('libibverbs')
 libisal = dependency('libisal')
 liblz4 = dependency('liblz4')
-libmicrohttpd = dependency('libmicrohttpd')
-libncurses = dependency('ncursesw')
 libnuma = dependency('numa')
 librdmacm = dependency('librdmacm')
 libsodium = dependency('libsodium')
 libssl = dependency('libssl', version: '>=3.0')
-libsystemd = dependency('libsystemd')
 liburing = dependency('liburing')
+
+libmicrohttpd = dependency('libmicrohttpd', required: get_option('metrics'))
+libncurses = dependency('ncursesw', required: get_option('top'))
+libsystemd = dependency('libsystemd', required: get_option('systemd'))
+foreach name, library : {'METRICS': libmicrohttpd, 'TOP': libncurses, 'SYSTEMD': libsystemd}
+  add_project_arguments('-DHAVE_@0@=@1@'.format(name, library.found().to_int()), language: 'c')
+endforeach
 
 # The parts find one another by relative paths, so an installed tree can be moved.
 realpath = [find_program('realpath'), '--canonicalize-missing', '--no-symlinks', '--relative-to']
@@ -95,7 +99,13 @@ endif
 subdir('examples')
 subdir('packaging')
 
-summary({'CUDA coder': has_cuda, 'Jerasure in farpage-bench': jerasure.found()}, bool_yn: true)
+summary({
+  'Prometheus metrics': libmicrohttpd.found(),
+  'farpage top': libncurses.found(),
+  'systemd service': libsystemd.found(),
+  'CUDA coder': has_cuda,
+  'Jerasure in farpage-bench': jerasure.found(),
+}, bool_yn: true)
 
 if get_option('tests').allowed()
   subdir('tests')

@@ -1,45 +1,43 @@
 #include "keygen.h"
 
-#include "base/log.h"
 #include "net/wire/pool_key.h"
+#include "options/command.h"
 
-#include <errno.h>
-#include <getopt.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-static void print_help(void)
+static int refuse_files(struct error *error)
 {
-    puts("usage: farpage keygen FILE\n\n"
-         "Writes a new random key to FILE, which only you can read. FILE must not exist.\n"
-         "Give a copy to each server and job of the pool, with --key-file.\n\n"
-         "The status is 0 on success, and 125 if nothing was written.");
+    return error_set(error, -EINVAL, "name one new file, as in `farpage keygen pool.key`");
 }
 
-static int run(int argc, char **argv, struct error *error)
+static int take_path(const char *text, void *target, struct error *error)
 {
-    static const struct option flags[] = {{"help", no_argument, NULL, 'h'}, {0}};
-    int flag = getopt_long(argc, argv, ":h", flags, NULL);
-    if (flag == 'h') {
-        print_help();
-        return 0;
-    }
-    if (flag >= 0)
-        return error_set(error, -EINVAL, "keygen takes no flags: see `farpage keygen --help`");
-    if (argc - optind != 1 || strcmp(argv[optind], "-") == 0)
-        return error_set(error, -EINVAL, "name one new file, as in `farpage keygen pool.key`");
-    /* A limit on file sizes is then a failure like any other. */
-    signal(SIGXFSZ, SIG_IGN);
-    return pool_key_generate(argv[optind], error);
+    const char **path = target;
+    if (*path || strcmp(text, "-") == 0)
+        return refuse_files(error);
+    *path = text;
+    return 0;
 }
+
+static const struct command keygen = {
+    .name = "farpage keygen",
+    .synopsis = "FILE",
+    .description =
+        "Writes a new random key to FILE, which only you can read. FILE must not exist.\n"
+        "Give a copy to each server and job of the pool, with --key-file.",
+    .epilogue = "The status is 0 on success, and 125 if nothing was written.",
+    .operand = take_path,
+};
 
 int keygen_command(int argc, char **argv)
 {
+    const char *path = NULL;
     struct error error;
-    if (run(argc, argv, &error) == 0)
-        return EXIT_SUCCESS;
-    log_line(LOG_ERROR, "%s", error.text);
-    return EXIT_FARPAGE;
+    int status = command_parse(&keygen, argc, argv, &path, &error);
+    /* A limit on file sizes is then a failure like any other. */
+    signal(SIGXFSZ, SIG_IGN);
+    if (status > 0)
+        status = path ? pool_key_generate(path, &error) : refuse_files(&error);
+    return command_exit_status(status, &error);
 }

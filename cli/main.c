@@ -1,59 +1,40 @@
-#include "base/error.h"
 #include "base/log.h"
-#include "base/units.h"
 #include "install_paths.h"
 #include "keygen.h"
+#include "options/command.h"
 #include "outside.h"
 #include "run.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+static int refuse_top(int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    log_line(
+        LOG_ERROR,
+        "this build has no `farpage top`: install ncurses, and build farpage with -Dtop=enabled");
+    return EXIT_FARPAGE;
+}
 
-static const struct {
-    const char *name;
-    const char *help;
-    int (*run)(int argc, char **argv);
-} commands[] = {
+static const struct subcommand commands[] = {
     {"run", "Run a program with its heap in far memory", run_command},
     {"slurm", "The same in a Slurm allocation, with servers on its other nodes", parts_become},
     {"outside", "From inside a job, run a program that is no part of it", outside_command},
     {"doctor", "Check this machine and the servers, and say how to mend them", parts_become},
-    {"top", "Watch your running jobs", parts_become},
+    {"top", HAVE_TOP ? "Watch your running jobs" : NULL, HAVE_TOP ? parts_become : refuse_top},
     {"report", "Summarise a recording, and predict other budgets", parts_become},
     {"tune", "Suggest settings for a recorded job", parts_become},
     {"keygen", "Write a new key for a pool of memory servers", keygen_command},
     {"pool", "Show or drain memory servers", parts_become},
+    {0},
 };
 
-static void print_help(FILE *out)
-{
-    fputs("usage: farpage COMMAND [ARGUMENT]...\n\n"
-          "Lets an unmodified program use more memory than its machine has.\n\n",
-          out);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-10s %s\n", commands[i].name, commands[i].help);
-    fputs("\nEach command has --help.\n", out);
-}
+static const struct command farpage = {
+    .name = "farpage",
+    .synopsis = "COMMAND [ARGUMENT]...",
+    .description = "Lets an unmodified program use more memory than its machine has.",
+    .subcommands = commands,
+};
 
 int main(int argc, char **argv)
 {
-    if (argc < 2) {
-        print_help(stderr);
-        return EXIT_FARPAGE;
-    }
-    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
-        strcmp(argv[1], "help") == 0) {
-        print_help(stdout);
-        return EXIT_SUCCESS;
-    }
-    if (strcmp(argv[1], "--version") == 0) {
-        puts("farpage " FARPAGE_VERSION);
-        return EXIT_SUCCESS;
-    }
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (strcmp(argv[1], commands[i].name) == 0)
-            return commands[i].run(argc - 1, argv + 1);
-    log_line(LOG_ERROR, "unknown command '%s': see `farpage --help`", argv[1]);
-    return EXIT_FARPAGE;
+    return command_dispatch(&farpage, argc, argv);
 }

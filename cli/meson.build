@@ -1,4 +1,4 @@
-cli_sources = job_start_sources + files('flags.c', 'keygen.c', 'main.c', 'outside.c', 'install_paths.c',
+cli_sources = job_start_sources + files('keygen.c', 'main.c', 'outside.c', 'install_paths.c',
   'run.c', 'supervise.c', '../libfarpage/attach/join/environment.c')
 cli_c_args = ['-DPAGER_FROM_BINDIR="@0@"'.format(pager_from_bindir),
   '-DLIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir)]

@@ -1,24 +1,25 @@
 #include "outside.h"
 
 #include "attach/join/environment.h"
-#include "base/error.h"
 #include "base/log.h"
 #include "contract/raw.h"
+#include "options/command.h"
 #include "supervise.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static void print_help(void)
-{
-    puts("usage: farpage outside [--] PROGRAM [ARGUMENT]...\n\n"
-         "Runs PROGRAM and its descendants outside the job that calls this. They have no far\n"
-         "memory, count against no budget, and go on if farpage stops the job.\n\n"
-         "The status is the program's, 128+N after signal N, and 126 or 127 if it cannot be\n"
-         "started.");
-}
+static const struct command outside = {
+    .name = "farpage outside",
+    .synopsis = "[--] PROGRAM [ARGUMENT]...",
+    .description =
+        "Runs PROGRAM and its descendants outside the job that calls this. They have no far\n"
+        "memory, count against no budget, and go on if farpage stops the job.",
+    .epilogue =
+        "The status is the program's, 128+N after signal N, and 126 or 127 if it cannot be\n"
+        "started.",
+    .no_program = "no program to run: name it last, as in `farpage outside sccache`",
+};
 
 /* This process is a member until it has been through an exec that the shim does not see. */
 static int leave_job(char *const environment[], const void *command_line)
@@ -30,19 +31,10 @@ static int leave_job(char *const environment[], const void *command_line)
 
 int outside_command(int argc, char **argv)
 {
-    int first = argc > 1 && strcmp(argv[1], "--") == 0 ? 2 : 1;
-    if (argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)) {
-        print_help();
-        return EXIT_SUCCESS;
-    }
-    if (first == argc) {
-        log_line(LOG_ERROR, "no program to run: name it last, as in `farpage outside sccache`");
-        return EXIT_FARPAGE;
-    }
-    if (first == 1 && argv[1][0] == '-') {
-        log_line(LOG_ERROR, "unknown flag '%s': see `farpage outside --help`", argv[1]);
-        return EXIT_FARPAGE;
-    }
+    struct error error;
+    int first = command_parse(&outside, argc, argv, NULL, &error);
+    if (first <= 0)
+        return command_exit_status(first, &error);
     int status = environment_adapt(environ, NULL, PROGRAM_OUTSIDE, leave_job, argv - 1);
     if (status < 0) {
         log_line(LOG_ERROR, "cannot leave the job (%s): mount /proc", strerror(-status));

@@ -4,9 +4,10 @@
 #include "attach/join/launch.h"
 #include "contract/job_stop.h"
 #include "contract/message.h"
-#include "flags.h"
 #include "install_paths.h"
+#include "options/command.h"
 #include "settings/settings.h"
+#include "settings/table.h"
 #include "supervise.h"
 
 #include <errno.h>
@@ -17,16 +18,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void print_help(void)
-{
-    puts("usage: farpage run [FLAG]... [--] PROGRAM [ARGUMENT]...\n\n"
-         "Runs PROGRAM and its descendants within one budget of local memory, and keeps\n"
-         "the rest of their heaps on memory servers. What no server takes goes to an\n"
-         "encrypted file on this machine's disk.\n");
-    settings_print_help(stdout);
-    puts("\nThe status is the program's, 128+N after signal N, 126 or 127 if it cannot be\n"
-         "started, and 125 if farpage refused or stopped the job.");
-}
+static const struct command run = {
+    .name = "farpage run",
+    .synopsis = "[FLAG]... [--] PROGRAM [ARGUMENT]...",
+    .description = "Runs PROGRAM and its descendants within one budget of local memory, and keeps\n"
+                   "the rest of their heaps on memory servers. What no server takes goes to an\n"
+                   "encrypted file on this machine's disk.",
+    .epilogue = "The status is the program's, 128+N after signal N, 126 or 127 if it cannot be\n"
+                "started, and 125 if farpage refused or stopped the job.",
+    .exported = settings_table, /* Variables are how settings reach the pager. */
+    .no_program = "no program to run: name it last, as in `farpage run -m 1G -- sort big.txt`",
+};
 
 static int locate_shim(char path[PATH_MAX], struct error *error)
 {
@@ -125,26 +127,19 @@ int run_command(int argc, char **argv)
 {
     struct error error;
     struct ticket ticket = {0};
-    int first = flags_export(argc, argv, &error);
-    if (first == 0) {
-        print_help();
-        return EXIT_SUCCESS;
-    }
-    if (first == argc)
-        first =
-            error_set(&error, -EINVAL,
-                      "no program to run: name it last, as in `farpage run -m 1G -- sort big.txt`");
+    int first = command_parse(&run, argc, argv, NULL, &error);
+    if (first <= 0)
+        return command_exit_status(first, &error);
     static char shim[PATH_MAX];
-    int status = first < 0 ? first : locate_shim(shim, &error);
+    int status = address_list_capture_variable(&error);
+    if (status == 0)
+        status = locate_shim(shim, &error);
     if (status == 0)
         status = start_job(argv[first], 1 + first, &ticket, &error);
     if (status == LAUNCH_NO_ROOM)
         run_without_job(argv + first, error.text);
-    if (status < 0) {
-        if (error.text[0])
-            log_line(LOG_ERROR, "%s", error.text);
-        return EXIT_FARPAGE;
-    }
+    if (status < 0)
+        return command_exit_status(status, &error);
 
     log_configure("farpage", ticket.quiet ? LOG_ERROR : LOG_WARN, NULL);
     static char entry[TICKET_ENTRY_BYTES];

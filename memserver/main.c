@@ -5,6 +5,7 @@
 #include "ops/metrics.h"
 #include "ops/systemd.h"
 #include "options.h"
+#include "options/command.h"
 #include "rdma/listener.h"
 #include "rdma/offer.h"
 #include "settings/headroom.h"
@@ -249,10 +250,12 @@ static int serve(struct options *options, struct error *error)
     if (status < 0)
         return status;
     rdma_offer_open(&server, &endpoint, options->rdma_traffic_class);
+#if HAVE_METRICS
     if (options->has_metrics)
         status = metrics_start(&server, &options->metrics_listen, error);
     if (status < 0)
         return status;
+#endif
 
     char name[ADDRESS_TEXT_BYTES];
     log_line(LOG_INFO, "lending up to %s", size_format(server.allocator.capacity, size));
@@ -273,18 +276,13 @@ int main(int argc, char **argv)
 {
     struct options options;
     struct error error;
-    int status = options_load(&options, argv + (argc > 0), &error);
+    int status = options_load(&options, argc, argv, &error);
     log_configure("farpage-memserver", options.log, NULL);
-
-    if (status == 0 && options.help)
-        options_print_help(stdout);
-    else if (status == 0 && options.version)
+    if (status < 0 || options.help)
+        return command_exit_status(status, &error);
+    if (options.version)
         printf("farpage-memserver %s (protocol version %d)\n", FARPAGE_VERSION, WIRE_VERSION);
-    else if (status == 0)
+    else
         status = serve(&options, &error);
-
-    if (status == 0)
-        return EXIT_SUCCESS;
-    log_line(LOG_ERROR, "%s", error.text);
-    return EXIT_FARPAGE;
+    return command_exit_status(status, &error);
 }

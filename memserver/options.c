@@ -1,331 +1,130 @@
 #include "options.h"
 
-#include "base/quantity.h"
+#include "base/prefix.h"
 #include "memory/numa_placement.h"
 #include "memory/slab_allocator.h"
-#include "ops/metrics.h"
+#include "options/command.h"
 #include "settings/settings.h"
+#include "settings/table.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #define VARIABLE_PREFIX "FARPAGE_MEMSERVER_"
 /* The class belongs to the network, so one variable may set it for jobs and servers alike. */
 #define JOBS_TRAFFIC_CLASS "FARPAGE_RDMA_TRAFFIC_CLASS"
-/* Longer than the 30 minutes for which a job waits for its servers. */
-#define DEFAULT_GRACE (35 * (60 * SECOND))
-#define DEFAULT_DRAIN_TIMEOUT (300 * SECOND)
-#define DEFAULT_HANDSHAKE_TIMEOUT (10 * SECOND)
-#define MIN_HANDSHAKE_TIMEOUT (100 * MILLISECOND)
+#define ONE_SLAB "give at least 4M, which is one slab"
 
 enum {
     FEWEST_CONNECTIONS = 8,
     MOST_CONNECTIONS = 1 << 20,
     MAX_WORKERS = 256,
-    FLAG_COLUMNS = 32
+    METRICS_PORT = 9407,
 };
 
-struct option_entry {
-    const char *flag;
-    const char *variable;   /* NULL for what is a command, and no setting. */
-    const char *value_name; /* NULL for a switch. */
-    int (*parse)(const char *text, struct options *options, struct error *error);
-    const char *help;
-};
-
-static int parse_listen(const char *text, struct options *options, struct error *error)
+static int parse_listen(const char *text, void *field, struct error *error)
 {
-    int status = address_parse(text, &options->listen, error);
-    if (status == 0 && options->listen.transport != TRANSPORT_AUTO)
+    struct address *address = field;
+    int status = address_parse(text, address, error);
+    if (status == 0 && address->transport != TRANSPORT_AUTO)
         return error_set(error, -EINVAL, "one address serves TCP and RDMA; leave out the scheme");
     return status;
 }
 
-static int parse_slabs(const char *text, uint64_t *bytes, struct error *error)
+int metrics_parse_address(const char *text, struct address *address, struct error *error)
 {
-    int status = size_parse(text, bytes, error);
-    if (status == 0 && *bytes < SLAB_BYTES)
-        return error_set(error, -EINVAL, "that is less than one slab; give at least 4M");
-    return status;
+    if (strstr(text, "://"))
+        return error_set(error, -EINVAL, "expected HOST or HOST:PORT; leave out the scheme");
+    return address_parse_with_default(text, METRICS_PORT, address, error);
 }
 
-static int parse_capacity(const char *text, struct options *options, struct error *error)
+static int parse_metrics_listen(const char *text, void *target, struct error *error)
 {
-    return parse_slabs(text, &options->capacity, error);
-}
-
-static int parse_quota(const char *text, struct options *options, struct error *error)
-{
-    return parse_slabs(text, &options->quota, error);
-}
-
-static int parse_registered_memory(const char *text, struct options *options, struct error *error)
-{
-    return parse_slabs(text, &options->registered_memory, error);
-}
-
-static int parse_traffic_class(const char *text, struct options *options, struct error *error)
-{
-    return settings_parse_traffic_class(text, &options->rdma_traffic_class, error);
-}
-
-static int parse_workers(const char *text, struct options *options, struct error *error)
-{
-    uint64_t count = 0;
-    int status = count_parse(text, 1, MAX_WORKERS, &count, error);
-    options->workers = (uint32_t)count;
-    return status;
-}
-
-static int parse_metrics_listen(const char *text, struct options *options, struct error *error)
-{
+    struct options *options = target;
+    if (!HAVE_METRICS)
+        return error_set(error, -ENOTSUP,
+                         "this build has no metrics; install libmicrohttpd, and build farpage with "
+                         "-Dmetrics=enabled");
     options->has_metrics = true;
     return metrics_parse_address(text, &options->metrics_listen, error);
 }
 
-static int parse_grace(const char *text, struct options *options, struct error *error)
-{
-    return duration_parse(text, &options->grace, error);
-}
-
-static int parse_drain_timeout(const char *text, struct options *options, struct error *error)
-{
-    return duration_parse(text, &options->drain_timeout, error);
-}
-
-static int parse_numa_node(const char *text, struct options *options, struct error *error)
-{
-    uint64_t node = 0;
-    int status = count_parse(text, 0, MAX_NUMA_NODE, &node, error);
-    options->numa_node = (int)node;
-    return status;
-}
-
-static int parse_max_connections(const char *text, struct options *options, struct error *error)
-{
-    uint64_t count = 0;
-    int status = count_parse(text, FEWEST_CONNECTIONS, MOST_CONNECTIONS, &count, error);
-    options->max_connections = (uint32_t)count;
-    return status;
-}
-
-static int parse_handshake_timeout(const char *text, struct options *options, struct error *error)
-{
-    int status = duration_parse(text, &options->handshake_timeout, error);
-    if (status == 0 && options->handshake_timeout < MIN_HANDSHAKE_TIMEOUT)
-        return error_set(error, -ERANGE, "too short; give at least 100 ms");
-    return status;
-}
-
-static int parse_key_file(const char *text, struct options *options, struct error *error)
-{
-    (void)error;
-    options->key_file = text;
-    return 0;
-}
-
-static int find_word(const char *text, const char *const *words, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (strcasecmp(text, words[i]) == 0)
-            return (int)i;
-    }
-    return -ENOENT;
-}
-
-static int parse_log(const char *text, struct options *options, struct error *error)
-{
-    return settings_parse_log_level(text, &options->log, error);
-}
-
-static int parse_queue(const char *text, struct options *options, struct error *error)
-{
-    static const char *const kinds[] = {
-        [QUEUE_SHARED] = "shared", [QUEUE_PER_WORKER] = "per-worker"};
-    int kind = find_word(text, kinds, COUNT_OF(kinds));
-    if (kind < 0)
-        return error_set(error, -EINVAL, "expected shared or per-worker");
-    options->queueing = (enum queueing)kind;
-    return 0;
-}
-
-static int parse_switch(const char *text, bool *value, struct error *error)
-{
-    static const char *const pairs[] = {"off", "on", "0", "1", "no", "yes", "false", "true"};
-    int index = find_word(text, pairs, COUNT_OF(pairs));
-    if (index < 0)
-        return error_set(error, -EINVAL, "expected on or off");
-    *value = index % 2 == 1;
-    return 0;
-}
-
-static int parse_no_auth(const char *text, struct options *options, struct error *error)
-{
-    return parse_switch(text, &options->no_auth, error);
-}
-
-static int parse_captive(const char *text, struct options *options, struct error *error)
-{
-    return parse_switch(text, &options->captive, error);
-}
-
-static int parse_help(const char *text, struct options *options, struct error *error)
-{
-    return parse_switch(text, &options->help, error);
-}
-
-static int parse_version(const char *text, struct options *options, struct error *error)
-{
-    return parse_switch(text, &options->version, error);
-}
-
-static const struct option_entry table[] = {
-    {"--listen", VARIABLE_PREFIX "LISTEN", "HOST[:PORT]", parse_listen,
-     "Where to listen. Port 0 picks a free port. Default: 127.0.0.1:7407."},
-    {"--capacity", VARIABLE_PREFIX "CAPACITY", "SIZE", parse_capacity,
-     "The most to lend, such as 200G. Default: half of the free memory."},
-    {"--quota", VARIABLE_PREFIX "QUOTA", "SIZE", parse_quota,
-     "The most to lend to one job. Default: all of the capacity."},
-    {"--registered-memory", VARIABLE_PREFIX "REGISTERED_MEMORY", "SIZE", parse_registered_memory,
-     "The most to keep registered for RDMA. Default: as much as may be locked."},
-    {"--rdma-traffic-class", VARIABLE_PREFIX "RDMA_TRAFFIC_CLASS", "N", parse_traffic_class,
-     "For lossless RoCE, and for jobs that set none. Default: " JOBS_TRAFFIC_CLASS "."},
-    {"--workers", VARIABLE_PREFIX "WORKERS", "N", parse_workers,
-     "Threads that serve calls. Default: one for each CPU, from 2 to 16."},
-    {"--queue", VARIABLE_PREFIX "QUEUE", "shared|per-worker", parse_queue,
-     "How calls wait for workers. per-worker is for comparison. Default: shared."},
-    {"--metrics-listen", VARIABLE_PREFIX "METRICS_LISTEN", "HOST[:PORT]", parse_metrics_listen,
-     "Where to serve Prometheus metrics. Default: nowhere."},
-    {"--max-connections", VARIABLE_PREFIX "MAX_CONNECTIONS", "N", parse_max_connections,
-     "The most TCP connections of jobs and administrators. Default: 4096."},
-    {"--handshake-timeout", VARIABLE_PREFIX "HANDSHAKE_TIMEOUT", "DURATION",
-     parse_handshake_timeout,
-     "How long a new connection may take to show who it is. Default: 10s."},
-    {"--grace", VARIABLE_PREFIX "GRACE", "DURATION", parse_grace,
-     "How long a job that has lost its connection keeps its slabs. Default: 35min."},
-    {"--drain-timeout", VARIABLE_PREFIX "DRAIN_TIMEOUT", "DURATION", parse_drain_timeout,
-     "How long to wait after SIGTERM for jobs to move their pages. Default: 5min."},
-    {"--numa-node", VARIABLE_PREFIX "NUMA_NODE", "N", parse_numa_node,
-     "Where memory and threads are placed. Default: the network card's node."},
-    {"--no-auth", VARIABLE_PREFIX "NO_AUTH", NULL, parse_no_auth,
-     "Listen beyond loopback without a key, and lend to anyone who can connect."},
-    {"--key-file", VARIABLE_PREFIX "KEY_FILE", "FILE", parse_key_file,
-     "The pool's key, from `farpage keygen`. Only those who have it are served."},
-    {"--captive", VARIABLE_PREFIX "CAPTIVE", NULL, parse_captive,
-     "Read the key from stdin, ignore signals, and end when stdin does."},
-    {"--log", VARIABLE_PREFIX "LOG", "quiet|warn|info|debug", parse_log,
-     "How much to write to stderr. Default: warn."},
-    {"--help", NULL, NULL, parse_help, "Print this help."},
-    {"--version", NULL, NULL, parse_version, "Print the release and the protocol version."},
+static const struct option_spec table[] = {
+    {"listen", "HOST[:PORT]", "Where to listen. Port 0 picks a free port", "127.0.0.1:7407",
+     .variable = VARIABLE_PREFIX "LISTEN", .parse = parse_listen, INTO(options, listen)},
+    {"capacity", "SIZE", "The most to lend, such as 200G",
+     .default_help = "half of the free memory", .variable = VARIABLE_PREFIX "CAPACITY",
+     .type = OPTION_SIZE, INTO(options, capacity), .least = SLAB_BYTES, .advice = ONE_SLAB},
+    {"quota", "SIZE", "The most to lend to one job", .default_help = "all of the capacity",
+     .variable = VARIABLE_PREFIX "QUOTA", .type = OPTION_SIZE, INTO(options, quota),
+     .least = SLAB_BYTES, .advice = ONE_SLAB},
+    {"registered-memory", "SIZE", "The most to keep registered for RDMA",
+     .default_help = "as much as may be locked", .variable = VARIABLE_PREFIX "REGISTERED_MEMORY",
+     .type = OPTION_SIZE, INTO(options, registered_memory), .least = SLAB_BYTES,
+     .advice = ONE_SLAB},
+    {"rdma-traffic-class", "N", "For lossless RoCE, and for jobs that set none",
+     .default_help = JOBS_TRAFFIC_CLASS, .variable = VARIABLE_PREFIX "RDMA_TRAFFIC_CLASS",
+     .shared_variable = JOBS_TRAFFIC_CLASS, .type = OPTION_COUNT, INTO(options, rdma_traffic_class),
+     .most = UINT8_MAX},
+    {"workers", "N", "Threads that serve calls", .default_help = "one for each CPU, from 2 to 16",
+     .variable = VARIABLE_PREFIX "WORKERS", .type = OPTION_COUNT, INTO(options, workers),
+     .least = 1, .most = MAX_WORKERS},
+    {"queue", NULL, "How calls wait for workers. per-worker is for comparison", "shared",
+     .variable = VARIABLE_PREFIX "QUEUE", .type = OPTION_CHOICE, INTO(options, queueing),
+     .words = WORDS([QUEUE_SHARED] = "shared", [QUEUE_PER_WORKER] = "per-worker")},
+    {"metrics-listen", "HOST[:PORT]", "Where to serve Prometheus metrics",
+     .default_help = "nowhere", .variable = VARIABLE_PREFIX "METRICS_LISTEN",
+     .parse = parse_metrics_listen},
+    {"max-connections", "N", "The most TCP connections of jobs and administrators",
+     .default_help = "4096", .variable = VARIABLE_PREFIX "MAX_CONNECTIONS", .type = OPTION_COUNT,
+     INTO(options, max_connections), .least = FEWEST_CONNECTIONS, .most = MOST_CONNECTIONS},
+    {"handshake-timeout", "DURATION", "How long a new connection may take to show who it is", "10s",
+     .variable = VARIABLE_PREFIX "HANDSHAKE_TIMEOUT", .type = OPTION_DURATION,
+     INTO(options, handshake_timeout), .least = 100 * MILLISECOND},
+    /* Longer than the 30 minutes for which a job waits for its servers. */
+    {"grace", "DURATION", "How long a job that has lost its connection keeps its slabs", "35min",
+     .variable = VARIABLE_PREFIX "GRACE", .type = OPTION_DURATION, INTO(options, grace)},
+    {"drain-timeout", "DURATION", "How long to wait after SIGTERM for jobs to move their pages",
+     "5min", .variable = VARIABLE_PREFIX "DRAIN_TIMEOUT", .type = OPTION_DURATION,
+     INTO(options, drain_timeout)},
+    {"numa-node", "N", "Where memory and threads are placed",
+     .default_help = "the network card's node", .variable = VARIABLE_PREFIX "NUMA_NODE",
+     .type = OPTION_COUNT, INTO(options, numa_node), .most = MAX_NUMA_NODE},
+    {"no-auth", NULL, "Listen beyond loopback without a key, and lend to anyone who can connect",
+     .variable = VARIABLE_PREFIX "NO_AUTH", .type = OPTION_SWITCH, INTO(options, no_auth)},
+    {"key-file", "FILE", "The pool's key, from `farpage keygen`. Only those who have it are served",
+     .variable = VARIABLE_PREFIX "KEY_FILE", .type = OPTION_TEXT, INTO(options, key_file)},
+    {"captive", NULL, "Read the key from stdin, ignore signals, and end when stdin does",
+     .variable = VARIABLE_PREFIX "CAPTIVE", .type = OPTION_SWITCH, INTO(options, captive)},
+    {"log", NULL, "How much to write to stderr", "warn", .variable = VARIABLE_PREFIX "LOG",
+     .type = OPTION_CHOICE, INTO(options, log), .words = log_level_names},
+    {"version", NULL, "Print the release and the protocol version", .type = OPTION_SWITCH,
+     INTO(options, version)},
+    {0},
 };
 
-/* `text` is a flag or a variable, alone or followed by `=VALUE`. */
-static bool names(const char *text, const char *name)
-{
-    size_t length = strcspn(text, "=");
-    return length == strlen(name) && strncmp(text, name, length) == 0;
-}
+static const struct command command = {
+    .name = "farpage-memserver",
+    .synopsis = "[FLAG]...",
+    .description =
+        "Lend this machine's memory to farpage jobs, over TCP and, with a device, RDMA.\n"
+        "Each flag is also the variable under it. The flag wins.",
+    .options = table,
+    .is_exact = true,
+};
 
-static int apply(const struct option_entry *entry, const char *source, const char *value,
-                 struct options *options, struct error *error)
+int options_load(struct options *options, int argc, char **argv, struct error *error)
 {
-    struct error reason;
-    int status = entry->parse(value, options, &reason);
-    return status < 0 ? error_set(error, status, "%s '%.200s': %s", source, value, reason.text) : 0;
-}
-
-/* Notes the last value given for each entry of the table. */
-static int read_flags(char **arguments, const char *values[], struct error *error)
-{
-    while (*arguments) {
-        const char *argument = *arguments++;
-        if (strcmp(argument, "-h") == 0)
-            argument = "--help";
-        size_t i = 0;
-        while (i < COUNT_OF(table) && !names(argument, table[i].flag))
-            i++;
-        if (i == COUNT_OF(table))
-            return error_set(error, -EINVAL, "unknown argument '%.200s'; see --help", argument);
-
-        const char *equals = strchr(argument, '=');
-        if (equals)
-            values[i] = equals + 1;
-        else if (!table[i].value_name)
-            values[i] = "on";
-        else if (*arguments)
-            values[i] = *arguments++;
-        else
-            return error_set(error, -EINVAL, "%s needs a value; write %s %s", argument, argument,
-                             table[i].value_name);
-    }
-    return 0;
-}
-
-static bool is_set(const char *variable)
-{
-    const char *value = variable ? getenv(variable) : NULL;
-    return value && *value;
-}
-
-/* The variable that gives this option a value, or NULL. */
-static const char *variable_of(const struct option_entry *entry)
-{
-    if (is_set(entry->variable))
-        return entry->variable;
-    return entry->parse == parse_traffic_class && is_set(JOBS_TRAFFIC_CLASS) ? JOBS_TRAFFIC_CLASS
-                                                                             : NULL;
-}
-
-int options_load(struct options *options, char **arguments, struct error *error)
-{
-    *options = (struct options){
-        .listen = {.host = "127.0.0.1", .port = DEFAULT_PORT},
-        .handshake_timeout = DEFAULT_HANDSHAKE_TIMEOUT,
-        .grace = DEFAULT_GRACE,
-        .drain_timeout = DEFAULT_DRAIN_TIMEOUT,
-        .numa_node = NETWORK_CARD_NODE,
-        .rdma_traffic_class = NO_TRAFFIC_CLASS,
-        .log = LOG_WARN,
-    };
-    const char *values[COUNT_OF(table)] = {0};
-    int status = read_flags(arguments, values, error);
-    for (size_t i = 0; i < COUNT_OF(table) && status == 0; i++) {
-        const char *variable = variable_of(&table[i]);
-        if (values[i])
-            status = apply(&table[i], table[i].flag, values[i], options, error);
-        else if (variable)
-            status = apply(&table[i], variable, getenv(variable), options, error);
-    }
-    return status;
+    *options =
+        (struct options){.numa_node = NETWORK_CARD_NODE, .rdma_traffic_class = NO_TRAFFIC_CLASS};
+    int status = command_parse(&command, argc, argv, options, error);
+    options->help = status == 0;
+    return status < 0 ? status : 0;
 }
 
 void options_warn_of_unknown_variables(void)
 {
-    for (char **variable = environ; *variable; variable++) {
-        bool accounted_for = strncmp(*variable, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX)) != 0;
-        for (size_t i = 0; i < COUNT_OF(table); i++)
-            accounted_for |= table[i].variable && names(*variable, table[i].variable);
-        if (!accounted_for)
+    for (char **variable = environ; *variable; variable++)
+        if (starts_with(*variable, VARIABLE_PREFIX) && !option_table_knows(table, *variable))
             log_line(LOG_WARN, "ignoring the unknown variable %.*s; see --help",
                      (int)strcspn(*variable, "="), *variable);
-    }
-}
-
-void options_print_help(FILE *output)
-{
-    fputs("Usage: farpage-memserver [OPTION]...\n"
-          "Lend this machine's memory to farpage jobs, over TCP and, with a device, RDMA.\n"
-          "Each option is also the variable beside it. The flag wins.\n\n",
-          output);
-    for (size_t i = 0; i < COUNT_OF(table); i++) {
-        const struct option_entry *entry = &table[i];
-        fprintf(output, "  %s", entry->flag);
-        if (entry->variable)
-            fprintf(output, " %-*s%s", FLAG_COLUMNS - (int)strlen(entry->flag),
-                    entry->value_name ? entry->value_name : "", entry->variable);
-        fprintf(output, "\n      %s\n", entry->help);
-    }
 }

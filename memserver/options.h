@@ -5,7 +5,6 @@
 #include "workers/workers.h"
 
 #include <stdbool.h>
-#include <stdio.h>
 
 struct options {
     struct address listen;
@@ -26,12 +25,13 @@ struct options {
     bool no_auth;
     bool captive;
     enum log_level log;
-    bool help;
+    bool help; /* It has been printed, and no other field counts. */
     bool version;
 };
 
 /* Reads the FARPAGE_MEMSERVER_* variables, then the flags, which win. */
-int options_load(struct options *options, char **arguments, struct error *error);
+int options_load(struct options *options, int argc, char **argv, struct error *error);
 
 void options_warn_of_unknown_variables(void);
-void options_print_help(FILE *output);
+
+int metrics_parse_address(const char *text, struct address *address, struct error *error);

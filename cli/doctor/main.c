@@ -1,24 +1,41 @@
 /* farpage doctor: says whether a job would run here, and how to mend what is in its way. */
 
-#include "../flags.h"
 #include "checks.h"
 #include "log_capture.h"
+#include "options/command.h"
+#include "settings/table.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void print_help(void)
+static int refuse_operand(const char *text, void *target, struct error *error)
 {
-    puts("usage: farpage doctor [--json] [FLAG]...\n\n"
-         "Checks this machine, its disk, the settings and the servers as a job would use\n"
-         "them, and gives a command for each problem. It changes nothing. It takes the\n"
-         "flags and variables of `farpage run`, but by default waits only 2s for servers.\n\n"
-         "  --json\n        Print the findings as JSON");
-    settings_print_help(stdout);
-    puts("\nThe status is 1 if something would stop a job, 125 for an unknown argument or\n"
-         "findings that cannot be printed, and otherwise 0.");
+    (void)target;
+    return error_set(error, -EINVAL,
+                     "unexpected argument '%.200s': name servers as in `farpage doctor "
+                     "--servers node7,node8`",
+                     text);
 }
+
+static const struct option_spec options[] = {
+    {"json", NULL, "Print the findings as JSON", .type = OPTION_SWITCH, INTO(findings, json)},
+    {0},
+};
+
+static const struct command doctor = {
+    .name = "farpage doctor",
+    .synopsis = "[--json] [FLAG]...",
+    .description =
+        "Checks this machine, its disk, the settings and the servers as a job would use\n"
+        "them, and gives a command for each problem. It changes nothing. It takes the\n"
+        "flags and variables of `farpage run`, but by default waits only 2s for servers.",
+    .epilogue = "The status is 1 if something would stop a job, 125 for an unknown argument or\n"
+                "findings that cannot be printed, and otherwise 0.",
+    .options = options,
+    .exported = settings_table,
+    .operand = refuse_operand,
+};
 
 static void examine(struct findings *findings, const char *const *inherited)
 {
@@ -49,33 +66,22 @@ static void examine(struct findings *findings, const char *const *inherited)
 
 int main(int argc, char **argv)
 {
-    static char name[] = "doctor";
+    struct findings findings = {0};
     struct error error;
     const char *inherited[settings_count];
     for (size_t i = 0; i < settings_count; i++)
         inherited[i] = getenv(settings_table[i].variable);
-    argv[0] = name;
-    struct own_flag json = {.flag = "json"};
-    int first = flags_export_with(argc, argv, &json, 1, &error);
-    if (first == 0) {
-        print_help();
-        return EXIT_SUCCESS;
-    }
-    if (first > 0 && first < argc)
-        first = error_set(&error, -EINVAL,
-                          "unexpected argument '%.200s': name servers as in `farpage doctor "
-                          "--servers node7,node8`",
-                          argv[first]);
-    if (first < 0) {
-        log_line(LOG_ERROR, "%s", error.text);
-        return EXIT_FARPAGE;
-    }
+    int status = command_parse(&doctor, argc, argv, &findings, &error);
+    if (status > 0 && address_list_capture_variable(&error) < 0)
+        status = -EINVAL;
+    if (status <= 0)
+        return command_exit_status(status, &error);
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     log_capture_start();
-    struct findings findings = {.json = json.value != NULL, .list = json_array()};
+    findings.list = json_array();
     examine(&findings, inherited);
-    int status = findings_conclude(&findings);
+    status = findings_conclude(&findings);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         fprintf(stderr, "farpage: cannot print the findings: %s\n", strerror(errno));
         return EXIT_FARPAGE;

@@ -5,6 +5,7 @@
 
 #include "base/shell_word.h"
 #include "base/units.h"
+#include "settings/table.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,7 +34,7 @@ static void report_unknown_variables(struct findings *findings)
 }
 
 /* Every refusal begins with the flag. */
-static const struct setting *setting_blamed_by(const struct error *error)
+static const struct option_spec *setting_blamed_by(const struct error *error)
 {
     const char *flag = error->text + strlen("--");
     for (size_t i = 0; i < settings_count; i++) {
@@ -50,7 +51,7 @@ void check_settings(struct findings *findings, const char *const *inherited,
     struct error error;
     bool has_lost_servers = false;
     while (settings_load(settings, &error) < 0) {
-        const struct setting *setting = setting_blamed_by(&error);
+        const struct option_spec *setting = setting_blamed_by(&error);
         bool is_flag = getenv(setting->variable) != inherited[setting - settings_table];
         unsetenv(setting->variable);
         if (has_lost_servers && strcmp(setting->flag, "redundancy") == 0)

@@ -2,41 +2,50 @@
 
 #include "base/log.h"
 #include "formats.h"
+#include "options/command.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-static const char help[] =
-    "usage: farpage report [FLAG]... FILE\n\n"
-    "Summarises what `farpage run --record FILE` kept of a job, predicts its slowdown\n"
-    "at larger budgets, and says whether far memory suits it.\n\n"
-    "  --html PAGE\n"
-    "        Also write a page with plots, which needs no other file\n"
-    "  --json\n"
-    "        Print JSON in place of the summary\n\n"
-    "The status is 0 on success, 1 if the report cannot be written, and 125 for a bad\n"
-    "argument or a file that is not a sound recording.\n";
 
 struct request {
     const char *path;
     const char *page;
     bool json;
-    bool help;
 };
 
-static int add_path(struct request *request, const char *path, struct error *error)
+static int add_path(const char *path, void *target, struct error *error)
 {
+    struct request *request = target;
     if (request->path)
         return error_set(error, -EINVAL,
                          "'%.200s' is one file too many: name one recording, and give a page as "
-                         "--html PAGE",
+                         "--html FILE",
                          path);
     request->path = path;
     return 0;
 }
+
+static const struct option_spec options[] = {
+    {"html", "FILE", "Also write a page with plots, which needs no other file", .type = OPTION_TEXT,
+     INTO(request, page)},
+    {"json", NULL, "Print JSON in place of the summary", .type = OPTION_SWITCH,
+     INTO(request, json)},
+    {0},
+};
+
+static const struct command command = {
+    .name = "farpage report",
+    .synopsis = "[FLAG]... FILE",
+    .description =
+        "Summarises what `farpage run --record FILE` kept of a job, predicts its slowdown\n"
+        "at larger budgets, and says whether far memory suits it.",
+    .epilogue = "The status is 0 on success, 1 if the report cannot be written, and 125 for a bad\n"
+                "argument or a file that is not a sound recording.",
+    .options = options,
+    .operand = add_path,
+};
 
 static bool is_same_file(const char *one, const char *other)
 {
@@ -51,7 +60,7 @@ static int check_request(const struct request *request, struct error *error)
     if (!request->path)
         return error_set(error, -EINVAL,
                          "no recording is named: give the FILE of `farpage run --record FILE`");
-    if (request->page && (!*request->page || *request->page == '-'))
+    if (request->page && *request->page == '-')
         return error_set(error, -EINVAL, "--html '%.200s': expected a file, such as report.html",
                          request->page);
     if (request->page && is_same_file(request->page, request->path))
@@ -59,46 +68,6 @@ static int check_request(const struct request *request, struct error *error)
                          "--html '%.200s' is the recording itself: give the page another name",
                          request->page);
     return 0;
-}
-
-static int read_arguments(int argc, char **argv, struct request *request, struct error *error)
-{
-    enum {
-        NO_FLAG = 1, /* What the leading '-' below makes getopt_long() return for one. */
-        FLAG_HELP = 'h',
-        FLAG_HTML = 256,
-        FLAG_JSON,
-    };
-    static const struct option flags[] = {
-        {"help", no_argument, NULL, FLAG_HELP},
-        {"html", required_argument, NULL, FLAG_HTML},
-        {"json", no_argument, NULL, FLAG_JSON},
-        {0},
-    };
-    int status = 0;
-    for (int flag, index = 1;
-         status == 0 && (flag = getopt_long(argc, argv, "-:h", flags, NULL)) >= 0; index = optind) {
-        switch (flag) {
-        case FLAG_HELP:
-            request->help = true;
-            return 0;
-        case NO_FLAG:
-            status = add_path(request, optarg, error);
-            break;
-        case FLAG_HTML:
-            request->page = optarg;
-            break;
-        case FLAG_JSON:
-            request->json = true;
-            break;
-        default:
-            return error_set(error, -EINVAL, "%s '%.200s': see `farpage report --help`",
-                             flag == ':' ? "no value after" : "unknown flag", argv[index]);
-        }
-    }
-    for (; status == 0 && optind < argc; optind++)
-        status = add_path(request, argv[optind], error);
-    return status < 0 ? status : check_request(request, error);
 }
 
 /* Returns `status`, or else the first failure to write. */
@@ -136,15 +105,12 @@ int main(int argc, char **argv)
     struct request request = {0};
     struct recording recording;
     struct error error;
-    int status = read_arguments(argc, argv, &request, &error);
-    if (request.help) {
-        fputs(help, stdout);
-        return EXIT_SUCCESS;
-    }
-    if (status < 0 || recording_read(request.path, &recording, &error) < 0) {
-        log_line(LOG_ERROR, "%s", error.text);
-        return EXIT_FARPAGE;
-    }
+    int status = command_parse(&command, argc, argv, &request, &error);
+    if (status <= 0)
+        return command_exit_status(status, &error);
+    status = check_request(&request, &error);
+    if (status < 0 || recording_read(request.path, &recording, &error) < 0)
+        return command_exit_status(-EINVAL, &error);
 
     struct curve curve;
     forecast_curve(&recording, &curve);

@@ -1,13 +1,14 @@
 /* `farpage slurm`: `farpage run`, with servers that last as long as the command. */
 
-#include "../flags.h"
 #include "../install_paths.h"
 #include "../supervise.h"
 #include "base/quantity.h"
 #include "base/units.h"
 #include "lenders.h"
+#include "options/command.h"
 #include "settings/headroom.h"
 #include "settings/settings.h"
+#include "settings/table.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,32 +21,31 @@
 #define BUDGET_VARIABLE "FARPAGE_LOCAL_MEMORY"
 #define KEY_VARIABLE "FARPAGE_KEY_FILE"
 
-enum {
-    CAPACITY,
-    NODE_SUFFIX,
-    START_TIMEOUT,
+static const struct option_spec options[] = {
+    {"capacity", "SIZE", "What each server lends",
+     .default_help = "3/4 of the job's memory on its node",
+     .variable = "FARPAGE_MEMSERVER_CAPACITY", .type = OPTION_SIZE, INTO(lending_plan, capacity),
+     .least = 1, .advice = "give more than zero"},
+    {"node-suffix", "TEXT", "Reach a node by its name and this, such as -ib",
+     .default_help = "by its NodeAddr", .type = OPTION_TEXT, INTO(lending_plan, node_suffix)},
+    {"start-timeout", "DURATION", "How long the servers may take to start", "2min",
+     .type = OPTION_DURATION, INTO(lending_plan, start_timeout), .least = 1,
+     .advice = "give more than zero"},
+    {0},
 };
 
-static struct own_flag flags[] = {
-    [CAPACITY] = {"capacity", "SIZE",
-                  "What each server lends; default: 3/4 of the job's memory on its node", NULL},
-    [NODE_SUFFIX] = {"node-suffix", "TEXT",
-                     "Reach a node by its name and this, such as -ib; default: by its NodeAddr",
-                     NULL},
-    [START_TIMEOUT] = {"start-timeout", "DURATION",
-                       "How long the servers may take to start; default: 2min", "2min"},
+static const struct command slurm = {
+    .name = "farpage slurm",
+    .synopsis = "[FLAG]... [--] PROGRAM [ARGUMENT]...",
+    .description =
+        "Inside a Slurm allocation, starts a memory server with a fresh key on each other\n"
+        "node, runs PROGRAM here against them, and stops them however it ends.",
+    .epilogue = "The status is that of `farpage run`.",
+    .options = options,
+    .exported = settings_table,
+    .unlisted = WORDS("servers", "key-file"),
+    .no_program = "no program to run: name it last, as in `farpage slurm -m 1G -- sort big.txt`",
 };
-
-static void print_help(void)
-{
-    puts("usage: farpage slurm [FLAG]... [--] PROGRAM [ARGUMENT]...\n\n"
-         "Inside a Slurm allocation, starts a memory server with a fresh key on each other\n"
-         "node, runs PROGRAM here against them, and stops them however it ends.\n");
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        printf("  --%s %s\n        %s\n", flags[i].flag, flags[i].argument, flags[i].help);
-    puts("\nIt also takes every flag of `farpage run` but --servers and --key-file, and its\n"
-         "status is that of `farpage run`.");
-}
 
 /* `farpage tune` names the servers that it measured. Only its choice of transport carries over. */
 static const char *forget_inherited_pool(void)
@@ -59,45 +59,6 @@ static const char *forget_inherited_pool(void)
     unsetenv(SERVERS_VARIABLE);
     unsetenv(KEY_VARIABLE);
     return wants_tcp ? "tcp://" : "";
-}
-
-static int parse_flag(const struct own_flag *flag,
-                      int (*parse)(const char *, uint64_t *, struct error *), uint64_t *value,
-                      struct error *error)
-{
-    if (!flag->value)
-        return 0;
-    int status = parse(flag->value, value, error);
-    if (status == 0 && *value == 0)
-        status = error_set(error, -ERANGE, "give more than zero");
-    return status < 0
-               ? error_set(error, status, "--%s '%.200s': %s", flag->flag, flag->value, error->text)
-               : 0;
-}
-
-/* Returns the index of the program, or 0 after --help. */
-static int read_arguments(int argc, char **argv, struct lending_plan *plan, struct error *error)
-{
-    const char *capacity = getenv("FARPAGE_MEMSERVER_CAPACITY");
-    flags[CAPACITY].value = capacity && *capacity ? capacity : NULL;
-    argv[0] = "slurm";
-    int first = flags_export_with(argc, argv, flags, COUNT_OF(flags), error);
-    if (first <= 0)
-        return first;
-    if (getenv(SERVERS_VARIABLE) || getenv(KEY_VARIABLE))
-        return error_set(error, -EINVAL,
-                         "`farpage slurm` brings its own servers and key: leave out %s, or use "
-                         "`farpage run`",
-                         getenv(SERVERS_VARIABLE) ? "--servers" : "--key-file");
-    if (first == argc)
-        return error_set(
-            error, -EINVAL,
-            "no program to run: name it last, as in `farpage slurm -m 1G -- sort big.txt`");
-    plan->node_suffix = flags[NODE_SUFFIX].value;
-    int status = parse_flag(&flags[CAPACITY], size_parse, &plan->capacity, error);
-    if (status == 0)
-        status = parse_flag(&flags[START_TIMEOUT], duration_parse, &plan->start_timeout, error);
-    return status < 0 ? status : first;
 }
 
 /* Where no cgroup holds the job to its share, the pager's own default would take the whole node. */
@@ -186,11 +147,14 @@ static int run(int argc, char **argv, bool *interrupted, struct error *error)
     char launcher[PATH_MAX];
     char stand_ins[PATH_MAX];
     const char *scheme = forget_inherited_pool();
-    int first = read_arguments(argc, argv, &plan, error);
-    if (first == 0)
-        print_help();
+    int first = command_parse(&slurm, argc, argv, &plan, error);
     if (first <= 0)
         return first;
+    if (getenv(SERVERS_VARIABLE) || getenv(KEY_VARIABLE))
+        return error_set(error, -EINVAL,
+                         "`farpage slurm` brings its own servers and key: leave out %s, or use "
+                         "`farpage run`",
+                         getenv(SERVERS_VARIABLE) ? "--servers" : "--key-file");
 
     int status = allocation_survey(&allocation, error);
     if (status == 0)

@@ -7,7 +7,7 @@ endforeach
 bindir_from_pager = run_command(realpath, pagerdir, bindir, check: true).stdout().strip()
 commands += {'slurm': {
   'sources': job_start_sources + files('allocation.c', 'lenders.c', 'main.c', 'spawn.c',
-    '../flags.c', '../install_paths.c', '../supervise.c'),
+    '../install_paths.c', '../supervise.c'),
   'c_args': cli_c_args + ['-DBINDIR_FROM_PAGER="@0@"'.format(bindir_from_pager)],
   'dependencies': [contract_dep, net_dep],
   'link_depends': stand_ins,

@@ -2,61 +2,34 @@
 
 #include "advice.h"
 #include "base/quantity.h"
+#include "options/command.h"
+#include "settings/table.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define TIMEOUT_VARIABLE "FARPAGE_SERVER_TIMEOUT"
+#define DEFAULT_TIMEOUT "5s"
+#define AS_RECORDED UINT32_MAX
 
 enum {
     SCHEMA_VERSION = 1
 };
 
-enum flag {
-    NO_FLAG = 1, /* What getopt_long() returns for an argument. */
-    FLAG_HELP = 'h',
-    FLAG_BUDGET = 'm',
-    FLAG_SETTING = 256,
-    FLAG_MAX_SLOWDOWN,
-    FLAG_SURVIVE,
-    FLAG_JSON,
-};
-
 struct request {
     const char *path;
+    int path_count;
     const char *budget; /* As typed. */
     bool json;
-    bool has_losses;
     struct goals goals;
 };
 
-static void print_help(void)
-{
-    puts("usage: farpage tune [FLAG]... FILE\n\n"
-         "Measures the servers, replays the recording FILE through the pager's policies,\n"
-         "and prints settings that a shell can source, each with its reason.\n\n"
-         "  --servers LIST\n"
-         "        The servers to measure; default: FARPAGE_SERVERS, else none\n"
-         "  --key-file FILE\n"
-         "        The pool's key; default: FARPAGE_KEY_FILE\n"
-         "  --server-timeout DURATION\n"
-         "        How long to wait for a server; default: 5s\n"
-         "  --max-slowdown FACTOR\n"
-         "        Find the least local memory that keeps to this, such as 1.5 or 50%\n"
-         "  -m, --local-memory SIZE\n"
-         "        Tune for this budget; default: the recorded one, which is the least\n"
-         "  --survive N\n"
-         "        The servers that the job may lose at once; default: as recorded\n"
-         "  --json\n"
-         "        Print JSON in place of the settings\n\n"
-         "The status is 0 on success, 1 if a server cannot be measured, and 125 for a bad\n"
-         "argument or recording.");
-}
-
 /* "1.5", "1.5x" and "50%" all mean the same. */
-static int parse_slowdown(const char *text, double *factor, struct error *error)
+static int parse_slowdown(const char *text, void *field, struct error *error)
 {
+    double *factor = field;
     char *end;
     *factor = strtod(text, &end);
     end += strspn(end, " ");
@@ -64,84 +37,70 @@ static int parse_slowdown(const char *text, double *factor, struct error *error)
         *factor = 1 + *factor / 100;
     end += strncmp(end, "×", strlen("×")) == 0 ? strlen("×") : *end && strchr("%xX", *end);
     if (end[strspn(end, " ")] || !strpbrk(text, "0123456789") || !isfinite(*factor) || *factor < 1)
-        return error_set(error, -EINVAL,
-                         "--max-slowdown '%.200s': expected a factor of at least 1, such as 1.5, "
-                         "or a percentage, such as 50%%",
-                         text);
+        return error_set(
+            error, -EINVAL,
+            "expected a factor of at least 1, such as 1.5, or a percentage, such as 50%%");
     return 0;
 }
 
-static int parse_own(int flag, const char *text, struct request *request, struct error *error)
+static int parse_budget(const char *text, void *target, struct error *error)
 {
-    uint64_t number = 0;
-    int status;
-    if (flag == FLAG_MAX_SLOWDOWN)
-        return parse_slowdown(text, &request->goals.max_slowdown, error);
-    if (flag == FLAG_BUDGET) {
-        status = size_parse(text, &number, error);
-        request->budget = text;
-        request->goals.budget_pages = max_u64(number / PAGE_BYTES, 1);
-    } else {
-        status = count_parse(text, 0, MAX_PARITY_CHUNKS, &number, error);
-        request->goals.losses = (uint32_t)number;
-        request->has_losses = true;
-    }
-    return status < 0
-               ? error_set(error, status, "--%s '%.200s': %s",
-                           flag == FLAG_BUDGET ? "local-memory" : "survive", text, error->text)
-               : 0;
+    struct request *request = target;
+    uint64_t bytes = 0;
+    int status = size_parse(text, &bytes, error);
+    request->budget = text;
+    request->goals.budget_pages = max_u64(bytes / PAGE_BYTES, 1);
+    return status;
 }
 
-static void export_setting(const char *flag, const char *value)
+static int take_path(const char *text, void *target, struct error *error)
 {
-    for (size_t i = 0; i < settings_count; i++)
-        if (strcmp(settings_table[i].flag, flag) == 0)
-            setenv(settings_table[i].variable, value, 1);
+    (void)error;
+    struct request *request = target;
+    request->path = text;
+    request->path_count++;
+    return 0;
 }
 
-/* Returns 1 if the user asked for help. */
+static const struct option_spec options[] = {
+    {"servers", "LIST", "The servers to measure", .default_help = "none",
+     .variable = SERVERS_VARIABLE, .type = OPTION_EXPORTED},
+    {"key-file", "FILE", "The pool's key", .default_help = "none", .variable = "FARPAGE_KEY_FILE",
+     .type = OPTION_EXPORTED},
+    {"server-timeout", "DURATION", "How long to wait for a server", .default_help = DEFAULT_TIMEOUT,
+     .variable = TIMEOUT_VARIABLE, .type = OPTION_EXPORTED},
+    {"max-slowdown", "FACTOR", "Find the least local memory that keeps to this, such as 1.5 or 50%",
+     .parse = parse_slowdown, INTO(request, goals.max_slowdown)},
+    {"local-memory", "SIZE", "Tune for this budget",
+     .default_help = "the recorded one, which is the least", .short_flag = 'm',
+     .parse = parse_budget},
+    {"survive", "N", "The servers that the job may lose at once", .default_help = "as recorded",
+     .type = OPTION_COUNT, INTO(request, goals.losses), .most = MAX_PARITY_CHUNKS},
+    {"json", NULL, "Print JSON in place of the settings", .type = OPTION_SWITCH,
+     INTO(request, json)},
+    {0},
+};
+
+static const struct command command = {
+    .name = "farpage tune",
+    .synopsis = "[FLAG]... FILE",
+    .description =
+        "Measures the servers, replays the recording FILE through the pager's policies,\n"
+        "and prints settings that a shell can source, each with its reason.",
+    .epilogue = "The status is 0 on success, 1 if a server cannot be measured, and 125 for a bad\n"
+                "argument or recording.",
+    .options = options,
+    .operand = take_path,
+};
+
+/* Returns 0 after --help, and more if there is a job to tune. */
 static int read_arguments(int argc, char **argv, struct request *request, struct error *error)
 {
-    static const struct option flags[] = {
-        {"servers", required_argument, NULL, FLAG_SETTING},
-        {"key-file", required_argument, NULL, FLAG_SETTING},
-        {"server-timeout", required_argument, NULL, FLAG_SETTING},
-        {"max-slowdown", required_argument, NULL, FLAG_MAX_SLOWDOWN},
-        {"local-memory", required_argument, NULL, FLAG_BUDGET},
-        {"survive", required_argument, NULL, FLAG_SURVIVE},
-        {"json", no_argument, NULL, FLAG_JSON},
-        {"help", no_argument, NULL, FLAG_HELP},
-        {0},
-    };
-    int status = 0;
-    int files = 0;
-    for (int flag, which, index = 1;
-         status == 0 && (flag = getopt_long(argc, argv, "-:hm:", flags, &which)) >= 0;
-         index = optind) {
-        if (flag == FLAG_HELP)
-            return 1;
-        if (flag == '?')
-            return error_set(error, -EINVAL, "unknown flag '%.200s': see `farpage tune --help`",
-                             argv[index]);
-        if (flag == FLAG_JSON) {
-            request->json = true;
-        } else if (flag == NO_FLAG) {
-            request->path = optarg;
-            files++;
-        } else if (flag == ':' || !*optarg) {
-            status = error_set(error, -EINVAL, "%.200s needs a value: see `farpage tune --help`",
-                               argv[index]);
-        } else if (flag == FLAG_SETTING) {
-            export_setting(flags[which].name, optarg);
-        } else {
-            status = parse_own(flag, optarg, request, error);
-        }
-    }
-    if (optind < argc)
-        request->path = argv[optind];
-    if (status == 0 && files + argc - optind != 1)
+    *request = (struct request){.goals.losses = AS_RECORDED};
+    int status = command_parse(&command, argc, argv, request, error);
+    if (status > 0 && request->path_count != 1)
         return error_set(error, -EINVAL, "name one recording, as in `farpage tune job.rec`");
-    if (status == 0 && request->goals.budget_pages && request->goals.max_slowdown > 0)
+    if (status > 0 && request->goals.budget_pages && request->goals.max_slowdown > 0)
         return error_set(error, -EINVAL,
                          "--max-slowdown chooses the local memory: give it or --local-memory");
     return status;
@@ -150,15 +109,11 @@ static int read_arguments(int argc, char **argv, struct request *request, struct
 /* What an earlier run of this command chose must not sway the next, but it needs the servers. */
 static int load_settings(struct settings *settings, struct error *error)
 {
-    static const char *const heeded[] = {"servers", "key-file", "encrypt", "server-timeout"};
-    setenv("FARPAGE_SERVER_TIMEOUT", "5s", 0);
-    for (size_t i = 0; i < settings_count; i++) {
-        bool is_heeded = false;
-        for (size_t j = 0; j < COUNT_OF(heeded); j++)
-            is_heeded |= strcmp(settings_table[i].flag, heeded[j]) == 0;
-        if (!is_heeded)
+    const char *const *heeded = WORDS("servers", "key-file", "encrypt", "server-timeout");
+    setenv(TIMEOUT_VARIABLE, DEFAULT_TIMEOUT, 0);
+    for (size_t i = 0; i < settings_count; i++)
+        if (option_find_word(heeded, settings_table[i].flag) < 0)
             unsetenv(settings_table[i].variable);
-    }
     int status = address_list_capture_variable(error);
     return status < 0 ? status : settings_load(settings, error);
 }
@@ -175,7 +130,7 @@ static int settle_goals(struct request *request, const struct recorded_job *job,
                          "--local-memory '%.200s' is below the recorded %s, where a recording "
                          "cannot see: record the job again with that much",
                          request->budget, size_format(job->budget_pages * PAGE_BYTES, recorded));
-    if (!request->has_losses)
+    if (goals->losses == AS_RECORDED)
         goals->losses = servers > 0 ? (uint32_t)job->parity_chunks : 0;
     if (goals->losses > 0 && servers <= goals->losses)
         return error_set(error, -EINVAL,
@@ -247,19 +202,15 @@ static int tune(struct request *request, const struct settings *settings,
 int main(int argc, char **argv)
 {
     static struct settings settings;
-    struct request request = {0};
+    struct request request;
     struct recording recording;
     struct error error;
     int status = read_arguments(argc, argv, &request, &error);
-    if (status == 1) {
-        print_help();
-        return EXIT_SUCCESS;
-    }
-    if (status < 0 || load_settings(&settings, &error) < 0 ||
-        recording_read(request.path, &recording, &error) < 0) {
-        log_line(LOG_ERROR, "%s", error.text);
-        return EXIT_FARPAGE;
-    }
+    if (status <= 0)
+        return command_exit_status(status, &error);
+    if (load_settings(&settings, &error) < 0 ||
+        recording_read(request.path, &recording, &error) < 0)
+        return command_exit_status(-EINVAL, &error);
     status = tune(&request, &settings, &recording, &error);
     if (status != EXIT_SUCCESS)
         log_line(LOG_ERROR, "%s", error.text);

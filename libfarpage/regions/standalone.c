@@ -4,9 +4,10 @@
 #include "attach/join/membership.h"
 #include "base/mutex.h"
 #include "objects/heap/last_error.h"
-#include "settings/settings.h"
+#include "settings/table.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -74,7 +75,7 @@ static int join_job(const char *const *settings, struct error *error)
         return out_of_memory(error);
     size_t made = 0;
     for (const char *value; made < count; made++) {
-        const struct setting *setting = settings_find(settings[made], &value);
+        const struct option_spec *setting = settings_find(settings[made], &value);
         if (asprintf(&variables[made], "%s=%s", setting->variable, value) < 0)
             break;
     }

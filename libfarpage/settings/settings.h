@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "settings/address.h"
 
 #include <limits.h>
@@ -9,7 +10,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#define MIN_LOCAL_MEMORY (UINT64_C(16) << 20)
+#define MIN_LOCAL_MEMORY (16 * MIB)
+#define MIN_SERVER_TIMEOUT (100 * MILLISECOND)
 
 enum {
     ANY_NUMA_NODE = -1,
@@ -76,20 +78,6 @@ struct settings {
     enum log_level log;
 };
 
-struct setting {
-    const char *flag;     /* "local-memory" */
-    const char *variable; /* "FARPAGE_LOCAL_MEMORY" */
-    char short_flag;      /* 'm', or 0 for none. */
-    const char *argument; /* "SIZE" */
-    const char *help;
-    const char *default_value; /* Parsed like a user's value. NULL where no value can say it. */
-    const char *default_help;  /* What happens then. */
-    int (*parse)(const char *text, struct settings *settings, struct error *error);
-};
-
-extern const struct setting settings_table[];
-extern const size_t settings_count;
-
 /* Reads the FARPAGE_* variables. An empty one counts as unset. Logs nothing. */
 int settings_load(struct settings *settings, struct error *error);
 
@@ -97,18 +85,9 @@ int settings_load(struct settings *settings, struct error *error);
 int settings_load_with(struct settings *settings, const char *const *assignments,
                        struct error *error);
 
-/* The setting that an assignment names, and its value. NULL if there is none. */
-const struct setting *settings_find(const char *assignment, const char **value);
-
-int settings_parse_log_level(const char *text, enum log_level *level, struct error *error);
-int settings_parse_traffic_class(const char *text, int *traffic_class, struct error *error);
-
 /* Those that this process may run on. */
 uint32_t settings_count_cpus(void);
 uint32_t settings_default_fault_threads(uint64_t cpus);
 
 /* Logs at LOG_WARN, so configure the log first. */
 void settings_warn_of_unknown_variables(void);
-
-/* Lists the flags, with their variables and defaults. */
-void settings_print_help(FILE *out);

@@ -9,18 +9,10 @@
 #include <string.h>
 
 enum {
-    METRICS_PORT = 9407,
     MAX_CONNECTIONS = 64,
     MAX_CONNECTIONS_PER_HOST = 16,
     SILENCE_SECONDS = 5,
 };
-
-int metrics_parse_address(const char *text, struct address *address, struct error *error)
-{
-    if (strstr(text, "://"))
-        return error_set(error, -EINVAL, "expected HOST or HOST:PORT; leave out the scheme");
-    return address_parse_with_default(text, METRICS_PORT, address, error);
-}
 
 /* The caller frees it. NULL: out of memory. */
 static char *describe(struct server *server)

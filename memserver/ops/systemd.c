@@ -2,7 +2,10 @@
 
 #include "base/log.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#if HAVE_SYSTEMD
 #include <systemd/sd-daemon.h>
 
 static void notify(const char *state)
@@ -12,6 +15,16 @@ static void notify(const char *state)
         log_line(LOG_WARN, "cannot send %s to systemd (%s); correct NOTIFY_SOCKET, or unset it",
                  state, strerror(-status));
 }
+#else
+static void notify(const char *state)
+{
+    if (getenv("NOTIFY_SOCKET"))
+        log_line(LOG_WARN,
+                 "cannot send %s to systemd; install libsystemd, and build farpage with "
+                 "-Dsystemd=enabled",
+                 state);
+}
+#endif
 
 void readiness_announce(void)
 {

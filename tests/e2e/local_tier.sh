@@ -125,6 +125,7 @@ fill_server() {
 }
 
 has_nothing_on_disk() {
+    need_feature top
     farpage top --json | jq --exit-status ".jobs[] | select(.pid == $JOB_PID) | .spilled_bytes <= 131072" \
         >/dev/null
 }

@@ -13,8 +13,10 @@ void try_report(int count, char **arguments);
 /* It may add to the environment. */
 void try_tune(int count, char **arguments);
 
-/* It cuts the arguments up. */
 void try_top(int count, char **arguments);
+
+/* A command with an option of every type. */
+void try_every_option(int count, char **arguments);
 
 /* These read the files that are mounted. */
 void try_allocation(void);

@@ -8,10 +8,11 @@ void try_report(int count, char **arguments)
 {
     struct request request = {0};
     struct error error = {""};
-    optind = 0;
-    int status = read_arguments(count, arguments, &request, &error);
-    assert(status == 0 || error.text[0]);
-    if (status < 0 || request.help)
+    int status = command_parse(&command, count, arguments, &request, &error);
+    if (status > 0 && check_request(&request, &error) < 0)
+        status = -EINVAL;
+    assert(status >= 0 || error.text[0]);
+    if (status <= 0)
         return;
     bool is_an_argument = false;
     for (int i = 1; i < count; i++)

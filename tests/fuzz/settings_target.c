@@ -6,12 +6,13 @@
 #include "files.h"
 
 #include "../../bench/options.h"
-#include "../../cli/flags.h"
 #include "../../cli/pool/request.h"
 #include "base/quantity.h"
 #include "memory/slab_allocator.h"
 #include "options.h"
+#include "options/command.h"
 #include "settings/settings.h"
+#include "settings/table.h"
 
 #include <fcntl.h>
 #include <getopt.h>
@@ -126,9 +127,10 @@ static void try_run(int count, char **arguments)
 {
     static struct settings settings;
     struct error error = {""};
-    optind = 0;
-    int first = flags_export(count, arguments, &error);
-    assert(!succeeded(first, &error) || first <= count);
+    const struct command run = {"run", "", "", .exported = settings_table, .no_program = "none"};
+    int first = command_parse(&run, count, arguments, NULL, &error);
+    assert(!succeeded(first, &error) || first < count);
+    succeeded(address_list_capture_variable(&error), &error);
     settings_warn_of_unknown_variables();
     if (!succeeded(settings_load(&settings, &error), &error))
         return;
@@ -144,12 +146,12 @@ static void try_run(int count, char **arguments)
     assert(settings.stats[0] == '\0' || settings.stats[0] == '/');
 }
 
-static void try_server(char **arguments)
+static void try_server(int count, char **arguments)
 {
     struct options options;
     struct error error = {""};
     options_warn_of_unknown_variables();
-    if (!succeeded(options_load(&options, arguments + 1, &error), &error))
+    if (!succeeded(options_load(&options, count, arguments, &error), &error) || options.help)
         return;
     check_address(&options.listen);
     if (options.has_metrics)
@@ -177,7 +179,6 @@ int pool_command(int argc, char **argv);
 
 static void try_pool(int count, char **arguments)
 {
-    optind = 0;
     if (count > 1)
         pool_command(count, arguments);
 }
@@ -236,6 +237,8 @@ void fuzz(struct input input)
     char *arguments[MOST_LINES + 2] = {"command"};
     int count = 1;
     bool wants_help = false;
+    FILE *output = stdout;
+    stdout = fopencookie(NULL, "w", (cookie_io_functions_t){0}); /* It discards the help. */
     try_list(text);
     try_key_file(input);
 
@@ -250,17 +253,17 @@ void fuzz(struct input input)
         else
             arguments[count++] = line;
     }
-    try_server(arguments);
+    try_server(count, arguments);
     try_report(count, arguments);
     char **before_tune = environ;
     try_tune(count, arguments);
     while (environ < before_tune)
         free(*environ++);
-    /* One would print its help, and the other exit. */
-    if (!wants_help) {
-        try_pool(count, arguments);
+    try_pool(count, arguments);
+    try_every_option(count, arguments);
+    /* It would exit. */
+    if (!wants_help)
         try_bench(count, arguments);
-    }
     try_run(count, arguments);
     try_top(count, arguments);
 
@@ -269,5 +272,7 @@ void fuzz(struct input input)
     while (count > 1)
         free(arguments[--count]);
     environ = inherited;
+    fclose(stdout);
+    stdout = output;
     free(text);
 }

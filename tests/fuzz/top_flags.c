@@ -6,17 +6,15 @@ __attribute__((unused)) static int main(int argc, char **argv);
 
 void try_top(int count, char **arguments)
 {
-    struct job_list job_list = {0};
-    struct request request = {.interval = SECOND};
+    struct request request = {0};
     struct error error = {""};
-    optind = 0;
-    if (read_arguments(count, arguments, &request, &job_list, &error) < 0) {
-        assert(error.text[0]);
+    int status = command_parse(&command, count, arguments, &request, &error);
+    assert(status >= 0 || error.text[0]);
+    if (status <= 0)
         return;
-    }
-    assert(optind == count);
+    assert(status == count);
     assert(request.interval >= LEAST_INTERVAL && request.interval <= MOST_INTERVAL);
-    assert(job_list.wanted_count <= MOST_JOBS);
-    for (size_t i = 0; i < job_list.wanted_count; i++)
-        assert(job_list.wanted[i] > 0);
+    assert(request.job_list.wanted_count <= MOST_JOBS);
+    for (size_t i = 0; i < request.job_list.wanted_count; i++)
+        assert(request.job_list.wanted[i] > 0);
 }

@@ -26,13 +26,12 @@ void try_tune(int count, char **arguments)
 {
     struct request request = {0};
     struct error error = {""};
-    optind = 0;
     int status = read_arguments(count, arguments, &request, &error);
     assert(status >= 0 || error.text[0]);
-    if (status != 0)
+    if (status <= 0)
         return;
     const struct goals *goals = &request.goals;
     assert(request.path);
     assert(goals->max_slowdown == 0 || (goals->max_slowdown >= 1 && goals->budget_pages == 0));
-    assert(goals->losses <= (request.has_losses ? MAX_PARITY_CHUNKS : 0));
+    assert(goals->losses <= MAX_PARITY_CHUNKS || goals->losses == AS_RECORDED);
 }

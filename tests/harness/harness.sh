@@ -26,6 +26,18 @@ need() {
     command -v "$1" >/dev/null || skip "$1 is not installed"
 }
 
+# usage: has_feature top|metrics
+# A build that lacks one names its option when it refuses.
+has_feature() {
+    local said command=(farpage top --help)
+    [[ $1 == top ]] || command=(farpage-memserver --metrics-listen 127.0.0.1:0 --version)
+    said=$("${command[@]}" 2>&1) || [[ $said != *"-D$1=enabled"* ]]
+}
+
+need_feature() {
+    has_feature "$1" || skip "this build has no $1"
+}
+
 # Root can open the device without these. Each of them lets it read another process's page map.
 readonly TRACING=-sys_ptrace,-perfmon,-sys_admin
 

@@ -22,6 +22,7 @@ expect_kept() {
         lines=$((lines + 1))
         read -ra names <<<"$names"
         read -ra owner <<<"$owner"
+        [[ ${owner[*]} != 'farpage top' ]] || has_feature top || continue
         made_up=${names[0]}_X
         ! "$2" "$made_up" "${owner[@]}" || fail "${owner[*]} seems to know $made_up"
         for name in "${names[@]}"; do
@@ -81,6 +82,8 @@ list_keys() {
 
 test_statistics_keys() {
     need curl
+    need_feature metrics
+    need_feature top
     start_server --metrics-listen 127.0.0.1:0
     export FARPAGE_SERVERS=$SERVER
     # shellcheck disable=SC2016 # The job's shell expands these.

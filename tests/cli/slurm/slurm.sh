@@ -89,6 +89,7 @@ test_a_program_that_outstays_its_notice() {
 }
 
 is_fully_redundant() {
+    need_feature top
     farpage top --json --interval 100ms --pid "$(pgrep --delimiter , --parent "$LAUNCHER")" |
         jq --exit-status '.jobs[0].degraded == false' >/dev/null
 }

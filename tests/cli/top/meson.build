@@ -4,6 +4,10 @@ reading_tests = executable('top-reading-tests', 'rates_test.c', top_reading_sour
   dependencies: [pager_dep, criterion])
 test('top-reading', reading_tests, suite: 'unit')
 
+if not libncurses.found()
+  subdir_done()
+endif
+
 top_needs = e2e_needs + executable('region-holder', 'region_holder.c', dependencies: library_dep)
 test('top-samples', find_program('samples.sh'),
   suite: 'e2e', env: harness_env, depends: top_needs, timeout: 300)

@@ -40,6 +40,7 @@ finish_paging_job() {
 # usage: sample_is JQ_CONDITION
 # The condition is on the job of JOB_PID.
 sample_is() {
+    need_feature top
     farpage top --json --interval 100ms --pid "$JOB_PID" >sample.json || fail "top has failed"
     jq --exit-status ".jobs | length == 1 and (.[0] | $1)" sample.json >/dev/null
 }

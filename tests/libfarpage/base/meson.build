@@ -7,7 +7,7 @@ endif
 
 base_tests = executable('base-tests',
   'address_test.c', 'headroom_test.c', 'idle_test.c', 'quantity_test.c', 'scratch.c',
-  'settings_test.c',
+  'command_test.c', 'settings_test.c',
   c_args: '-DSETTINGS_MANUAL="@0@"'.format(
     meson.project_source_root() / 'docs/reference/settings.md'),
   dependencies: [base_dep, criterion])

@@ -1,6 +1,8 @@
 #include "base/units.h"
+#include "options/help.h"
 #include "scratch.h"
 #include "settings/settings.h"
+#include "settings/table.h"
 
 #include <criterion/criterion.h>
 #include <ctype.h>
@@ -127,7 +129,7 @@ Test(settings, every_refusal_names_the_flag_the_variable_and_the_value)
         /* Any short text is a name, and a key file or a disk is not opened until the store is. */
         if (strstr("job-name key-file spill-dir", settings_table[i].flag))
             continue;
-        const struct setting *setting = &settings_table[i];
+        const struct option_spec *setting = &settings_table[i];
         struct error error = refusal(setting->variable, "no/such?value");
         char start[128];
         snprintf(start, sizeof start, "--%s (%s) 'no/such?value': ", setting->flag,
@@ -272,7 +274,7 @@ Test(settings, the_help_lists_every_setting)
     char help[8192] = "";
     FILE *out = fmemopen(help, sizeof help, "w");
     cr_assert_not_null(out);
-    settings_print_help(out);
+    help_print(&(struct command){"run", "", "", .exported = settings_table}, out);
     fclose(out);
     expect_every_setting(help);
     expect_text(help, "-m, --local-memory SIZE");

@@ -55,7 +55,8 @@ Test(grace, by_default_it_outlasts_the_half_hour_that_a_job_waits)
 {
     struct options options;
     struct error error;
-    cr_assert_eq(options_load(&options, (char *[]){NULL}, &error), 0, "%s", error.text);
+    cr_assert_eq(options_load(&options, 1, (char *[]){"server", NULL}, &error), 0, "%s",
+                 error.text);
     cr_assert_eq(options.grace, 35 * (60 * SECOND));
 }
 

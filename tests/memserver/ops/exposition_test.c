@@ -1,7 +1,7 @@
 #include "ops/exposition.h"
 
 #include "base/units.h"
-#include "ops/metrics.h"
+#include "options.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
