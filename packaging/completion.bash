@@ -1,18 +1,13 @@
 # shellcheck shell=bash
-# Completion for farpage, farpage-bench and farpage-memserver. Commands, flags and the kinds of their
-# values are read from --help.
+# Completion for farpage's programs. They list their own commands, flags and values, in the records
+# that libfarpage/options/help.h describes.
 
-_farpage_commands() {
-    [[ $1 != *'Each command has --help.'* ]] || sed -En 's/^  ([a-z][a-z-]*)  .*/\1/p' <<<"$1"
-}
-
-# usage: _farpage_value_of FLAG HELP
-# Prints what the help calls the flag's value, or nothing for a switch.
-_farpage_value_of() {
-    local short long value
-    while IFS=, read -r short long value; do
-        [[ $1 != "$short" && $1 != "$long" ]] || echo "$value"
-    done < <(sed -En 's/^  ((-.), )?(--[a-z0-9-]+) ([^ ]+).*/\2,\3,\4/p' <<<"$2")
+# usage: _farpage_column KIND NUMBER [FLAG]
+_farpage_column() {
+    FLAG=${3-} awk -F '\t' -v kind="$1" -v number="$2" -v any=$(($# < 3)) \
+        '$1 == kind && (any || $2 == ENVIRON["FLAG"] || $3 != "" && $3 == ENVIRON["FLAG"]) {
+            print $number
+        }' <<<"$records"
 }
 
 _farpage_offer() {
@@ -20,9 +15,9 @@ _farpage_offer() {
 }
 
 _farpage_offer_value() {
-    [[ $1 != *'|'* ]] || _farpage_offer "$(tr '|' '\n' <<<"$1" | grep -v '[A-Z]')"
+    _farpage_offer "$(tr '|' '\n' <<<"$1" | grep -v '[A-Z]')"
     case $1 in
-    FILE | PAGE) _filedir ;;
+    FILE) _filedir ;;
     DIR*) _filedir -d ;;
     esac
 }
@@ -39,31 +34,27 @@ _farpage_offer_program() {
 }
 
 _farpage() {
-    local cur prev words cword split help at=1 value
+    local cur prev words cword split records names operands at=1 values
     _init_completion -s -n : || return
 
     local command=("${words[0]/#\~\//$HOME/}")
-    help=$("${command[@]}" --help 2>/dev/null) || return
-    # Only a word that the help lists is ever run.
-    while [[ $(_farpage_commands "$help") ]]; do
+    while :; do
+        records=$("${command[@]}" --help=tsv 2>/dev/null) || return
+        names=$(_farpage_column command 2)
+        [[ $names ]] || break
         if ((at == cword)); then
-            _farpage_offer "$(_farpage_commands "$help") ${cur:+--help}"
+            _farpage_offer "$names ${cur:+--help}"
             return
         fi
-        _farpage_commands "$help" | grep -qxF -- "${words[at]}" || return
+        # Only a word that is listed is ever run.
+        grep -qxF -- "${words[at]}" <<<"$names" || return
         command+=("${words[at++]}")
-        help=$("${command[@]}" --help 2>/dev/null) || return
     done
 
-    # As the help of `farpage slurm` has it.
-    if [[ $help =~ 'every flag of '.'farpage run'.' but '([^,]*) ]]; then
-        help+=$'\n'$("${command[0]}" run --help | grep -vwE -- "^  (${BASH_REMATCH[1]// and /|})")
-    fi
-
-    local usage=${help%%$'\n\n'*}
-    if [[ $usage == *' '@(PROGRAM|COMMAND)' '* ]]; then
+    operands=$(_farpage_column operands 2)
+    if [[ $operands == program ]]; then
         while ((at < cword)) && [[ ${words[at]} == -* && ${words[at]} != -- ]]; do
-            [[ ! $(_farpage_value_of "${words[at]}" "$help") ]] || at=$((at + 1))
+            [[ ! $(_farpage_column flag 5 "${words[at]}") ]] || at=$((at + 1))
             at=$((at + 1))
         done
         if ((at < cword)) || [[ $at == "$cword" && ${words[at]} != -* ]]; then
@@ -73,14 +64,14 @@ _farpage() {
         fi
     fi
 
-    value=$(_farpage_value_of "$prev" "$help")
-    if [[ $value || $split == true ]]; then
-        _farpage_offer_value "$value"
-    elif [[ $cur != -* && $usage == *FILE* ]]; then
+    values=$(_farpage_column flag 5 "$prev")
+    if [[ $values || $split == true ]]; then
+        _farpage_offer_value "$values"
+    elif [[ $cur != -* && $operands == files ]]; then
         _filedir
     else
-        _farpage_offer "$(sed -En 's/^  (-., )?(--[a-z0-9-]+).*/\2/p' <<<"$help"$'\n  --help' | sort -u)"
+        _farpage_offer "$(_farpage_column flag 2) --help"
     fi
 }
 
-complete -F _farpage farpage farpage-bench farpage-memserver
+complete -F _farpage farpage farpage-memserver

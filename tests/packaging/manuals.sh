@@ -47,7 +47,8 @@ test_the_benchmarks() {
 test_help_that_looks_like_roff_stays_text() {
     cat >odd <<'PROGRAM'
 #!/bin/sh
-printf '%s\n' 'usage: odd' '' '.so nowhere' "'br" '\fBplain @VERSION@'
+printf 'usage\todd\n'
+printf 'text\t%s\n' '.so nowhere' "'br" '\fBplain @VERSION@'
 PROGRAM
     chmod +x odd
     "$PACKAGING/man/render.py" "$PACKAGING/man/farpage.1.in" odd 1.0 /doc >odd.1

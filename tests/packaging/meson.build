@@ -6,3 +6,5 @@ test('completion', find_program('completion.sh'), suite: 'programs', env: harnes
   depends: product + bench, timeout: 120)
 test('packages', find_program('packages.sh'), suite: 'long', env: harness_env, timeout: 3600,
   is_parallel: false)
+test('minimal', find_program('minimal.sh'), suite: 'long', env: harness_env, timeout: 3600,
+  is_parallel: false)
