@@ -3,7 +3,7 @@ bench_proxy_sources = job_start_sources + files(
   'process/child.c', 'process/delay_proxy.c', 'process/loopback.c')
 
 bench_sources = bench_shared_sources + bench_proxy_sources + files(
-  'main.c', 'options.c',
+  'main.c',
   'access/command.c', 'access/trial_figures.c',
   'calls/command.c', 'calls/load.c',
   'codes/command.c', 'codes/cpu_backend.c', 'codes/gpu_backend.c', 'codes/test_stripes.c',

@@ -74,4 +74,4 @@ _farpage() {
     fi
 }
 
-complete -F _farpage farpage farpage-memserver
+complete -F _farpage farpage farpage-bench farpage-memserver

@@ -17,12 +17,11 @@ endif
 makes_manuals = meson.can_run_host_binaries() and get_option('b_sanitize') == 'none'
 manuals = []
 foreach name, program : {'farpage': farpage, 'farpage-bench': bench, 'farpage-memserver': memserver}
-  is_bench = name == 'farpage-bench'
-  install_data((is_bench ? 'bench' : '.') / 'completion.bash', rename: name + '.bash',
+  install_data('completion.bash', rename: name + '.bash',
     install_dir: get_option('datadir') / 'bash-completion' / 'completions')
   if makes_manuals
     manuals += custom_target(input: 'man' / name + '.1.in', output: name + '.1', capture: true,
-      command: [find_program(is_bench ? 'bench/render_prose.py' : 'man/render.py'), '@INPUT@',
+      command: [find_program('man/render.py'), '@INPUT@',
         program, meson.project_version(), docdir],
       depends: command_programs, install: true, install_dir: get_option('mandir') / 'man1')
   endif

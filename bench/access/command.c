@@ -1,6 +1,6 @@
+#include "options/command.h"
 #include "../commands.h"
 #include "../floor/floor.h"
-#include "../options.h"
 #include "../process/child.h"
 #include "../process/cpus.h"
 #include "../process/job_runner.h"
@@ -25,9 +25,9 @@ enum mode {
 static const char *const mode_names[] = {[MODE_READ] = "read", [MODE_WRITE] = "write", NULL};
 
 struct benchmark {
-    struct number_list patterns;
-    struct number_list modes;
-    struct number_list threads;
+    struct option_list patterns;
+    struct option_list modes;
+    struct option_list threads;
     uint64_t heap;
     uint64_t local_percent;
     uint64_t stride;
@@ -284,56 +284,57 @@ static int run(struct benchmark *benchmark, struct error *error)
     return status;
 }
 
-static int parse(struct benchmark *benchmark, int argc, char **argv, struct error *error)
-{
-    const struct flag flags[] = {
-        {"patterns", "LIST", "Any of", "sequential,strided,uniform,zipf",
-         .list = &benchmark->patterns, .words = pattern_names},
-        {"modes", "LIST", "Any of", "read,write", .list = &benchmark->modes, .words = mode_names},
-        {"threads", "LIST", "Thread counts", "1", .list = &benchmark->threads, .least = 1,
-         .most = MAX_WORKER_THREADS},
-        {"heap", "SIZE", "The worker's memory", "512M", .number = &benchmark->heap,
-         .parse = size_parse, .least = 4 * MIB, .most = 8192 * GIB},
-        {"local", "PERCENT", "Local memory, as a share of the heap", "50",
-         .number = &benchmark->local_percent, .least = 1, .most = 1000},
-        {"stride", "PAGES", "The step of the strided pattern", "8", .number = &benchmark->stride,
-         .least = 2, .most = 65536},
-        JOB_RUNNER_FLAGS(&benchmark->runner),
-        {"native", NULL, "Run the worker without farpage, to measure the kernel's swap",
-         .on = &benchmark->native},
-        {"busy", NULL, "Run a busy loop on every core beside the worker", .on = &benchmark->busy},
-        {"repeats", "N", "Runs of each case", "5", .number = &benchmark->repeats, .least = 1,
-         .most = 1000},
-        {"seconds", "DURATION", "The timed part of each run", "2", .number = &benchmark->duration,
-         .parse = duration_parse, .least = 10 * MILLISECOND, .most = 3600 * SECOND},
-        {"warm-up", "DURATION", "Cut the warm-up short after this long", "60",
-         .number = &benchmark->warm_up_limit, .parse = duration_parse, .most = 3600 * SECOND},
-        RESULTS_FLAGS(&benchmark->results),
-    };
-    const struct usage usage = {
-        .synopsis = "access [FLAG]...",
-        .description =
-            "Measures the cost of a miss for every pattern, mode and thread count, beside the\n"
-            "kernel's floor. The data is incompressible, and checked. FARPAGE_* variables, such\n"
-            "as FARPAGE_PREFETCH=off, reach the measured jobs.",
-        .flags = flags,
-        .flag_count = COUNT_OF(flags),
-    };
-    return options_parse(&usage, argc, argv, error);
-}
+static const struct option_spec options[] = {
+    {"patterns", "LIST", "Any of", "sequential,strided,uniform,zipf", INTO(benchmark, patterns),
+     .type = OPTION_CHOICE, .words = pattern_names},
+    {"modes", "LIST", "Any of", "read,write", INTO(benchmark, modes), .type = OPTION_CHOICE,
+     .words = mode_names},
+    {"threads", "LIST", "Thread counts", "1", INTO(benchmark, threads), .type = OPTION_COUNT,
+     .least = 1, .most = MAX_WORKER_THREADS},
+    {"heap", "SIZE", "The worker's memory", "512M", INTO(benchmark, heap), .type = OPTION_SIZE,
+     .least = 4 * MIB, .most = 8192 * GIB},
+    {"local", "PERCENT", "Local memory, as a share of the heap", "50",
+     INTO(benchmark, local_percent), .type = OPTION_COUNT, .least = 1, .most = 1000},
+    {"stride", "PAGES", "The step of the strided pattern", "8", INTO(benchmark, stride),
+     .type = OPTION_COUNT, .least = 2, .most = 65536},
+    JOB_RUNNER_FLAGS(benchmark),
+    {"native", NULL, "Run the worker without farpage, to measure the kernel's swap",
+     INTO(benchmark, native), .type = OPTION_SWITCH},
+    {"busy", NULL, "Run a busy loop on every core beside the worker", INTO(benchmark, busy),
+     .type = OPTION_SWITCH},
+    {"repeats", "N", "Runs of each case", "5", INTO(benchmark, repeats), .type = OPTION_COUNT,
+     .least = 1, .most = 1000},
+    {"seconds", "DURATION", "The timed part of each run", "2", INTO(benchmark, duration),
+     .type = OPTION_DURATION, .least = 10 * MILLISECOND, .most = 3600 * SECOND},
+    {"warm-up", "DURATION", "Cut the warm-up short after this long", "60",
+     INTO(benchmark, warm_up_limit), .type = OPTION_DURATION, .most = 3600 * SECOND},
+    RESULTS_FLAGS(benchmark),
+    {0},
+};
+
+static const struct command this_command = {
+    .name = "farpage-bench access",
+    .synopsis = "[FLAG]...",
+    .description =
+        "Measures the cost of a miss for every pattern, mode and thread count, beside the\n"
+        "kernel's floor. The data is incompressible, and checked. FARPAGE_* variables, such\n"
+        "as FARPAGE_PREFETCH=off, reach the measured jobs.",
+    .options = options,
+};
 
 int access_command(int argc, char **argv)
 {
     struct benchmark benchmark = {0};
     struct error error;
-    int status = parse(&benchmark, argc, argv, &error);
-    if (status >= 0)
-        status = choose_budget(&benchmark, &error);
+    int status = command_parse(&this_command, argc, argv, &benchmark, &error);
+    if (status <= 0)
+        return command_exit_status(status, &error);
+    status = choose_budget(&benchmark, &error);
     if (status >= 0)
         status = child_locate(WORKER_FROM_BINDIR, "farpage-bench-worker", benchmark.worker, &error);
     if (status >= 0)
         status = results_open(&benchmark.results, "access", &error);
     if (status >= 0)
         status = run(&benchmark, &error);
-    return exit_status(results_finish(&benchmark.results, status, &view, &error), &error);
+    return command_exit_status(results_finish(&benchmark.results, status, &view, &error), &error);
 }

@@ -1,5 +1,5 @@
+#include "options/command.h"
 #include "../commands.h"
-#include "../options.h"
 #include "../results/figure.h"
 #include "../results/results.h"
 #include "base/log.h"
@@ -65,10 +65,11 @@ static const struct view view = {
 struct plan {
     const char *server;
     const char *key_file;
-    struct number_list replies;
-    struct number_list clients;
+    struct option_list replies;
+    struct option_list clients;
     uint64_t repeats;
     struct calls_load load;
+    struct results results;
 };
 
 static void add_figures(json_t *result, const struct calls_outcome *outcome)
@@ -124,7 +125,7 @@ static int measure(const struct plan *plan, struct results *results, struct erro
                                      (json_int_t)(plan->load.work / MICROSECOND), "repeats",
                                      (json_int_t)plan->repeats));
     size_t cases = plan->replies.count * plan->clients.count;
-    json_t *rows[MAX_LIST_ITEMS * MAX_LIST_ITEMS][PATH_COUNT];
+    json_t *rows[MAX_OPTION_ITEMS * MAX_OPTION_ITEMS][PATH_COUNT];
     for (size_t i = 0; i < cases; i++) {
         struct calls_load load = load_of_case(plan, i);
         for (size_t which = 0; which < PATH_COUNT; which++) {
@@ -163,45 +164,50 @@ static int open_link(const struct plan *plan, struct link **link, struct error *
     return status < 0 ? status : link_open(&address, &credentials, SERVER_TIMEOUT, link, error);
 }
 
+static const struct option_spec options[] = {
+    {"server", "HOST[:PORT]", "A farpage-memserver that offers RDMA", INTO(plan, server),
+     .type = OPTION_TEXT},
+    {"key-file", "FILE", "Its pool's key, if it has one", INTO(plan, key_file),
+     .type = OPTION_TEXT},
+    {"replies", "LIST", "The lengths of a reply", "32,4K", INTO(plan, replies), .type = OPTION_SIZE,
+     .most = MAX_CALL_DATA_BYTES},
+    {"clients", "LIST", "How many threads call, each on its own connection", "1,4",
+     INTO(plan, clients), .type = OPTION_COUNT, .least = 1, .most = MAX_CALLERS},
+    {"depth", "N", "Calls that each keeps in flight", "1", INTO(plan, load.depth),
+     .type = OPTION_COUNT, .least = 1, .most = CALLS_IN_FLIGHT},
+    {"work", "TIME", "How long each call keeps a worker busy", "0us", INTO(plan, load.work),
+     .type = OPTION_DURATION, .most = MAX_PROBE_MICROSECONDS * MICROSECOND},
+    {"seconds", "TIME", "How long each measurement lasts", "1s", INTO(plan, load.duration),
+     .type = OPTION_DURATION, .least = MILLISECOND, .most = 60 * SECOND},
+    {"repeats", "N", "Measurements of each case", "5", INTO(plan, repeats), .type = OPTION_COUNT,
+     .least = 1, .most = 1000},
+    RESULTS_FLAGS(plan),
+    {0},
+};
+
+static const struct command this_command = {
+    .name = "farpage-bench calls",
+    .synopsis = "--server HOST[:PORT] [FLAG]...",
+    .description = "Times calls over RDMA whose replies the server sends, the client fetches,\n"
+                   "or either as suits, and counts the verbs that each side posts.",
+    .options = options,
+};
+
 int calls_command(int argc, char **argv)
 {
-    struct results results = {0};
     struct plan plan = {0};
-    const struct flag flags[] = {
-        {"server", "HOST[:PORT]", "A farpage-memserver that offers RDMA", .text = &plan.server},
-        {"key-file", "FILE", "Its pool's key, if it has one", .text = &plan.key_file},
-        {"replies", "LIST", "The lengths of a reply", "32,4K", .list = &plan.replies,
-         .parse = size_parse, .most = MAX_CALL_DATA_BYTES},
-        {"clients", "LIST", "How many threads call, each on its own connection", "1,4",
-         .list = &plan.clients, .least = 1, .most = MAX_CALLERS},
-        {"depth", "N", "Calls that each keeps in flight", "1", .number = &plan.load.depth,
-         .least = 1, .most = CALLS_IN_FLIGHT},
-        {"work", "TIME", "How long each call keeps a worker busy", "0us", .number = &plan.load.work,
-         .parse = duration_parse, .most = MAX_PROBE_MICROSECONDS * MICROSECOND},
-        {"seconds", "TIME", "How long each measurement lasts", "1s", .number = &plan.load.duration,
-         .parse = duration_parse, .least = MILLISECOND, .most = 60 * SECOND},
-        {"repeats", "N", "Measurements of each case", "5", .number = &plan.repeats, .least = 1,
-         .most = 1000},
-        RESULTS_FLAGS(&results),
-    };
-    const struct usage usage = {
-        .synopsis = "calls --server HOST[:PORT] [FLAG]...",
-        .description = "Times calls over RDMA whose replies the server sends, the client fetches,\n"
-                       "or either as suits, and counts the verbs that each side posts.",
-        .flags = flags,
-        .flag_count = COUNT_OF(flags),
-    };
     struct error error;
     struct link *link = NULL;
-    int status = options_parse(&usage, argc, argv, &error);
-    if (status >= 0)
-        status = results_open(&results, "calls", &error);
+    int status = command_parse(&this_command, argc, argv, &plan, &error);
+    if (status <= 0)
+        return command_exit_status(status, &error);
+    status = results_open(&plan.results, "calls", &error);
     if (status >= 0)
         status = open_link(&plan, &link, &error);
     if (status >= 0) {
         plan.load.peer = link_peer(link);
-        status = measure(&plan, &results, &error);
+        status = measure(&plan, &plan.results, &error);
         link_close(link);
     }
-    return exit_status(results_finish(&results, status, &view, &error), &error);
+    return command_exit_status(results_finish(&plan.results, status, &view, &error), &error);
 }

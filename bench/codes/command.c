@@ -1,5 +1,5 @@
+#include "options/command.h"
 #include "../commands.h"
-#include "../options.h"
 #include "../results/figure.h"
 #include "../results/results.h"
 #include "backend.h"
@@ -76,12 +76,13 @@ static const struct view view = {
 };
 
 struct plan {
-    struct number_list codes;
+    struct option_list codes;
     uint64_t chunk_bytes;
     uint64_t batch_bytes;
     uint64_t duration;
     uint64_t repeats;
     const struct backend *backends[BACKEND_COUNT]; /* NULL for one that is not at hand. */
+    struct results results;
 };
 
 static int find_backends(struct plan *plan, struct results *results, struct error *error)
@@ -196,7 +197,7 @@ static int measure(const struct plan *plan, struct results *results, struct erro
                            json_pack("{sIsIsI}", "chunk_bytes", (json_int_t)plan->chunk_bytes,
                                      "batch_bytes", (json_int_t)plan->batch_bytes, "repeats",
                                      (json_int_t)plan->repeats));
-    json_t *rows[MAX_LIST_ITEMS][OPERATION_COUNT];
+    json_t *rows[MAX_OPTION_ITEMS][OPERATION_COUNT];
     for (size_t i = 0; i < plan->codes.count; i++) {
         for (enum operation operation = 0; operation < OPERATION_COUNT; operation++) {
             char name[32];
@@ -212,40 +213,44 @@ static int measure(const struct plan *plan, struct results *results, struct erro
     return status;
 }
 
+static const struct option_spec options[] = {
+    {"codes", "LIST", "Any of", "raid6,4+2,8+2,10+4", INTO(plan, codes), .type = OPTION_CHOICE,
+     .words = code_names},
+    {"chunk", "SIZE", "The length of a chunk, a multiple of 64", "64K", INTO(plan, chunk_bytes),
+     .type = OPTION_SIZE, .least = CHUNK_ALIGNMENT, .most = 64 * MIB},
+    {"batch", "SIZE", "The data that is coded over and over, one stripe at least", "128M",
+     INTO(plan, batch_bytes), .type = OPTION_SIZE, .least = 1, .most = 4 * GIB},
+    {"seconds", "TIME", "How long each measurement lasts", "200ms", INTO(plan, duration),
+     .type = OPTION_DURATION, .least = MILLISECOND, .most = 60 * SECOND},
+    {"repeats", "N", "Measurements of each case", "5", INTO(plan, repeats), .type = OPTION_COUNT,
+     .least = 1, .most = 1000},
+    RESULTS_FLAGS(plan),
+    {0},
+};
+
+static const struct command this_command = {
+    .name = "farpage-bench codes",
+    .synopsis = "[FLAG]...",
+    .description = "Times erasure coding by Jerasure, ISA-L, the CPU coder and the GPU, and\n"
+                   "checks the results. Only data bytes count.",
+    .options = options,
+};
+
 int codes_command(int argc, char **argv)
 {
-    struct results results = {0};
     struct plan plan = {0};
-    const struct flag flags[] = {
-        {"codes", "LIST", "Any of", "raid6,4+2,8+2,10+4", .list = &plan.codes, .words = code_names},
-        {"chunk", "SIZE", "The length of a chunk, a multiple of 64", "64K",
-         .number = &plan.chunk_bytes, .parse = size_parse, .least = CHUNK_ALIGNMENT,
-         .most = 64 * MIB},
-        {"batch", "SIZE", "The data that is coded over and over, one stripe at least", "128M",
-         .number = &plan.batch_bytes, .parse = size_parse, .least = 1, .most = 4 * GIB},
-        {"seconds", "TIME", "How long each measurement lasts", "200ms", .number = &plan.duration,
-         .parse = duration_parse, .least = MILLISECOND, .most = 60 * SECOND},
-        {"repeats", "N", "Measurements of each case", "5", .number = &plan.repeats, .least = 1,
-         .most = 1000},
-        RESULTS_FLAGS(&results),
-    };
-    const struct usage usage = {
-        .synopsis = "codes [FLAG]...",
-        .description = "Times erasure coding by Jerasure, ISA-L, the CPU coder and the GPU, and\n"
-                       "checks the results. Only data bytes count.",
-        .flags = flags,
-        .flag_count = COUNT_OF(flags),
-    };
     struct error error;
-    int status = options_parse(&usage, argc, argv, &error);
-    if (status >= 0 && plan.chunk_bytes % CHUNK_ALIGNMENT != 0)
+    int status = command_parse(&this_command, argc, argv, &plan, &error);
+    if (status <= 0)
+        return command_exit_status(status, &error);
+    if (plan.chunk_bytes % CHUNK_ALIGNMENT != 0)
         status = error_set(&error, -EINVAL, "--chunk '%" PRIu64 "': give a multiple of %d",
                            plan.chunk_bytes, CHUNK_ALIGNMENT);
     if (status >= 0)
-        status = results_open(&results, "codes", &error);
+        status = results_open(&plan.results, "codes", &error);
     if (status >= 0)
-        status = find_backends(&plan, &results, &error);
+        status = find_backends(&plan, &plan.results, &error);
     if (status >= 0)
-        status = measure(&plan, &results, &error);
-    return exit_status(results_finish(&results, status, &view, &error), &error);
+        status = measure(&plan, &plan.results, &error);
+    return command_exit_status(results_finish(&plan.results, status, &view, &error), &error);
 }

@@ -1,5 +1,5 @@
+#include "options/command.h"
 #include "../commands.h"
-#include "../options.h"
 #include "../results/figure.h"
 #include "../results/results.h"
 #include "base/log.h"
@@ -54,30 +54,38 @@ static int measure(struct results *results, uint64_t pages, uint64_t repeats, st
     return 0;
 }
 
+struct plan {
+    uint64_t pages;
+    uint64_t repeats;
+    struct results results;
+};
+
+static const struct option_spec options[] = {
+    {"pages", "N", "Pages in each measurement", "65536", INTO(plan, pages), .type = OPTION_COUNT,
+     .least = FLOOR_BATCH_PAGES, .most = 4 * FLOOR_PAGES},
+    {"repeats", "N", "Measurements of each step", "5", INTO(plan, repeats), .type = OPTION_COUNT,
+     .least = 1, .most = 1000},
+    RESULTS_FLAGS(plan),
+    {0},
+};
+
+static const struct command this_command = {
+    .name = "farpage-bench floor",
+    .synopsis = "[FLAG]...",
+    .description = "Measures what this kernel charges for each step of paging in user space,\n"
+                   "with no farpage involved.",
+    .options = options,
+};
+
 int floor_command(int argc, char **argv)
 {
-    struct results results = {0};
-    uint64_t pages = 0;
-    uint64_t repeats = 0;
-    const struct flag flags[] = {
-        {"pages", "N", "Pages in each measurement", "65536", .number = &pages,
-         .least = FLOOR_BATCH_PAGES, .most = 4 * FLOOR_PAGES},
-        {"repeats", "N", "Measurements of each step", "5", .number = &repeats, .least = 1,
-         .most = 1000},
-        RESULTS_FLAGS(&results),
-    };
-    const struct usage usage = {
-        .synopsis = "floor [FLAG]...",
-        .description = "Measures what this kernel charges for each step of paging in user space,\n"
-                       "with no farpage involved.",
-        .flags = flags,
-        .flag_count = COUNT_OF(flags),
-    };
+    struct plan plan = {0};
     struct error error;
-    int status = options_parse(&usage, argc, argv, &error);
+    int status = command_parse(&this_command, argc, argv, &plan, &error);
+    if (status <= 0)
+        return command_exit_status(status, &error);
+    status = results_open(&plan.results, "floor", &error);
     if (status >= 0)
-        status = results_open(&results, "floor", &error);
-    if (status >= 0)
-        status = measure(&results, pages, repeats, &error);
-    return exit_status(results_finish(&results, status, &view, &error), &error);
+        status = measure(&plan.results, plan.pages, plan.repeats, &error);
+    return command_exit_status(results_finish(&plan.results, status, &view, &error), &error);
 }

@@ -1,5 +1,5 @@
+#include "options/command.h"
 #include "../commands.h"
-#include "../options.h"
 #include "../results/figure.h"
 #include "../results/results.h"
 #include "../workload/lru.h"
@@ -74,44 +74,54 @@ static void score(json_t *result, const struct reference_string *references, uin
     figure_add(result, "times_optimum", (double)pager.fetched / (double)optimum);
 }
 
+struct plan {
+    struct option_list patterns;
+    uint64_t heap;
+    uint64_t percent;
+    struct results results;
+};
+
+static const struct option_spec options[] = {
+    {"patterns", "LIST", "Any of", "sequential,strided,interleaved,uniform,zipf,zipf-scan",
+     INTO(plan, patterns), .type = OPTION_CHOICE, .words = pattern_names},
+    {"heap", "SIZE", "The memory that is walked", "512M", INTO(plan, heap), .type = OPTION_SIZE,
+     .least = 4 * MIB, .most = 16 * GIB},
+    {"local", "PERCENT", "Local memory, as a share of the heap", "50", INTO(plan, percent),
+     .type = OPTION_COUNT, .least = 1, .most = 100},
+    RESULTS_FLAGS(plan),
+    {0},
+};
+
+static const struct command this_command = {
+    .name = "farpage-bench policy",
+    .synopsis = "[FLAG]...",
+    .description = "Scores the pager's replacement and prefetch on traces, with no kernel and\n"
+                   "no network. FARPAGE_PREFETCH and FARPAGE_PREFETCH_PAGES apply.",
+    .options = options,
+};
+
 int policy_command(int argc, char **argv)
 {
-    struct results results = {0};
-    struct number_list patterns = {0};
-    uint64_t heap = 0;
-    uint64_t percent = 0;
-    const struct flag flags[] = {
-        {"patterns", "LIST", "Any of", "sequential,strided,interleaved,uniform,zipf,zipf-scan",
-         .list = &patterns, .words = pattern_names},
-        {"heap", "SIZE", "The memory that is walked", "512M", .number = &heap, .parse = size_parse,
-         .least = 4 * MIB, .most = 16 * GIB},
-        {"local", "PERCENT", "Local memory, as a share of the heap", "50", .number = &percent,
-         .least = 1, .most = 100},
-        RESULTS_FLAGS(&results),
-    };
-    const struct usage usage = {
-        .synopsis = "policy [FLAG]...",
-        .description = "Scores the pager's replacement and prefetch on traces, with no kernel and\n"
-                       "no network. FARPAGE_PREFETCH and FARPAGE_PREFETCH_PAGES apply.",
-        .flags = flags,
-        .flag_count = COUNT_OF(flags),
-    };
+    struct plan plan = {0};
     static struct settings settings;
     struct error error;
-    int status = options_parse(&usage, argc, argv, &error);
+    int status = command_parse(&this_command, argc, argv, &plan, &error);
+    if (status <= 0)
+        return command_exit_status(status, &error);
+    status = settings_load(&settings, &error);
     if (status >= 0)
-        status = settings_load(&settings, &error);
-    if (status >= 0)
-        status = results_open(&results, "policy", &error);
-    for (size_t i = 0; status >= 0 && i < patterns.count; i++) {
+        status = results_open(&plan.results, "policy", &error);
+    for (size_t i = 0; status >= 0 && i < plan.patterns.count; i++) {
         struct reference_string references =
-            make_references(patterns.items[i], (uint32_t)(heap / PAGE_BYTES));
-        score(results_add(&results, pattern_names[patterns.items[i]]), &references,
-              references.pages * percent / 100, settings.prefetch ? settings.prefetch_pages : 1);
+            make_references(plan.patterns.items[i], (uint32_t)(plan.heap / PAGE_BYTES));
+        score(results_add(&plan.results, pattern_names[plan.patterns.items[i]]), &references,
+              references.pages * plan.percent / 100,
+              settings.prefetch ? settings.prefetch_pages : 1);
         free(references.touches);
     }
     if (status >= 0)
-        json_object_update_new(results.settings, json_pack("{sIsI}", "heap_bytes", (json_int_t)heap,
-                                                           "local_percent", (json_int_t)percent));
-    return exit_status(results_finish(&results, status, &view, &error), &error);
+        json_object_update_new(plan.results.settings,
+                               json_pack("{sIsI}", "heap_bytes", (json_int_t)plan.heap,
+                                         "local_percent", (json_int_t)plan.percent));
+    return command_exit_status(results_finish(&plan.results, status, &view, &error), &error);
 }

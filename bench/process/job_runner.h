@@ -28,16 +28,17 @@ struct job_runner {
     bool has_used_memory;
 };
 
+/* Rows of an option table, for a `struct tag` with a member `runner`. */
 // clang-format off
-#define JOB_RUNNER_FLAGS(runner)                                                                     \
+#define JOB_RUNNER_FLAGS(tag)                                                                      \
     {"loopback", NULL, "Page over TCP to a server of its own, not to this machine's disk",         \
-     .on = &(runner)->loopback},                                                                  \
+     INTO(tag, runner.loopback), .type = OPTION_SWITCH},                                           \
     {"delay", "DURATION", "Add this to each round trip, through a proxy. Implies --loopback",      \
-     .number = &(runner)->delay, .parse = duration_parse, .most = SECOND},                        \
+     INTO(tag, runner.delay), .type = OPTION_DURATION, .most = SECOND},                            \
     {"servers", "LIST", "Page to these servers, as `farpage run` names them",                      \
-     .text = &(runner)->servers},                                                                 \
+     INTO(tag, runner.servers), .type = OPTION_TEXT},                                              \
     {"spill-dir", "DIR|none", "Where pages go that no server takes. With none, to memory",         \
-     .text = &(runner)->spill_dir}
+     INTO(tag, runner.spill_dir), .type = OPTION_TEXT}
 // clang-format on
 
 /* Close it after a failure too. */

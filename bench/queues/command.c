@@ -1,5 +1,5 @@
+#include "options/command.h"
 #include "../commands.h"
-#include "../options.h"
 #include "../process/child.h"
 #include "../process/job_runner.h"
 #include "../results/figure.h"
@@ -75,12 +75,13 @@ static const struct view view = {
 };
 
 struct plan {
-    struct number_list parts;
+    struct option_list parts;
     uint64_t repeats;
     struct load load;
     uint64_t workers;
     uint64_t simulated_requests;
     uint64_t simulated_percent;
+    struct results results;
 };
 
 struct quantiles {
@@ -208,48 +209,52 @@ static bool has_part(const struct plan *plan, enum part part)
     return found;
 }
 
+static const struct option_spec options[] = {
+    {"parts", "LIST", "Any of", "measured,simulated", INTO(plan, parts), .type = OPTION_CHOICE,
+     .words = part_names},
+    {"rate", "N", "Calls a second, over all connections", "5000", INTO(plan, load.rate),
+     .type = OPTION_COUNT, .least = 100, .most = 1000000},
+    {"slow", "TIME", "How long one call in a hundred keeps its worker", "2ms",
+     INTO(plan, load.slow_time), .type = OPTION_DURATION, .least = MICROSECOND,
+     .most = MAX_PROBE_MICROSECONDS * MICROSECOND},
+    {"connections", "N", "Connections that share the load", "8", INTO(plan, load.connections),
+     .type = OPTION_COUNT, .least = 1, .most = MAX_LOAD_CONNECTIONS},
+    {"workers", "N", "The server's workers", "2", INTO(plan, workers), .type = OPTION_COUNT,
+     .least = 1, .most = WORK_QUEUE_MAX_WORKERS},
+    {"seconds", "TIME", "How long each measurement lasts", "5s", INTO(plan, load.duration),
+     .type = OPTION_DURATION, .least = 10 * MILLISECOND, .most = 600 * SECOND},
+    {"simulated-load", "PERCENT", "How busy the workers are where tails are compared", "70",
+     INTO(plan, simulated_percent), .type = OPTION_COUNT, .least = 1, .most = 99},
+    {"simulated-requests", "N", "Requests in each simulated run", "200000",
+     INTO(plan, simulated_requests), .type = OPTION_COUNT, .least = 1000, .most = 10000000},
+    {"repeats", "N", "Runs of each case, each with its own seed", "5", INTO(plan, repeats),
+     .type = OPTION_COUNT, .least = 1, .most = 1000},
+    RESULTS_FLAGS(plan),
+    {0},
+};
+
+static const struct command this_command = {
+    .name = "farpage-bench queues",
+    .synopsis = "[FLAG]...",
+    .description = "Sets a server's one queue against a queue for each worker: under open-loop\n"
+                   "load over loopback TCP, and in a simulation of 16 workers.",
+    .options = options,
+};
+
 int queues_command(int argc, char **argv)
 {
-    struct results results = {0};
     struct plan plan = {0};
-    const struct flag flags[] = {
-        {"parts", "LIST", "Any of", "measured,simulated", .list = &plan.parts, .words = part_names},
-        {"rate", "N", "Calls a second, over all connections", "5000", .number = &plan.load.rate,
-         .least = 100, .most = 1000000},
-        {"slow", "TIME", "How long one call in a hundred keeps its worker", "2ms",
-         .number = &plan.load.slow_time, .parse = duration_parse, .least = MICROSECOND,
-         .most = MAX_PROBE_MICROSECONDS * MICROSECOND},
-        {"connections", "N", "Connections that share the load", "8",
-         .number = &plan.load.connections, .least = 1, .most = MAX_LOAD_CONNECTIONS},
-        {"workers", "N", "The server's workers", "2", .number = &plan.workers, .least = 1,
-         .most = WORK_QUEUE_MAX_WORKERS},
-        {"seconds", "TIME", "How long each measurement lasts", "5s", .number = &plan.load.duration,
-         .parse = duration_parse, .least = 10 * MILLISECOND, .most = 600 * SECOND},
-        {"simulated-load", "PERCENT", "How busy the workers are where tails are compared", "70",
-         .number = &plan.simulated_percent, .least = 1, .most = 99},
-        {"simulated-requests", "N", "Requests in each simulated run", "200000",
-         .number = &plan.simulated_requests, .least = 1000, .most = 10000000},
-        {"repeats", "N", "Runs of each case, each with its own seed", "5", .number = &plan.repeats,
-         .least = 1, .most = 1000},
-        RESULTS_FLAGS(&results),
-    };
-    const struct usage usage = {
-        .synopsis = "queues [FLAG]...",
-        .description =
-            "Sets a server's one queue against a queue for each worker: under open-loop\n"
-            "load over loopback TCP, and in a simulation of 16 workers.",
-        .flags = flags,
-        .flag_count = COUNT_OF(flags),
-    };
     struct error error;
-    int status = options_parse(&usage, argc, argv, &error);
+    int status = command_parse(&this_command, argc, argv, &plan, &error);
+    if (status <= 0)
+        return command_exit_status(status, &error);
+    status = results_open(&plan.results, "queues", &error);
     if (status >= 0)
-        status = results_open(&results, "queues", &error);
-    if (status >= 0)
-        json_object_set_new(results.settings, "repeats", json_integer((json_int_t)plan.repeats));
+        json_object_set_new(plan.results.settings, "repeats",
+                            json_integer((json_int_t)plan.repeats));
     if (status >= 0 && has_part(&plan, MEASURED))
-        status = measure(&plan, &results, &error);
+        status = measure(&plan, &plan.results, &error);
     if (status >= 0 && has_part(&plan, SIMULATED))
-        simulate(&plan, &results);
-    return exit_status(results_finish(&results, status, &view, &error), &error);
+        simulate(&plan, &plan.results);
+    return command_exit_status(results_finish(&plan.results, status, &view, &error), &error);
 }

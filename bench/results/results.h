@@ -17,11 +17,15 @@ struct results {
     json_t *rows;     /* One object for each result, with its "name". */
 };
 
+/* Rows of an option table, for a `struct tag` with a member `results`. */
 // clang-format off
-#define RESULTS_FLAGS(results)                                                                       \
-    {"json", "FILE", "Write every figure and sample as JSON", .text = &(results)->json_path},       \
-    {"svg", "FILE", "Write plots as SVG", .text = &(results)->svg_path},                            \
-    {"label", "TEXT", "A note to show with the results", .text = &(results)->label}
+#define RESULTS_FLAGS(tag)                                                                         \
+    {"json", "FILE", "Write every figure and sample as JSON",                                      \
+     INTO(tag, results.json_path), .type = OPTION_TEXT},                                           \
+    {"svg", "FILE", "Write plots as SVG",                                                          \
+     INTO(tag, results.svg_path), .type = OPTION_TEXT},                                            \
+    {"label", "TEXT", "A note to show with the results",                                           \
+     INTO(tag, results.label), .type = OPTION_TEXT}
 // clang-format on
 
 /* A panel that shows one figure of every result that has it. */

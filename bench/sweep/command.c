@@ -1,5 +1,5 @@
+#include "options/command.h"
 #include "../commands.h"
-#include "../options.h"
 #include "../process/cpu_time.h"
 #include "../process/job_runner.h"
 #include "../results/figure.h"
@@ -36,7 +36,7 @@ struct run {
 struct sweep {
     const char *const *command;
     const char *input;
-    struct number_list shares;
+    struct option_list shares;
     uint64_t peak;
     uint64_t repeats;
     bool any_output;
@@ -222,7 +222,7 @@ static int take_reference(struct sweep *sweep, struct error *error)
 
 static void drop_shares_below_least_budget(struct sweep *sweep)
 {
-    struct number_list *shares = &sweep->shares;
+    struct option_list *shares = &sweep->shares;
     size_t kept = 0;
     for (size_t i = 0; i < shares->count; i++) {
         char budget[QUANTITY_TEXT_BYTES];
@@ -300,34 +300,34 @@ static int measure(struct sweep *sweep, struct error *error)
     return status;
 }
 
-static int parse(struct sweep *sweep, int argc, char **argv, struct error *error)
+static const struct option_spec options[] = {
+    {"shares", "LIST", "Local memory, in percent of the native peak", "100,75,50,25,10",
+     INTO(sweep, shares), .type = OPTION_COUNT, .least = 1, .most = 1000},
+    {"peak", "SIZE", "The native peak, if it is not that of the command's largest process",
+     INTO(sweep, peak), .type = OPTION_SIZE, .least = MIB, .most = 8192 * GIB},
+    JOB_RUNNER_FLAGS(sweep),
+    {"input", "FILE", "The command's standard input", "/dev/null", INTO(sweep, input),
+     .type = OPTION_TEXT},
+    {"any-output", NULL, "Compare only the status, for a command whose output varies",
+     INTO(sweep, any_output), .type = OPTION_SWITCH},
+    {"repeats", "N", "Runs at each point", "5", INTO(sweep, repeats), .type = OPTION_COUNT,
+     .least = 1, .most = 1000},
+    RESULTS_FLAGS(sweep),
+    {0},
+};
+
+static const struct command this_command = {
+    .name = "farpage-bench sweep",
+    .synopsis = "[FLAG]... -- COMMAND [ARGUMENT]...",
+    .description =
+        "Times COMMAND natively, under farpage with ample local memory, and then with less\n"
+        "and less. Every run must give the native status and standard output.",
+    .no_program = "no command to measure: name it last, after --",
+    .options = options,
+};
+
+static int check_input(const struct sweep *sweep, struct error *error)
 {
-    const struct flag flags[] = {
-        {"shares", "LIST", "Local memory, in percent of the native peak", "100,75,50,25,10",
-         .list = &sweep->shares, .least = 1, .most = 1000},
-        {"peak", "SIZE", "The native peak, if it is not that of the command's largest process",
-         .number = &sweep->peak, .parse = size_parse, .least = MIB, .most = 8192 * GIB},
-        JOB_RUNNER_FLAGS(&sweep->runner),
-        {"input", "FILE", "The command's standard input", "/dev/null", .text = &sweep->input},
-        {"any-output", NULL, "Compare only the status, for a command whose output varies",
-         .on = &sweep->any_output},
-        {"repeats", "N", "Runs at each point", "5", .number = &sweep->repeats, .least = 1,
-         .most = 1000},
-        RESULTS_FLAGS(&sweep->results),
-    };
-    const struct usage usage = {
-        .synopsis = "sweep [FLAG]... -- COMMAND [ARGUMENT]...",
-        .description =
-            "Times COMMAND natively, under farpage with ample local memory, and then with less\n"
-            "and less. Every run must give the native status and standard output.",
-        .takes_command = true,
-        .flags = flags,
-        .flag_count = COUNT_OF(flags),
-    };
-    int first = options_parse(&usage, argc, argv, error);
-    if (first < 0)
-        return first;
-    sweep->command = (const char *const *)argv + first;
     struct stat input;
     if (stat(sweep->input, &input) != 0 || access(sweep->input, R_OK) != 0)
         return error_set(error, -errno, "--input '%s': %s", sweep->input, strerror(errno));
@@ -341,7 +341,11 @@ int sweep_command(int argc, char **argv)
 {
     struct sweep sweep = {0};
     struct error error;
-    int status = parse(&sweep, argc, argv, &error);
+    int first = command_parse(&this_command, argc, argv, &sweep, &error);
+    if (first <= 0)
+        return command_exit_status(first, &error);
+    sweep.command = (const char *const *)argv + first;
+    int status = check_input(&sweep, &error);
     if (status == 0)
         status = results_open(&sweep.results, "sweep", &error);
     if (status == 0) {
@@ -350,5 +354,5 @@ int sweep_command(int argc, char **argv)
             status = measure(&sweep, &error);
         job_runner_close(&sweep.runner);
     }
-    return exit_status(results_finish(&sweep.results, status, &view, &error), &error);
+    return command_exit_status(results_finish(&sweep.results, status, &view, &error), &error);
 }

@@ -20,4 +20,4 @@ void try_every_option(int count, char **arguments);
 
 /* These read the files that are mounted. */
 void try_allocation(void);
-void try_census(void);
+void try_job_list(void);

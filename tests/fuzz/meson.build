@@ -55,7 +55,7 @@ fuzz_targets = {
       '-Wl,--wrap=registration_begin,--wrap=registration_end'],
   },
   'settings': {
-    'sources': own_files + files('../../bench/options.c', 'every_option.c',
+    'sources': own_files + files('every_option.c',
       'report_flags.c', 'top_flags.c', 'tune_flags.c'),
     'dependencies': [command_headers, contract_dep, memserver_dep,
       declare_dependency(link_with: pool_command)],

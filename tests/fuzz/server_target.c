@@ -176,7 +176,8 @@ void fuzz(struct input input)
     int socket =
         sockets_open((struct input){(uint8_t *)&hello, hello.purpose ? sizeof hello : 0}, input);
     is_serving = true;
-    int status = visitor_start(&server, socket, &(union endpoint){.ipv4.sin_family = AF_INET});
+    int status =
+        tcp_connection_start(&server, socket, &(union endpoint){.ipv4.sin_family = AF_INET});
     is_serving = false;
     assert(status == 0 && !has_sent(&secret, sizeof secret));
 
@@ -193,6 +194,6 @@ void fuzz(struct input input)
     server_usage = job_table_usage(&server.job_table);
     assert(server_usage.lent == 0 && server_usage.jobs + server_usage.lost_jobs == 0 &&
            server.allocator.handles.used == 0);
-    assert(server.connection_limit.admitted == 0 && server.connection_limit.stranger_count == 0);
+    assert(server.connection_limit.admitted == 0 && server.connection_limit.pending_count == 0);
     sockets_reset(0);
 }

@@ -5,7 +5,6 @@
 #include "commands.h"
 #include "files.h"
 
-#include "../../bench/options.h"
 #include "../../cli/pool/request.h"
 #include "base/quantity.h"
 #include "memory/slab_allocator.h"
@@ -183,31 +182,6 @@ static void try_pool(int count, char **arguments)
         pool_command(count, arguments);
 }
 
-static void try_bench(int count, char **arguments)
-{
-    static const char *const words[] = {"uniform", "zipf", NULL};
-    bool on = false;
-    const char *text = NULL;
-    uint64_t threads = 0;
-    uint64_t pattern = 0;
-    struct number_list sizes = {0};
-    const struct flag flags[] = {
-        {"json", .on = &on},
-        {"servers", "LIST", .text = &text},
-        {"threads", "N", .default_value = "1", .number = &threads, .least = 1, .most = 64},
-        {"pattern", "NAME", .number = &pattern, .words = words},
-        {"sizes", "LIST", .list = &sizes, .parse = size_parse, .least = KIB, .most = GIB},
-    };
-    const struct usage usage = {.flags = flags, .flag_count = COUNT_OF(flags)};
-    struct error error = {""};
-    optind = 0;
-    if (!succeeded(options_parse(&usage, count, arguments, &error), &error))
-        return;
-    assert(threads >= 1 && threads <= 64 && pattern < 2 && sizes.count <= MAX_LIST_ITEMS);
-    for (size_t i = 0; i < sizes.count; i++)
-        assert(sizes.items[i] >= KIB && sizes.items[i] <= GIB);
-}
-
 /* A key that is accepted stands in the text. */
 static void try_key_file(struct input text)
 {
@@ -236,7 +210,6 @@ void fuzz(struct input input)
     char *text = input_text(files_mount(input));
     char *arguments[MOST_LINES + 2] = {"command"};
     int count = 1;
-    bool wants_help = false;
     FILE *output = stdout;
     stdout = fopencookie(NULL, "w", (cookie_io_functions_t){0}); /* It discards the help. */
     try_list(text);
@@ -247,7 +220,6 @@ void fuzz(struct input input)
     for (int lines = 0; rest && lines < MOST_LINES; lines++) {
         char *line = strdup(strsep(&rest, "\n"));
         try_value(line);
-        wants_help |= starts_with(line, "-h") || starts_with(line, "--h");
         if (starts_with(line, "FARPAGE_"))
             *--environ = line;
         else
@@ -261,9 +233,6 @@ void fuzz(struct input input)
         free(*environ++);
     try_pool(count, arguments);
     try_every_option(count, arguments);
-    /* It would exit. */
-    if (!wants_help)
-        try_bench(count, arguments);
     try_run(count, arguments);
     try_top(count, arguments);
 

@@ -105,6 +105,6 @@ void fuzz(struct input input)
     try_survey();
     try_program(list);
     try_allocation();
-    try_census();
+    try_job_list();
     free(list);
 }

@@ -13,7 +13,6 @@ set_up() {
     for name in farpage farpage-bench farpage-memserver; do
         install -D "$PACKAGING/completion.bash" "user/completions/$name.bash"
     done
-    install "$PACKAGING/bench/completion.bash" user/completions/farpage-bench.bash
 }
 
 # usage: expect_offers LINE [WORD]...
