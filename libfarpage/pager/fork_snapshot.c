@@ -39,7 +39,7 @@ static void pause_briefly(struct space *space)
 static bool child_fits(struct space *parent, int64_t *claimed)
 {
     int64_t needed =
-        (int64_t)(space_charged(parent) - parent->counts[PAGE_KEPT]) + parent->reserved;
+        (int64_t)(space_charged(parent) - parent->pages.counts[PAGE_KEPT]) + parent->reserved;
     struct budget *budget = &parent->pager->budget;
     budget_charge_shared(budget, needed - *claimed);
     *claimed = needed;
@@ -63,20 +63,10 @@ static bool is_at_rest(struct space *parent)
 
 static void copy_page(struct space *child, uint64_t address, const struct page *original)
 {
-    struct page *page = page_table_ensure(&child->table, address);
-    *page = *original;
-    page->state = PAGE_UNTOUCHED;
-    page->pinned &= PIN_NEEDED;
-    enum page_state state = original->state;
-    if (state == PAGE_FETCHING)
-        state = PAGE_FAR;
-    if (state == PAGE_KEPT && !page->pinned)
-        state = PAGE_RESIDENT; /* Locks are not inherited. */
-    if (state == PAGE_INACTIVE)
-        frames_retain(&child->pager->frames, page->mark);
-    store_retain(child->pager->store, page->slot);
-    space_move(child, page, state);
-    space_enqueue(child, address, page);
+    if (original->state == PAGE_INACTIVE)
+        frames_retain(&child->pager->frames, original->mark);
+    store_retain(child->pager->store, original->slot);
+    page_set_inherit(&child->pages, address, original);
 }
 
 static void copy_pages(const struct space *parent, struct space *child,
@@ -86,7 +76,7 @@ static void copy_pages(const struct space *parent, struct space *child,
         uint64_t address;
         const struct page *page;
         for (struct range rest = inherited->items[i];
-             (page = page_table_next(&parent->table, &rest, &address));)
+             (page = page_table_next(&parent->pages.table, &rest, &address));)
             copy_page(child, address, page);
     }
 }
@@ -222,13 +212,13 @@ static void follow_late_remaps(struct snapshot *snapshot, const struct mappings 
         range_set_add(&reached, destination);
         if (after_clone)
             continue;
-        remap_transfer(child, &child->table, event.from, &moving, event.to);
+        remap_transfer(child, &child->pages.table, event.from, &moving, event.to);
         range_set_add(&destinations, destination);
     }
     for (size_t i = 0; i < destinations.count; i++) {
         struct range destination = destinations.items[i];
-        space_discard(child, &child->table, destination);
-        remap_transfer(child, &moving, destination, &child->table, destination.start);
+        space_discard(child, &child->pages.table, destination);
+        remap_transfer(child, &moving, destination, &child->pages.table, destination.start);
         range_set_add(&child->ranges, destination);
     }
     range_set_intersect(&child->ranges, &advised);
@@ -268,7 +258,7 @@ static bool match_mappings(struct snapshot *snapshot)
 static bool holds_pages_away(const struct space *child, struct range range)
 {
     uint64_t address;
-    for (const struct page *page; (page = page_table_next(&child->table, &range, &address));)
+    for (const struct page *page; (page = page_table_next(&child->pages.table, &range, &address));)
         if (page_state_is_away(page->state))
             return true;
     return false;
@@ -288,7 +278,7 @@ static bool far_page_has_appeared(struct snapshot *snapshot)
             continue;
         /* Another thread's new stack, at an address that had just been freed, bears advice too. */
         if (snapshot->disturbed)
-            space_discard(child, &child->table, present.items[i]);
+            space_discard(child, &child->pages.table, present.items[i]);
         else
             appeared = true;
     }
@@ -304,7 +294,7 @@ static bool mark_pages_away(const struct space *child)
     uint64_t address;
     const struct page *page;
     for (struct range rest = ALL_ADDRESSES;;) {
-        page = page_table_next(&child->table, &rest, &address);
+        page = page_table_next(&child->pages.table, &rest, &address);
         if (!page || address != next) {
             if (!range_is_empty(run) && markers_set(child->process.uffd, run) < 0)
                 return false;

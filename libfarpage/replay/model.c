@@ -1,10 +1,20 @@
 #include "replay/model.h"
 
 #include "base/stop.h"
-#include "pager/policy/budget_split.h"
+#include "pager/policy/page_in.h"
+#include "pager/policy/page_out.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+static void count_move(void *context, struct page *page, enum page_state to)
+{
+    struct model *model = ((struct model_process *)context)->model;
+    model->in_state[page->state]--;
+    model->in_state[to]++;
+    model->counts.peak_pages =
+        max_u64(model->counts.peak_pages, (uint64_t)-model->in_state[PAGE_UNTOUCHED]);
+}
 
 static size_t place_of(const struct model *model, uint32_t id)
 {
@@ -29,9 +39,10 @@ struct model_process *model_find(struct model *model, uint32_t id, bool make)
 
     struct model_process *process = must_have(calloc(1, sizeof *process));
     process->id = id;
-    process->prefetcher.table = &process->table;
-    process->inactive = (struct page_queue){.table = &process->table, .state = PAGE_INACTIVE};
-    replacement_init(&process->resident, &process->table);
+    process->model = model;
+    model->capacity = (int64_t)model->shape.budget;
+    page_set_init(&process->pages,
+                  (struct page_owner){process, count_move, &model->installs, &model->capacity});
     const size_t entry = sizeof(struct model_process *);
     model->processes = must_have(reallocarray(model->processes, model->process_count + 1, entry));
     memmove(&model->processes[place + 1], &model->processes[place],
@@ -42,13 +53,11 @@ struct model_process *model_find(struct model *model, uint32_t id, bool make)
 
 void model_end(struct model *model, struct model_process *process)
 {
-    model_discard(model, process, ALL_ADDRESSES);
+    model_discard(process, ALL_ADDRESSES);
     size_t place = place_of(model, process->id);
     memmove(&model->processes[place], &model->processes[place + 1],
             (--model->process_count - place) * sizeof(struct model_process *));
-    page_queue_destroy(&process->inactive);
-    replacement_destroy(&process->resident);
-    page_table_free_spares(&process->table);
+    page_set_destroy(&process->pages);
     free(process);
 }
 
@@ -59,148 +68,131 @@ void model_destroy(struct model *model)
     free(model->processes);
 }
 
-static struct policy_clock policy_clock_of(const struct model *model)
+static bool evict(struct model *model)
 {
-    return (struct policy_clock){(model->installs / PAGES_PER_TICK) & MARK_MASK,
-                                 model->shape.budget};
-}
+    struct page_out_choice choice = {0};
+    for (size_t i = model->process_count; i-- > 0;)
+        page_out_consider_eviction(&choice, &model->processes[i]->pages, false);
+    struct model_process *process = choice.to_evict;
+    if (!process)
+        return false;
 
-static void set_state(struct model *model, struct model_process *process, struct page *page,
-                      enum page_state state)
-{
-    model->in_state[page->state] -= page->state != PAGE_UNTOUCHED;
-    model->in_state[state] += state != PAGE_UNTOUCHED;
-    process->inactive_count -= page->state == PAGE_INACTIVE;
-    process->inactive_count += state == PAGE_INACTIVE;
-    page->state = state;
-    model->counts.peak_pages = max_u64(
-        model->counts.peak_pages, model->in_state[PAGE_RESIDENT] + model->in_state[PAGE_INACTIVE] +
-                                      model->in_state[PAGE_FAR]);
-}
-
-static void enqueue(struct model_process *process, uint64_t address, const struct page *page)
-{
-    if (page->state == PAGE_RESIDENT)
-        replacement_enqueue(&process->resident, address, page);
-    else if (page->state == PAGE_INACTIVE)
-        (page->passing ? page_queue_push_front : page_queue_push)(&process->inactive, address,
-                                                                  page->mark);
-}
-
-static void bring_in(struct model *model, struct model_process *process, uint64_t address,
-                     struct page *page, bool in_stream)
-{
-    if (page->state != PAGE_UNTOUCHED)
-        replacement_note_return(page, policy_clock_of(model), in_stream && page->state == PAGE_FAR);
-    model->counts.rescued += page->state == PAGE_INACTIVE;
-    model->counts.fetched += page->state == PAGE_FAR;
-    model->installs++;
-    set_state(model, process, page, PAGE_RESIDENT);
-    page->mark = policy_clock_of(model).now;
-    enqueue(process, address, page);
-}
-
-static void evict_order(struct model *model)
-{
-    struct model_process *coldest = model->processes[0];
-    int64_t coldness = -1;
-    for (size_t i = 0; i < model->process_count; i++) {
-        int64_t own = replacement_coldness(&model->processes[i]->resident, policy_clock_of(model));
-        if (own > coldness) {
-            coldest = model->processes[i];
-            coldness = own;
-        }
+    struct victim victims[ORDER_PAGES];
+    struct evicted evicted[ORDER_PAGES];
+    uint32_t count = page_out_pick(&process->pages, victims, model->shape.order);
+    page_out_sort(victims, count);
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t address = victims[i].address;
+        struct page *page = page_table_find(&process->pages.table, address);
+        /* A frame's number only has to differ from the one that the page had before. */
+        evicted[i] = (struct evicted){page, address, model->installs & MARK_MASK};
+        if (model->on_eviction)
+            model->on_eviction(model->observer, process->id, address / PAGE_BYTES, page);
     }
+    page_out_deactivate(&process->pages, evicted, count);
+    return true;
+}
+
+static int64_t room(const struct model *model)
+{
+    return (int64_t)model->shape.resident - model->in_state[PAGE_RESIDENT];
+}
+
+static bool writeback_is_due(const struct model *model)
+{
+    int64_t free_frames = (int64_t)model->shape.frames - model->in_state[PAGE_INACTIVE];
+    return page_out_writeback_is_due(room(model), free_frames, model->shape.order);
+}
+
+static bool write_back(struct model *model)
+{
+    struct page_out_choice choice = {0};
+    for (size_t i = model->process_count; i-- > 0;)
+        page_out_consider_writeback(&choice, &model->processes[i]->pages);
+    struct model_process *process = choice.to_write_back;
+    if (!process)
+        return false;
+
     uint64_t address;
     struct page *page;
-    for (uint32_t i = 0;
-         i < model->shape.order &&
-         (page = replacement_pick(&coldest->resident, policy_clock_of(model), &address));
+    for (int i = 0; i < WRITEBACK_BATCH && writeback_is_due(model) &&
+                    (page = page_queue_pop(&process->pages.inactive, &address));
          i++) {
-        set_state(model, coldest, page, PAGE_INACTIVE);
-        page->mark = model->installs & MARK_MASK;
-        enqueue(coldest, address, page);
-        if (model->on_eviction)
-            model->on_eviction(model->observer, coldest->id, address / PAGE_BYTES, page);
-    }
-}
-
-static void write_back(struct model *model)
-{
-    struct model_process *fullest = model->processes[0];
-    for (size_t i = 1; i < model->process_count; i++)
-        if (model->processes[i]->inactive_count > fullest->inactive_count)
-            fullest = model->processes[i];
-    uint64_t address;
-    while (model->in_state[PAGE_INACTIVE] > model->shape.inactive && fullest->inactive_count > 0) {
-        struct page *page = page_queue_pop(&fullest->inactive, &address);
-        set_state(model, fullest, page, PAGE_FAR);
-        page->mark = policy_clock_of(model).now;
+        page_set_enter(&process->pages, address, page, PAGE_FAR);
         model->counts.gone_far++;
     }
+    return true;
 }
 
+/* A real job takes up the order that is evicted beyond the reserve while that leaves. */
 static void reclaim(struct model *model)
 {
-    while (model->in_state[PAGE_RESIDENT] > model->shape.resident)
-        evict_order(model);
-    while (model->in_state[PAGE_INACTIVE] > model->shape.inactive)
-        write_back(model);
+    const struct model_shape *shape = &model->shape;
+    while (page_out_eviction_is_due(room(model), shape->free_reserve, shape->order, false) &&
+           evict(model))
+        ;
+    while (writeback_is_due(model) && write_back(model))
+        ;
 }
 
-static void fetch_ahead(struct model *model, struct model_process *process, struct stream *stream)
+static struct model_counts *counts_of(const struct miss *miss)
 {
-    int64_t number;
-    for (uint32_t strides; (strides = stream_due(stream, model->shape.window, &number)) > 0;) {
-        uint64_t before = model->counts.fetched;
-        for (uint32_t i = 0; i < strides; i++, number += stream->stride) {
-            uint64_t address = (uint64_t)number * PAGE_BYTES;
-            struct page *page = page_table_find(&process->table, address);
-            if (page && page_state_is_away(page->state))
-                bring_in(model, process, address, page, true);
-        }
-        stream_advance(stream, strides, (uint32_t)(model->counts.fetched - before));
-    }
+    return &((struct model_process *)miss->set->owner.context)->model->counts;
 }
 
-static void fill_ahead(struct model *model, struct model_process *process, struct stream *stream)
+static bool is_mapped(struct miss *miss, uint64_t address)
 {
-    uint32_t count = 0;
-    for (uint32_t most = llabs(stream->stride) == 1 ? stream_step(stream, LONGEST_FILL) : 1;
-         count < most; count++) {
-        uint64_t address = (uint64_t)(stream->last + count * stream->stride) * PAGE_BYTES;
-        struct page *page =
-            address < ADDRESS_LIMIT ? page_table_ensure(&process->table, address) : NULL;
-        if (!page || page->state != PAGE_UNTOUCHED)
-            break;
-        bring_in(model, process, address, page, false);
-    }
-    if (stream->lead < count)
-        stream_advance(stream, count - stream->lead, 0);
+    (void)miss;
+    return address < ADDRESS_LIMIT;
+}
+
+static bool fill(struct miss *miss, struct range run)
+{
+    for (uint64_t address = run.start; address < run.end; address += PAGE_BYTES)
+        page_set_make_resident(miss->set, address, page_table_ensure(&miss->set->table, address));
+    return true;
+}
+
+static void rescue(struct miss *miss, uint64_t address, struct page *page)
+{
+    page_set_make_resident(miss->set, address, page);
+    counts_of(miss)->rescued++;
+}
+
+static bool begin_fetch(struct miss *miss, bool window)
+{
+    (void)miss, (void)window;
+    return true;
+}
+
+static void fetch(struct miss *miss, uint64_t address, struct page *page)
+{
+    page_set_move(miss->set, page, PAGE_FETCHING);
+    page_set_make_resident(miss->set, address, page);
+    counts_of(miss)->fetched++;
+    counts_of(miss)->demand_fetches += address == miss->address;
+}
+
+static void launch_fetch(struct miss *miss, uint32_t prefetched)
+{
+    (void)miss, (void)prefetched;
 }
 
 struct page *model_touch(struct model *model, struct model_process *process, uint64_t number,
                          bool is_blank)
 {
-    struct page *page = page_table_ensure(&process->table, number * PAGE_BYTES);
+    static const struct page_in_ops ops = {is_mapped,   fill,  rescue,
+                                           begin_fetch, fetch, launch_fetch};
+    struct page *page = page_table_ensure(&process->pages.table, number * PAGE_BYTES);
     if (page->state == PAGE_RESIDENT)
         return page;
-    if (is_blank && page->state == PAGE_FAR) {
-        set_state(model, process, page, PAGE_UNTOUCHED);
-        *page = (struct page){0};
-    }
+    if (is_blank && page->state == PAGE_FAR)
+        page_set_forget(&process->pages, page);
     model->counts.faults++;
-    model->counts.demand_fetches += page->state == PAGE_FAR;
 
+    struct miss miss = {&ops, &process->pages, number * PAGE_BYTES, model->shape.window};
     uint64_t used = 0;
-    struct stream *stream =
-        model->shape.window > 1
-            ? prefetch_observe(&process->prefetcher, (int64_t)number, model->shape.window, &used)
-            : NULL;
-    if (stream)
-        (page->state == PAGE_UNTOUCHED ? fill_ahead : fetch_ahead)(model, process, stream);
-    if (page->state != PAGE_RESIDENT)
-        bring_in(model, process, number * PAGE_BYTES, page, false);
+    page_in(&miss, page, page_in_find_stream(&miss, &used));
     reclaim(model);
     return page;
 }
@@ -208,55 +200,47 @@ struct page *model_touch(struct model *model, struct model_process *process, uin
 void model_place(struct model *model, struct model_process *process, uint64_t number,
                  enum page_state state)
 {
-    struct page *page = page_table_ensure(&process->table, number * PAGE_BYTES);
+    struct page *page = page_table_ensure(&process->pages.table, number * PAGE_BYTES);
     if (page->state != PAGE_UNTOUCHED)
         return;
     if (state == PAGE_RESIDENT)
-        bring_in(model, process, number * PAGE_BYTES, page, false);
+        page_set_make_resident(&process->pages, number * PAGE_BYTES, page);
     else
-        set_state(model, process, page, state);
+        page_set_move(&process->pages, page, state);
     reclaim(model);
 }
 
-void model_discard(struct model *model, struct model_process *process, struct range range)
+void model_discard(struct model_process *process, struct range range)
 {
+    struct page_table *table = &process->pages.table;
     uint64_t address;
     struct page *page;
-    for (struct range rest = range; (page = page_table_next(&process->table, &rest, &address));) {
-        set_state(model, process, page, PAGE_UNTOUCHED);
-        *page = (struct page){0};
-    }
-    page_table_prune(&process->table, range);
+    for (struct range rest = range; (page = page_table_next(table, &rest, &address));)
+        page_set_forget(&process->pages, page);
+    page_table_prune(table, range);
 }
 
-static void copy_pages(struct model *model, const struct page_table *source, struct range range,
-                       struct model_process *process, uint64_t to)
-{
-    uint64_t address;
-    const struct page *original;
-    for (struct range rest = range; (original = page_table_next(source, &rest, &address));) {
-        struct page *page = page_table_ensure(&process->table, to + (address - range.start));
-        set_state(model, process, page, original->state);
-        *page = *original;
-        enqueue(process, to + (address - range.start), page);
-    }
-}
-
-void model_move(struct model *model, struct model_process *process, struct range from, uint64_t to)
+void model_move(struct model_process *process, struct range from, uint64_t to)
 {
     struct range destination = {to, to + range_bytes(from)};
     /* The kernel moves nothing onto itself, but a thinned trace can seem to. */
     if (destination.end > ADDRESS_LIMIT || (to < from.end && from.start < destination.end))
         return;
-    model_discard(model, process, destination);
-    uint64_t peak = model->counts.peak_pages;
-    copy_pages(model, &process->table, from, process, to);
-    model_discard(model, process, from);
-    model->counts.peak_pages = peak;
+    model_discard(process, destination);
+    struct page_table *table = &process->pages.table;
+    uint64_t address;
+    struct page *page;
+    for (struct range rest = from; (page = page_table_next(table, &rest, &address));)
+        page_set_remap(&process->pages, page, table, to + (address - from.start));
+    page_table_prune(table, from);
 }
 
 void model_fork(struct model *model, struct model_process *parent, struct model_process *child)
 {
-    copy_pages(model, &parent->table, ALL_ADDRESSES, child, 0);
+    uint64_t address;
+    const struct page *page;
+    for (struct range rest = ALL_ADDRESSES;
+         (page = page_table_next(&parent->pages.table, &rest, &address));)
+        page_set_inherit(&child->pages, address, page);
     reclaim(model);
 }

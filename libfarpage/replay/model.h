@@ -1,20 +1,20 @@
 #pragma once
 
-#include "pager/policy/prefetch.h"
-#include "pager/policy/replacement.h"
+#include "pager/policy/page_set.h"
 
 /*
- * A pager with no processes and no store: the real replacement and prefetch policies, driven by
- * touches. A fetch takes no time. A page's `slot` is the caller's to use.
+ * Stands in for the kernel and the store around the pager's policies, and is driven by touches.
+ * Nothing takes time or fails. A page's `slot` is the caller's to use.
  */
 
 /* In pages. */
 struct model_shape {
-    uint64_t budget; /* What the policy judges by. */
-    uint64_t resident;
-    uint64_t inactive;
+    uint64_t budget;   /* What the policy judges by. */
+    uint64_t resident; /* What the processes may have. */
+    uint64_t frames;
     uint32_t order;
     uint32_t window; /* 1: no prefetch. */
+    uint64_t free_reserve;
 };
 
 struct model_counts {
@@ -28,22 +28,20 @@ struct model_counts {
 
 struct model_process {
     uint32_t id;
-    struct page_table table;
-    struct replacement resident;
-    struct page_queue inactive;
-    uint64_t inactive_count;
-    struct prefetcher prefetcher;
+    struct page_set pages;
+    struct model *model;
 };
 
 /* Zero-initialised, but for `shape` and what the caller wants of the next three. */
 struct model {
     struct model_shape shape;
-    uint64_t installs;
+    _Atomic uint64_t installs;
     void (*on_eviction)(void *observer, uint32_t process, uint64_t number, const struct page *page);
     void *observer;
 
     struct model_counts counts;
-    uint64_t in_state[PAGE_STATES];
+    _Atomic int64_t capacity;         /* The budget, as page sets read it. */
+    int64_t in_state[PAGE_STATES];    /* For UNTOUCHED, minus the sum of the others. */
     struct model_process **processes; /* In order of id. */
     size_t process_count;
 };
@@ -62,7 +60,7 @@ void model_place(struct model *model, struct model_process *process, uint64_t nu
                  enum page_state state);
 
 /* The ranges are of addresses. */
-void model_discard(struct model *model, struct model_process *process, struct range range);
-void model_move(struct model *model, struct model_process *process, struct range from, uint64_t to);
+void model_discard(struct model_process *process, struct range range);
+void model_move(struct model_process *process, struct range from, uint64_t to);
 void model_fork(struct model *model, struct model_process *parent, struct model_process *child);
 void model_end(struct model *model, struct model_process *process);

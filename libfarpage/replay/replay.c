@@ -109,7 +109,7 @@ static void make_unseen_touches(struct run *run, uint32_t tick)
 
             struct model_process *process = model_find(&run->model, touch.process, false);
             const struct page *page =
-                process ? page_table_find(&process->table, touch.number * PAGE_BYTES) : NULL;
+                process ? page_table_find(&process->pages.table, touch.number * PAGE_BYTES) : NULL;
             if (page && page_state_is_away(page->state))
                 model_touch(&run->model, process, touch.number, false);
         }
@@ -169,9 +169,9 @@ static void apply(struct run *run, const struct event *event, uint32_t index)
     } else if (event->kind == EVENT_DISCARD && event->count >= PAGE_NUMBERS - 1) {
         model_end(model, process);
     } else if (event->kind == EVENT_DISCARD) {
-        model_discard(model, process, range_of(run, event->page, event->count));
+        model_discard(process, range_of(run, event->page, event->count));
     } else if (event->kind == EVENT_MOVE && may_copy(run, event->count)) {
-        model_move(model, process, range_of(run, event->page, event->count),
+        model_move(process, range_of(run, event->page, event->count),
                    range_of(run, event->other, event->count).start);
     } else if (parent) {
         model_fork(model, parent, process);
@@ -202,21 +202,18 @@ static struct model_counts play(const struct replay *replay, struct model_shape 
     };
 }
 
-/* Write-back keeps room for one order among the frames. */
-static uint64_t inactive_pages_for(uint64_t budget)
-{
-    return replacement_inactive_pages(budget) - order_pages_for(budget) / 2;
-}
-
 struct replay *replay_open(const struct recording *recording)
 {
     struct replay *replay = must_have(calloc(1, sizeof *replay));
     replay->recording = recording;
     replay->level = (unsigned)__builtin_ctzll(recording->sampling);
+    /* The frames of one order are half full on average. */
+    uint64_t budget = recording->job.budget_pages;
     replay->inactive_ticks =
-        (uint32_t)(inactive_pages_for(recording->job.budget_pages) / PAGES_PER_TICK);
+        (uint32_t)((replacement_inactive_pages(budget) - order_pages_for(budget) / 2) /
+                   PAGES_PER_TICK);
     replay->local_until = must_have(calloc(recording->event_count + 1, sizeof(uint32_t)));
-    struct model_shape boundless = {.resident = UINT64_MAX, .window = 1};
+    struct model_shape boundless = {.resident = INT64_MAX, .window = 1};
     replay->footprint = play(replay, boundless, replay->local_until).peak_pages;
     return replay;
 }
@@ -252,16 +249,23 @@ uint64_t replay_buffer_pages(const struct recording *recording, struct replay_se
            varying_buffer_pages(settings);
 }
 
+struct model_shape replay_shape(const struct recording *recording, struct replay_settings settings)
+{
+    unsigned level = (unsigned)__builtin_ctzll(recording->sampling);
+    uint64_t budget = settings.budget;
+    uint64_t buffers = min_u64(replay_buffer_pages(recording, settings), budget / 2);
+    return (struct model_shape){
+        .budget = budget >> level,
+        .resident = (budget - buffers) >> level,
+        /* Real write-back lags, so the frames that it keeps free are half full on average. */
+        .frames = (replacement_inactive_pages(budget) + order_pages_for(budget) / 2) >> level,
+        .order = (uint32_t)max_u64(order_pages_for(budget) >> level, 1),
+        .window = settings.window,
+        .free_reserve = free_reserve_for(budget) >> level,
+    };
+}
+
 struct model_counts replay_run(const struct replay *replay, struct replay_settings settings)
 {
-    uint64_t budget = settings.budget;
-    uint64_t buffers = min_u64(replay_buffer_pages(replay->recording, settings), budget / 2);
-    struct model_shape shape = {
-        .budget = budget >> replay->level,
-        .resident = (budget - buffers - free_reserve_for(budget)) >> replay->level,
-        .inactive = inactive_pages_for(budget) >> replay->level,
-        .order = (uint32_t)max_u64(order_pages_for(budget) >> replay->level, 1),
-        .window = settings.window,
-    };
-    return play(replay, shape, NULL);
+    return play(replay, replay_shape(replay->recording, settings), NULL);
 }

@@ -24,6 +24,9 @@ struct replay_settings replay_recorded_settings(const struct recording *recordin
 /* The part of the budget that the pager's own buffers would take. */
 uint64_t replay_buffer_pages(const struct recording *recording, struct replay_settings settings);
 
+/* How the pager would divide the budget, scaled down as far as the trace was thinned. */
+struct model_shape replay_shape(const struct recording *recording, struct replay_settings settings);
+
 /* The most pages that the job had at once. */
 uint64_t replay_footprint(const struct replay *replay);
 

@@ -44,7 +44,7 @@ void away_pages_collect(struct away_pages *pages, const struct space *space)
     uint64_t address;
     const struct page *page;
     for (struct range rest = ALL_ADDRESSES;
-         (page = page_table_next(&space->table, &rest, &address));) {
+         (page = page_table_next(&space->pages.table, &rest, &address));) {
         if (page->state == PAGE_LEAVING) {
             add_leaving(pages, address, space->process.mailbox, page->mark);
         } else if (page->state == PAGE_INACTIVE) {

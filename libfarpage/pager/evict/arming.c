@@ -125,12 +125,12 @@ bool arming_pin(struct space *space, struct range range)
 {
     for (struct range part; range_set_next(&space->ranges, &range, &part);) {
         for (uint64_t address = part.start; address < part.end; address += PAGE_BYTES) {
-            struct page *page = page_table_ensure(&space->table, address);
+            struct page *page = page_table_ensure(&space->pages.table, address);
             page->pinned |= PIN_NEEDED;
             if (page->state == PAGE_LEAVING)
                 return false;
             if (page->state == PAGE_RESIDENT)
-                space_move(space, page, PAGE_KEPT);
+                page_set_move(&space->pages, page, PAGE_KEPT);
         }
     }
     return true;
@@ -180,9 +180,9 @@ void arming_adopt(struct space *space, struct range range)
     for (size_t i = 0; i < present.count; i++) {
         trace_add_range(space, EVENT_PRESENT, present.items[i], 0);
         for (uint64_t at = present.items[i].start; at < present.items[i].end; at += PAGE_BYTES) {
-            struct page *page = page_table_ensure(&space->table, at);
+            struct page *page = page_table_ensure(&space->pages.table, at);
             if (page->state == PAGE_UNTOUCHED)
-                space_make_resident(space, at, page);
+                page_set_make_resident(&space->pages, at, page);
         }
     }
     range_set_free(&present);

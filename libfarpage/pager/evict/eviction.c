@@ -7,7 +7,6 @@
 #include "pager/space/layout_events.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define KEPT_RETRY_INTERVAL (250 * MILLISECOND)
@@ -50,15 +49,9 @@ void eviction_end_order(struct space *space)
 /* NULL if the victim has been discarded, or is back in the process. */
 static struct page *leaving_page(const struct space *space, uint32_t index)
 {
-    struct page *page = page_table_find(&space->table, space->eviction.victims[index].address);
+    struct page *page =
+        page_table_find(&space->pages.table, space->eviction.victims[index].address);
     return page && page->state == PAGE_LEAVING && page->mark == index ? page : NULL;
-}
-
-static int by_address(const void *a, const void *b)
-{
-    uint64_t left = ((const struct victim *)a)->address;
-    uint64_t right = ((const struct victim *)b)->address;
-    return (left > right) - (left < right);
 }
 
 /* UFFDIO_MOVE would take a page from a foreign mapping just as well. */
@@ -84,7 +77,7 @@ static bool victims_are_ours(struct space *space)
 static bool is_beside_hole(const struct space *space, uint64_t address)
 {
     for (uint64_t flip = PAGE_BYTES; flip < HUGE_PAGE_BYTES; flip *= 2) {
-        const struct page *page = page_table_find(&space->table, address ^ flip);
+        const struct page *page = page_table_find(&space->pages.table, address ^ flip);
         if (page && page_state_is_away(page->state) && page->state != PAGE_LEAVING)
             return true;
     }
@@ -96,7 +89,7 @@ static void order_victims(struct space *space, enum order_kind kind)
 {
     struct eviction *eviction = &space->eviction;
     struct order *order = &space->process.mailbox->order;
-    qsort(eviction->victims, eviction->count, sizeof eviction->victims[0], by_address);
+    page_out_sort(eviction->victims, eviction->count);
 
     for (uint32_t i = 0; i < eviction->count; i++) {
         order->homes[i] = eviction->victims[i].address;
@@ -105,7 +98,7 @@ static void order_victims(struct space *space, enum order_kind kind)
         order->beside_hole[i] = (i == 0 || order->homes[i] != order->homes[i - 1] + PAGE_BYTES) &&
                                 is_beside_hole(space, order->homes[i]);
         if (kind == ORDER_MOVE)
-            page_table_find(&space->table, order->homes[i])->mark = i;
+            page_table_find(&space->pages.table, order->homes[i])->mark = i;
     }
     order->page_count = eviction->count;
     order->cancelled = false;
@@ -147,10 +140,10 @@ static void order_second_try(struct space *space)
     struct eviction *eviction = &space->eviction;
     uint32_t count = 0;
     for (uint32_t i = 0; i < eviction->count; i++) {
-        struct page *page = page_table_find(&space->table, eviction->victims[i].address);
+        struct page *page = page_table_find(&space->pages.table, eviction->victims[i].address);
         if (!page || page->state != PAGE_KEPT || page->pinned)
             continue;
-        space_move(space, page, PAGE_LEAVING);
+        page_set_move(&space->pages, page, PAGE_LEAVING);
         eviction->victims[count++] = eviction->victims[i];
     }
     eviction->count = count;
@@ -187,33 +180,30 @@ bool eviction_prepare(struct space *space)
     return true;
 }
 
-static void add_victim(struct space *space, uint64_t address, struct page *page)
+static void pick_kept(struct space *space)
 {
     struct eviction *eviction = &space->eviction;
-    eviction->victims[eviction->count++] = (struct victim){.address = address, .mark = page->mark};
-    space_move(space, page, PAGE_LEAVING);
-}
-
-static struct page *pick_kept(struct space *space, uint64_t *address)
-{
-    struct eviction *eviction = &space->eviction;
-    struct page *page = NULL;
-    while (eviction->retries_due > 0 && (page = page_queue_pop(&space->kept, address)) &&
-           page->pinned)
-        ;
-    eviction->retries_due = page ? eviction->retries_due - 1 : 0;
-    return page;
+    while (eviction->count < space->pager->order_pages && eviction->retries_due > 0) {
+        uint64_t address;
+        struct page *page = page_queue_pop(&space->pages.kept, &address);
+        if (!page) {
+            eviction->retries_due = 0;
+        } else if (!page->pinned) {
+            eviction->retries_due--;
+            eviction->victims[eviction->count++] = page_out_isolate(&space->pages, address, page);
+        }
+    }
 }
 
 bool eviction_has_retries(struct space *space, uint64_t now)
 {
     struct eviction *eviction = &space->eviction;
     uint64_t address;
-    if (!page_queue_peek(&space->kept, &address)) {
+    if (!page_queue_peek(&space->pages.kept, &address)) {
         eviction->retries_due = 0;
     } else if (now - eviction->kept_retried_at >= KEPT_RETRY_INTERVAL) {
         eviction->kept_retried_at = now;
-        uint64_t share = max_u64(space->counts[PAGE_KEPT] / KEPT_RETRY_SHARE, ORDER_PAGES);
+        uint64_t share = max_u64(space->pages.counts[PAGE_KEPT] / KEPT_RETRY_SHARE, ORDER_PAGES);
         eviction->retries_due = max_u64(eviction->retries_due, share);
     }
     return eviction->retries_due > 0;
@@ -222,17 +212,16 @@ bool eviction_has_retries(struct space *space, uint64_t now)
 void eviction_start(struct space *space)
 {
     struct eviction *eviction = &space->eviction;
-    struct policy_clock policy_clock = space_policy_clock(space);
+    struct policy_clock policy_clock = page_set_clock(&space->pages);
     /* They take turns with other pages, which make room for sure. */
     eviction->retrying =
         eviction->retries_due > 0 &&
-        (!eviction->retrying || replacement_coldness(&space->resident, policy_clock) < 0);
-    uint64_t address;
-    struct page *page;
-    while (eviction->count < space->pager->order_pages &&
-           (page = eviction->retrying ? pick_kept(space, &address)
-                                      : replacement_pick(&space->resident, policy_clock, &address)))
-        add_victim(space, address, page);
+        (!eviction->retrying || replacement_coldness(&space->pages.resident, policy_clock) < 0);
+    if (eviction->retrying)
+        pick_kept(space);
+    else
+        eviction->count =
+            page_out_pick(&space->pages, eviction->victims, space->pager->order_pages);
     order_victims(space, ORDER_MOVE);
 }
 
@@ -243,32 +232,18 @@ bool eviction_start_within(struct space *space, struct range *rest)
     uint64_t address;
     struct page *page;
     while (eviction->count < space->pager->order_pages &&
-           (page = page_table_next(&space->table, rest, &address))) {
+           (page = page_table_next(&space->pages.table, rest, &address))) {
         /* What held a KEPT page back may have ended since. */
         if (page->pinned || (page->state != PAGE_RESIDENT && page->state != PAGE_KEPT))
             continue;
         page->passing = true;
         page->heat = page->credit = 0;
-        add_victim(space, address, page);
+        eviction->victims[eviction->count++] = page_out_isolate(&space->pages, address, page);
     }
     if (eviction->count == 0)
         return false;
     order_victims(space, ORDER_MOVE);
     return true;
-}
-
-static void keep(struct space *space, uint64_t address, struct page *page)
-{
-    space_move(space, page, PAGE_KEPT);
-    page->mark = space_clock(space);
-    space_enqueue(space, address, page);
-}
-
-static void restore(struct space *space, struct victim victim, struct page *page)
-{
-    space_move(space, page, PAGE_RESIDENT);
-    page->mark = victim.mark;
-    replacement_restore(&space->resident, victim.address, page);
 }
 
 /* The agent did not get to a victim. If a hint named it, it gets another turn. */
@@ -300,12 +275,11 @@ static void sort_out(struct space *space, const uint32_t *frames)
 {
     struct eviction *eviction = &space->eviction;
     const struct mailbox *mailbox = space->process.mailbox;
-    uint32_t evicted = 0;
+    struct evicted evicted[ORDER_PAGES];
+    uint32_t evicted_count = 0;
     uint32_t newly_kept = 0;
     struct victim busy[ORDER_PAGES];
     uint32_t busy_count = 0;
-    struct victim passing[ORDER_PAGES];
-    uint32_t passing_count = 0;
     bool stranded = false;
     eviction->staged = false;
     for (uint32_t i = 0; i < eviction->count; i++) {
@@ -320,43 +294,33 @@ static void sort_out(struct space *space, const uint32_t *frames)
             continue;
 
         if (outcome == MOVE_DONE) {
-            space_move(space, page, PAGE_INACTIVE);
-            page->mark = frames[i];
-            evicted++;
-            if (page->passing)
-                passing[passing_count++] =
-                    (struct victim){.address = victim.address, .mark = page->mark};
-            else
-                space_enqueue(space, victim.address, page);
+            evicted[evicted_count++] = (struct evicted){page, victim.address, frames[i]};
         } else if (outcome == MOVE_ABSENT) {
-            space_forget(space, page);
+            page_set_forget(&space->pages, page);
         } else if (outcome == MOVE_UNTRIED && !page->pinned) {
-            restore(space, victim, page);
+            page_out_restore(&space->pages, victim, page);
             retry_if_hinted(space, victim.address);
         } else {
-            keep(space, victim.address, page);
+            page_set_enter(&space->pages, victim.address, page, PAGE_KEPT);
             if (outcome == MOVE_BUSY && !eviction->second_try)
                 busy[busy_count++] = victim;
             else
                 newly_kept++;
         }
     }
-    /* A scan's pages are written first, while they are in the cache, and flush no others. */
-    while (passing_count-- > 0)
-        page_queue_push_front(&space->inactive, passing[passing_count].address,
-                              passing[passing_count].mark);
+    page_out_deactivate(&space->pages, evicted, evicted_count);
     /*
      * Most holds are brief. Older KEPT pages are tried as fast as new ones come, and for as long as
      * that frees some, so that only lasting holds pile up.
      */
-    eviction->retries_due += 2 * (uint64_t)(eviction->retrying ? evicted : newly_kept);
+    eviction->retries_due += 2 * (uint64_t)(eviction->retrying ? evicted_count : newly_kept);
     note_staged(space, stranded);
     if (!eviction->staged) {
         memcpy(eviction->victims, busy, busy_count * sizeof *busy);
         eviction->count = busy_count;
     }
     eviction->second_try = false;
-    space->pager->pages_evicted += evicted;
+    space->pager->pages_evicted += evicted_count;
 }
 
 static bool is_ready_to_collect(const struct space *space)

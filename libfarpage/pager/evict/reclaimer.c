@@ -32,11 +32,6 @@ enum {
 #define HEADROOM_INTERVAL (10 * MILLISECOND)
 #define VALIDATION_INTERVAL (50 * MILLISECOND)
 
-enum watermark {
-    START_BELOW,
-    STOP_AT
-};
-
 struct reclaimer {
     struct pager *pager;
     struct writer *writer;
@@ -58,10 +53,7 @@ struct survey {
     int64_t kept;
     int64_t leaving;
     int64_t present; /* In armed processes, and not shared with a parent. */
-    struct space *coldest;
-    int64_t coldness;
-    struct space *most_inactive;
-    uint64_t inactive;
+    struct page_out_choice choice;
     struct space *largest_unarmed;
     int64_t unarmed;
 };
@@ -110,17 +102,18 @@ void reclaimer_wake(struct reclaimer *reclaimer)
 }
 
 /* A job that fits is left alone right up to its budget. */
-static bool is_short(const struct pager *pager, enum watermark watermark, int64_t on_its_way)
+static bool is_short(const struct pager *pager, bool reclaiming, int64_t on_its_way)
 {
-    uint64_t free_reserve = free_reserve_for((uint64_t)pager->budget.limit);
-    uint64_t level = free_reserve + (watermark == STOP_AT ? pager->order_pages : 0);
-    int64_t wanted = pager->budget.paging ? (int64_t)level : 0;
-    return budget_room(&pager->budget) + on_its_way < wanted;
+    int64_t room = budget_room(&pager->budget) + on_its_way;
+    if (!pager->budget.paging)
+        return room < 0;
+    return page_out_eviction_is_due(room, free_reserve_for((uint64_t)pager->budget.limit),
+                                    pager->order_pages, reclaiming);
 }
 
 void reclaimer_wake_if_short(struct reclaimer *reclaimer)
 {
-    if (reclaimer->idle && is_short(reclaimer->pager, START_BELOW, 0) &&
+    if (reclaimer->idle && is_short(reclaimer->pager, false, 0) &&
         atomic_exchange(&reclaimer->idle, false))
         reclaimer_wake(reclaimer);
 }
@@ -184,7 +177,7 @@ static void judge_agent(struct space *space, struct survey *survey)
     }
     /* Pages that await their second try are not stuck yet. */
     bool trying = eviction->kind != ORDER_MOVE && !eviction->staged;
-    int64_t kept = (int64_t)space->counts[PAGE_KEPT] - (trying ? eviction->count : 0);
+    int64_t kept = (int64_t)space->pages.counts[PAGE_KEPT] - (trying ? eviction->count : 0);
     survey->kept += kept > 0 ? kept : 0;
     survey->leaving += eviction->count + (space->phase == PHASE_LISTING ? space->reserved : 0);
     survey->waiting |= space->life == SPACE_ORPHANED || arming_is_under_way(space) ||
@@ -193,12 +186,7 @@ static void judge_agent(struct space *space, struct survey *survey)
 
 static void find_candidates(struct space *space, struct survey *survey)
 {
-    uint64_t address;
-    if (space->counts[PAGE_INACTIVE] > survey->inactive &&
-        page_queue_peek(&space->inactive, &address)) {
-        survey->inactive = space->counts[PAGE_INACTIVE];
-        survey->most_inactive = space;
-    }
+    page_out_consider_writeback(&survey->choice, &space->pages);
     if (space->life == SPACE_ATTACHED && !space->frozen && arming_is_possible(space) &&
         space->reserved > survey->unarmed) {
         survey->unarmed = space->reserved;
@@ -212,14 +200,8 @@ static void find_candidates(struct space *space, struct survey *survey)
             return;
         survey->progressed = true;
     }
-
-    int64_t coldness = replacement_coldness(&space->resident, space_policy_clock(space));
-    if (eviction_has_retries(space, survey->now))
-        coldness = INT64_MAX;
-    if (coldness >= survey->coldness) {
-        survey->coldest = space;
-        survey->coldness = coldness;
-    }
+    page_out_consider_eviction(&survey->choice, &space->pages,
+                               eviction_has_retries(space, survey->now));
 }
 
 /* False once the space has gone. */
@@ -306,9 +288,9 @@ static void warn_of_overdraft(struct reclaimer *reclaimer, const struct survey *
 static bool make_room(struct reclaimer *reclaimer, const struct survey *survey)
 {
     struct pager *pager = reclaimer->pager;
-    reclaimer->reclaiming =
-        is_short(pager, reclaimer->reclaiming ? STOP_AT : START_BELOW, survey->leaving);
-    struct space *space = survey->largest_unarmed ? survey->largest_unarmed : survey->coldest;
+    reclaimer->reclaiming = is_short(pager, reclaimer->reclaiming, survey->leaving);
+    struct space *space =
+        survey->largest_unarmed ? survey->largest_unarmed : survey->choice.to_evict;
     if (!reclaimer->reclaiming || !space)
         return false;
 
@@ -321,14 +303,14 @@ static bool make_room(struct reclaimer *reclaimer, const struct survey *survey)
     return true;
 }
 
-/* While the job is well over its budget, the inactive list is a luxury. */
 static bool write_back(struct reclaimer *reclaimer, const struct survey *survey)
 {
     struct pager *pager = reclaimer->pager;
-    if (!survey->most_inactive || (pager->frames.free_count >= pager->order_pages &&
-                                   budget_room(&pager->budget) > -(int64_t)ORDER_PAGES))
+    struct space *space = survey->choice.to_write_back;
+    if (!space || !page_out_writeback_is_due(budget_room(&pager->budget), pager->frames.free_count,
+                                             pager->order_pages))
         return false;
-    writeback_batch(reclaimer->writer, survey->most_inactive);
+    writeback_batch(reclaimer->writer, space);
     return true;
 }
 
@@ -345,7 +327,7 @@ static void rest(struct reclaimer *reclaimer, const struct survey *survey)
 {
     /* While an order is out, its DONE is the next thing worth waking for. */
     reclaimer->idle = !reclaimer->reclaiming;
-    if (!reclaimer->reclaiming && is_short(reclaimer->pager, START_BELOW, survey->leaving))
+    if (!reclaimer->reclaiming && is_short(reclaimer->pager, false, survey->leaving))
         return;
     if (survey->leaving > 0)
         reclaimer->idle = false;

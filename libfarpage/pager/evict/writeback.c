@@ -5,10 +5,6 @@
 
 #include <errno.h>
 
-enum {
-    BATCH_PAGES = 64
-};
-
 /* It holds references of its own, because the page may be rescued or discarded meanwhile. */
 struct outgoing {
     uint64_t address;
@@ -27,7 +23,7 @@ static void shed_copies(struct pager *pager)
         uint64_t address;
         struct page *page;
         for (struct range rest = ALL_ADDRESSES;
-             (page = page_table_next(&space->table, &rest, &address));)
+             (page = page_table_next(&space->pages.table, &rest, &address));)
             if (page->state != PAGE_FAR && page->state != PAGE_FETCHING)
                 space_drop_slot(space, page);
         space_unlock(space);
@@ -41,7 +37,7 @@ static size_t take(struct space *space, struct outgoing *batch)
     uint64_t address;
     struct page *page;
     space_lock(space);
-    while (count < BATCH_PAGES && (page = page_queue_pop(&space->inactive, &address))) {
+    while (count < WRITEBACK_BATCH && (page = page_queue_pop(&space->pages.inactive, &address))) {
         batch[count++] = (struct outgoing){address, page->mark, page->slot, NO_SLOT};
         frames_retain(&space->pager->frames, page->mark);
         store_retain(space->pager->store, page->slot);
@@ -79,14 +75,14 @@ static size_t put(struct writer *writer, struct pager *pager, struct outgoing *b
 /* NULL if it has been rescued, discarded or remapped since it was taken. */
 static struct page *page_of(const struct space *space, const struct outgoing *outgoing)
 {
-    struct page *page = page_table_find(&space->table, outgoing->address);
+    struct page *page = page_table_find(&space->pages.table, outgoing->address);
     return page && page->state == PAGE_INACTIVE && page->mark == outgoing->frame ? page : NULL;
 }
 
 static void put_back(struct space *space, const struct outgoing *outgoing)
 {
     if (page_of(space, outgoing))
-        page_queue_push_front(&space->inactive, outgoing->address, outgoing->frame);
+        page_queue_push_front(&space->pages.inactive, outgoing->address, outgoing->frame);
     store_release(space->pager->store, outgoing->previous);
     frames_release(&space->pager->frames, outgoing->frame);
 }
@@ -97,20 +93,18 @@ static void conclude(struct space *space, const struct outgoing *outgoing)
     if (!page) {
         store_release(space->pager->store, outgoing->slot);
     } else if (outgoing->slot == NO_SLOT) {
-        space_forget(space, page);
+        page_set_forget(&space->pages, page);
     } else {
-        frames_release(&space->pager->frames, page->mark);
         space_drop_slot(space, page);
-        space_move(space, page, PAGE_FAR);
+        page_set_enter(&space->pages, outgoing->address, page, PAGE_FAR);
         page->slot = outgoing->slot;
-        page->mark = space_clock(space);
     }
     frames_release(&space->pager->frames, outgoing->frame);
 }
 
 void writeback_batch(struct writer *writer, struct space *space)
 {
-    struct outgoing batch[BATCH_PAGES];
+    struct outgoing batch[WRITEBACK_BATCH];
     size_t count = take(space, batch);
     size_t stored = put(writer, space->pager, batch, count);
 

@@ -6,19 +6,21 @@
 #include "pager/kernel/mappings.h"
 #include "pager/kernel/uffd.h"
 #include "pager/policy/budget_split.h"
+#include "pager/policy/page_in.h"
 #include "pager/space/layout_events.h"
 #include "pager/space/trace.h"
-
-_Static_assert((int)LONGEST_FILL <= (int)TABLE_PROVISION, "a fill allocates nothing");
 
 /* Never written, so it takes no memory. */
 static alignas(PAGE_BYTES) uint8_t zeros[LONGEST_FILL * PAGE_BYTES];
 
-static enum page_state state_at(const struct space *space, uint64_t address)
-{
-    const struct page *page = page_table_find(&space->table, address);
-    return page ? page->state : PAGE_UNTOUCHED;
-}
+struct space_miss {
+    struct miss miss;
+    struct fetcher *fetcher;
+    struct space *space;
+    const struct fault *fault;
+    struct pending_fetch *pending;
+    enum install_outcome outcome; /* Of installing the fault's own page. */
+};
 
 /* Writers that outrun eviction wait here. */
 static bool has_room(const struct space *space, const struct fault *fault)
@@ -58,9 +60,9 @@ static enum install_outcome fill(struct fetcher *fetcher, struct space *space, s
     range = range_of_pages(range.start, installed);
     range_set_add(&space->ranges, range);
     for (uint64_t address = range.start; address < range.end; address += PAGE_BYTES) {
-        struct page *page = page_table_ensure(&space->table, address);
-        space_forget(space, page);
-        space_make_resident(space, address, page);
+        struct page *page = page_table_ensure(&space->pages.table, address);
+        page_set_forget(&space->pages, page);
+        page_set_make_resident(&space->pages, address, page);
     }
     counters_add(fetcher->counters, COUNT_PAGES_ZEROED, installed);
     return outcome;
@@ -76,115 +78,97 @@ bool faults_fill(struct fetcher *fetcher, struct space *space, struct range rang
         mappings_scan(space->process.pagemap, range, SCAN_REGISTERED, &space->ranges);
     for (struct range part; range_set_next(&space->ranges, &range, &part);)
         for (uint64_t at = part.start; at < part.end; at += PAGE_BYTES)
-            if (!page_state_is_away(state_at(space, at)) &&
+            if (!page_state_is_away(page_set_state(&space->pages, at)) &&
                 fill(fetcher, space, range_of_pages(at, 1), false) == INSTALL_LATER)
                 return false;
     return true;
 }
 
-/* The untouched pages from a fault onwards, in the direction of its stream. */
-static struct range untouched_run(const struct space *space, uint64_t address,
-                                  const struct stream *stream)
+static bool is_mapped(struct miss *miss, uint64_t address)
 {
-    struct range run = range_of_pages(address, 1);
-    if (!stream || (stream->stride != 1 && stream->stride != -1))
-        return run;
-    for (uint32_t count = 1; count < stream_step(stream, LONGEST_FILL); count++) {
-        uint64_t next = stream->stride > 0 ? run.end : run.start - PAGE_BYTES;
-        if (state_at(space, next) != PAGE_UNTOUCHED ||
-            !range_set_overlaps(&space->ranges, range_of_pages(next, 1)))
-            break;
-        run = (struct range){min_u64(run.start, next), max_u64(run.end, next + PAGE_BYTES)};
-    }
-    return run;
+    const struct space_miss *own = (struct space_miss *)miss;
+    return range_set_overlaps(&own->space->ranges, range_of_pages(address, 1));
 }
 
-static bool serve_untouched(struct fetcher *fetcher, struct space *space, const struct fault *fault,
-                            struct stream *stream)
+static bool fill_run(struct miss *miss, struct range run)
 {
-    struct range run = untouched_run(space, fault->address, stream);
-    uint32_t count = (uint32_t)(range_bytes(run) / PAGE_BYTES);
-    enum install_outcome outcome = fill(fetcher, space, run, fault->write);
-    if (state_at(space, fault->address) != PAGE_UNTOUCHED) {
-        outcome = INSTALL_DONE;
-        if (stream && stream->lead < count)
-            stream_advance(stream, count - stream->lead, 0);
-    } else if (count > 1 && outcome != INSTALL_LATER) {
-        outcome = fill(fetcher, space, range_of_pages(fault->address, 1), fault->write);
+    struct space_miss *own = (struct space_miss *)miss;
+    own->outcome = fill(own->fetcher, own->space, run, own->fault->write);
+    if (page_set_state(miss->set, miss->address) != PAGE_UNTOUCHED) {
+        own->outcome = INSTALL_DONE;
+        return true;
     }
-    return finish(fetcher, space, fault, outcome);
+    if (range_bytes(run) > PAGE_BYTES && own->outcome != INSTALL_LATER)
+        own->outcome =
+            fill(own->fetcher, own->space, range_of_pages(miss->address, 1), own->fault->write);
+    return false;
 }
 
-/* Fetches one window of a stream, in rising order of address, which is how pages are stored. */
-static bool fetch_window(struct fetcher *fetcher, struct space *space, const struct fault *fault,
-                         struct stream *stream)
+static void rescue(struct miss *miss, uint64_t address, struct page *page)
 {
-    int64_t first;
-    uint32_t strides = stream_due(stream, space->pager->window_pages, &first);
-    struct pending_fetch *pending = strides > 0 ? fetcher_begin(fetcher, space, true) : NULL;
-    if (!pending)
+    struct space_miss *own = (struct space_miss *)miss;
+    enum install_outcome outcome = fetcher_rescue(own->fetcher, own->space, address, page);
+    if (address == miss->address)
+        own->outcome = outcome;
+}
+
+static bool begin_fetch(struct miss *miss, bool window)
+{
+    struct space_miss *own = (struct space_miss *)miss;
+    if (window && !has_room(own->space, own->fault))
         return false;
-
-    uint32_t ahead = 0;
-    for (uint32_t i = 0; i < strides; i++) {
-        int64_t number = first + stream->stride * (stream->stride > 0 ? i : strides - 1 - i);
-        uint64_t address = (uint64_t)number * PAGE_BYTES;
-        struct page *page = page_table_find(&space->table, address);
-        if (page && page->state == PAGE_FAR) {
-            replacement_note_return(page, space_policy_clock(space), true);
-            fetcher_add(fetcher, pending, address, page);
-            ahead += address != fault->address;
-            pending->fetch->is_urgent |= address == fault->address;
-        } else if (page && page->state == PAGE_INACTIVE && address != fault->address) {
-            fetcher_rescue(fetcher, space, address, page);
-        }
-    }
-    counters_add(fetcher->counters, COUNT_PAGES_PREFETCHED, ahead);
-    counters_add(fetcher->counters, COUNT_DEMAND_FETCHES, pending->fetch->count - ahead);
-    stream_advance(stream, strides, ahead);
-    fetcher_launch(fetcher, pending);
-    return true;
+    own->pending = fetcher_begin(own->fetcher, own->space, window);
+    if (own->pending && !window)
+        own->pending->for_write = own->fault->write;
+    return own->pending != NULL;
 }
 
-static bool fetch_one(struct fetcher *fetcher, struct space *space, const struct fault *fault,
-                      struct page *page)
+static void add_to_fetch(struct miss *miss, uint64_t address, struct page *page)
 {
-    struct pending_fetch *pending = fetcher_begin(fetcher, space, false);
-    if (!pending)
-        return false;
-    replacement_note_return(page, space_policy_clock(space), false);
-    pending->for_write = fault->write;
-    fetcher_add(fetcher, pending, fault->address, page);
-    fetcher_launch(fetcher, pending);
-    counters_add(fetcher->counters, COUNT_DEMAND_FETCHES, 1);
-    return true;
+    struct space_miss *own = (struct space_miss *)miss;
+    fetcher_add(own->fetcher, own->pending, address, page);
 }
 
-static struct stream *find_stream(struct fetcher *fetcher, struct space *space, uint64_t address)
+static void launch_fetch(struct miss *miss, uint32_t prefetched)
 {
-    if (space->pager->window_pages <= 1)
-        return NULL;
+    struct space_miss *own = (struct space_miss *)miss;
+    uint32_t demanded = own->pending->fetch->count - prefetched;
+    own->pending->fetch->is_urgent |= demanded > 0;
+    if (prefetched > 0)
+        counters_add(own->fetcher->counters, COUNT_PAGES_PREFETCHED, prefetched);
+    counters_add(own->fetcher->counters, COUNT_DEMAND_FETCHES, demanded);
+    fetcher_launch(own->fetcher, own->pending);
+}
+
+static const struct page_in_ops page_in_ops = {is_mapped,   fill_run,     rescue,
+                                               begin_fetch, add_to_fetch, launch_fetch};
+
+static bool serve_miss(struct fetcher *fetcher, struct space *space, const struct fault *fault,
+                       struct page *page)
+{
+    struct space_miss own = {
+        .miss = {&page_in_ops, &space->pages, fault->address, space->pager->window_pages},
+        .fetcher = fetcher,
+        .space = space,
+        .fault = fault,
+        .outcome = INSTALL_LATER,
+    };
     uint64_t used = 0;
-    struct stream *stream = prefetch_observe(&space->prefetcher, (int64_t)(address / PAGE_BYTES),
-                                             space->pager->window_pages, &used);
-    counters_add(fetcher->counters, COUNT_PREFETCHES_USED, used);
-    return stream;
-}
+    struct stream *stream = page_in_find_stream(&own.miss, &used);
+    if (used > 0)
+        counters_add(fetcher->counters, COUNT_PREFETCHES_USED, used);
+    struct event touch = trace_describe_fault(space, fault->address, page, stream != NULL);
 
-static bool serve_absent(struct fetcher *fetcher, struct space *space, const struct fault *fault,
-                         struct page *page, struct stream *stream)
-{
-    if (!page || page->state == PAGE_UNTOUCHED)
-        return serve_untouched(fetcher, space, fault, stream);
-
-    while (stream && has_room(space, fault) && fetch_window(fetcher, space, fault, stream))
-        ;
-    if (page->state == PAGE_INACTIVE)
-        return finish(fetcher, space, fault, fetcher_rescue(fetcher, space, fault->address, page));
-    if (page->state == PAGE_FAR && !fetch_one(fetcher, space, fault, page))
-        return false;
-    fetcher_add_waiter(space->pager, page, fault);
-    return true;
+    bool served = true;
+    if (page_in(&own.miss, page, stream))
+        fetcher_add_waiter(space->pager, page, fault);
+    else
+        served = finish(fetcher, space, fault, own.outcome);
+    if (stream)
+        trace_add_stream(space, stream, touch);
+    if (served)
+        trace_add(space, touch);
+    return served;
 }
 
 static bool serve_doorbell(struct fetcher *fetcher, struct space *space, const struct fault *fault)
@@ -200,9 +184,9 @@ static bool serve(struct fetcher *fetcher, struct space *space, const struct fau
     if (mailbox_requests_is_doorbell(space, fault->address))
         return serve_doorbell(fetcher, space, fault);
 
-    if (state_at(space, fault->address) == PAGE_LEAVING)
+    if (page_set_state(&space->pages, fault->address) == PAGE_LEAVING)
         eviction_collect(space, COPY_LOCKED);
-    struct page *page = page_table_find(&space->table, fault->address);
+    struct page *page = page_table_find(&space->pages.table, fault->address);
     enum page_state state = page ? page->state : PAGE_UNTOUCHED;
     if (state == PAGE_LEAVING)
         /* A vfork child can outlive an agent that was killed with the page in its hands. */
@@ -214,17 +198,8 @@ static bool serve(struct fetcher *fetcher, struct space *space, const struct fau
     if (state == PAGE_RESIDENT || state == PAGE_KEPT)
         return finish(fetcher, space, fault,
                       fill(fetcher, space, range_of_pages(fault->address, 1), fault->write));
-    if (state != PAGE_FETCHING && !has_room(space, fault))
-        return false;
-
-    struct stream *stream = find_stream(fetcher, space, fault->address);
-    struct event touch = trace_describe_fault(space, fault->address, page, stream != NULL);
-    bool served = serve_absent(fetcher, space, fault, page, stream);
-    if (stream)
-        trace_add_stream(space, stream, touch);
-    if (served)
-        trace_add(space, touch);
-    return served;
+    return (state == PAGE_FETCHING || has_room(space, fault)) &&
+           serve_miss(fetcher, space, fault, page);
 }
 
 size_t faults_serve(struct fetcher *fetcher, struct space *space)
@@ -242,7 +217,7 @@ size_t faults_serve(struct fetcher *fetcher, struct space *space)
     for (size_t i = 0; i < count; i++) {
         if (!serve(fetcher, space, &space->faults[i]))
             space->faults[space->fault_count++] = space->faults[i];
-        else if (state_at(space, space->faults[i].address) != PAGE_FETCHING)
+        else if (page_set_state(&space->pages, space->faults[i].address) != PAGE_FETCHING)
             space_provision(space); /* A fetch has yet to be sent, and does this when it lands. */
     }
     return count - space->fault_count;

@@ -75,7 +75,7 @@ void fetcher_add(struct fetcher *fetcher, struct pending_fetch *pending, uint64_
 {
     pending->addresses[pending->fetch->count] = address;
     pending->fetch->slots[pending->fetch->count++] = page->slot;
-    space_move(pending->space, page, PAGE_FETCHING);
+    page_set_move(&pending->space->pages, page, PAGE_FETCHING);
     page->mark = mark_of(fetcher, pending);
 }
 
@@ -120,8 +120,7 @@ enum install_outcome fetcher_rescue(struct fetcher *fetcher, struct space *space
     enum install_outcome outcome =
         install_copy(space, address, frame_bytes(&space->pager->frames, page->mark), 1, &installed);
     if (outcome == INSTALL_DONE) {
-        replacement_note_return(page, space_policy_clock(space), false);
-        space_make_resident(space, address, page);
+        page_set_make_resident(&space->pages, address, page);
         counters_add(fetcher->counters, COUNT_PAGES_RESCUED, 1);
     }
     return outcome;
@@ -139,7 +138,7 @@ void fetcher_add_waiter(struct pager *pager, const struct page *page, const stru
 static struct page *awaited_page(const struct fetcher *fetcher, const struct pending_fetch *pending,
                                  uint32_t index)
 {
-    struct page *page = page_table_find(&pending->space->table, pending->addresses[index]);
+    struct page *page = page_table_find(&pending->space->pages.table, pending->addresses[index]);
     return page && page->state == PAGE_FETCHING && page->mark == mark_of(fetcher, pending) ? page
                                                                                            : NULL;
 }
@@ -158,7 +157,7 @@ static uint32_t run_length(const struct fetcher *fetcher, const struct pending_f
 static void note_installed(struct fetcher *fetcher, struct pending_fetch *pending, uint32_t index)
 {
     struct page *page = awaited_page(fetcher, pending, index);
-    space_make_resident(pending->space, pending->addresses[index], page);
+    page_set_make_resident(&pending->space->pages, pending->addresses[index], page);
     if (pending->for_write || !store_welcomes_copies(fetcher->pager->store))
         space_drop_slot(pending->space, page);
     pending->addresses[index] = 0;
@@ -199,7 +198,7 @@ static void abandon_rest(struct fetcher *fetcher, struct pending_fetch *pending)
             continue;
         struct page *page = awaited_page(fetcher, pending, i);
         if (page)
-            space_move(pending->space, page, PAGE_FAR);
+            page_set_move(&pending->space->pages, page, PAGE_FAR);
         uffd_wake(pending->space->process.uffd, range_of_pages(pending->addresses[i], 1));
     }
 }

@@ -17,7 +17,8 @@ static uint64_t count_unwished(const struct space *space, struct range range)
     uint64_t address;
     for (struct range part; range_set_next(&space->ranges, &range, &part);) {
         count += range_bytes(part) / PAGE_BYTES;
-        for (const struct page *page; (page = page_table_next(&space->table, &part, &address));)
+        for (const struct page *page;
+             (page = page_table_next(&space->pages.table, &part, &address));)
             count -= (page->pinned & PIN_WISHED) != 0;
     }
     return count;
@@ -40,10 +41,10 @@ static bool grant_wish(struct space *space, struct range range)
 
     for (struct range part; range_set_next(&space->ranges, &range, &part);) {
         for (uint64_t address = part.start; address < part.end; address += PAGE_BYTES) {
-            struct page *page = page_table_ensure(&space->table, address);
+            struct page *page = page_table_ensure(&space->pages.table, address);
             page->pinned |= PIN_WISHED;
             if (page->state == PAGE_RESIDENT)
-                space_move(space, page, PAGE_KEPT);
+                page_set_move(&space->pages, page, PAGE_KEPT);
         }
     }
     return true;
@@ -53,16 +54,17 @@ static void withdraw_wish(struct space *space, struct range range)
 {
     uint64_t address;
     struct page *page;
-    for (struct range rest = range; (page = page_table_next(&space->table, &rest, &address));) {
+    for (struct range rest = range;
+         (page = page_table_next(&space->pages.table, &rest, &address));) {
         if (!(page->pinned & PIN_WISHED))
             continue;
         page->pinned &= PIN_NEEDED;
         page->heat = page->credit = 0;
         space->pager->budget.wished--;
         if (page->state == PAGE_KEPT && !page->pinned)
-            space_make_resident(space, address, page);
+            page_set_make_resident(&space->pages, address, page);
     }
-    page_table_prune(&space->table, range);
+    page_table_prune(&space->pages.table, range);
 }
 
 static void launch(struct fetcher *fetcher, struct pending_fetch **pending)
@@ -84,7 +86,7 @@ static bool send_for(struct fetcher *fetcher, struct space *space, struct pendin
 
     if (!*pending && !(*pending = fetcher_begin(fetcher, space, space->pager->window_pages > 1)))
         return false;
-    replacement_note_return(page, space_policy_clock(space), false);
+    replacement_note_return(page, page_set_clock(&space->pages), false);
     fetcher_add(fetcher, *pending, address, page);
     counters_add(fetcher->counters, COUNT_PAGES_PREFETCHED, 1);
     if ((*pending)->fetch->count == (*pending)->fetch->capacity)
@@ -100,7 +102,7 @@ static bool fetch_rest(struct fetcher *fetcher, struct space *space)
     bool going = true;
     uint64_t address;
     for (struct page *page; going && hint->allowance > 0 &&
-                            (page = page_table_next(&space->table, &hint->rest, &address));) {
+                            (page = page_table_next(&space->pages.table, &hint->rest, &address));) {
         if (!page_state_is_away(page->state) || page->state == PAGE_FETCHING)
             continue;
         going = send_for(fetcher, space, &pending, address, page);
@@ -119,7 +121,7 @@ static bool all_have_come(struct space *space)
     struct hint *hint = &space->hint;
     uint64_t address;
     for (const struct page *page;
-         (page = page_table_next(&space->table, &hint->whole, &address));) {
+         (page = page_table_next(&space->pages.table, &hint->whole, &address));) {
         if (page_state_is_away(page->state) && (page->pinned || hint->kind != REQUEST_KEEP)) {
             hint->whole.start = address;
             hint->rest = hint->whole;
@@ -158,7 +160,7 @@ static bool begin(struct space *space, enum request_kind kind, struct range rang
 static bool has_given_up(struct space *space)
 {
     for (enum page_state state = PAGE_UNTOUCHED; state < PAGE_STATES; state++) {
-        if (page_state_is_away(state) && space->counts[state] > 0) {
+        if (page_state_is_away(state) && space->pages.counts[state] > 0) {
             space->hint.whole = space->hint.rest = ALL_ADDRESSES;
             return false;
         }

@@ -114,7 +114,7 @@ static bool perform(struct fetcher *fetcher, struct space *space, enum request_k
         break;
     case REQUEST_FIND_TOUCHED: {
         uint64_t address;
-        bool found = page_table_next(&space->table, &range, &address) != NULL;
+        bool found = page_table_next(&space->pages.table, &range, &address) != NULL;
         space->process.mailbox->request.range.start = found ? address : request->range.end;
         break;
     }

@@ -39,7 +39,7 @@ static void on_remove(struct space *space, struct range range)
         space->eviction.not_before = clock_now() + DISCARD_GRACE;
     trace_add_range(space, EVENT_DISCARD, range, 0);
     remap_apply_remove(space, range);
-    space_discard(space, &space->table, range);
+    space_discard(space, &space->pages.table, range);
 }
 
 static void on_unmap(struct space *space, struct range range)
@@ -48,7 +48,7 @@ static void on_unmap(struct space *space, struct range range)
     if (!range_is_empty(gone)) {
         trace_add_range(space, EVENT_DISCARD, gone, 0);
         remap_apply_unmap(space, gone);
-        if (space_discard(space, &space->table, gone))
+        if (space_discard(space, &space->pages.table, gone))
             range_set_add(&space->just_unmapped, gone);
         range_set_remove(&space->ranges, gone);
     }
@@ -238,7 +238,7 @@ enum install_outcome layout_forget_unmarked(struct space *space, struct range ra
     uint64_t entries[ENTRIES_AT_ONCE];
     struct range read = {0};
     uint64_t address;
-    for (struct page *page; (page = page_table_next(&space->table, &range, &address));) {
+    for (struct page *page; (page = page_table_next(&space->pages.table, &range, &address));) {
         if (!page_state_is_away(page->state) || page->state == PAGE_LEAVING)
             continue;
         if (address >= read.end) {
@@ -254,7 +254,7 @@ enum install_outcome layout_forget_unmarked(struct space *space, struct range ra
         if (!uffd_is_settled(space->process.uffd))
             return INSTALL_LATER;
         trace_add_range(space, EVENT_DISCARD, range_of_pages(address, 1), 0);
-        space_forget(space, page);
+        page_set_forget(&space->pages, page);
         outcome = INSTALL_DISCARDED;
     }
     return outcome;
@@ -264,7 +264,7 @@ void layout_clear(struct space *space)
 {
     trace_add_range(space, EVENT_DISCARD, ALL_ADDRESSES, 0);
     remap_settle(space);
-    space_discard(space, &space->table, ALL_ADDRESSES);
+    space_discard(space, &space->pages.table, ALL_ADDRESSES);
     space_reserve(space, 0);
     space->fault_count = 0;
     space->unread = false;

@@ -63,18 +63,12 @@ void remap_transfer(struct space *space, struct page_table *source, struct range
     struct page *page;
     for (struct range rest = range; (page = page_table_next(source, &rest, &address));) {
         uint64_t new_address = to + (address - range.start);
-        if (page->state == PAGE_FETCHING)
-            space_move(space, page, PAGE_FAR);
         if (page->state == PAGE_LEAVING) {
             space_cancel_order(space, page);
             space->eviction.victims[page->mark].address = new_address;
             space->eviction.victims[page->mark].remapped = true;
         }
-        struct page *moved = page_table_ensure(destination, new_address);
-        *moved = *page;
-        *page = (struct page){0};
-        if (destination == &space->table)
-            space_enqueue(space, new_address, moved);
+        page_set_remap(&space->pages, page, destination, new_address);
     }
     page_table_prune(source, range);
 }
@@ -123,8 +117,8 @@ static void drop_part(struct space *space, struct held_remap *held, struct range
 static void place(struct space *space, struct held_remap *held, struct range range)
 {
     for (struct range rest = range, part; range_set_next(&held->ranges, &rest, &part);) {
-        space_discard(space, &space->table, part);
-        remap_transfer(space, &held->pages, part, &space->table, part.start);
+        space_discard(space, &space->pages.table, part);
+        remap_transfer(space, &held->pages, part, &space->pages.table, part.start);
         range_set_add(&space->ranges, part);
     }
     range_set_remove(&held->ranges, range);
@@ -239,7 +233,7 @@ struct range remap_take_own_unmap(struct space *space, struct range unmapped)
         if (held->source.start == unmapped.start && held->source.end == unmapped.end) {
             /* Only now is its length certain. */
             for (size_t i = 0; held->is_alone && i < held->ranges.count; i++) {
-                space_discard(space, &space->table, held->ranges.items[i]);
+                space_discard(space, &space->pages.table, held->ranges.items[i]);
                 range_set_remove(&space->ranges, held->ranges.items[i]);
             }
             held->source = (struct range){0};
@@ -435,7 +429,7 @@ bool remap_clear_suspicion(struct space *space)
     bool stood_still = uffd_is_settled(space->process.uffd);
     for (size_t i = 0; stood_still && i < marked.count; i++) {
         for (uint64_t at = marked.items[i].start; at < marked.items[i].end; at += PAGE_BYTES) {
-            const struct page *page = page_table_find(&space->table, at);
+            const struct page *page = page_table_find(&space->pages.table, at);
             if (!page || page->state == PAGE_UNTOUCHED)
                 stop_in_doubt(space);
         }
@@ -460,7 +454,7 @@ bool remap_hold(struct space *space, struct range from, uint64_t reported_end, u
     if (!known && may_have_lost_pages(space, first))
         suspect(space, from, to);
     if (origin != ORIGIN_HELD_OVER_OLD) {
-        remap_transfer(space, &space->table, from, &held->pages, to);
+        remap_transfer(space, &space->pages.table, from, &held->pages, to);
         range_set_remove(&space->ranges, from);
     }
     if (has_pages_away(&held->pages, (struct range){to + PAGE_BYTES, destination.end}))

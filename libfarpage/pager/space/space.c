@@ -9,6 +9,30 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+static void change_charge(struct space *space, int64_t pages)
+{
+    int64_t before = space->charge < space->inherited ? space->charge : space->inherited;
+    space->charge += pages;
+    int64_t after = space->charge < space->inherited ? space->charge : space->inherited;
+    if (after != before)
+        budget_charge_shared(&space->pager->budget, after - before);
+    if (pages != after - before)
+        budget_charge(&space->pager->budget, pages - (after - before));
+}
+
+/* A page gives up its frame when it stops being INACTIVE, and its slot when it is forgotten. */
+static void on_move(void *context, struct page *page, enum page_state to)
+{
+    struct space *space = context;
+    int change = (int)page_state_is_charged(to) - (int)page_state_is_charged(page->state);
+    if (page->state == PAGE_INACTIVE)
+        frames_release(&space->pager->frames, page->mark);
+    if (to == PAGE_UNTOUCHED)
+        space_drop_slot(space, page);
+    if (change != 0)
+        change_charge(space, change);
+}
+
 struct space *space_create(struct pager *pager)
 {
     struct space *space = must_have(calloc(1, sizeof *space));
@@ -19,10 +43,8 @@ struct space *space_create(struct pager *pager)
     space->ranges = space->unfenced = space->dontfork = range_set_on_heap();
     space->listed = space->listed_pins = range_set_on_heap();
     space->just_unmapped = space->suspect = range_set_on_heap();
-    space->prefetcher.table = &space->table;
-    replacement_init(&space->resident, &space->table);
-    space->kept = (struct page_queue){.table = &space->table, .state = PAGE_KEPT};
-    space->inactive = (struct page_queue){.table = &space->table, .state = PAGE_INACTIVE};
+    page_set_init(&space->pages,
+                  (struct page_owner){space, on_move, &pager->installs, &pager->budget.limit});
     return space;
 }
 
@@ -35,7 +57,7 @@ void space_release(struct space *space)
 {
     if (--space->references > 0)
         return;
-    assert(!space->table.root && !space->held && space->reserved == 0);
+    assert(!space->pages.table.root && !space->held && space->reserved == 0);
 
     const struct process *process = &space->process;
     int descriptors[] = {process->socket, process->uffd, process->smaps, process->pagemap};
@@ -52,10 +74,7 @@ void space_release(struct space *space)
     range_set_free(&space->unfenced);
     range_set_free(&space->dontfork);
     range_set_free(&space->just_unmapped);
-    replacement_destroy(&space->resident);
-    page_queue_destroy(&space->kept);
-    page_queue_destroy(&space->inactive);
-    page_table_free_spares(&space->table);
+    page_set_destroy(&space->pages);
     fork_grace_free(&space->eviction.grace);
     free(space->faults);
     pthread_mutex_destroy(&space->lock);
@@ -81,11 +100,7 @@ bool space_memory_has_gone(const struct space *space)
 
 void space_provision(struct space *space)
 {
-    page_table_provision(&space->table);
-    page_queue_provision(&space->resident.staying);
-    page_queue_provision(&space->resident.passing);
-    page_queue_provision(&space->inactive);
-    page_queue_provision(&space->kept);
+    page_set_provision(&space->pages);
     if (space->fault_capacity - space->fault_count < FAULTS_READ_AT_ONCE) {
         space->fault_capacity = 2 * (space->fault_count + FAULTS_READ_AT_ONCE);
         space->faults =
@@ -93,75 +108,10 @@ void space_provision(struct space *space)
     }
 }
 
-static void change_charge(struct space *space, int64_t pages)
-{
-    int64_t before = space->charge < space->inherited ? space->charge : space->inherited;
-    space->charge += pages;
-    int64_t after = space->charge < space->inherited ? space->charge : space->inherited;
-    if (after != before)
-        budget_charge_shared(&space->pager->budget, after - before);
-    if (pages != after - before)
-        budget_charge(&space->pager->budget, pages - (after - before));
-}
-
-void space_move(struct space *space, struct page *page, enum page_state state)
-{
-    enum page_state from = page->state;
-    if (!page_move_is_legal(from, state))
-        stop_job("internal error: a page went from %s to %s", page_state_name(from),
-                 page_state_name(state));
-    space->counts[from] -= from != PAGE_UNTOUCHED;
-    space->counts[state] += state != PAGE_UNTOUCHED;
-    page->state = state;
-    int change = (int)page_state_is_charged(state) - (int)page_state_is_charged(from);
-    if (change != 0)
-        change_charge(space, change);
-}
-
-uint32_t space_clock(const struct space *space)
-{
-    return (space->pager->installs / PAGES_PER_TICK) & MARK_MASK;
-}
-
-struct policy_clock space_policy_clock(const struct space *space)
-{
-    return (struct policy_clock){space_clock(space), (uint64_t)space->pager->budget.limit};
-}
-
-void space_enqueue(struct space *space, uint64_t address, struct page *page)
-{
-    if (page->state == PAGE_RESIDENT)
-        replacement_enqueue(&space->resident, address, page);
-    else if (page->state == PAGE_INACTIVE)
-        page_queue_push(&space->inactive, address, page->mark);
-    else if (page->state == PAGE_KEPT && !page->pinned)
-        page_queue_push(&space->kept, address, page->mark);
-}
-
-void space_make_resident(struct space *space, uint64_t address, struct page *page)
-{
-    if (page->state == PAGE_INACTIVE)
-        frames_release(&space->pager->frames, page->mark);
-    if (page->state != PAGE_KEPT || !page->pinned)
-        space_move(space, page, page->pinned ? PAGE_KEPT : PAGE_RESIDENT);
-    atomic_fetch_add_explicit(&space->pager->installs, 1, memory_order_relaxed);
-    page->mark = space_clock(space);
-    space_enqueue(space, address, page);
-}
-
 void space_drop_slot(struct space *space, struct page *page)
 {
     store_release(space->pager->store, page->slot);
     page->slot = NO_SLOT;
-}
-
-void space_forget(struct space *space, struct page *page)
-{
-    if (page->state == PAGE_INACTIVE)
-        frames_release(&space->pager->frames, page->mark);
-    space_drop_slot(space, page);
-    space_move(space, page, PAGE_UNTOUCHED);
-    *page = (struct page){.pinned = page->pinned};
 }
 
 void space_cancel_order(struct space *space, const struct page *page)
@@ -183,7 +133,7 @@ bool space_discard(struct space *space, struct page_table *table, struct range r
         if (page->pinned & PIN_WISHED)
             space->pager->budget.wished--;
         page->pinned = 0;
-        space_forget(space, page);
+        page_set_forget(&space->pages, page);
     }
     page_table_prune(table, range);
     return any_away;
@@ -192,7 +142,7 @@ bool space_discard(struct space *space, struct page_table *table, struct range r
 void space_discard_unranged(struct space *space)
 {
     for (struct range rest = ALL_ADDRESSES, gap; range_set_next_gap(&space->ranges, &rest, &gap);)
-        space_discard(space, &space->table, gap);
+        space_discard(space, &space->pages.table, gap);
 }
 
 struct range space_agent_area(const struct space *space)
@@ -209,8 +159,8 @@ void space_reserve(struct space *space, int64_t pages)
 
 uint64_t space_charged(const struct space *space)
 {
-    return space->counts[PAGE_RESIDENT] + space->counts[PAGE_KEPT] + space->counts[PAGE_LEAVING] +
-           space->counts[PAGE_FETCHING];
+    return space->pages.counts[PAGE_RESIDENT] + space->pages.counts[PAGE_KEPT] +
+           space->pages.counts[PAGE_LEAVING] + space->pages.counts[PAGE_FETCHING];
 }
 
 static void check(bool holds, const char *invariant)
@@ -227,7 +177,7 @@ void space_validate(const struct space *space)
     uint64_t address;
     const struct page *page;
     for (struct range rest = ALL_ADDRESSES;
-         (page = page_table_next(&space->table, &rest, &address));) {
+         (page = page_table_next(&space->pages.table, &rest, &address));) {
         counts[page->state] += page->state != PAGE_UNTOUCHED;
         check(range_set_overlaps(&space->ranges, range_of_pages(address, 1)),
               "every page lies in a paged range");
@@ -240,8 +190,10 @@ void space_validate(const struct space *space)
                       space->eviction.victims[page->mark].address == address,
                   "a leaving page is in the agent's order");
     }
-    check(memcmp(counts, space->counts, sizeof counts) == 0, "the counts match the page table");
-    check(space->resident.staying.count + space->resident.passing.count >= counts[PAGE_RESIDENT] &&
-              space->inactive.count >= counts[PAGE_INACTIVE],
+    check(memcmp(counts, space->pages.counts, sizeof counts) == 0,
+          "the counts match the page table");
+    check(space->pages.resident.staying.count + space->pages.resident.passing.count >=
+                  counts[PAGE_RESIDENT] &&
+              space->pages.inactive.count >= counts[PAGE_INACTIVE],
           "every page that can leave is queued");
 }

@@ -3,8 +3,7 @@
 #include "contract/mailbox.h"
 #include "pager/kernel/fork_grace.h"
 #include "pager/kernel/uffd.h"
-#include "pager/policy/prefetch.h"
-#include "pager/policy/replacement.h"
+#include "pager/policy/page_out.h"
 #include "pager/space/pager_state.h"
 
 #include <sys/types.h>
@@ -59,11 +58,7 @@ struct eviction {
     struct fork_grace grace;
     bool forking; /* A fork waits for the order to end, so no more pages are taken. */
     uint32_t count;
-    struct victim {
-        uint64_t address;
-        uint32_t mark;
-        bool remapped;
-    } victims[ORDER_PAGES];
+    struct victim victims[ORDER_PAGES];
     uint64_t not_before;
     uint64_t blocked_since; /* When it was last found able to take an order. 0: it is now. */
     bool stalled;           /* Blocked for so long that the job does not count on it. */
@@ -83,8 +78,8 @@ struct hint {
  * One process's paged memory. All but `id`, `link` and `life` is under its lock, which also makes
  * one step of checking a page's state and installing the page, as far as layout events can tell.
  *
- * `counts` matches the table and the held remaps together. The budget holds `reserved` and the
- * pages in charged states. Every page in the table lies in `ranges`.
+ * `pages.counts` matches the table and the held remaps together. The budget holds `reserved` and
+ * the pages in charged states. Every page in the table lies in `ranges`.
  */
 struct space {
     struct pager *pager;
@@ -107,11 +102,7 @@ struct space {
     bool arming_pass_holds; /* Nothing has been remapped since the last pass. */
     bool may_be_huge;
 
-    struct page_table table;
-    uint64_t counts[PAGE_STATES];
-    struct replacement resident;
-    struct page_queue kept, inactive;
-    struct prefetcher prefetcher;
+    struct page_set pages;
     struct eviction eviction;
     struct hint hint;
     uint64_t validate_at;
@@ -150,19 +141,7 @@ bool space_memory_has_gone(const struct space *space);
  */
 void space_provision(struct space *space);
 
-/* The only way in which a page changes its state. */
-void space_move(struct space *space, struct page *page, enum page_state state);
-
-/* The page is in the process now. */
-void space_make_resident(struct space *space, uint64_t address, struct page *page);
-
-/* Puts a page in the queue of its state, if that has one. */
-void space_enqueue(struct space *space, uint64_t address, struct page *page);
-
 void space_drop_slot(struct space *space, struct page *page);
-
-/* Lets go of all that a page holds. */
-void space_forget(struct space *space, struct page *page);
 
 /* A LEAVING page has been discarded or remapped, so the agent must not use its address. */
 void space_cancel_order(struct space *space, const struct page *page);
@@ -178,8 +157,6 @@ void space_reserve(struct space *space, int64_t pages);
 
 uint64_t space_charged(const struct space *space);
 struct range space_agent_area(const struct space *space);
-uint32_t space_clock(const struct space *space);
-struct policy_clock space_policy_clock(const struct space *space);
 
 /* Aborts unless the invariants above hold. It walks the whole table. */
 void space_validate(const struct space *space);

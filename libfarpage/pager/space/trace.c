@@ -49,7 +49,7 @@ struct event trace_describe_fault(const struct space *space, uint64_t address,
         event.found = FOUND_INACTIVE;
     } else if (!in_stream && page->state == PAGE_FAR) {
         event.found = FOUND_FAR;
-        event.absence = (space_clock(space) - page->mark) & MARK_MASK;
+        event.absence = (page_set_clock(&space->pages).now - page->mark) & MARK_MASK;
     }
     return event;
 }
@@ -87,7 +87,8 @@ static uint64_t resident_stretch(const struct space *space, int64_t first, int64
     uint64_t count = 0;
     for (; count + STRIDES_PER_PROBE <= most; count += STRIDES_PER_PROBE) {
         int64_t number = first + (int64_t)(count + STRIDES_PER_PROBE - 1) * stride;
-        const struct page *page = page_table_find(&space->table, (uint64_t)number * PAGE_BYTES);
+        const struct page *page =
+            page_table_find(&space->pages.table, (uint64_t)number * PAGE_BYTES);
         if (!page || page->state != PAGE_RESIDENT)
             break;
     }
@@ -111,7 +112,7 @@ static void resume_scan(const struct space *space, struct stream *stream)
     const struct stream *latest = NULL;
     uint64_t since = stream->traced.at;
     for (size_t i = 0; i < PREFETCH_STREAMS; i++) {
-        const struct stream *other = &space->prefetcher.streams[i];
+        const struct stream *other = &space->pages.prefetcher.streams[i];
         if (other->stride == stream->stride && other->traced.at > since &&
             ends_near(other, stream->last)) {
             latest = other;
@@ -170,7 +171,7 @@ void trace_add_range(const struct space *space, enum event_kind kind, struct ran
     uint64_t first = range.start / PAGE_BYTES;
     uint64_t end = min_u64(range.end / PAGE_BYTES, PAGE_NUMBERS);
     /* A space without pages has nothing to lose, and a job that fits then leaves no events. */
-    if (first < end && (space->table.root || space->phase != PHASE_UNARMED) &&
+    if (first < end && (space->pages.table.root || space->phase != PHASE_UNARMED) &&
         (kind != EVENT_MOVE || other + (end - first) <= PAGE_NUMBERS))
         trace_add(
             space,

@@ -93,7 +93,7 @@ static void await_writes(void)
 
 static struct page *page_at(size_t number)
 {
-    return page_table_ensure(&space->table, BASE + number * PAGE_BYTES);
+    return page_table_ensure(&space->pages.table, BASE + number * PAGE_BYTES);
 }
 
 static void set_up(void)
@@ -114,7 +114,7 @@ static void set_up(void)
         *page_at(i) = (struct page){.state = PAGE_FAR, .slot = held[i].slot};
         store_retain(rig->store, held[i].slot);
     }
-    space->counts[PAGE_FAR] = FAR_PAGES;
+    space->pages.counts[PAGE_FAR] = FAR_PAGES;
     post_count = sends = 0;
 }
 
@@ -128,7 +128,7 @@ static void finish_fetches(void)
 static void tear_down(void)
 {
     fetcher_close(&fetcher);
-    space_discard(space, &space->table, ALL_ADDRESSES);
+    space_discard(space, &space->pages.table, ALL_ADDRESSES);
     space_release(space);
     rig_release(rig, held, COUNT_OF(held));
     rig_close(rig);

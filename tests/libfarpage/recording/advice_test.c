@@ -1,6 +1,5 @@
 #include "../base/seeded.h"
 #include "advice.h"
-#include "pager/policy/budget_split.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
@@ -250,14 +249,9 @@ static void record_random_reads(uint32_t window)
     };
     static struct event misses[READS];
     struct seeded seeded = {{1}};
-    struct model model = {
-        .shape = {.budget = BUDGET,
-                  .resident = BUDGET * 3 / 4 - free_reserve_for(BUDGET),
-                  .inactive = replacement_inactive_pages(BUDGET) - order_pages_for(BUDGET) / 2,
-                  .order = order_pages_for(BUDGET),
-                  .window = window}};
-    struct model_process *process = model_find(&model, 1, true);
     recording.job.window_pages = window;
+    struct model model = {.shape = replay_shape(&recording, replay_recorded_settings(&recording))};
+    struct model_process *process = model_find(&model, 1, true);
     recording.events = misses;
     recording.event_count = 0;
     for (uint64_t i = 0; i < READS; i++) {
