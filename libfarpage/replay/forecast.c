@@ -82,7 +82,7 @@ static double scaled(double recorded, uint64_t as_recorded, uint64_t replayed)
 }
 
 /*
- * A replay's scan makes a demand fetch at the end of each lead. A real one may catch up with pages
+ * A replay's scan makes a demand fetch where its prefetch ends. A real one may catch up with pages
  * on their way instead, and wait as long, so the recorded demand fetches are no scale for this.
  */
 static double replayed_trips(const struct forecast *forecast, const struct model_counts *counts)

@@ -236,8 +236,8 @@ bool eviction_start_within(struct space *space, struct range *rest)
         /* What held a KEPT page back may have ended since. */
         if (page->pinned || (page->state != PAGE_RESIDENT && page->state != PAGE_KEPT))
             continue;
-        page->passing = true;
-        page->heat = page->credit = 0;
+        page->use_once = true;
+        page->heat = page->chances = 0;
         eviction->victims[eviction->count++] = page_out_isolate(&space->pages, address, page);
     }
     if (eviction->count == 0)

@@ -45,7 +45,7 @@ struct reclaimer {
 };
 
 /* What one look over all spaces found. Only this thread frees spaces, so the pointers last. */
-struct survey {
+struct summary {
     uint64_t now;
     bool progressed;
     bool waiting; /* For something that sends no message. */
@@ -157,7 +157,7 @@ static void check_orphan(struct space *space)
 }
 
 /* The pager never waits for an agent: one that is stopped has its pages set aside as stuck. */
-static void judge_agent(struct space *space, struct survey *survey)
+static void judge_agent(struct space *space, struct summary *summary)
 {
     struct eviction *eviction = &space->eviction;
     bool blocked =
@@ -166,51 +166,51 @@ static void judge_agent(struct space *space, struct survey *survey)
     if (!blocked)
         eviction->blocked_since = 0;
     else if (eviction->blocked_since == 0)
-        eviction->blocked_since = survey->now;
-    eviction->stalled = blocked && survey->now - eviction->blocked_since > STALL_AFTER;
+        eviction->blocked_since = summary->now;
+    eviction->stalled = blocked && summary->now - eviction->blocked_since > STALL_AFTER;
 
     if (eviction->stalled || eviction->given_up ||
         (space->phase == PHASE_UNARMED && !blocked && !arming_is_possible(space))) {
-        survey->stuck += (int64_t)space_charged(space) + space->reserved;
-        survey->waiting |= eviction->unsent && space->life == SPACE_ATTACHED;
+        summary->stuck += (int64_t)space_charged(space) + space->reserved;
+        summary->waiting |= eviction->unsent && space->life == SPACE_ATTACHED;
         return;
     }
     /* Pages that await their second try are not stuck yet. */
     bool trying = eviction->kind != ORDER_MOVE && !eviction->staged;
     int64_t kept = (int64_t)space->pages.counts[PAGE_KEPT] - (trying ? eviction->count : 0);
-    survey->kept += kept > 0 ? kept : 0;
-    survey->leaving += eviction->count + (space->phase == PHASE_LISTING ? space->reserved : 0);
-    survey->waiting |= space->life == SPACE_ORPHANED || arming_is_under_way(space) ||
-                       ((space->unfenced.count > 0 || space->hint.evicting) && !blocked);
+    summary->kept += kept > 0 ? kept : 0;
+    summary->leaving += eviction->count + (space->phase == PHASE_LISTING ? space->reserved : 0);
+    summary->waiting |= space->life == SPACE_ORPHANED || arming_is_under_way(space) ||
+                        ((space->unfenced.count > 0 || space->hint.evicting) && !blocked);
 }
 
-static void find_candidates(struct space *space, struct survey *survey)
+static void find_candidates(struct space *space, struct summary *summary)
 {
-    page_out_consider_writeback(&survey->choice, &space->pages);
+    page_out_consider_writeback(&summary->choice, &space->pages);
     if (space->life == SPACE_ATTACHED && !space->frozen && arming_is_possible(space) &&
-        space->reserved > survey->unarmed) {
-        survey->unarmed = space->reserved;
-        survey->largest_unarmed = space;
+        space->reserved > summary->unarmed) {
+        summary->unarmed = space->reserved;
+        summary->largest_unarmed = space;
     }
-    if (!eviction_can_order(space, survey->now) || eviction_prepare(space))
+    if (!eviction_can_order(space, summary->now) || eviction_prepare(space))
         return;
     if (space->hint.evicting) {
         space->hint.evicting = eviction_start_within(space, &space->hint.rest);
         if (space->hint.evicting)
             return;
-        survey->progressed = true;
+        summary->progressed = true;
     }
-    page_out_consider_eviction(&survey->choice, &space->pages,
-                               eviction_has_retries(space, survey->now));
+    page_out_consider_eviction(&summary->choice, &space->pages,
+                               eviction_has_retries(space, summary->now));
 }
 
 /* False once the space has gone. */
-static bool maintain(struct space *space, struct survey *survey)
+static bool maintain(struct space *space, struct summary *summary)
 {
     /* Closing the last descriptor any sooner would hand zeros to a thread that is still dying. */
     if (space->life == SPACE_ORPHANED && space_memory_has_gone(space))
         space->life = SPACE_GONE;
-    if (space->life == SPACE_ORPHANED && survey->now >= space->orphan_check_at)
+    if (space->life == SPACE_ORPHANED && summary->now >= space->orphan_check_at)
         check_orphan(space);
     if (space->life == SPACE_GONE) {
         if (exit_watch && !exit_watch->may_free(space))
@@ -222,20 +222,20 @@ static bool maintain(struct space *space, struct survey *survey)
         bool was_arming = arming_is_under_way(space);
         arming_trim(space);
         arming_advance(space);
-        survey->progressed |= was_arming && !arming_is_under_way(space);
-        survey->progressed |= eviction_collect(space, COPY_UNLOCKED);
+        summary->progressed |= was_arming && !arming_is_under_way(space);
+        summary->progressed |= eviction_collect(space, COPY_UNLOCKED);
         eviction_remind(space);
         space_provision(space); /* Or a fault would have to replace what those used. */
     }
     if (exit_watch && space->life == SPACE_ATTACHED)
         exit_watch->alive(space, false);
     if (space->phase == PHASE_ARMED && space->charge > space->inherited)
-        survey->present += space->charge - space->inherited;
-    find_candidates(space, survey);
-    judge_agent(space, survey);
+        summary->present += space->charge - space->inherited;
+    find_candidates(space, summary);
+    judge_agent(space, summary);
 #ifdef FARPAGE_VALIDATE
     /* The pause grows with the time that it takes, or a large table would leave none for work. */
-    if (survey->now >= space->validate_at) {
+    if (summary->now >= space->validate_at) {
         uint64_t start = clock_now();
         space_validate(space);
         space->validate_at = start + VALIDATION_INTERVAL + 20 * (clock_now() - start);
@@ -244,16 +244,16 @@ static bool maintain(struct space *space, struct survey *survey)
     return true;
 }
 
-static struct survey take_survey(struct reclaimer *reclaimer)
+static struct summary maintain_all(struct reclaimer *reclaimer)
 {
     struct pager *pager = reclaimer->pager;
-    struct survey survey = {.now = clock_now()};
+    struct summary summary = {.now = clock_now()};
 
     pthread_mutex_lock(&pager->spaces_lock);
     for (struct space *space = LIST_FIRST(&pager->spaces), *next; space; space = next) {
         next = LIST_NEXT(space, link);
         space_lock(space);
-        bool alive = maintain(space, &survey);
+        bool alive = maintain(space, &summary);
         space_unlock(space);
         if (!alive) {
             LIST_REMOVE(space, link);
@@ -262,16 +262,16 @@ static struct survey take_survey(struct reclaimer *reclaimer)
         }
     }
     pthread_mutex_unlock(&pager->spaces_lock);
-    pager->budget.stuck = survey.stuck + survey.kept;
-    if (survey.present + pager->budget.store > pager->budget.peak_present)
-        pager->budget.peak_present = survey.present + pager->budget.store;
-    return survey;
+    pager->budget.stuck = summary.stuck + summary.kept;
+    if (summary.present + pager->budget.store > pager->budget.peak_present)
+        pager->budget.peak_present = summary.present + pager->budget.store;
+    return summary;
 }
 
-static void warn_of_overdraft(struct reclaimer *reclaimer, const struct survey *survey)
+static void warn_of_overdraft(struct reclaimer *reclaimer, const struct summary *summary)
 {
     const struct budget *budget = &reclaimer->pager->budget;
-    if (reclaimer->warned_of_overdraft || survey->kept < budget->limit / 2 ||
+    if (reclaimer->warned_of_overdraft || summary->kept < budget->limit / 2 ||
         budget_strict_room(budget) >= 0 || budget_room(budget) == budget_strict_room(budget))
         return;
     reclaimer->warned_of_overdraft = true;
@@ -281,32 +281,32 @@ static void warn_of_overdraft(struct reclaimer *reclaimer, const struct survey *
              "the job overdraws its budget of %s, because %s of its pages are locked, pinned or "
              "read-only and cannot leave",
              size_format((uint64_t)budget->limit * PAGE_BYTES, limit),
-             size_format((uint64_t)survey->kept * PAGE_BYTES, kept));
+             size_format((uint64_t)summary->kept * PAGE_BYTES, kept));
 }
 
 /* Unarmed processes are charged for more than they use, so they come first. */
-static bool make_room(struct reclaimer *reclaimer, const struct survey *survey)
+static bool make_room(struct reclaimer *reclaimer, const struct summary *summary)
 {
     struct pager *pager = reclaimer->pager;
-    reclaimer->reclaiming = is_short(pager, reclaimer->reclaiming, survey->leaving);
+    reclaimer->reclaiming = is_short(pager, reclaimer->reclaiming, summary->leaving);
     struct space *space =
-        survey->largest_unarmed ? survey->largest_unarmed : survey->choice.to_evict;
+        summary->largest_unarmed ? summary->largest_unarmed : summary->choice.to_evict;
     if (!reclaimer->reclaiming || !space)
         return false;
 
     space_lock(space);
     if (!space->frozen && arming_is_possible(space))
         arming_begin(space, ARMED_FOR_BUDGET);
-    else if (eviction_can_order(space, survey->now) && !eviction_prepare(space))
+    else if (eviction_can_order(space, summary->now) && !eviction_prepare(space))
         eviction_start(space);
     space_unlock(space);
     return true;
 }
 
-static bool write_back(struct reclaimer *reclaimer, const struct survey *survey)
+static bool write_back(struct reclaimer *reclaimer, const struct summary *summary)
 {
     struct pager *pager = reclaimer->pager;
-    struct space *space = survey->choice.to_write_back;
+    struct space *space = summary->choice.to_write_back;
     if (!space || !page_out_writeback_is_due(budget_room(&pager->budget), pager->frames.free_count,
                                              pager->order_pages))
         return false;
@@ -323,15 +323,15 @@ static void follow_headroom(struct reclaimer *reclaimer, uint64_t now)
     budget_adapt(&pager->budget, headroom_measure(pager->headroom));
 }
 
-static void rest(struct reclaimer *reclaimer, const struct survey *survey)
+static void rest(struct reclaimer *reclaimer, const struct summary *summary)
 {
     /* While an order is out, its DONE is the next thing worth waking for. */
     reclaimer->idle = !reclaimer->reclaiming;
-    if (!reclaimer->reclaiming && is_short(reclaimer->pager, false, survey->leaving))
+    if (!reclaimer->reclaiming && is_short(reclaimer->pager, false, summary->leaving))
         return;
-    if (survey->leaving > 0)
+    if (summary->leaving > 0)
         reclaimer->idle = false;
-    bool busy = reclaimer->reclaiming || survey->waiting || survey->leaving > 0;
+    bool busy = reclaimer->reclaiming || summary->waiting || summary->leaving > 0;
     writer_wait(reclaimer->writer, reclaimer->wakeup.epoll, busy ? BUSY_TICK_MS : IDLE_TICK_MS);
     reclaimer->idle = false;
 }
@@ -341,23 +341,23 @@ static void *run(void *argument)
     struct reclaimer *reclaimer = argument;
     while (!reclaimer->pager->closing) {
         hear_agents(reclaimer);
-        struct survey survey = take_survey(reclaimer);
-        follow_headroom(reclaimer, survey.now);
+        struct summary summary = maintain_all(reclaimer);
+        follow_headroom(reclaimer, summary.now);
         pager_share_budget(reclaimer->pager);
         pager_follow_limits(reclaimer->pager);
-        warn_of_overdraft(reclaimer, &survey);
+        warn_of_overdraft(reclaimer, &summary);
 
-        bool worked = make_room(reclaimer, &survey);
-        if (survey.progressed)
+        bool worked = make_room(reclaimer, &summary);
+        if (summary.progressed)
             handlers_wake_waiting(reclaimer->pager);
-        worked |= write_back(reclaimer, &survey);
+        worked |= write_back(reclaimer, &summary);
 
         struct error error;
         int status = writer_maintain(reclaimer->writer, &error);
         if (status < 0)
             stop_job("%s", error.text);
         if (!worked && status == 0)
-            rest(reclaimer, &survey);
+            rest(reclaimer, &summary);
     }
     return NULL;
 }

@@ -11,7 +11,7 @@ enum {
     MOST_RETRIED_PAGES = 16 * ORDER_PAGES,
 };
 
-static uint64_t count_unwished(const struct space *space, struct range range)
+static uint64_t count_unpinned(const struct space *space, struct range range)
 {
     uint64_t count = 0;
     uint64_t address;
@@ -19,30 +19,30 @@ static uint64_t count_unwished(const struct space *space, struct range range)
         count += range_bytes(part) / PAGE_BYTES;
         for (const struct page *page;
              (page = page_table_next(&space->pages.table, &part, &address));)
-            count -= (page->pinned & PIN_WISHED) != 0;
+            count -= (page->pinned & PIN_HINTED) != 0;
     }
     return count;
 }
 
 /* For all of the range, or for none of it. */
-static bool grant_wish(struct space *space, struct range range)
+static bool pin(struct space *space, struct range range)
 {
     struct budget *budget = &space->pager->budget;
     int64_t allowed = (budget->limit - budget->overhead) / 2;
-    int64_t more = (int64_t)count_unwished(space, range);
-    int64_t wished = budget->wished;
+    int64_t more = (int64_t)count_unpinned(space, range);
+    int64_t hint_pinned = budget->hint_pinned;
     do {
-        if (more > 0 && wished + more > allowed) {
+        if (more > 0 && hint_pinned + more > allowed) {
             space->process.mailbox->request.keep =
                 (struct keep_answer){true, (uint64_t)allowed * PAGE_BYTES};
             return false;
         }
-    } while (!atomic_compare_exchange_weak(&budget->wished, &wished, wished + more));
+    } while (!atomic_compare_exchange_weak(&budget->hint_pinned, &hint_pinned, hint_pinned + more));
 
     for (struct range part; range_set_next(&space->ranges, &range, &part);) {
         for (uint64_t address = part.start; address < part.end; address += PAGE_BYTES) {
             struct page *page = page_table_ensure(&space->pages.table, address);
-            page->pinned |= PIN_WISHED;
+            page->pinned |= PIN_HINTED;
             if (page->state == PAGE_RESIDENT)
                 page_set_move(&space->pages, page, PAGE_KEPT);
         }
@@ -50,17 +50,17 @@ static bool grant_wish(struct space *space, struct range range)
     return true;
 }
 
-static void withdraw_wish(struct space *space, struct range range)
+static void unpin(struct space *space, struct range range)
 {
     uint64_t address;
     struct page *page;
     for (struct range rest = range;
          (page = page_table_next(&space->pages.table, &rest, &address));) {
-        if (!(page->pinned & PIN_WISHED))
+        if (!(page->pinned & PIN_HINTED))
             continue;
         page->pinned &= PIN_NEEDED;
-        page->heat = page->credit = 0;
-        space->pager->budget.wished--;
+        page->heat = page->chances = 0;
+        space->pager->budget.hint_pinned--;
         if (page->state == PAGE_KEPT && !page->pinned)
             page_set_make_resident(&space->pages, address, page);
     }
@@ -152,8 +152,8 @@ static bool begin(struct space *space, enum request_kind kind, struct range rang
     else if (kind == REQUEST_GIVE_UP)
         arming_give_up(space);
     else if (kind == REQUEST_RELEASE)
-        withdraw_wish(space, range);
-    return kind != REQUEST_KEEP || grant_wish(space, range);
+        unpin(space, range);
+    return kind != REQUEST_KEEP || pin(space, range);
 }
 
 /* A remap can take pages to where the search has been already. */

@@ -24,7 +24,7 @@ enum {
 /* Why a page is never evicted. */
 enum {
     PIN_NEEDED = 1, /* The kernel uses it where no fault can be served. */
-    PIN_WISHED = 2, /* The program has asked, and may take that back. */
+    PIN_HINTED = 2, /* A hint has asked, and another may take that back. */
 };
 
 /*
@@ -38,9 +38,9 @@ struct page {
     slot_id slot;
     uint32_t state : 3;
     uint32_t pinned : 2;
-    uint32_t passing : 1; /* This and the next two are the replacement policy's. */
+    uint32_t use_once : 1; /* This and the next two are the replacement policy's. */
     uint32_t heat : 2;
-    uint32_t credit : 4;
+    uint32_t chances : 4;
     uint32_t mark : MARK_BITS;
 };
 

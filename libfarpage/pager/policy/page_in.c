@@ -23,8 +23,8 @@ static void fill_ahead(struct miss *miss, struct stream *stream)
 {
     struct range run = untouched_run(miss, stream);
     uint32_t count = (uint32_t)(range_bytes(run) / PAGE_BYTES);
-    if (miss->ops->fill(miss, run) && stream && stream->lead < count)
-        stream_advance(stream, count - stream->lead, 0);
+    if (miss->ops->fill(miss, run) && stream && stream->issued < count)
+        stream_advance(stream, count - stream->issued, 0);
 }
 
 /* Fetches one window of a stream, in rising order of address, which is how pages are stored. */

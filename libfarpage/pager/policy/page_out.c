@@ -64,11 +64,11 @@ void page_out_deactivate(struct page_set *set, const struct evicted *evicted, ui
     for (uint32_t i = 0; i < count; i++) {
         page_set_move(set, evicted[i].page, PAGE_INACTIVE);
         evicted[i].page->mark = evicted[i].frame;
-        if (!evicted[i].page->passing)
+        if (!evicted[i].page->use_once)
             page_queue_push(&set->inactive, evicted[i].address, evicted[i].frame);
     }
     /* A scan's pages are written first, while they are in the cache, and flush no others. */
     while (count-- > 0)
-        if (evicted[count].page->passing)
+        if (evicted[count].page->use_once)
             page_queue_push_front(&set->inactive, evicted[count].address, evicted[count].frame);
 }

@@ -26,8 +26,8 @@ void page_set_destroy(struct page_set *set)
 void page_set_provision(struct page_set *set)
 {
     page_table_provision(&set->table);
-    page_queue_provision(&set->resident.staying);
-    page_queue_provision(&set->resident.passing);
+    page_queue_provision(&set->resident.active);
+    page_queue_provision(&set->resident.use_once);
     page_queue_provision(&set->inactive);
     page_queue_provision(&set->kept);
 }

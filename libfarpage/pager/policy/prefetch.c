@@ -3,18 +3,19 @@
 #include <stdlib.h>
 
 enum {
-    FIRST_REACH = 4,
-    AGGRESSIVE_FIRST_REACH = 16,
+    FIRST_DISTANCE = 4,
+    AGGRESSIVE_FIRST_DISTANCE = 16,
     WINDOWS_AHEAD = 4,
     LONGEST_STRIDE = 1024,
     ACCURACY_SAMPLE = 4096,
-    /* How far beyond its lead a stream may turn up: anyhow, and over pages that are present. */
+    /* How far beyond what it has issued a stream may turn up: anyhow, and over pages that are
+     * present. */
     LOOSE_STRIDES = 4,
-    SILENT_STRIDES = 256,
+    PRESENT_STRIDES = 256,
     /* How far apart the faults of a scan over a partly present range may be, to be found. */
     SCAN_GAP = 64,
-    DOUBT_PER_SKIP = 2,
-    FATAL_DOUBT = 8,
+    PENALTY_PER_SKIP = 2,
+    FATAL_PENALTY = 8,
 };
 
 static bool is_present(const struct prefetcher *prefetcher, int64_t number)
@@ -30,8 +31,8 @@ static bool is_far(const struct prefetcher *prefetcher, int64_t number)
 }
 
 /* Whether the `count` strides before `number` could have been passed without a fault. */
-static bool is_silent(const struct prefetcher *prefetcher, int64_t number, int64_t stride,
-                      int64_t count)
+static bool were_present(const struct prefetcher *prefetcher, int64_t number, int64_t stride,
+                         int64_t count)
 {
     for (; count > 0; count--)
         if (!is_present(prefetcher, number -= stride))
@@ -46,8 +47,8 @@ static bool is_aggressive(const struct prefetcher *prefetcher)
            prefetcher->faults - prefetcher->last_hit_at <= PREFETCH_HISTORY;
 }
 
-/* The window follows the hit rate: where streams keep ending early, they get less of a lead. */
-static uint64_t longest_reach(struct prefetcher *prefetcher, uint32_t window)
+/* The window follows the hit rate: where streams keep ending early, they run less far ahead. */
+static uint64_t longest_distance(struct prefetcher *prefetcher, uint32_t window)
 {
     if (prefetcher->used + prefetcher->wasted > ACCURACY_SAMPLE) {
         prefetcher->used /= 2;
@@ -55,7 +56,8 @@ static uint64_t longest_reach(struct prefetcher *prefetcher, uint32_t window)
     }
     if (prefetcher->used >= 4 * prefetcher->wasted)
         return (uint64_t)WINDOWS_AHEAD * window;
-    return prefetcher->used >= prefetcher->wasted ? max_u64(window, FIRST_REACH) : FIRST_REACH;
+    return prefetcher->used >= prefetcher->wasted ? max_u64(window, FIRST_DISTANCE)
+                                                  : FIRST_DISTANCE;
 }
 
 static void end_stream(struct prefetcher *prefetcher, struct stream *stream)
@@ -68,14 +70,14 @@ static void end_stream(struct prefetcher *prefetcher, struct stream *stream)
 static int64_t progress_of(const struct prefetcher *prefetcher, const struct stream *stream,
                            int64_t number)
 {
-    int64_t distance = number - stream->last;
+    int64_t offset = number - stream->last;
     if (stream->stride == 0 ||
-        llabs(distance) > ((int64_t)stream->lead + SILENT_STRIDES) * llabs(stream->stride) ||
-        distance % stream->stride != 0)
+        llabs(offset) > ((int64_t)stream->issued + PRESENT_STRIDES) * llabs(stream->stride) ||
+        offset % stream->stride != 0)
         return -1;
-    int64_t strides = distance / stream->stride;
-    int64_t beyond = strides - stream->lead;
-    return beyond <= LOOSE_STRIDES || is_silent(prefetcher, number, stream->stride, beyond)
+    int64_t strides = offset / stream->stride;
+    int64_t beyond = strides - stream->issued;
+    return beyond <= LOOSE_STRIDES || were_present(prefetcher, number, stream->stride, beyond)
                ? strides
                : -1;
 }
@@ -90,27 +92,28 @@ static bool follow(struct prefetcher *prefetcher, struct stream *stream, int64_t
 
     /* A longer stride would otherwise ride on this one for ever, and most fetches be wasted. */
     bool skipped = strides > 1 && !is_present(prefetcher, number - stream->stride);
-    stream->doubt = skipped ? stream->doubt + DOUBT_PER_SKIP : stream->doubt - (stream->doubt > 0);
+    stream->penalty =
+        skipped ? stream->penalty + PENALTY_PER_SKIP : stream->penalty - (stream->penalty > 0);
     /* What it fetched has left again. Random access would otherwise keep an old stream alive. */
-    bool is_stale = strides < stream->lead && is_far(prefetcher, number);
-    if (is_stale || stream->doubt >= FATAL_DOUBT) {
+    bool is_stale = strides < stream->issued && is_far(prefetcher, number);
+    if (is_stale || stream->penalty >= FATAL_PENALTY) {
         end_stream(prefetcher, stream);
         return false;
     }
 
-    uint32_t caught_up = (uint32_t)min_u64((uint64_t)strides, stream->lead);
+    uint32_t caught_up = (uint32_t)min_u64((uint64_t)strides, stream->issued);
     uint32_t hits =
-        caught_up ? (uint32_t)((uint64_t)stream->pending * caught_up / stream->lead) : 0;
+        caught_up ? (uint32_t)((uint64_t)stream->pending * caught_up / stream->issued) : 0;
     *used += hits;
     prefetcher->used += hits;
     if (hits > 0)
         prefetcher->last_hit_at = prefetcher->faults;
     stream->pending -= hits;
-    stream->lead -= caught_up;
+    stream->issued -= caught_up;
     stream->passed = skipped ? 0 : (uint32_t)strides - 1;
     stream->last = number;
-    stream->reach = (uint32_t)min_u64((skipped ? 1 : 2) * (uint64_t)stream->reach,
-                                      longest_reach(prefetcher, window));
+    stream->distance = (uint32_t)min_u64((skipped ? 1 : 2) * (uint64_t)stream->distance,
+                                         longest_distance(prefetcher, window));
     return true;
 }
 
@@ -147,7 +150,7 @@ static bool ends_a_scan(const struct prefetcher *prefetcher, int64_t number, int
     for (uint32_t i = 0; i < history_length(prefetcher); i++) {
         int64_t behind = (number - prefetcher->history[i]) * direction;
         found += behind > 0 && behind <= SCAN_GAP &&
-                 is_silent(prefetcher, number, direction, behind - 1);
+                 were_present(prefetcher, number, direction, behind - 1);
     }
     return found >= (is_aggressive(prefetcher) ? 1 : 2);
 }
@@ -176,32 +179,32 @@ struct stream *prefetch_observe(struct prefetcher *prefetcher, int64_t number, u
         return NULL;
     }
     end_stream(prefetcher, stalest);
-    *stalest =
-        (struct stream){.first = number,
-                        .last = number,
-                        .stride = stride,
-                        .reach = is_aggressive(prefetcher) ? AGGRESSIVE_FIRST_REACH : FIRST_REACH,
-                        .seen_at = prefetcher->faults};
+    *stalest = (struct stream){.first = number,
+                               .last = number,
+                               .stride = stride,
+                               .distance = is_aggressive(prefetcher) ? AGGRESSIVE_FIRST_DISTANCE
+                                                                     : FIRST_DISTANCE,
+                               .seen_at = prefetcher->faults};
     return stalest;
 }
 
 /* Steps of uneven length, so that a longer stride cannot keep landing on their first pages. */
 uint32_t stream_step(const struct stream *stream, uint32_t most)
 {
-    uint32_t strides = (uint32_t)min_u64(most, stream->reach);
+    uint32_t strides = (uint32_t)min_u64(most, stream->distance);
     return strides - (strides > 2 && stream->steps % 3 == 2);
 }
 
 uint32_t stream_due(const struct stream *stream, uint32_t window, int64_t *first)
 {
     uint32_t strides = stream_step(stream, window);
-    *first = stream->last + (int64_t)stream->lead * stream->stride;
-    return stream->lead + strides <= stream->reach ? strides : 0;
+    *first = stream->last + (int64_t)stream->issued * stream->stride;
+    return stream->issued + strides <= stream->distance ? strides : 0;
 }
 
 void stream_advance(struct stream *stream, uint32_t strides, uint32_t fetched)
 {
-    stream->lead += strides;
+    stream->issued += strides;
     stream->pending += fetched;
     stream->steps++;
 }

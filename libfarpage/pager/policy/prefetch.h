@@ -13,13 +13,13 @@ enum {
  */
 struct stream {
     int64_t first;
-    int64_t last;     /* Its latest fault. */
-    int64_t stride;   /* 0: there is no stream. */
-    uint32_t lead;    /* Strides from `last` on that have been seen to. */
-    uint32_t reach;   /* The lead that it has earned. */
-    uint32_t pending; /* Pages fetched within the lead. */
-    uint32_t doubt;   /* Grows when the program steps over pages that the stream expects. */
-    uint32_t passed;  /* The strides just before `last` that were used without a fault. */
+    int64_t last;      /* Its latest fault. */
+    int64_t stride;    /* 0: there is no stream. */
+    uint32_t issued;   /* Strides from `last` on that have been requested or filled. */
+    uint32_t distance; /* How many it may have issued. */
+    uint32_t pending;  /* Pages fetched within those issued. */
+    uint32_t penalty;  /* Grows when the program steps over pages that the stream expects. */
+    uint32_t passed;   /* The strides just before `last` that were used without a fault. */
     uint32_t steps;
     uint64_t seen_at;
     struct {
@@ -48,7 +48,7 @@ struct prefetcher {
 struct stream *prefetch_observe(struct prefetcher *prefetcher, int64_t number, uint32_t window,
                                 uint64_t *used);
 
-/* How many strides to see to in one step, `most` at most. */
+/* How many strides to issue in one step, `most` at most. */
 uint32_t stream_step(const struct stream *stream, uint32_t most);
 
 /* That many, starting at page `*first`, or 0 if the stream is far enough ahead. */

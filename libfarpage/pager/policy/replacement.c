@@ -2,16 +2,16 @@
 
 enum {
     HOTTEST = 3,
-    OVERSTAY = 2,
-    MOST_SPARED_AT_ONCE = 16384, /* The caller holds a lock that faults need. */
+    PROMOTION_AGE_FACTOR = 2,
+    MOST_ROTATED_AT_ONCE = 16384, /* The caller holds a lock that faults need. */
     BUDGET_PER_INACTIVE_PAGE = 16,
     MOST_INACTIVE_PAGES = 1 << 16,
-    BUDGET_PER_PASSING_PAGE = 16,
-    FEWEST_PASSING_PAGES = 1024
+    BUDGET_PER_USE_ONCE_PAGE = 16,
+    FEWEST_USE_ONCE_PAGES = 1024
 };
 
 /* `farpage-bench policy` scores any change to these. */
-static const uint8_t laps_by_heat[HOTTEST + 1] = {0, 4, 10, 15};
+static const uint8_t chances_by_heat[HOTTEST + 1] = {0, 4, 10, 15};
 
 static uint64_t pages_since(uint32_t then, uint32_t now)
 {
@@ -25,14 +25,14 @@ uint32_t replacement_inactive_pages(uint64_t capacity)
 
 void replacement_init(struct replacement *replacement, const struct page_table *table)
 {
-    replacement->staying = (struct page_queue){.table = table, .state = PAGE_RESIDENT};
-    replacement->passing = replacement->staying;
+    replacement->active = (struct page_queue){.table = table, .state = PAGE_RESIDENT};
+    replacement->use_once = replacement->active;
 }
 
 void replacement_destroy(struct replacement *replacement)
 {
-    page_queue_destroy(&replacement->staying);
-    page_queue_destroy(&replacement->passing);
+    page_queue_destroy(&replacement->active);
+    page_queue_destroy(&replacement->use_once);
 }
 
 void replacement_note_return(struct page *page, struct policy_clock policy_clock, bool in_stream)
@@ -42,18 +42,18 @@ void replacement_note_return(struct page *page, struct policy_clock policy_clock
      * A loop that would fit if it had the budget to itself is no mere scan. One that is a little
      * too long looks the same, until its pages have earned heat twice and gone far all the same.
      */
-    page->passing = in_stream && (absence >= policy_clock.capacity * 3 / 4 || page->heat > 1);
+    page->use_once = in_stream && (absence >= policy_clock.capacity * 3 / 4 || page->heat > 1);
     /* A loop's own pages lengthen its absence, so it is not held to the same bar. */
-    if (in_stream ? page->passing : absence >= policy_clock.capacity / 4)
+    if (in_stream ? page->use_once : absence >= policy_clock.capacity / 4)
         page->heat = 0;
     else if (page->heat < HOTTEST)
         page->heat++;
-    page->credit = laps_by_heat[page->heat];
+    page->chances = chances_by_heat[page->heat];
 }
 
 static struct page_queue *queue_of(struct replacement *replacement, const struct page *page)
 {
-    return page->passing ? &replacement->passing : &replacement->staying;
+    return page->use_once ? &replacement->use_once : &replacement->active;
 }
 
 void replacement_enqueue(struct replacement *replacement, uint64_t address, const struct page *page)
@@ -66,19 +66,19 @@ void replacement_restore(struct replacement *replacement, uint64_t address, cons
     page_queue_push_front(queue_of(replacement, page), address, page->mark);
 }
 
-static uint64_t short_stay(struct policy_clock policy_clock)
+static uint64_t use_once_age(struct policy_clock policy_clock)
 {
-    return max_u64(policy_clock.capacity / BUDGET_PER_PASSING_PAGE, FEWEST_PASSING_PAGES);
+    return max_u64(policy_clock.capacity / BUDGET_PER_USE_ONCE_PAGE, FEWEST_USE_ONCE_PAGES);
 }
 
-/* Passing pages go first once they have had their short stay, which is long enough to be used. */
-static const struct page *passing_victim(struct replacement *replacement,
-                                         struct policy_clock policy_clock)
+/* Use-once pages go first, as soon as they are old enough to have been used. */
+static const struct page *use_once_victim(struct replacement *replacement,
+                                          struct policy_clock policy_clock)
 {
     uint64_t address;
-    const struct page *page = page_queue_peek(&replacement->passing, &address);
-    return page && (pages_since(page->mark, policy_clock.now) > short_stay(policy_clock) ||
-                    !page_queue_peek(&replacement->staying, &address))
+    const struct page *page = page_queue_peek(&replacement->use_once, &address);
+    return page && (pages_since(page->mark, policy_clock.now) > use_once_age(policy_clock) ||
+                    !page_queue_peek(&replacement->active, &address))
                ? page
                : NULL;
 }
@@ -86,10 +86,10 @@ static const struct page *passing_victim(struct replacement *replacement,
 int64_t replacement_coldness(struct replacement *replacement, struct policy_clock policy_clock)
 {
     uint64_t address;
-    const struct page *page = passing_victim(replacement, policy_clock);
+    const struct page *page = use_once_victim(replacement, policy_clock);
     if (page)
-        return (int64_t)(pages_since(page->mark, policy_clock.now) * BUDGET_PER_PASSING_PAGE);
-    page = page_queue_peek(&replacement->staying, &address);
+        return (int64_t)(pages_since(page->mark, policy_clock.now) * BUDGET_PER_USE_ONCE_PAGE);
+    page = page_queue_peek(&replacement->active, &address);
     return page ? (int64_t)pages_since(page->mark, policy_clock.now) : -1;
 }
 
@@ -97,21 +97,22 @@ struct page *replacement_pick(struct replacement *replacement, struct policy_clo
                               uint64_t *address)
 {
     struct page *page;
-    while (passing_victim(replacement, policy_clock)) {
-        page = page_queue_pop(&replacement->passing, address);
-        if (pages_since(page->mark, policy_clock.now) <= OVERSTAY * short_stay(policy_clock))
+    while (use_once_victim(replacement, policy_clock)) {
+        page = page_queue_pop(&replacement->use_once, address);
+        if (pages_since(page->mark, policy_clock.now) <=
+            PROMOTION_AGE_FACTOR * use_once_age(policy_clock))
             return page;
         /* It came when there was room to spare. Keeping it spares the next pass a fetch. */
-        page->passing = false;
-        page_queue_push(&replacement->staying, *address, page->mark);
+        page->use_once = false;
+        page_queue_push(&replacement->active, *address, page->mark);
     }
-    for (int spared = 0; spared < MOST_SPARED_AT_ONCE; spared++) {
-        page = page_queue_pop(&replacement->staying, address);
-        if (!page || page->credit == 0)
+    for (int rotated = 0; rotated < MOST_ROTATED_AT_ONCE; rotated++) {
+        page = page_queue_pop(&replacement->active, address);
+        if (!page || page->chances == 0)
             return page;
-        page->credit--;
+        page->chances--;
         page->mark = policy_clock.now;
-        page_queue_push(&replacement->staying, *address, policy_clock.now);
+        page_queue_push(&replacement->active, *address, policy_clock.now);
     }
     return NULL;
 }

@@ -4,12 +4,12 @@
 
 /*
  * Which page leaves next. The kernel shows no accessed bits, so recency comes from faults alone:
- * pages leave in the order that they came, and one that is soon wanted again earns further laps.
+ * pages leave in the order that they came, and one that is soon wanted again earns second chances.
  * What a scan brings in has a short queue of its own, so that it does not flush the rest.
  */
 struct replacement {
-    struct page_queue staying;
-    struct page_queue passing;
+    struct page_queue active;
+    struct page_queue use_once;
 };
 
 /* The clock ticks once for this many pages that become resident. */

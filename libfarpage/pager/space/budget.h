@@ -12,9 +12,9 @@ struct budget {
     int64_t overhead; /* The pager's frames and buffers, which are untouched until paging starts. */
     _Atomic int64_t store; /* What the local tier keeps in memory. */
     _Atomic bool paging;
-    _Atomic int64_t limit;  /* `granted`, or less while the default budget has shrunk. */
-    _Atomic int64_t stuck;  /* Charged pages that cannot be evicted now. */
-    _Atomic int64_t wished; /* Pages with PIN_WISHED. */
+    _Atomic int64_t limit;       /* `granted`, or less while the default budget has shrunk. */
+    _Atomic int64_t stuck;       /* Charged pages that cannot be evicted now. */
+    _Atomic int64_t hint_pinned; /* Pages with PIN_HINTED. */
     _Atomic int64_t charged;
     _Atomic int64_t unshared;     /* Without what is charged to a fork as to its parent. */
     _Atomic int64_t peak;         /* Of `unshared`. */

@@ -130,8 +130,8 @@ bool space_discard(struct space *space, struct page_table *table, struct range r
         any_away |= page_state_is_away(page->state);
         if (page->state == PAGE_LEAVING)
             space_cancel_order(space, page);
-        if (page->pinned & PIN_WISHED)
-            space->pager->budget.wished--;
+        if (page->pinned & PIN_HINTED)
+            space->pager->budget.hint_pinned--;
         page->pinned = 0;
         page_set_forget(&space->pages, page);
     }
@@ -192,7 +192,7 @@ void space_validate(const struct space *space)
     }
     check(memcmp(counts, space->pages.counts, sizeof counts) == 0,
           "the counts match the page table");
-    check(space->pages.resident.staying.count + space->pages.resident.passing.count >=
+    check(space->pages.resident.active.count + space->pages.resident.use_once.count >=
                   counts[PAGE_RESIDENT] &&
               space->pages.inactive.count >= counts[PAGE_INACTIVE],
           "every page that can leave is queued");

@@ -98,7 +98,7 @@ static uint64_t resident_stretch(const struct space *space, int64_t first, int64
 static bool ends_near(const struct stream *stream, int64_t number)
 {
     int64_t way = (number - stream->first) / stream->stride;
-    return llabs((number - stream->last) / stream->stride - stream->lead) <= SHORTEST_SCAN ||
+    return llabs((number - stream->last) / stream->stride - stream->issued) <= SHORTEST_SCAN ||
            (stream->traced.ahead > 0 &&
             llabs(way - (int64_t)stream->traced.ahead) <= SHORTEST_SCAN);
 }
@@ -146,11 +146,11 @@ static void add_unseen_ends(const struct space *space, struct stream *stream)
         stream->traced.behind = goes_on ? stream->traced.behind + count : UINT64_MAX;
     }
     if (length >= stream->traced.ahead) {
-        int64_t beyond = stream->last + stream->lead * stride;
+        int64_t beyond = stream->last + stream->issued * stride;
         uint64_t count = resident_stretch(space, beyond, stride, 2 * length);
         if (count >= SHORTEST_SCAN) {
-            add_run(space, stream->last, stream->lead + count, stride);
-            stream->traced.ahead = length + stream->lead + count;
+            add_run(space, stream->last, stream->issued + count, stride);
+            stream->traced.ahead = length + stream->issued + count;
         }
     }
 }
