@@ -283,6 +283,7 @@ static void choose_prefetch(struct tuner *tuner, const struct settings *defaults
     base.settings.window = (uint32_t)min_u64(usual, tuner->recording->job.window_pages);
     base.work = predict(tuner, base.settings);
     const struct prediction with_usual = predict_window(tuner, &base, usual);
+    const struct prediction without = usual == 1 ? with_usual : predict_window(tuner, &base, 1);
     struct prediction with_best = with_usual;
     uint32_t best = usual;
     char untried[96] = "";
@@ -290,7 +291,8 @@ static void choose_prefetch(struct tuner *tuner, const struct settings *defaults
         struct replay_settings settings = tuner->chosen;
         settings.window = windows[i];
         if (windows[i] != usual && buffers_fit(tuner, settings)) {
-            struct prediction work = predict_window(tuner, &base, windows[i]);
+            struct prediction work =
+                windows[i] == 1 ? without : predict_window(tuner, &base, windows[i]);
             if (work.slowdown < fmin(with_best.slowdown, (1 - LEAST_GAIN) * with_usual.slowdown)) {
                 with_best = work;
                 best = windows[i];
@@ -310,12 +312,12 @@ static void choose_prefetch(struct tuner *tuner, const struct settings *defaults
         suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", defaults->prefetch_pages),
                 "The default, which has no effect without prefetch.");
     } else {
-        double without = predict_window(tuner, &base, 1).demand_fetches;
         suggest(tuner, "FARPAGE_PREFETCH", json_string("on"),
                 "The job would wait for %.0f fetches with it, and for %.0f without.%s",
-                with_best.demand_fetches, without,
-                without < with_best.demand_fetches ? " Going without would gain too little time."
-                                                   : "");
+                with_best.demand_fetches, without.demand_fetches,
+                without.demand_fetches < with_best.demand_fetches
+                    ? " Going without would gain too little time."
+                    : "");
         if (best == usual)
             suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", best),
                     "No other size of request is predicted to gain %.0f%%.%s", 100 * LEAST_GAIN,
