@@ -184,9 +184,11 @@ static bool serve(struct fetcher *fetcher, struct space *space, const struct fau
     if (mailbox_requests_is_doorbell(space, fault->address))
         return serve_doorbell(fetcher, space, fault);
 
-    if (page_set_state(&space->pages, fault->address) == PAGE_LEAVING)
-        eviction_collect(space, COPY_LOCKED);
     struct page *page = page_table_find(&space->pages.table, fault->address);
+    if (page && page->state == PAGE_LEAVING) {
+        eviction_collect(space, COPY_LOCKED); /* It can prune the table. */
+        page = page_table_find(&space->pages.table, fault->address);
+    }
     enum page_state state = page ? page->state : PAGE_UNTOUCHED;
     if (state == PAGE_LEAVING)
         /* A vfork child can outlive an agent that was killed with the page in its hands. */

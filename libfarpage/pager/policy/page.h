@@ -44,7 +44,23 @@ struct page {
     uint32_t mark : MARK_BITS;
 };
 
-bool page_move_is_legal(enum page_state from, enum page_state to);
+/* Any page can be discarded. A forked child's pages start out in the state of the parent's. */
+static inline bool page_move_is_legal(enum page_state from, enum page_state to)
+{
+#define TO(state) (1U << PAGE_##state)
+    static const uint32_t moves[PAGE_STATES] = {
+        [PAGE_UNTOUCHED] = TO(RESIDENT) | TO(KEPT) | TO(INACTIVE) | TO(FAR),
+        [PAGE_RESIDENT] = TO(RESIDENT) | TO(KEPT) | TO(LEAVING),
+        [PAGE_KEPT] = TO(RESIDENT) | TO(LEAVING),
+        [PAGE_LEAVING] = TO(RESIDENT) | TO(KEPT) | TO(INACTIVE),
+        [PAGE_INACTIVE] = TO(RESIDENT) | TO(KEPT) | TO(FAR),
+        [PAGE_FAR] = TO(FETCHING),
+        [PAGE_FETCHING] = TO(RESIDENT) | TO(KEPT) | TO(FAR),
+    };
+    return (moves[from] | TO(UNTOUCHED)) >> to & 1;
+#undef TO
+}
+
 const char *page_state_name(enum page_state state);
 
 /* Whether it takes, or is about to take, a page of the process's memory. */

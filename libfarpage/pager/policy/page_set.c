@@ -44,7 +44,7 @@ void page_set_move(struct page_set *set, struct page *page, enum page_state stat
     page->state = state;
 }
 
-static void enqueue(struct page_set *set, uint64_t address, const struct page *page)
+static inline void enqueue(struct page_set *set, uint64_t address, const struct page *page)
 {
     if (page->state == PAGE_RESIDENT)
         replacement_enqueue(&set->resident, address, page);
