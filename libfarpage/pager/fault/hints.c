@@ -11,58 +11,60 @@ enum {
     MOST_RETRIED_PAGES = 16 * ORDER_PAGES,
 };
 
-static uint64_t count_unwished(const struct space *space, struct range range)
+static uint64_t count_unpinned(const struct space *space, struct range range)
 {
     uint64_t count = 0;
     uint64_t address;
     for (struct range part; range_set_next(&space->ranges, &range, &part);) {
         count += range_bytes(part) / PAGE_BYTES;
-        for (const struct page *page; (page = page_table_next(&space->table, &part, &address));)
-            count -= (page->pinned & PIN_WISHED) != 0;
+        for (const struct page *page;
+             (page = page_table_next(&space->pages.table, &part, &address));)
+            count -= (page->pinned & PIN_HINTED) != 0;
     }
     return count;
 }
 
 /* For all of the range, or for none of it. */
-static bool grant_wish(struct space *space, struct range range)
+static bool pin(struct space *space, struct range range)
 {
     struct budget *budget = &space->pager->budget;
     int64_t allowed = (budget->limit - budget->overhead) / 2;
-    int64_t more = (int64_t)count_unwished(space, range);
-    int64_t wished = budget->wished;
+    int64_t more = (int64_t)count_unpinned(space, range);
+    int64_t hint_pinned = budget->hint_pinned;
     do {
-        if (more > 0 && wished + more > allowed) {
+        if (more > 0 && hint_pinned + more > allowed) {
             space->process.mailbox->request.keep =
                 (struct keep_answer){true, (uint64_t)allowed * PAGE_BYTES};
             return false;
         }
-    } while (!atomic_compare_exchange_weak(&budget->wished, &wished, wished + more));
+    } while (!atomic_compare_exchange_weak(&budget->hint_pinned, &hint_pinned, hint_pinned + more));
 
     for (struct range part; range_set_next(&space->ranges, &range, &part);) {
         for (uint64_t address = part.start; address < part.end; address += PAGE_BYTES) {
-            struct page *page = page_table_ensure(&space->table, address);
-            page->pinned |= PIN_WISHED;
+            struct page *page = page_table_ensure(&space->pages.table, address);
+            page->pinned |= PIN_HINTED;
             if (page->state == PAGE_RESIDENT)
-                space_move(space, page, PAGE_KEPT);
+                page_set_move(&space->pages, page, PAGE_KEPT);
         }
     }
     return true;
 }
 
-static void withdraw_wish(struct space *space, struct range range)
+static void unpin(struct space *space, struct range range)
 {
     uint64_t address;
     struct page *page;
-    for (struct range rest = range; (page = page_table_next(&space->table, &rest, &address));) {
-        if (!(page->pinned & PIN_WISHED))
+    for (struct range rest = range;
+         (page = page_table_next(&space->pages.table, &rest, &address));) {
+        if (!(page->pinned & PIN_HINTED))
             continue;
         page->pinned &= PIN_NEEDED;
-        page->heat = page->credit = 0;
-        space->pager->budget.wished--;
+        page->heat = page->chances = 0;
+        space->pager->budget.hint_pinned--;
         if (page->state == PAGE_KEPT && !page->pinned)
-            space_make_resident(space, address, page);
+            page_set_make_resident(&space->pages, address, page);
     }
-    page_table_prune(&space->table, range);
+    page_table_prune(&space->pages.table, range);
 }
 
 static void launch(struct fetcher *fetcher, struct pending_fetch **pending)
@@ -84,7 +86,7 @@ static bool send_for(struct fetcher *fetcher, struct space *space, struct pendin
 
     if (!*pending && !(*pending = fetcher_begin(fetcher, space, space->pager->window_pages > 1)))
         return false;
-    replacement_note_return(page, space_policy_clock(space), false);
+    replacement_note_return(page, page_set_clock(&space->pages), false);
     fetcher_add(fetcher, *pending, address, page);
     counters_add(fetcher->counters, COUNT_PAGES_PREFETCHED, 1);
     if ((*pending)->fetch->count == (*pending)->fetch->capacity)
@@ -100,7 +102,7 @@ static bool fetch_rest(struct fetcher *fetcher, struct space *space)
     bool going = true;
     uint64_t address;
     for (struct page *page; going && hint->allowance > 0 &&
-                            (page = page_table_next(&space->table, &hint->rest, &address));) {
+                            (page = page_table_next(&space->pages.table, &hint->rest, &address));) {
         if (!page_state_is_away(page->state) || page->state == PAGE_FETCHING)
             continue;
         going = send_for(fetcher, space, &pending, address, page);
@@ -119,7 +121,7 @@ static bool all_have_come(struct space *space)
     struct hint *hint = &space->hint;
     uint64_t address;
     for (const struct page *page;
-         (page = page_table_next(&space->table, &hint->whole, &address));) {
+         (page = page_table_next(&space->pages.table, &hint->whole, &address));) {
         if (page_state_is_away(page->state) && (page->pinned || hint->kind != REQUEST_KEEP)) {
             hint->whole.start = address;
             hint->rest = hint->whole;
@@ -150,15 +152,15 @@ static bool begin(struct space *space, enum request_kind kind, struct range rang
     else if (kind == REQUEST_GIVE_UP)
         arming_give_up(space);
     else if (kind == REQUEST_RELEASE)
-        withdraw_wish(space, range);
-    return kind != REQUEST_KEEP || grant_wish(space, range);
+        unpin(space, range);
+    return kind != REQUEST_KEEP || pin(space, range);
 }
 
 /* A remap can take pages to where the search has been already. */
 static bool has_given_up(struct space *space)
 {
     for (enum page_state state = PAGE_UNTOUCHED; state < PAGE_STATES; state++) {
-        if (page_state_is_away(state) && space->counts[state] > 0) {
+        if (page_state_is_away(state) && space->pages.counts[state] > 0) {
             space->hint.whole = space->hint.rest = ALL_ADDRESSES;
             return false;
         }

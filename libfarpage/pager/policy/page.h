@@ -24,7 +24,7 @@ enum {
 /* Why a page is never evicted. */
 enum {
     PIN_NEEDED = 1, /* The kernel uses it where no fault can be served. */
-    PIN_WISHED = 2, /* The program has asked, and may take that back. */
+    PIN_HINTED = 2, /* A hint has asked, and another may take that back. */
 };
 
 /*
@@ -38,13 +38,29 @@ struct page {
     slot_id slot;
     uint32_t state : 3;
     uint32_t pinned : 2;
-    uint32_t passing : 1; /* This and the next two are the replacement policy's. */
+    uint32_t use_once : 1; /* This and the next two are the replacement policy's. */
     uint32_t heat : 2;
-    uint32_t credit : 4;
+    uint32_t chances : 4;
     uint32_t mark : MARK_BITS;
 };
 
-bool page_move_is_legal(enum page_state from, enum page_state to);
+/* Any page can be discarded. A forked child's pages start out in the state of the parent's. */
+static inline bool page_move_is_legal(enum page_state from, enum page_state to)
+{
+#define TO(state) (1U << PAGE_##state)
+    static const uint32_t moves[PAGE_STATES] = {
+        [PAGE_UNTOUCHED] = TO(RESIDENT) | TO(KEPT) | TO(INACTIVE) | TO(FAR),
+        [PAGE_RESIDENT] = TO(RESIDENT) | TO(KEPT) | TO(LEAVING),
+        [PAGE_KEPT] = TO(RESIDENT) | TO(LEAVING),
+        [PAGE_LEAVING] = TO(RESIDENT) | TO(KEPT) | TO(INACTIVE),
+        [PAGE_INACTIVE] = TO(RESIDENT) | TO(KEPT) | TO(FAR),
+        [PAGE_FAR] = TO(FETCHING),
+        [PAGE_FETCHING] = TO(RESIDENT) | TO(KEPT) | TO(FAR),
+    };
+    return (moves[from] | TO(UNTOUCHED)) >> to & 1;
+#undef TO
+}
+
 const char *page_state_name(enum page_state state);
 
 /* Whether it takes, or is about to take, a page of the process's memory. */

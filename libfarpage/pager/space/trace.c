@@ -49,7 +49,7 @@ struct event trace_describe_fault(const struct space *space, uint64_t address,
         event.found = FOUND_INACTIVE;
     } else if (!in_stream && page->state == PAGE_FAR) {
         event.found = FOUND_FAR;
-        event.absence = (space_clock(space) - page->mark) & MARK_MASK;
+        event.absence = (page_set_clock(&space->pages).now - page->mark) & MARK_MASK;
     }
     return event;
 }
@@ -87,7 +87,8 @@ static uint64_t resident_stretch(const struct space *space, int64_t first, int64
     uint64_t count = 0;
     for (; count + STRIDES_PER_PROBE <= most; count += STRIDES_PER_PROBE) {
         int64_t number = first + (int64_t)(count + STRIDES_PER_PROBE - 1) * stride;
-        const struct page *page = page_table_find(&space->table, (uint64_t)number * PAGE_BYTES);
+        const struct page *page =
+            page_table_find(&space->pages.table, (uint64_t)number * PAGE_BYTES);
         if (!page || page->state != PAGE_RESIDENT)
             break;
     }
@@ -97,7 +98,7 @@ static uint64_t resident_stretch(const struct space *space, int64_t first, int64
 static bool ends_near(const struct stream *stream, int64_t number)
 {
     int64_t way = (number - stream->first) / stream->stride;
-    return llabs((number - stream->last) / stream->stride - stream->lead) <= SHORTEST_SCAN ||
+    return llabs((number - stream->last) / stream->stride - stream->issued) <= SHORTEST_SCAN ||
            (stream->traced.ahead > 0 &&
             llabs(way - (int64_t)stream->traced.ahead) <= SHORTEST_SCAN);
 }
@@ -111,7 +112,7 @@ static void resume_scan(const struct space *space, struct stream *stream)
     const struct stream *latest = NULL;
     uint64_t since = stream->traced.at;
     for (size_t i = 0; i < PREFETCH_STREAMS; i++) {
-        const struct stream *other = &space->prefetcher.streams[i];
+        const struct stream *other = &space->pages.prefetcher.streams[i];
         if (other->stride == stream->stride && other->traced.at > since &&
             ends_near(other, stream->last)) {
             latest = other;
@@ -145,11 +146,11 @@ static void add_unseen_ends(const struct space *space, struct stream *stream)
         stream->traced.behind = goes_on ? stream->traced.behind + count : UINT64_MAX;
     }
     if (length >= stream->traced.ahead) {
-        int64_t beyond = stream->last + stream->lead * stride;
+        int64_t beyond = stream->last + stream->issued * stride;
         uint64_t count = resident_stretch(space, beyond, stride, 2 * length);
         if (count >= SHORTEST_SCAN) {
-            add_run(space, stream->last, stream->lead + count, stride);
-            stream->traced.ahead = length + stream->lead + count;
+            add_run(space, stream->last, stream->issued + count, stride);
+            stream->traced.ahead = length + stream->issued + count;
         }
     }
 }
@@ -170,7 +171,7 @@ void trace_add_range(const struct space *space, enum event_kind kind, struct ran
     uint64_t first = range.start / PAGE_BYTES;
     uint64_t end = min_u64(range.end / PAGE_BYTES, PAGE_NUMBERS);
     /* A space without pages has nothing to lose, and a job that fits then leaves no events. */
-    if (first < end && (space->table.root || space->phase != PHASE_UNARMED) &&
+    if (first < end && (space->pages.table.root || space->phase != PHASE_UNARMED) &&
         (kind != EVENT_MOVE || other + (end - first) <= PAGE_NUMBERS))
         trace_add(
             space,
