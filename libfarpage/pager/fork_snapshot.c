@@ -18,9 +18,9 @@
 
 #define POLL_INTERVAL (50 * MICROSECOND)
 
-/* Both need the parent's lock. */
 static bool parent_lives(const struct snapshot *snapshot)
 {
+    mutex_assert_held(&snapshot->parent->lock);
     return snapshot->parent->life == SPACE_ATTACHED;
 }
 

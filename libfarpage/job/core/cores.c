@@ -67,6 +67,7 @@ static bool start_thread(struct watched *watched, enum stage stage)
 
 static void note_life(struct space *space, bool changed)
 {
+    mutex_assert_held(&space->lock);
     struct watched *watched = *entry_of(space);
     if (!watched || space->phase == PHASE_UNARMED || watched->stage > STAGE_PAGED)
         return;
@@ -82,6 +83,7 @@ static void note_life(struct space *space, bool changed)
 /* A fetch can land after the dump has passed its page, which then counts as resident. */
 static void note_install(struct space *space, struct range range, const uint8_t *bytes)
 {
+    mutex_assert_held(&space->lock);
     struct watched *watched = *entry_of(space);
     if (!origin_is_dying(&watched->origin))
         return;
@@ -185,6 +187,7 @@ static void *complete(void *argument)
 
 static bool may_free(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     mutex_lock(&lock);
     bool is_listed = (uint32_t)space->process.uffd <= by_descriptor.last;
     mutex_unlock(&lock);

@@ -19,12 +19,14 @@ enum {
 
 bool arming_is_possible(const struct space *space)
 {
+    mutex_assert_held(&space->lock);
     return space->phase == PHASE_UNARMED && !space->eviction.given_up &&
            space->process.pagemap >= 0 && space->process.smaps >= 0;
 }
 
 bool arming_is_under_way(const struct space *space)
 {
+    mutex_assert_held(&space->lock);
     return space->phase == PHASE_LISTING || space->phase == PHASE_ARMING;
 }
 
@@ -55,6 +57,7 @@ static void set_bounds(struct space *space, uint64_t pages, uint64_t most)
 
 void arming_charge(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     uint64_t pages = writable_pages(space);
     if (space->phase != PHASE_UNARMED)
         return;
@@ -66,12 +69,14 @@ void arming_charge(struct space *space)
 
 void arming_trim(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     if (space->phase == PHASE_UNARMED)
         set_bounds(space, writable_pages(space), (uint64_t)space->reserved);
 }
 
 void arming_begin(struct space *space, const char *why)
 {
+    mutex_assert_held(&space->lock);
     /* First, so that a hook which finds it unset has given its advice before smaps is read. */
     space->process.mailbox->armed = true;
     space->process.mailbox->allowance = 0;
@@ -99,6 +104,7 @@ static void plan_fence(struct space *space, const struct mappings *mappings)
 void arming_find_fenced(struct space *space, const struct mappings *mappings,
                         struct range_set *fenced)
 {
+    mutex_assert_held(&space->lock);
     struct range_set still_dontfork = mappings_select(mappings, MAPPING_DONTFORK, 0);
     range_set_intersect(&space->dontfork, &still_dontfork);
     range_set_free(&still_dontfork);
@@ -111,6 +117,7 @@ void arming_find_fenced(struct space *space, const struct mappings *mappings,
 
 void arming_give_up(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     space->eviction.given_up = true;
     if (space->phase != PHASE_ARMED)
         return;
@@ -123,6 +130,7 @@ void arming_give_up(struct space *space)
 
 bool arming_pin(struct space *space, struct range range)
 {
+    mutex_assert_held(&space->lock);
     for (struct range part; range_set_next(&space->ranges, &range, &part);) {
         for (uint64_t address = part.start; address < part.end; address += PAGE_BYTES) {
             struct page *page = page_table_ensure(&space->pages.table, address);
@@ -173,6 +181,7 @@ static void take_list(struct space *space)
 
 void arming_adopt(struct space *space, struct range range)
 {
+    mutex_assert_held(&space->lock);
     struct range_set present = range_set_on_heap();
     space->may_be_huge |= mappings_scan(space->process.pagemap, range, SCAN_PRESENT, &present);
     /* No scan shows the smaller ones. */
@@ -233,6 +242,7 @@ static bool make_pass(struct space *space)
 
 void arming_advance(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     if (space->phase == PHASE_LISTING && space->process.mailbox->order.kind == ORDER_NONE)
         take_list(space);
     /* A mapping that moves or grows during a pass can slip through it. Then it is made again. */

@@ -5,7 +5,7 @@
 
 /*
  * A process that fits the budget has no registered range, so its faults stay in the kernel and keep
- * their huge pages. It is armed when the job nears its budget. These need its lock.
+ * their huge pages. It is armed when the job nears its budget.
  */
 
 /* Charges an unarmed process for its writable pages and a few ahead, or begins to arm it. */

@@ -19,18 +19,21 @@ enum {
 
 bool eviction_can_order(const struct space *space, uint64_t now)
 {
+    mutex_assert_held(&space->lock);
     return space->life == SPACE_ATTACHED && space->phase == PHASE_ARMED && !space->frozen &&
            !space->held && space->eviction.kind == ORDER_NONE && now >= space->eviction.not_before;
 }
 
 void eviction_remind(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     if (space->eviction.unsent)
         space->eviction.unsent = message_signal(space->process.socket, MESSAGE_ORDER) < 0;
 }
 
 void eviction_send_order(struct space *space, enum order_kind kind)
 {
+    mutex_assert_held(&space->lock);
     struct order *order = &space->process.mailbox->order;
     space->eviction.kind = kind;
     order->huge_bytes = space->may_be_huge ? space->pager->least_huge_bytes : 0;
@@ -41,6 +44,7 @@ void eviction_send_order(struct space *space, enum order_kind kind)
 
 void eviction_end_order(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     space->eviction.kind = ORDER_NONE;
     space->eviction.blocked_since = 0;
     space->eviction.stalled = false;
@@ -165,6 +169,7 @@ static bool order_unsharing(struct space *space)
 
 bool eviction_prepare(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     if (space->eviction.staged)
         order_finish(space);
     else if (space->unfenced.count > 0)
@@ -197,6 +202,7 @@ static void pick_kept(struct space *space)
 
 bool eviction_has_retries(struct space *space, uint64_t now)
 {
+    mutex_assert_held(&space->lock);
     struct eviction *eviction = &space->eviction;
     uint64_t address;
     if (!page_queue_peek(&space->pages.kept, &address)) {
@@ -211,6 +217,7 @@ bool eviction_has_retries(struct space *space, uint64_t now)
 
 void eviction_start(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     struct eviction *eviction = &space->eviction;
     struct policy_clock policy_clock = page_set_clock(&space->pages);
     /* They take turns with other pages, which make room for sure. */
@@ -227,6 +234,7 @@ void eviction_start(struct space *space)
 
 bool eviction_start_within(struct space *space, struct range *rest)
 {
+    mutex_assert_held(&space->lock);
     struct eviction *eviction = &space->eviction;
     eviction->retrying = false;
     uint64_t address;
@@ -377,6 +385,7 @@ static bool take_in_pages(struct space *space, enum copying copying)
 
 bool eviction_collect(struct space *space, enum copying copying)
 {
+    mutex_assert_held(&space->lock);
     struct eviction *eviction = &space->eviction;
     bool has_pages = eviction->kind == ORDER_MOVE || eviction->kind == ORDER_FINISH;
     if (!is_ready_to_collect(space) || (has_pages && !take_in_pages(space, copying)))

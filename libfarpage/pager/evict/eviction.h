@@ -2,7 +2,7 @@
 
 #include "pager/space/space.h"
 
-/* Takes pages out of a process, by orders to its agent. All of this needs the space's lock. */
+/* Takes pages out of a process, by orders to its agent. */
 
 /* For the order in the mailbox. Call the second now and then, in case its message was not sent. */
 void eviction_send_order(struct space *space, enum order_kind kind);

@@ -104,6 +104,7 @@ static void conclude(struct space *space, const struct outgoing *outgoing)
 
 void writeback_batch(struct writer *writer, struct space *space)
 {
+    mutex_assert_none_held();
     struct outgoing batch[WRITEBACK_BATCH];
     size_t count = take(space, batch);
     size_t stored = put(writer, space->pager, batch, count);

@@ -3,5 +3,5 @@
 #include "pager/space/space.h"
 #include "store/write/writer.h"
 
-/* Stores a batch of a space's oldest inactive pages. Call it without any lock. */
+/* Stores a batch of a space's oldest inactive pages. */
 void writeback_batch(struct writer *writer, struct space *space);

@@ -70,6 +70,7 @@ static enum install_outcome fill(struct fetcher *fetcher, struct space *space, s
 
 bool faults_fill(struct fetcher *fetcher, struct space *space, struct range range)
 {
+    mutex_assert_held(&space->lock);
     if (!has_room(space, &(struct fault){0}))
         return false;
     /* A mapping grows in place without an event. */
@@ -206,6 +207,7 @@ static bool serve(struct fetcher *fetcher, struct space *space, const struct fau
 
 size_t faults_serve(struct fetcher *fetcher, struct space *space)
 {
+    mutex_assert_held(&space->lock);
     if (space->frozen)
         return 0;
     if (space->fault_count > 0)

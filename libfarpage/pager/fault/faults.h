@@ -4,7 +4,7 @@
 
 /*
  * Serves those of a space's faults that can be served now, and returns how many. The rest wait for
- * room, for the agent or for the layout to settle. It needs the space's lock.
+ * room, for the agent or for the layout to settle.
  */
 size_t faults_serve(struct fetcher *fetcher, struct space *space);
 

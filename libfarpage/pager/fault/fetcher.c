@@ -56,6 +56,7 @@ static uint32_t mark_of(const struct fetcher *fetcher, const struct pending_fetc
 
 struct pending_fetch *fetcher_begin(struct fetcher *fetcher, struct space *space, bool window)
 {
+    mutex_assert_held(&space->lock);
     /* They share a connection, so while threads wait for single pages, prefetch holds back. */
     if (window && fetcher->singles_out > 0 && fetcher->windows_out > 0)
         return NULL;
@@ -73,6 +74,7 @@ struct pending_fetch *fetcher_begin(struct fetcher *fetcher, struct space *space
 void fetcher_add(struct fetcher *fetcher, struct pending_fetch *pending, uint64_t address,
                  struct page *page)
 {
+    mutex_assert_held(&pending->space->lock);
     pending->addresses[pending->fetch->count] = address;
     pending->fetch->slots[pending->fetch->count++] = page->slot;
     page_set_move(&pending->space->pages, page, PAGE_FETCHING);
@@ -89,6 +91,7 @@ static void end(struct fetcher *fetcher, struct pending_fetch *pending)
 
 void fetcher_launch(struct fetcher *fetcher, struct pending_fetch *pending)
 {
+    mutex_assert_held(&pending->space->lock);
     if (pending->fetch->count == 0) {
         end(fetcher, pending);
         return;
@@ -116,6 +119,7 @@ static enum install_outcome install_copy(struct space *space, uint64_t address,
 enum install_outcome fetcher_rescue(struct fetcher *fetcher, struct space *space, uint64_t address,
                                     struct page *page)
 {
+    mutex_assert_held(&space->lock);
     uint32_t installed;
     enum install_outcome outcome =
         install_copy(space, address, frame_bytes(&space->pager->frames, page->mark), 1, &installed);

@@ -32,13 +32,13 @@ struct fetcher {
 int fetcher_open(struct fetcher *fetcher, struct error *error);
 void fetcher_close(struct fetcher *fetcher);
 
-/* These four need the space's lock. NULL while no fetch of that size can be spared. */
+/* NULL while no fetch of that size can be spared. */
 struct pending_fetch *fetcher_begin(struct fetcher *fetcher, struct space *space, bool window);
 void fetcher_add(struct fetcher *fetcher, struct pending_fetch *pending, uint64_t address,
                  struct page *page);
 void fetcher_launch(struct fetcher *fetcher, struct pending_fetch *pending);
 
-/* Installs an INACTIVE page from its frame, under the space's lock. */
+/* Installs an INACTIVE page from its frame. */
 enum install_outcome fetcher_rescue(struct fetcher *fetcher, struct space *space, uint64_t address,
                                     struct page *page);
 

@@ -185,6 +185,7 @@ static bool advance(struct fetcher *fetcher, struct space *space)
 bool hints_follow(struct fetcher *fetcher, struct space *space, enum request_kind kind,
                   struct range range)
 {
+    mutex_assert_held(&space->lock);
     if ((kind == REQUEST_EVICT || kind == REQUEST_KEEP) && arming_is_possible(space)) {
         arming_begin(space, "a hint asks for it");
         return false;

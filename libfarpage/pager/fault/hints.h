@@ -2,7 +2,7 @@
 
 #include "pager/fault/fetcher.h"
 
-/* What a program says about its own pages. All of this needs the space's lock. */
+/* What a program says about its own pages. */
 
 /* False: call again later, with the same hint. The layout must have settled. */
 bool hints_follow(struct fetcher *fetcher, struct space *space, enum request_kind kind,

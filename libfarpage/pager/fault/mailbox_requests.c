@@ -134,6 +134,7 @@ static bool perform(struct fetcher *fetcher, struct space *space, enum request_k
 
 bool mailbox_requests_answer(struct fetcher *fetcher, struct space *space)
 {
+    mutex_assert_held(&space->lock);
     struct request *request = &space->process.mailbox->request;
     enum request_kind kind = request->kind;
     if (kind == REQUEST_NONE)

@@ -2,7 +2,7 @@
 
 #include "pager/space/space.h"
 
-/* For one who needs the pages of a process after its exit. Calls hold the space's lock. */
+/* For one who needs the pages of a process after its exit. */
 struct exit_watch {
     /* The space lives. `changed`: the process has just changed where or whether it dumps core. */
     void (*alive)(struct space *space, bool changed);

@@ -177,6 +177,7 @@ static bool read_message(struct space *space, uint64_t now)
 
 size_t layout_read(struct space *space, size_t most)
 {
+    mutex_assert_held(&space->lock);
     space->unread = true;
     if (space->frozen || !move_lock_try(space->process.mailbox, MOVE_LOCK_PAGER))
         return 0;
@@ -191,6 +192,7 @@ size_t layout_read(struct space *space, size_t most)
 
 bool layout_settle(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     if (space->frozen || !uffd_is_settled(space->process.uffd))
         return false;
     remap_settle(space);
@@ -202,6 +204,7 @@ bool layout_settle(struct space *space)
 
 void layout_note_waiting(struct space *space, uint64_t since)
 {
+    mutex_assert_held(&space->lock);
     uint64_t now = clock_now();
     if (now - since < STARVING_AFTER || space->frozen || uffd_is_settled(space->process.uffd))
         return;
@@ -219,6 +222,7 @@ void layout_note_waiting(struct space *space, uint64_t since)
 
 bool layout_forget_foreign(struct space *space, struct range range)
 {
+    mutex_assert_held(&space->lock);
     struct range_set foreign = range_set_on_heap();
     for (struct range part;
          space->process.pagemap >= 0 && range_set_next(&space->ranges, &range, &part);)
@@ -234,6 +238,7 @@ bool layout_forget_foreign(struct space *space, struct range range)
 
 enum install_outcome layout_forget_unmarked(struct space *space, struct range range)
 {
+    mutex_assert_held(&space->lock);
     enum install_outcome outcome = INSTALL_DONE;
     uint64_t entries[ENTRIES_AT_ONCE];
     struct range read = {0};
@@ -262,6 +267,7 @@ enum install_outcome layout_forget_unmarked(struct space *space, struct range ra
 
 void layout_clear(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     trace_add_range(space, EVENT_DISCARD, ALL_ADDRESSES, 0);
     remap_settle(space);
     space_discard(space, &space->pages.table, ALL_ADDRESSES);

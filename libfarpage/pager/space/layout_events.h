@@ -2,7 +2,7 @@
 
 #include "pager/space/space.h"
 
-/* Follows what a process does to its mappings. All of this needs the space's lock. */
+/* Follows what a process does to its mappings. */
 
 struct remap_event {
     struct range from;

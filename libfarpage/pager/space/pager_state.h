@@ -12,10 +12,8 @@
 struct space;
 
 /*
- * What all the pager's threads share.
- *
- * Lock order: `spaces_lock` or a handler's, a space's, its unborn child's. A fault takes no
- * job-wide lock. Nothing waits for an agent or a server while it holds any of them.
+ * What all the pager's threads share. A fault takes no job-wide lock, and nothing waits for an
+ * agent or a server while it holds one of the pager's.
  */
 struct pager {
     const struct settings *settings;

@@ -59,6 +59,7 @@ static struct range_set register_widely(const struct space *space)
 
 void registration_make(struct space *space, struct mappings *mappings)
 {
+    mutex_assert_held(&space->lock);
     struct range_set registered = register_widely(space);
 
     /* Anything may have come into the holes meanwhile. From now on an event tells of it. */

@@ -6,6 +6,6 @@
 /*
  * Registers what is to be paged of a process that has handed over its notes, for events only. Calls
  * that no hook saw have made the notes stale, so the kernel's mappings have the last word.
- * `mappings` gets those that it ends with. It needs the space's lock.
+ * `mappings` gets those that it ends with.
  */
 void registration_make(struct space *space, struct mappings *mappings);

@@ -59,6 +59,7 @@ __attribute__((noreturn)) static void stop_in_doubt(const struct space *space)
 void remap_transfer(struct space *space, struct page_table *source, struct range range,
                     struct page_table *destination, uint64_t to)
 {
+    mutex_assert_held(&space->lock);
     uint64_t address;
     struct page *page;
     for (struct range rest = range; (page = page_table_next(source, &rest, &address));) {
@@ -144,6 +145,7 @@ static bool overlaps_held(const struct space *space, struct range range)
 
 struct range remap_true_source(const struct space *space, struct range from, uint64_t to)
 {
+    mutex_assert_held(&space->lock);
     struct range destination = {to, to + range_bytes(from)};
     if (!range_set_overlaps(&space->ranges, destination) && !overlaps_held(space, destination))
         return from;
@@ -179,6 +181,7 @@ static bool was_cut_short(struct space *space, struct held_remap *held, struct r
 
 void remap_probe(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     struct range_set found = range_set_on_heap();
     for (struct held_remap *held = space->held; held; held = held->next) {
         range_set_clear(&found);
@@ -229,6 +232,7 @@ static void split_off(struct space *space, struct held_remap *held, struct range
 
 struct range remap_take_own_unmap(struct space *space, struct range unmapped)
 {
+    mutex_assert_held(&space->lock);
     for (struct held_remap *held = space->held; held; held = held->next) {
         if (held->source.start == unmapped.start && held->source.end == unmapped.end) {
             /* Only now is its length certain. */
@@ -267,6 +271,7 @@ static void test_presumptions(const struct space *space, struct range range, str
 
 void remap_apply_unmap(struct space *space, struct range range)
 {
+    mutex_assert_held(&space->lock);
     test_presumptions(space, range, (struct range){0});
     for (struct held_remap *held = space->held; held; held = held->next) {
         if (!range_set_overlaps(&held->ranges, range))
@@ -285,6 +290,7 @@ void remap_apply_unmap(struct space *space, struct range range)
 
 void remap_apply_remove(struct space *space, struct range range)
 {
+    mutex_assert_held(&space->lock);
     for (struct held_remap *held = space->held; held; held = held->next)
         space_discard(space, &held->pages, range);
 }
@@ -421,6 +427,7 @@ static void carry_suspicion(struct space *space, struct range from, uint64_t to)
 
 bool remap_clear_suspicion(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     if (space->suspect.count == 0)
         return true;
     struct range_set marked = range_set_on_heap();
@@ -442,6 +449,7 @@ bool remap_clear_suspicion(struct space *space)
 
 bool remap_hold(struct space *space, struct range from, uint64_t reported_end, uint64_t to)
 {
+    mutex_assert_held(&space->lock);
     struct range destination = {to, to + range_bytes(from)};
     struct held_remap *held = new_held(CERTAINTY_SURE);
     range_set_add(&held->ranges, destination);
@@ -473,6 +481,7 @@ bool remap_hold(struct space *space, struct range from, uint64_t reported_end, u
 
 void remap_count_callers(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     struct held_remap *held = space->held;
     /* Unless its source stays, the remap's own thread is still in its call. */
     held->is_alone =
@@ -483,6 +492,7 @@ void remap_count_callers(struct space *space)
 
 void remap_settle(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     while (space->held) {
         struct held_remap *held = space->held;
         if (held->presumed.awaited.count > 0 && space->life != SPACE_GONE)

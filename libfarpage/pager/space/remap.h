@@ -7,8 +7,6 @@
  * can arrive in the wrong order: the unmap of an old mapping may follow the remap that reused its
  * address. Remapped pages are therefore held aside, and no fault is served, until no event is
  * pending. Meanwhile each event is judged: is it about the old mapping there, or the new one?
- *
- * All of this needs the space's lock.
  */
 
 /* Call before reading each event while remaps are held, when it is known to be queued. */

@@ -99,6 +99,7 @@ bool space_memory_has_gone(const struct space *space)
 
 void space_provision(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     page_set_provision(&space->pages);
     if (space->fault_capacity - space->fault_count < FAULTS_READ_AT_ONCE) {
         space->fault_capacity = 2 * (space->fault_count + FAULTS_READ_AT_ONCE);
@@ -109,12 +110,14 @@ void space_provision(struct space *space)
 
 void space_drop_slot(struct space *space, struct page *page)
 {
+    mutex_assert_held(&space->lock);
     store_release(space->pager->store, page->slot);
     page->slot = NO_SLOT;
 }
 
 void space_cancel_order(struct space *space, const struct page *page)
 {
+    mutex_assert_held(&space->lock);
     struct order *order = &space->process.mailbox->order;
     order->cancelled = true;
     space->unmarked_page_went |= order->unsure[page->mark] && !space->next_event_is_alone;
@@ -122,6 +125,7 @@ void space_cancel_order(struct space *space, const struct page *page)
 
 bool space_discard(struct space *space, struct page_table *table, struct range range)
 {
+    mutex_assert_held(&space->lock);
     bool any_away = false;
     uint64_t address;
     struct page *page;
@@ -140,6 +144,7 @@ bool space_discard(struct space *space, struct page_table *table, struct range r
 
 void space_discard_unranged(struct space *space)
 {
+    mutex_assert_held(&space->lock);
     for (struct range rest = ALL_ADDRESSES, gap; range_set_next_gap(&space->ranges, &rest, &gap);)
         space_discard(space, &space->pages.table, gap);
 }
@@ -152,12 +157,14 @@ struct range space_agent_area(const struct space *space)
 
 void space_reserve(struct space *space, int64_t pages)
 {
+    mutex_assert_held(&space->lock);
     change_charge(space, pages - space->reserved);
     space->reserved = pages;
 }
 
 uint64_t space_charged(const struct space *space)
 {
+    mutex_assert_held(&space->lock);
     return space->pages.counts[PAGE_RESIDENT] + space->pages.counts[PAGE_KEPT] +
            space->pages.counts[PAGE_LEAVING] + space->pages.counts[PAGE_FETCHING];
 }
@@ -170,6 +177,7 @@ static void check(bool holds, const char *invariant)
 
 void space_validate(const struct space *space)
 {
+    mutex_assert_held(&space->lock);
     if (space->held)
         return;
     uint64_t counts[PAGE_STATES] = {0};

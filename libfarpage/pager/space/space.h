@@ -134,8 +134,6 @@ void space_lock(struct space *space);
 void space_unlock(struct space *space);
 bool space_memory_has_gone(const struct space *space);
 
-/* The rest needs the lock. */
-
 /*
  * Serving a fault allocates nothing: it draws on spare parts. This replaces them, so call it once
  * the faulting thread is running again.
