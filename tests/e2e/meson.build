@@ -9,13 +9,16 @@ e2e_tools += executable('static-ballast', 'ballast.c',
   dependencies: workload_dep, override_options: unsanitized, link_args: '-static')
 e2e_needs = product + e2e_tools
 
-foreach name : ['failures', 'launcher', 'machines', 'overcommit', 'placement', 'settings', 'sort',
-                'local_tier', 'threads']
+foreach name : ['failures', 'launcher', 'machines', 'overcommit', 'placement', 'settings', 'threads']
   test(name, find_program(name + '.sh'),
     suite: 'e2e', env: harness_env, depends: e2e_needs, timeout: 300)
 endforeach
+foreach name : ['local_tier', 'sort']
+  test(name, find_program(name + '.sh'),
+    suite: ['e2e', 'slow'], env: harness_env, depends: e2e_needs, timeout: 300)
+endforeach
 test('pool-commands', find_program('pool_commands.sh'),
-  suite: 'e2e', env: harness_env, depends: [farpage, memserver, stand_in_job], timeout: 300)
+  suite: ['e2e', 'slow'], env: harness_env, depends: [farpage, memserver, stand_in_job], timeout: 300)
 test('bookkeeping', find_program('bookkeeping.sh'),
   args: ['test_400_mib', 'test_untouched_address_space'],
   suite: 'e2e', env: harness_env, depends: e2e_needs, timeout: 300)

@@ -4,8 +4,7 @@ rdma_jobs = ['env', 'BUILD_DIR=' + meson.project_build_root(),
 
 test('jobs-rxe', guest, suite: 'guest', depends: redundancy_needs, timeout: 960, is_parallel: false,
   args: ['--timeout', '900', '--', rdma_jobs, 'test_a_third_of_its_memory_with_1500_byte_links',
-         'test_paging_goes_on_while_the_server_is_stopped', 'test_a_job_that_its_cgroup_would_kill',
-         'test_4_plus_2_survives_two_killed'])
+         'test_a_job_that_its_cgroup_would_kill'])
 foreach suite, driver : {'long': 'rxe', 'guest-siw': 'siw'}
   test('all-jobs-' + driver, guest, suite: suite, depends: redundancy_needs, timeout: 960,
     is_parallel: false, args: ['--driver', driver, '--timeout', '900', '--', rdma_jobs])
@@ -16,7 +15,7 @@ test('failures-rxe', guest, suite: 'long', depends: redundancy_needs, timeout: 1
 
 small_card = shared_module('small-card', 'small_card.c', name_prefix: '',
   dependencies: libibverbs.partial_dependency(compile_args: true), override_options: unsanitized)
-test('cards-rxe', guest, suite: 'guest', depends: [redundancy_needs, small_card], timeout: 660,
+test('cards-rxe', guest, suite: 'long', depends: [redundancy_needs, small_card], timeout: 660,
   is_parallel: false, args: ['--timeout', '600', '--', 'env',
     'BUILD_DIR=' + meson.project_build_root(), meson.current_source_dir() / 'cards.sh'])
 

@@ -5,12 +5,12 @@ program_tests = {
   'programs': {
     'programs.sh': ['numpy', 'multiprocessing', 'jvm', 'node', 'sqlite', 'xz'],
     'redis.sh': ['bgsave_is_a_snapshot'],
-    'suites.sh': ['cpython_mmap', 'cpython_fork1', 'stress_vm', 'stress_mmap', 'stress_mremap',
-      'stress_madvise', 'stress_malloc', 'stress_brk', 'stress_fork'],
+    'suites.sh': ['cpython_mmap', 'stress_mmap', 'stress_mremap', 'stress_malloc'],
   },
   'long': {
     'programs.sh': ['ninja', 'julia', 'python_forks_without_a_warning'],
-    'suites.sh': ['cpython_threading', 'cpython_subprocess', 'cpython_multiprocessing_fork'],
+    'suites.sh': ['cpython_fork1', 'cpython_threading', 'cpython_subprocess',
+      'cpython_multiprocessing_fork', 'stress_vm', 'stress_madvise', 'stress_brk', 'stress_fork'],
   },
 }
 foreach suite, scripts : program_tests

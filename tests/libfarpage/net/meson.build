@@ -16,10 +16,14 @@ test('net', net_tests, suite: 'unit', depends: memserver, timeout: 300)
 
 net_guest = find_program(meson.project_source_root() / 'scripts/guest')
 # The server's options and the control protocol are the same on either transport.
-foreach suite, driver : {'guest': 'rxe', 'guest-siw': 'siw'}
-  test('net-' + driver, net_guest, suite: suite, depends: memserver, timeout: 660,
-    is_parallel: false,
-    args: ['--driver', driver, '--mtu', '1500', '--timeout', '600', '--',
+every_transport_test = '!(protocol/*|*bad_option*)'
+foreach name, run : {
+  'net-rxe': ['guest', 'rxe', '@(batch|transfer)/*'],
+  'all-net-rxe': ['long', 'rxe', every_transport_test],
+  'net-siw': ['guest-siw', 'siw', every_transport_test],
+}
+  test(name, net_guest, suite: run[0], depends: memserver, timeout: 660, is_parallel: false,
+    args: ['--driver', run[1], '--mtu', '1500', '--timeout', '600', '--',
            'sh', '-c', 'TEST_RDMA_ADDRESS=$GUEST_ADDRESS exec "$0" --jobs 1 --filter "$1"',
-           net_tests, '!(protocol/*|*bad_option*)'])
+           net_tests, run[2]])
 endforeach

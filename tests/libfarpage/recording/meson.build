@@ -7,4 +7,4 @@ test('recording', recording_tests, suite: 'unit', timeout: 300)
 skewed = executable('skewed', 'skewed.c',
   dependencies: [workload_dep, libm], override_options: unsanitized)
 test('record', find_program('record.sh'),
-  suite: 'e2e', env: harness_env, depends: [e2e_needs, skewed], timeout: 300)
+  suite: ['e2e', 'slow'], env: harness_env, depends: [e2e_needs, skewed], timeout: 300)

@@ -4,7 +4,7 @@ handle_tests = executable('handle-tests',
   dependencies: [memserver_dep, server_fixture_dep, criterion])
 test('handles', handle_tests, suite: 'unit', depends: memserver)
 
-foreach suite, driver : {'guest': 'rxe', 'guest-siw': 'siw'}
+foreach suite, driver : {'long': 'rxe', 'guest-siw': 'siw'}
   test('handles-' + driver, guest, suite: suite, depends: memserver, timeout: 660,
     is_parallel: false,
     args: ['--driver', driver, '--timeout', '600', '--',

@@ -8,7 +8,7 @@ test('keys', keys_tests, suite: 'unit', depends: memserver, timeout: 300)
 test('keys-commands', find_program('keys.sh'),
   suite: 'e2e', env: harness_env, depends: e2e_needs, timeout: 300)
 test('sharing', find_program('sharing.sh'),
-  suite: 'e2e', env: harness_env, depends: e2e_needs, timeout: 600, is_parallel: false)
+  suite: ['e2e', 'slow'], env: harness_env, depends: e2e_needs, timeout: 600, is_parallel: false)
 
 foreach suite, driver : {'long': 'rxe', 'guest-siw': 'siw'}
   test('keys-' + driver, net_guest, suite: suite, depends: memserver, timeout: 360,

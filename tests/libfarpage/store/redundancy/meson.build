@@ -10,12 +10,12 @@ test('survival', find_program('survival.sh'),
          'test_three_lost_from_4_plus_2_end_the_job',
          'test_a_lone_server_that_comes_back_empty_ends_the_job',
          'test_too_few_servers_are_refused_at_the_start', 'test_a_job_spreads_by_free_room'],
-  suite: 'e2e', env: harness_env, depends: redundancy_needs, timeout: 300)
+  suite: ['e2e', 'slow'], env: harness_env, depends: redundancy_needs, timeout: 300)
 test('chaos', find_program('chaos.sh'),
-  suite: 'e2e', env: harness_env, depends: redundancy_needs, timeout: 300)
+  suite: ['e2e', 'slow'], env: harness_env, depends: redundancy_needs, timeout: 300)
 # It expects no server to be lost, and one that other tests keep from the CPUs rightly is.
 test('drain', find_program('drain.sh'),
-  suite: 'e2e', env: harness_env, depends: redundancy_needs, timeout: 300, is_parallel: false)
+  suite: ['e2e', 'slow'], env: harness_env, depends: redundancy_needs, timeout: 300, is_parallel: false)
 test('job-coders', find_program('coders.sh'),
   suite: 'e2e', env: harness_env, depends: redundancy_needs + coder_test_modules, timeout: 300)
 
