@@ -91,14 +91,13 @@ static int choose_capacity(uint64_t *capacity, struct error *error)
     uint64_t free_bytes = headroom_measure(headroom).free;
     headroom_close(headroom);
 
-    char size[QUANTITY_TEXT_BYTES];
     if (*capacity == 0)
         *capacity = max_u64(free_bytes / 2, SLAB_BYTES);
     else if (*capacity > free_bytes)
         log_line(LOG_WARN,
                  "--capacity is more than the %s that is free; lower it, or the kernel may kill "
                  "the server as it fills",
-                 size_format(free_bytes, size));
+                 SIZE_TEXT(free_bytes));
     return 0;
 }
 
@@ -157,15 +156,13 @@ static bool serve_control(struct server *server, int stops, int tcp, int wait_ms
 
 static void log_what_is_held(struct server *server, const char *reason)
 {
-    char size[QUANTITY_TEXT_BYTES];
     struct wire_server_usage server_usage;
     struct wire_job *jobs = job_table_survey(&server->job_table, &server_usage);
-    log_line(LOG_WARN, "stopping %s, with %s still lent", reason,
-             size_format(server_usage.lent, size));
+    log_line(LOG_WARN, "stopping %s, with %s still lent", reason, SIZE_TEXT(server_usage.lent));
     for (uint32_t i = 0; jobs && i < server_usage.jobs + server_usage.lost_jobs; i++) {
         if (jobs[i].held > 0)
             log_line(LOG_WARN, "job %s loses the %s that it held here", jobs[i].name,
-                     size_format(jobs[i].held, size));
+                     SIZE_TEXT(jobs[i].held));
     }
     free(jobs);
 }
@@ -173,14 +170,12 @@ static void log_what_is_held(struct server *server, const char *reason)
 /* Connections are still taken, because a job may have to resume before it can leave. */
 static void drain(struct server *server, int stops, int tcp, uint64_t timeout)
 {
-    char size[QUANTITY_TEXT_BYTES];
-    char time[QUANTITY_TEXT_BYTES];
     job_table_drain(&server->job_table, true);
     uint64_t lent = slab_allocator_usage(&server->allocator).lent;
     if (lent > 0)
         log_line(LOG_WARN,
                  "waiting up to %s for jobs to move %s away; a second signal stops at once",
-                 duration_format(timeout, time), size_format(lent, size));
+                 DURATION_TEXT(timeout), SIZE_TEXT(lent));
 
     struct deadline deadline = deadline_after(timeout);
     bool insisted = false;
@@ -232,13 +227,12 @@ static int serve(struct options *options, struct error *error)
     options_warn_of_unknown_variables();
     limit_raise(RLIMIT_NOFILE);
     limit_raise(RLIMIT_MEMLOCK);
-    char size[QUANTITY_TEXT_BYTES];
     status = slab_allocator_init(&server.allocator, options->capacity);
     if (status < 0)
         return error_set(error, status,
                          "cannot reserve addresses for %s (%s); lower --capacity, or check "
                          "`ulimit -v` and vm.overcommit_memory",
-                         size_format(options->capacity, size), strerror(-status));
+                         SIZE_TEXT(options->capacity), strerror(-status));
     server.allocator.quota = options->quota - options->quota % SLAB_BYTES;
     server.allocator.registered_memory = options->registered_memory;
     job_table_init(&server.job_table, &server.allocator, options->grace);
@@ -258,7 +252,7 @@ static int serve(struct options *options, struct error *error)
 #endif
 
     char name[ADDRESS_TEXT_BYTES];
-    log_line(LOG_INFO, "lending up to %s", size_format(server.allocator.capacity, size));
+    log_line(LOG_INFO, "lending up to %s", SIZE_TEXT(server.allocator.capacity));
     printf("listening on %s\n", endpoint_format(&endpoint, name));
     fflush(stdout);
     readiness_announce();

@@ -243,34 +243,30 @@ static int choose_budget(struct benchmark *benchmark, struct error *error)
             "--native uses no store: leave out --loopback, --delay, --servers and --spill-dir");
     if (benchmark->native)
         return 0;
-    char size[QUANTITY_TEXT_BYTES];
-    char least[QUANTITY_TEXT_BYTES];
     benchmark->budget = page_floor(benchmark->heap * benchmark->local_percent / 100);
     if (benchmark->budget < MIN_LOCAL_MEMORY)
         return error_set(error, -EINVAL,
                          "that leaves %s of local memory, and a job needs %s: raise --heap or "
                          "--local",
-                         size_format(benchmark->budget, size),
-                         size_format(MIN_LOCAL_MEMORY, least));
+                         SIZE_TEXT(benchmark->budget), SIZE_TEXT(MIN_LOCAL_MEMORY));
     return 0;
 }
 
 static void describe(struct benchmark *benchmark)
 {
     json_t *settings = benchmark->results.settings;
-    char text[QUANTITY_TEXT_BYTES];
-    json_object_set_new(settings, "heap", json_string(size_format(benchmark->heap, text)));
+    json_object_set_new(settings, "heap", json_string(SIZE_TEXT(benchmark->heap)));
     if (benchmark->native) {
         json_object_set_new(settings, "store", json_string("none (native)"));
     } else {
-        json_object_set_new(settings, "local", json_string(size_format(benchmark->budget, text)));
+        json_object_set_new(settings, "local", json_string(SIZE_TEXT(benchmark->budget)));
         job_runner_describe(&benchmark->runner, settings);
         results_note_variables(&benchmark->results);
     }
-    json_object_update_new(
-        settings, json_pack("{sIsIsssb}", "stride", (json_int_t)benchmark->stride, "repeats",
-                            (json_int_t)benchmark->repeats, "timed",
-                            duration_format(benchmark->duration, text), "busy", benchmark->busy));
+    json_object_update_new(settings,
+                           json_pack("{sIsIsssb}", "stride", (json_int_t)benchmark->stride,
+                                     "repeats", (json_int_t)benchmark->repeats, "timed",
+                                     DURATION_TEXT(benchmark->duration), "busy", benchmark->busy));
 }
 
 static int run(struct benchmark *benchmark, struct error *error)

@@ -3,6 +3,7 @@
 #include "../process/cpu_time.h"
 #include "base/units.h"
 #include "contract/message.h"
+#include "contract/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,27 +12,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static int read_text(const char *path, char *text, size_t size)
-{
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return -errno;
-    size_t length = 0;
-    ssize_t got;
-    while ((got = read(file, text + length, size - 1 - length)) > 0)
-        length += (size_t)got;
-    int status = got < 0 ? -errno : 0;
-    text[length] = '\0';
-    close(file);
-    return status;
-}
-
 static int read_kernel(struct trial_totals *totals)
 {
     static const char key[] = "\npswpin ";
     char text[16 * KIB];
-    int status = read_text("/proc/vmstat", text, sizeof text);
-    const char *line = status == 0 ? strstr(text, key) : NULL;
+    int status = procfs_read(AT_FDCWD, "/proc/vmstat", text, sizeof text) > 0 ? 0 : -EIO;
+    const char *line = strstr(text, key);
     totals->pages_swapped_in = line ? strtoull(line + strlen(key), NULL, 10) : 0;
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
@@ -55,7 +41,8 @@ static int read_pager(const struct trial_plan *plan, struct trial_totals *totals
         return status;
     totals->pager_cpu_time = cpu_time_of(ticket.pager_pid);
     totals->server_cpu_time = cpu_time_of(plan->server);
-    return read_text(plan->statistics_path, totals->statistics, sizeof totals->statistics);
+    char *text = totals->statistics;
+    return procfs_read(AT_FDCWD, plan->statistics_path, text, sizeof totals->statistics) ? 0 : -EIO;
 }
 
 int totals_read(const struct trial_plan *plan, struct trial_totals *totals)

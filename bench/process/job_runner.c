@@ -129,9 +129,8 @@ void job_runner_describe(const struct job_runner *runner, json_t *settings)
     json_object_set_new(settings, "store", results_text(end > store ? store : "unused"));
     if (runner->spill_dir)
         json_object_set_new(settings, "spill_dir", results_text(runner->spill_dir));
-    char delay[QUANTITY_TEXT_BYTES];
     if (runner->delay > 0)
-        json_object_set_new(settings, "delay", json_string(duration_format(runner->delay, delay)));
+        json_object_set_new(settings, "delay", json_string(DURATION_TEXT(runner->delay)));
 }
 
 /* Any job may have a few pages that compress well, and they do not make memory its store. */

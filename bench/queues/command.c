@@ -131,14 +131,12 @@ static int measure_once(const struct plan *plan, enum queueing queueing, uint64_
 
 static int measure(const struct plan *plan, struct results *results, struct error *error)
 {
-    char slow[QUANTITY_TEXT_BYTES];
-    char duration[QUANTITY_TEXT_BYTES];
     json_object_update_new(results->settings,
                            json_pack("{sIsssIsIss}", "rate", (json_int_t)plan->load.rate, "slow",
-                                     duration_format(plan->load.slow_time, slow), "connections",
+                                     DURATION_TEXT(plan->load.slow_time), "connections",
                                      (json_int_t)plan->load.connections, "workers",
                                      (json_int_t)plan->workers, "seconds",
-                                     duration_format(plan->load.duration, duration)));
+                                     DURATION_TEXT(plan->load.duration)));
     json_t *rows[QUEUEINGS];
     for (size_t i = 0; i < QUEUEINGS; i++)
         rows[i] = results_add(results, queue_names[i]);

@@ -225,15 +225,12 @@ static void drop_shares_below_least_budget(struct sweep *sweep)
     struct option_list *shares = &sweep->shares;
     size_t kept = 0;
     for (size_t i = 0; i < shares->count; i++) {
-        char budget[QUANTITY_TEXT_BYTES];
-        char least[QUANTITY_TEXT_BYTES];
         uint64_t bytes = budget_at(sweep, POINT_FIRST_SHARE + i);
         if (bytes >= MIN_LOCAL_MEMORY)
             shares->items[kept++] = shares->items[i];
         else
             log_line(LOG_WARN, "leaving out %" PRIu64 "%%: it is %s, and a job needs %s",
-                     shares->items[i], size_format(bytes, budget),
-                     size_format(MIN_LOCAL_MEMORY, least));
+                     shares->items[i], SIZE_TEXT(bytes), SIZE_TEXT(MIN_LOCAL_MEMORY));
     }
     shares->count = kept;
 }
@@ -273,12 +270,11 @@ static json_t *join_words(const char *const *words)
 static void describe(struct sweep *sweep)
 {
     json_t *settings = sweep->results.settings;
-    char peak[QUANTITY_TEXT_BYTES];
     json_object_set_new(settings, "command", join_words(sweep->command));
     job_runner_describe(&sweep->runner, settings);
     results_note_variables(&sweep->results);
     json_object_update_new(
-        settings, json_pack("{sssIsiss}", "peak", size_format(sweep->peak, peak), "repeats",
+        settings, json_pack("{sssIsiss}", "peak", SIZE_TEXT(sweep->peak), "repeats",
                             (json_int_t)sweep->repeats, "status", sweep->reference.outcome.status,
                             "output", sweep->any_output ? "not compared" : "same as native"));
 }

@@ -64,11 +64,10 @@ static int try_file(struct disk_file *file, struct error *error)
 static void report_file(struct findings *findings, const struct settings *settings,
                         const struct disk_file *file)
 {
-    char size[QUANTITY_TEXT_BYTES];
     bool is_second_choice =
         *settings->spill_dir && strcmp(settings->spill_dir, file->directory) != 0;
     findings_add(findings, "disk", VERDICT_OK, "a job may keep up to %s in '%s'%s",
-                 size_format(file->capacity, size), file->directory,
+                 SIZE_TEXT(file->capacity), file->directory,
                  is_second_choice ? ", since TMPDIR will not do" : "");
     findings_detail(findings,
                     json_pack("{so sI}", "directory", findings_text(file->directory),

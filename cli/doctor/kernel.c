@@ -2,6 +2,7 @@
 
 #include "checks.h"
 
+#include "contract/procfs.h"
 #include "job/kernel_check.h"
 #include "net/transfer/ring.h"
 
@@ -56,11 +57,7 @@ void check_userfaultfd(struct findings *findings)
 
 static bool is_io_uring_switched_off(void)
 {
-    FILE *file = fopen("/proc/sys/kernel/io_uring_disabled", "re");
-    bool is_off = file && fgetc(file) != '0';
-    if (file)
-        fclose(file);
-    return is_off;
+    return procfs_read_digit("/proc/sys/kernel/io_uring_disabled") > '0';
 }
 
 void check_io_uring(struct findings *findings)

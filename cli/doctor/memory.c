@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "base/shell_word.h"
 #include "base/units.h"
+#include "contract/procfs.h"
 #include "settings/default_budget.h"
 
 #include <inttypes.h>
@@ -13,13 +14,11 @@
 
 void check_overcommit(struct findings *findings)
 {
-    FILE *file = fopen("/proc/sys/vm/overcommit_memory", "re");
-    if (!file) {
+    char mode = procfs_read_digit("/proc/sys/vm/overcommit_memory");
+    if (!mode) {
         findings_add(findings, "overcommit", VERDICT_NOTE, "vm.overcommit_memory cannot be read");
         return;
     }
-    int mode = fgetc(file);
-    fclose(file);
     if (mode != '2') {
         findings_add(findings, "overcommit", VERDICT_OK, "vm.overcommit_memory is %c", mode);
         return;
@@ -36,12 +35,10 @@ static void judge_budget(struct findings *findings, const struct settings *setti
 {
     uint64_t budget = settings->local_memory ? settings->local_memory : budget_default(sample);
     uint64_t room = sample.free - min_u64(sample.free, budget_margin(sample));
-    char sizes[3][QUANTITY_TEXT_BYTES];
     findings_add(findings, "memory", budget <= room ? VERDICT_OK : VERDICT_WARNING,
-                 "%s of %s is free%s%s; %s budget of %s %s", size_format(sample.free, sizes[0]),
-                 size_format(sample.limit, sizes[1]), limit_file ? " under " : "",
-                 limit_file ? limit_file : "", settings->local_memory ? "the" : "the default",
-                 size_format(budget, sizes[2]),
+                 "%s of %s is free%s%s; %s budget of %s %s", SIZE_TEXT(sample.free),
+                 SIZE_TEXT(sample.limit), limit_file ? " under " : "", limit_file ? limit_file : "",
+                 settings->local_memory ? "the" : "the default", SIZE_TEXT(budget),
                  budget <= room ? "fits" : "does not fit, and a job that fills it may be killed");
     findings_detail(findings,
                     json_pack("{sI sI sI}", "limit_bytes", (json_int_t)sample.limit, "free_bytes",
@@ -95,10 +92,9 @@ void check_numa(struct findings *findings)
         long long bytes = numa_node_size64(node, NULL);
         if (bytes <= 0)
             continue;
-        char size[QUANTITY_TEXT_BYTES];
         bool is_far = !has_cpus(node);
         findings_add(findings, "numa", is_far ? VERDICT_NOTE : VERDICT_OK, "node %d has %s%s", node,
-                     size_format((uint64_t)bytes, size),
+                     SIZE_TEXT((uint64_t)bytes),
                      is_far ? " and no CPU, so it can hold far pages in place of servers" : "");
         if (is_far)
             findings_fix(findings, NULL, "export FARPAGE_STORE_NUMA_NODE=%d", node);

@@ -128,12 +128,10 @@ static bool can_lock(size_t bytes)
 void check_lock_limit(struct findings *findings, bool has_rdma)
 {
     struct rlimit limit;
-    char size[QUANTITY_TEXT_BYTES];
     /* As the pager does. */
     limit_raise(RLIMIT_MEMLOCK);
     getrlimit(RLIMIT_MEMLOCK, &limit);
-    const char *amount =
-        limit.rlim_cur == RLIM_INFINITY ? "unlimited" : size_format(limit.rlim_cur, size);
+    const char *amount = limit.rlim_cur == RLIM_INFINITY ? "unlimited" : SIZE_TEXT(limit.rlim_cur);
     if (!has_rdma || can_lock(ENOUGH_LOCKED_MEMORY)) {
         findings_add(findings, "lock-limit", VERDICT_OK, "%s%s", amount,
                      has_rdma ? "" : ", and only RDMA needs any");

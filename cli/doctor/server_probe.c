@@ -73,14 +73,12 @@ static void report_reading(const struct server_probe *server_probe, const char *
                            struct findings *findings)
 {
     const struct speed_test_result *reading = &server_probe->reading;
-    char sizes[3][QUANTITY_TEXT_BYTES];
     findings_add(findings, "server", VERDICT_OK,
                  "%s over %s, %s: %.1f µs a page, reads %s/s, writes %s/s, %s free", name,
                  transport_name(reading->transport),
                  server_probe->credentials.key ? "with the key" : "no key",
-                 (double)reading->latency / 1e3, size_format(reading->read_rate, sizes[0]),
-                 size_format(reading->write_rate, sizes[1]),
-                 size_format(reading->free_bytes, sizes[2]));
+                 (double)reading->latency / 1e3, SIZE_TEXT(reading->read_rate),
+                 SIZE_TEXT(reading->write_rate), SIZE_TEXT(reading->free_bytes));
     findings_detail(findings,
                     json_pack("{ss sI sI sI sI}", "transport", transport_name(reading->transport),
                               "latency_ns", (json_int_t)reading->latency, "read_bytes_per_second",

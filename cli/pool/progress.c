@@ -57,11 +57,9 @@ static void explain(const struct holder *holder, uint64_t now)
     };
     const struct wire_job *job = &holder->job;
     uint64_t time = holder->delay == DELAY_STANDSTILL ? now - holder->moving_at : job->silence;
-    char size[QUANTITY_TEXT_BYTES];
-    char duration[QUANTITY_TEXT_BYTES];
     log_line(LOG_WARN, "waiting for job %s (%s), which holds %s and %s %s: %s", job->name,
-             job->title, size_format(job->held, size), words[holder->delay].state,
-             duration_format(time, duration), words[holder->delay].outlook);
+             job->title, SIZE_TEXT(job->held), words[holder->delay].state, DURATION_TEXT(time),
+             words[holder->delay].outlook);
 }
 
 static struct holder follow(const struct progress *progress, const struct wire_job *job,
@@ -96,9 +94,8 @@ static void show_total(struct progress *progress, const struct admin_connection 
     /* With no holder, the server is only freeing the slabs of jobs that have left. */
     if (count == 0 || lent == progress->lent || now - progress->shown_at < PROGRESS_EVERY)
         return;
-    char size[QUANTITY_TEXT_BYTES];
     log_line(LOG_WARN, "draining %s: %s still lent to %zu job%s", admin_connection->peer.name,
-             size_format(lent, size), count, count == 1 ? "" : "s");
+             SIZE_TEXT(lent), count, count == 1 ? "" : "s");
     progress->lent = lent;
     progress->shown_at = now;
 }
@@ -138,10 +135,9 @@ void progress_tell_losses(const struct progress *progress,
 {
     for (size_t i = 0; i < progress->holder_count; i++) {
         const struct wire_job *job = &progress->holders[i].job;
-        char size[QUANTITY_TEXT_BYTES];
         if (job->presence != WIRE_CONNECTED && !is_listed(admin_connection, job->name))
             log_line(LOG_WARN, "job %s (%s) has not come back: the %s that it held are discarded",
-                     job->name, job->title, size_format(job->held, size));
+                     job->name, job->title, SIZE_TEXT(job->held));
     }
 }
 

@@ -52,11 +52,9 @@ static void print_row(const struct inquiry *inquiry, int name_width)
         return;
     }
     const struct wire_server_usage *server_usage = &inquiry->admin_connection.report.server_usage;
-    char sizes[3][QUANTITY_TEXT_BYTES];
-    printf(ROW_FORMAT "%4u  %4u  %s\n", name_width, name,
-           size_format(server_usage->capacity, sizes[0]), size_format(server_usage->lent, sizes[1]),
-           size_format(server_usage->capacity - server_usage->lent, sizes[2]), server_usage->jobs,
-           server_usage->lost_jobs, health_of(inquiry));
+    printf(ROW_FORMAT "%4u  %4u  %s\n", name_width, name, SIZE_TEXT(server_usage->capacity),
+           SIZE_TEXT(server_usage->lent), SIZE_TEXT(server_usage->capacity - server_usage->lent),
+           server_usage->jobs, server_usage->lost_jobs, health_of(inquiry));
 }
 
 static void print_table(const struct inquiry *inquiries, size_t count)

@@ -11,9 +11,7 @@
 #include <time.h>
 
 /* Each text lasts until the end of the block that asks for it. */
-#define SIZE(bytes) size_format(bytes, (char[QUANTITY_TEXT_BYTES]){0})
-#define PAGES(pages) SIZE(bytes_of_pages(pages))
-#define DURATION(time) duration_format(time, (char[QUANTITY_TEXT_BYTES]){0})
+#define PAGES(pages) SIZE_TEXT(bytes_of_pages(pages))
 #define COUNT(count) count_format(count, (char[QUANTITY_TEXT_BYTES]){0})
 
 static const char *count_format(uint64_t count, char text[QUANTITY_TEXT_BYTES])
@@ -56,7 +54,7 @@ static void tell_job(struct description *description, const struct recording *re
         strftime(date, sizeof date, "%F %T UTC", &calendar))
         add_fact(description, "Started", "%s", date);
     add_fact(description, "Ran for", "%s%s", recording->is_whole ? "" : "at least ",
-             DURATION(recording_totals(recording)->time));
+             DURATION_TEXT(recording_totals(recording)->time));
     const char *none = *job->spill_dir ? "none" : "none: the embedded store";
     add_fact(description, "Servers", "%s", *job->servers ? job->servers : none);
     if (*job->spill_dir)
@@ -69,15 +67,15 @@ static void tell_footprint(struct description *description, const struct footpri
     if (peak->total == 0)
         return;
     add_fact(description, "Peak in all", "%s of its machine's memory, with up to %s in the pager",
-             SIZE(peak->total), SIZE(peak->pager));
+             SIZE_TEXT(peak->total), SIZE_TEXT(peak->pager));
     char kinds[RECORDED_TEXT_BYTES] = "";
     size_t used = 0;
     for (enum unpaged_kind kind = 0; kind < UNPAGED_KINDS; kind++)
         if (peak->kinds[kind] >= MIB)
             used +=
                 (size_t)snprintf(kinds + used, sizeof kinds - used, "%s %s %s", used ? "," : ":",
-                                 unpaged_names(kind)->words, SIZE(peak->kinds[kind]));
-    add_fact(description, "Peak unpaged", "%s%s", SIZE(peak->unpaged), kinds);
+                                 unpaged_names(kind)->words, SIZE_TEXT(peak->kinds[kind]));
+    add_fact(description, "Peak unpaged", "%s%s", SIZE_TEXT(peak->unpaged), kinds);
 }
 
 static void tell_tiers(struct description *description, const uint64_t peaks[TIERS])
@@ -87,7 +85,7 @@ static void tell_tiers(struct description *description, const uint64_t peaks[TIE
     for (enum tier tier = 0; tier < TIERS; tier++)
         if (peaks[tier] > 0)
             used += (size_t)snprintf(tiers + used, sizeof tiers - used, "%s%s %s", used ? ", " : "",
-                                     SIZE(peaks[tier]), tier_names(tier)->words);
+                                     SIZE_TEXT(peaks[tier]), tier_names(tier)->words);
     if (used > 0)
         add_fact(description, "Peak stored", "%s", tiers);
 }
@@ -95,8 +93,8 @@ static void tell_tiers(struct description *description, const uint64_t peaks[TIE
 static void tell_paging(struct description *description, const struct summary *summary)
 {
     const struct sample *totals = recording_totals(summary->recording);
-    add_fact(description, "Peak memory", "%s local, %s far", SIZE(summary->peak_local_bytes),
-             SIZE(summary->peak_far_bytes));
+    add_fact(description, "Peak memory", "%s local, %s far", SIZE_TEXT(summary->peak_local_bytes),
+             SIZE_TEXT(summary->peak_far_bytes));
     tell_tiers(description, totals->peak_tier_bytes);
     tell_footprint(description, &totals->peak);
     if (totals->faults == 0)
@@ -109,11 +107,11 @@ static void tell_paging(struct description *description, const struct summary *s
              PAGES(totals->pages_written));
     if (summary->timed_faults > 0)
         add_fact(description, "Fault latency", "median %s, 99%% within %s, 99.9%% within %s",
-                 DURATION(summary->fault_p50), DURATION(summary->fault_p99),
-                 DURATION(summary->fault_p999));
+                 DURATION_TEXT(summary->fault_p50), DURATION_TEXT(summary->fault_p99),
+                 DURATION_TEXT(summary->fault_p999));
     if (totals->stall_time > 0)
         add_fact(description, "Stalled", "%s summed over threads, %.0f%% of the run time",
-                 DURATION(totals->stall_time),
+                 DURATION_TEXT(totals->stall_time),
                  100 * ratio_of((double)totals->stall_time, (double)totals->time));
     if (totals->pages_prefetched > 0)
         add_fact(description, "Prefetch", "%.0f%% of %s pages were used",
@@ -146,7 +144,7 @@ static void tell_verdict(struct description *description, const struct summary *
         description->headline = "This job went over its budget, with memory that is not paged.";
         snprintf(description->reason, SENTENCE_BYTES,
                  "Nothing went far at %s, but it took %s. Up to %s was unpaged, most of all %s.",
-                 budget, SIZE(peak->total), SIZE(peak->unpaged),
+                 budget, SIZE_TEXT(peak->total), SIZE_TEXT(peak->unpaged),
                  unpaged_names(unpaged_largest(peak->kinds))->words);
         return;
     }
@@ -158,7 +156,8 @@ static void tell_verdict(struct description *description, const struct summary *
     char *rest = description->reason + used;
     if (summary->verdict == VERDICT_SUITS) {
         description->headline = "Far memory suits this job at this budget.";
-        snprintf(rest, SENTENCE_BYTES - used, " Up to %s was far.", SIZE(summary->peak_far_bytes));
+        snprintf(rest, SENTENCE_BYTES - used, " Up to %s was far.",
+                 SIZE_TEXT(summary->peak_far_bytes));
     } else if (summary->verdict == VERDICT_NEEDS_MORE) {
         description->headline = "Far memory suits this job, with a larger budget.";
         snprintf(rest, SENTENCE_BYTES - used,
@@ -200,7 +199,7 @@ static void tell_caveats(struct description *description, const struct summary *
         snprintf(description->caveats[description->caveat_count++], SENTENCE_BYTES,
                  "The recording was cut short, or the job still runs. All of this covers only its "
                  "first %s.",
-                 DURATION(recording_totals(recording)->time));
+                 DURATION_TEXT(recording_totals(recording)->time));
     if (recording->sampling > 1)
         snprintf(description->caveats[description->caveat_count++], SENTENCE_BYTES,
                  "The trace was thinned to one part in %s of the address space. The heat map and "
@@ -210,7 +209,7 @@ static void tell_caveats(struct description *description, const struct summary *
         snprintf(description->caveats[description->caveat_count++], SENTENCE_BYTES,
                  "Only the first %s was traced. The heat map ends there, and the predictions "
                  "take the rest of the job to be alike.",
-                 DURATION(recording->traced_until));
+                 DURATION_TEXT(recording->traced_until));
     if (recording_totals(recording)->lost_events > 0)
         snprintf(description->caveats[description->caveat_count++], SENTENCE_BYTES,
                  "The trace lacks %s events, which came faster than the file took them. Record to "

@@ -40,7 +40,6 @@ static void draw_shade(FILE *out, const struct heat *heat, const struct band *ba
 
 static void name_band(const struct band *band, char label[LABEL_BYTES])
 {
-    char size[QUANTITY_TEXT_BYTES];
     char share[QUANTITY_TEXT_BYTES] = "under 1%";
     if (band->share >= 0.01)
         snprintf(share, sizeof share, "%.0f%%", 100 * band->share);
@@ -48,8 +47,7 @@ static void name_band(const struct band *band, char label[LABEL_BYTES])
         snprintf(label, LABEL_BYTES, "%zu other regions: %s of touches", band->regions, share);
     else
         snprintf(label, LABEL_BYTES, "Process %" PRIu32 ", %s from 0x%" PRIx64 ": %s of touches",
-                 band->process,
-                 size_format(bytes_of_pages(band->last_page - band->first_page + 1), size),
+                 band->process, SIZE_TEXT(bytes_of_pages(band->last_page - band->first_page + 1)),
                  band->first_page * PAGE_BYTES, share);
 }
 

@@ -45,15 +45,12 @@ static int choose_address(const struct node *node, const char *suffix, struct te
 static int choose_capacity(const struct node *node, uint64_t wanted, struct terms *terms,
                            struct error *error)
 {
-    char wanted_text[QUANTITY_TEXT_BYTES];
-    char given_text[QUANTITY_TEXT_BYTES];
     terms->capacity = wanted ? wanted : safe_part_of(node->memory);
     if (node->memory && wanted >= node->memory)
         return error_set(error, -ERANGE,
                          "--capacity '%s': the job has only %s on %s, and the server needs some "
                          "for itself; lower it, or raise Slurm's --mem",
-                         size_format(wanted, wanted_text), size_format(node->memory, given_text),
-                         node->name);
+                         SIZE_TEXT(wanted), SIZE_TEXT(node->memory), node->name);
     return 0;
 }
 
@@ -125,12 +122,11 @@ static int await_ready(struct lender *lender, struct deadline *deadline, struct 
 static int explain_silence(int status, const struct node *node, const struct lending_plan *plan,
                            struct error *error)
 {
-    char time[QUANTITY_TEXT_BYTES];
     if (status == -ETIMEDOUT)
         return error_set(error, status,
                          "the server on %s was not ready within %s: check the node with `sinfo`, "
                          "or raise --start-timeout",
-                         node->name, duration_format(plan->start_timeout, time));
+                         node->name, DURATION_TEXT(plan->start_timeout));
     return error_set(error, status,
                      "the server on %s did not start: see the lines above, and check that the "
                      "node has '%.300s'",

@@ -1,6 +1,7 @@
 #include "spawn.h"
 
 #include "base/log.h"
+#include "base/prefix.h"
 #include "base/units.h"
 
 #include <errno.h>
@@ -14,11 +15,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 /* Most of srun's flags are variables too, and sbatch sets them to the shape of the whole job. */
 static bool is_passed_on(const char *entry)

@@ -135,14 +135,13 @@ static void draw_store(struct pen *pen, const struct job_status *job_status)
 static void draw_tiers(struct pen *pen, const struct job_status *job_status)
 {
     enum tier first = job_status->server_count > 0 ? TIER_SERVERS : TIER_MEMORY;
-    char size[QUANTITY_TEXT_BYTES];
     char text[ROW_BYTES];
-    snprintf(text, sizeof text, "%s %s", size_format(job_status->tier_bytes[first], size),
+    snprintf(text, sizeof text, "%s %s", SIZE_TEXT(job_status->tier_bytes[first]),
              tier_names(first)->words);
     put(pen, A_NORMAL, text);
     if (!job_status->spill_dir[0])
         return;
-    snprintf(text, sizeof text, ", %s %s in ", size_format(job_status->tier_bytes[TIER_DISK], size),
+    snprintf(text, sizeof text, ", %s %s in ", SIZE_TEXT(job_status->tier_bytes[TIER_DISK]),
              tier_names(TIER_DISK)->words);
     put(pen, A_NORMAL, text);
     put(pen, A_NORMAL, job_status->spill_dir);
@@ -150,13 +149,12 @@ static void draw_tiers(struct pen *pen, const struct job_status *job_status)
 
 static void draw_footprint(struct pen *pen, const struct footprint *footprint)
 {
-    char sizes[4][QUANTITY_TEXT_BYTES];
     char text[ROW_BYTES];
     enum unpaged_kind largest = unpaged_largest(footprint->kinds);
     snprintf(text, sizeof text, "%s in all: %s pager, %s unpaged (%s: %s)",
-             size_format(footprint->total, sizes[0]), size_format(footprint->pager, sizes[1]),
-             size_format(footprint->unpaged, sizes[2]), unpaged_names(largest)->words,
-             size_format(footprint->kinds[largest], sizes[3]));
+             SIZE_TEXT(footprint->total), SIZE_TEXT(footprint->pager),
+             SIZE_TEXT(footprint->unpaged), unpaged_names(largest)->words,
+             SIZE_TEXT(footprint->kinds[largest]));
     put(pen, A_NORMAL, text);
 }
 
@@ -213,12 +211,10 @@ static void draw_title(const struct job_list *job_list)
         local += job_list->jobs[i]->job_status.local_bytes;
         far += job_list->jobs[i]->job_status.far_bytes;
     }
-    char sizes[2][QUANTITY_TEXT_BYTES];
     char text[ROW_BYTES];
     snprintf(text, sizeof text, "  %s%zu job%s, %s local, %s far",
              job_list->is_incomplete ? "only the first " : "", job_list->count,
-             job_list->count == 1 ? "" : "s", size_format(local, sizes[0]),
-             size_format(far, sizes[1]));
+             job_list->count == 1 ? "" : "s", SIZE_TEXT(local), SIZE_TEXT(far));
     struct pen pen = {0};
     put(&pen, A_BOLD, "farpage top");
     put(&pen, A_NORMAL, text);

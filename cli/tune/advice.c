@@ -105,10 +105,9 @@ static void choose_transport(struct tuner *tuner)
         tuner->costs.page = fmax(tuner->costs.page, PAGE_BYTES * packed_share(tuner->totals) *
                                                         SECOND / cluster->read_rate);
 
-    char rate[QUANTITY_TEXT_BYTES];
     suggest(tuner, "FARPAGE_SERVERS", json_string(cluster->list),
             "A page comes in %.0f us, and a stream at %s/s. %s", cluster->latency / MICROSECOND,
-            size_format((uint64_t)cluster->read_rate, rate),
+            SIZE_TEXT((uint64_t)cluster->read_rate),
             cluster->compared == 0    ? "There was no other transport to try."
             : cluster->over_rdma == 0 ? "TCP is faster than RDMA for this job."
             : cluster->over_rdma == cluster->count
@@ -399,14 +398,12 @@ static void choose_budget(struct tuner *tuner, double max_slowdown)
 static void warn_of_limits(struct tuner *tuner)
 {
     const struct recording *recording = tuner->recording;
-    char needed[QUANTITY_TEXT_BYTES];
-    char available[QUANTITY_TEXT_BYTES];
     double room = room_needed(tuner, tuner->code, packed_share(tuner->totals));
     if (tuner->cluster->count > 0 && room > (double)tuner->cluster->free_bytes)
         warn(tuner, json_sprintf("The recorded run needs about %s on the servers, which have %s. "
                                  "The rest would go to this machine's disk, or wait for room.",
-                                 size_format((uint64_t)fmin(room, 0x1p63), needed),
-                                 size_format(tuner->cluster->free_bytes, available)));
+                                 SIZE_TEXT((uint64_t)fmin(room, 0x1p63)),
+                                 SIZE_TEXT(tuner->cluster->free_bytes)));
     if (tuner->cluster->count > 0 && tuner->totals->peak_tier_bytes[TIER_DISK] > 0)
         warn(tuner, json_string("The recorded run used the disk, whose speed sways these "
                                 "predictions. Record it with servers that take all its pages."));

@@ -122,14 +122,13 @@ static int settle_goals(struct request *request, const struct recorded_job *job,
                         struct error *error)
 {
     struct goals *goals = &request->goals;
-    char recorded[QUANTITY_TEXT_BYTES];
     if (goals->budget_pages == 0)
         goals->budget_pages = job->budget_pages;
     if (goals->budget_pages < job->budget_pages)
         return error_set(error, -ERANGE,
                          "--local-memory '%.200s' is below the recorded %s, where a recording "
                          "cannot see: record the job again with that much",
-                         request->budget, size_format(job->budget_pages * PAGE_BYTES, recorded));
+                         request->budget, SIZE_TEXT(job->budget_pages * PAGE_BYTES));
     if (goals->losses == AS_RECORDED)
         goals->losses = servers > 0 ? (uint32_t)job->parity_chunks : 0;
     if (goals->losses > 0 && servers <= goals->losses)

@@ -1,5 +1,6 @@
 #include "contract/procfs.h"
 
+#include "base/units.h"
 #include "contract/raw.h"
 
 #include <dirent.h>
@@ -9,15 +10,20 @@
 #include <unistd.h>
 
 #define LIST_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+#define CLOCK_TICK (10 * MILLISECOND) /* USER_HZ is fixed on x86-64. */
 
 enum {
     BUFFER_BYTES = 1024,
     /* As proc(5) numbers them. */
     FIELD_STATE = 3,
     FIELD_PARENT = 4,
+    FIELD_FLAGS = 9,
+    FIELD_USER_TIME = 14,
+    FIELD_SYSTEM_TIME = 15,
     FIELD_THREADS = 20,
     FIELD_START_TIME = 22,
     FIELD_MAPPED_BYTES = 23,
+    FIELD_CPU = 39,
     FIELD_ENVIRONMENT_START = 50,
     FIELD_ENVIRONMENT_END = 51,
     FIELD_WAIT_STATUS = 52,
@@ -43,6 +49,24 @@ int procfs_open(int64_t pid)
     return (int)raw_syscall(SYS_openat, AT_FDCWD, at, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
+size_t procfs_read(int directory, const char *path, char *text, size_t size)
+{
+    long file = raw_syscall(SYS_openat, directory, path, O_RDONLY | O_CLOEXEC);
+    size_t length = 0;
+    for (long count; (count = raw_syscall(SYS_read, file, text + length, size - 1 - length)) > 0;)
+        length += (size_t)count;
+    raw_syscall(SYS_close, file);
+    text[length] = '\0';
+    return length;
+}
+
+char procfs_read_digit(const char *path)
+{
+    char text[2];
+    procfs_read(AT_FDCWD, path, text, sizeof text);
+    return text[0];
+}
+
 bool procfs_reread_stat(int file, struct procfs_stat *stat)
 {
     char text[BUFFER_BYTES] = "";
@@ -60,6 +84,10 @@ bool procfs_reread_stat(int file, struct procfs_stat *stat)
         .id = {(pid_t)decimal(text), fields[FIELD_START_TIME]},
         .state = name_end[2],
         .parent = (pid_t)fields[FIELD_PARENT],
+        .flags = fields[FIELD_FLAGS],
+        .user_time = fields[FIELD_USER_TIME] * CLOCK_TICK,
+        .system_time = fields[FIELD_SYSTEM_TIME] * CLOCK_TICK,
+        .cpu = (int)(fields[FIELD_CPU] & INT32_MAX),
         .threads = fields[FIELD_THREADS],
         .mapped_bytes = fields[FIELD_MAPPED_BYTES],
         .environment_start = fields[FIELD_ENVIRONMENT_START],

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -26,6 +27,10 @@ struct procfs_stat {
     char name[16];
     char state;
     pid_t parent;
+    uint64_t flags;
+    uint64_t user_time;
+    uint64_t system_time;
+    int cpu; /* On which it last ran. */
     uint64_t threads;
     uint64_t mapped_bytes;
     uint64_t environment_start; /* 0 in the middle of an exec, or without the right to know. */
@@ -35,6 +40,12 @@ struct procfs_stat {
 
 /* A process's directory, which serves as a pidfd too, or -errno. */
 int procfs_open(int64_t pid);
+
+/* The start of a file, and a NUL. Returns its length, which is 0 after a failure. */
+size_t procfs_read(int directory, const char *path, char *text, size_t size);
+
+/* The first character of a sysctl's value, or NUL. */
+char procfs_read_digit(const char *path);
 
 /* `path` names a stat file, from `directory`. */
 bool procfs_read_stat(int directory, const char *path, struct procfs_stat *stat);

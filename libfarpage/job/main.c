@@ -5,6 +5,7 @@
 #include "base/quantity.h"
 #include "base/stop.h"
 #include "contract/job_stop.h"
+#include "contract/procfs.h"
 #include "job/attach_listener.h"
 #include "job/core/cores.h"
 #include "job/footprint/footprint.h"
@@ -131,12 +132,9 @@ static int issue_ticket(struct error *error)
 
 static void warn_of_strict_overcommit(void)
 {
-    FILE *mode = fopen("/proc/sys/vm/overcommit_memory", "re");
-    if (mode && fgetc(mode) == '2')
+    if (procfs_read_digit("/proc/sys/vm/overcommit_memory") == '2')
         log_line(LOG_WARN, "vm.overcommit_memory is 2, so the kernel will refuse the job more "
                            "memory than this machine has; an administrator can set it to 0");
-    if (mode)
-        fclose(mode);
 }
 
 static int start(struct error *error)
@@ -202,9 +200,8 @@ static void serve_job(void *unused)
     if (refusal.status < 0 || refusal.limit != LIMIT_NONE)
         refuse(&refusal);
     warn_of_strict_overcommit();
-    char budget[QUANTITY_TEXT_BYTES];
     log_line(LOG_INFO, "pager %d serves the job, with a budget of %s", getpid(),
-             size_format((uint64_t)job.pager->budget.granted * PAGE_BYTES, budget));
+             SIZE_TEXT((uint64_t)job.pager->budget.granted * PAGE_BYTES));
 
     footprint_open(&job);
     status_socket_open(&job);

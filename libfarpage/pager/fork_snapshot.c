@@ -169,7 +169,7 @@ void snapshot_thaw(struct snapshot *snapshot)
     space_lock(parent);
     parent->frozen = false;
     /* One is the agent, and one has forked. */
-    parent->eviction.grace.is_due |= process_usage(parent->process.pid).threads > 2;
+    parent->eviction.grace.is_due |= process_stat(parent->process.pid).threads > 2;
     snapshot->disturbed = !uffd_is_settled(parent->process.uffd);
     if (snapshot->disturbed)
         parent->late = &snapshot->late;

@@ -51,11 +51,10 @@ static int open_workers(struct pager *pager, struct error *error)
     pager->budget.overhead = (int64_t)(overhead / PAGE_BYTES);
     if (pager->budget.overhead <= pager->budget.granted / 2)
         return 0;
-    char size[QUANTITY_TEXT_BYTES];
     return error_set(error, -EINVAL,
                      "the pager's buffers would take %s, over half of the budget: raise "
                      "--local-memory, or lower --fault-threads, --queue-depth or --prefetch-pages",
-                     size_format(overhead, size));
+                     SIZE_TEXT(overhead));
 }
 
 int pager_open(const struct settings *settings, struct pager **opened, struct error *error)

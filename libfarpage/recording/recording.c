@@ -228,7 +228,6 @@ int recording_parse(uint8_t *bytes, size_t length, struct recording *recording, 
 /* It may be a pipe, whose length is not known ahead. */
 static int read_file(FILE *file, struct recording *recording, struct error *error)
 {
-    char most[QUANTITY_TEXT_BYTES];
     uint8_t *bytes = malloc(RECORDING_MOST_BYTES + 1);
     size_t length = bytes ? fread(bytes, 1, RECORDING_MOST_BYTES + 1, file) : 0;
     int status;
@@ -236,7 +235,7 @@ static int read_file(FILE *file, struct recording *recording, struct error *erro
         status = error_set(error, -errno, "cannot read it: %s", strerror(errno));
     else if (length > RECORDING_MOST_BYTES)
         status = error_set(error, -EFBIG, "it is larger than %s, which no recording is",
-                           size_format(RECORDING_MOST_BYTES, most));
+                           SIZE_TEXT(RECORDING_MOST_BYTES));
     else
         status = recording_parse(bytes, length, recording, error);
     free(bytes);

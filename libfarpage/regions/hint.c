@@ -35,13 +35,10 @@ static int give(enum request_kind kind, const void *address, size_t bytes)
     struct keep_answer answer = shim ? shim->hint(kind, range) : attachment_hint(kind, range);
     if (!answer.refused)
         return 0;
-    char asked[QUANTITY_TEXT_BYTES];
-    char allowed[QUANTITY_TEXT_BYTES];
     return error_set(error, -ENOMEM,
                      "cannot keep %s local, because the job's budget allows %s in all: let go of "
                      "other memory, or raise --local-memory",
-                     size_format(range_bytes(range), asked),
-                     size_format(answer.allowed_bytes, allowed));
+                     SIZE_TEXT(range_bytes(range)), SIZE_TEXT(answer.allowed_bytes));
 }
 
 int farpage_region_prefetch(const void *address, size_t bytes)

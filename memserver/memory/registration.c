@@ -75,7 +75,6 @@ static uint64_t slabs_for(uint64_t device_regions)
 
 bool registration_plan(struct slab_allocator *allocator, uint64_t device_regions)
 {
-    char size[QUANTITY_TEXT_BYTES];
     uint64_t all = allocator->capacity / SLAB_BYTES;
     uint64_t possible = min_u64(lockable_slabs(allocator->capacity), slabs_for(device_regions));
     uint64_t asked = min_u64(allocator->registered_memory / SLAB_BYTES, all);
@@ -86,12 +85,12 @@ bool registration_plan(struct slab_allocator *allocator, uint64_t device_regions
         log_line(LOG_WARN,
                  "--registered-memory is more than the %s that may be registered; leave it out, or "
                  "raise `ulimit -l`",
-                 size_format(possible * SLAB_BYTES, size));
+                 SIZE_TEXT(possible * SLAB_BYTES));
     if (slabs == all)
         return true;
 
     log_line(asked ? LOG_INFO : LOG_WARN, "keeping at most %s registered for RDMA%s",
-             size_format(slabs * SLAB_BYTES, size),
+             SIZE_TEXT(slabs * SLAB_BYTES),
              asked ? ""
                    : ", so workers serve the rest, which is slower; raise `ulimit -l` "
                      "(LimitMEMLOCK=infinity under systemd)");
@@ -113,14 +112,13 @@ struct handle_cache *registration_cache_for(struct slab_allocator *allocator,
     if (!entry && ibv_query_device(device, &limits) == 0 && (entry = calloc(1, sizeof *entry))) {
         *entry = (struct device_cache){.device = device, .next = known};
         known = entry;
-        char size[QUANTITY_TEXT_BYTES];
         uint64_t slabs = max_u64(slabs_for((uint64_t)limits.max_mr), 1);
         if (slabs < allocator->capacity / SLAB_BYTES) {
             handle_cache_init(&entry->cache, slabs);
             log_line(LOG_WARN,
                      "keeping at most %s registered with %s, which takes no more, so workers serve "
                      "the rest",
-                     size_format(slabs * SLAB_BYTES, size), ibv_get_device_name(device->device));
+                     SIZE_TEXT(slabs * SLAB_BYTES), ibv_get_device_name(device->device));
         }
     }
     return entry && entry->cache.limit > 0 ? &entry->cache : NULL;

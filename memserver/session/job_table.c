@@ -207,9 +207,8 @@ void job_table_await_return(struct job_table *job_table, struct tenant *tenant,
     mutex_unlock(&job_table->lock);
 
     if (reason) {
-        char size[QUANTITY_TEXT_BYTES];
         log_line(LOG_INFO, "giving up job %s and its %s: %s", name,
-                 size_format(session_held_bytes(tenant->session), size), reason);
+                 SIZE_TEXT(session_held_bytes(tenant->session)), reason);
         job_table_dismiss(job_table, tenant);
     }
 }

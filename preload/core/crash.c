@@ -3,9 +3,9 @@
 #include "attach/join/membership.h"
 #include "attach/join/text.h"
 #include "contract/message.h"
+#include "contract/procfs.h"
 #include "contract/signal_action.h"
 #include "next.h"
-#include "proc_file.h"
 #include "writer.h"
 
 #include <limits.h>
@@ -29,7 +29,7 @@ bool crash_goes_to_handler(void)
     static _Atomic char first;
     if (first == '\0') {
         char pattern[2];
-        first = proc_file_read("/proc/sys/kernel/core_pattern", pattern, sizeof pattern) > 0
+        first = procfs_read(AT_FDCWD, "/proc/sys/kernel/core_pattern", pattern, sizeof pattern) > 0
                     ? pattern[0]
                     : '\n';
     }

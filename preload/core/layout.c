@@ -1,5 +1,7 @@
 #include "layout.h"
 
+#include "base/prefix.h"
+#include "contract/maps_line.h"
 #include "contract/raw.h"
 
 #include <fcntl.h>
@@ -9,33 +11,6 @@
 #include <sys/mman.h>
 
 #define FLAGS_LINE "VmFlags:"
-
-/* Reads "START-END PERMISSIONS OFFSET DEVICE INODE NAME". */
-static bool parse_heading(const char *line, struct area *area)
-{
-    struct area parsed = {0};
-    char permissions[5] = "";
-    char inode = '0';
-    int name = 0;
-    /* NOLINTNEXTLINE(cert-err34-c): the kernel prints no number that is too large. */
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %c%n", &parsed.range.start,
-               &parsed.range.end, permissions, &parsed.file_offset, &inode, &name) != 5)
-        return false;
-    parsed.name = line + name + strspn(line + name, "0123456789");
-    parsed.name += strspn(parsed.name, " ");
-    parsed.protection = (permissions[0] == 'r' ? PROT_READ : 0) |
-                        (permissions[1] == 'w' ? PROT_WRITE : 0) |
-                        (permissions[2] == 'x' ? PROT_EXEC : 0);
-    parsed.is_shared = permissions[3] == 's';
-    parsed.is_file = inode != '0' || parsed.is_shared;
-    *area = parsed;
-    return true;
-}
-
-static bool starts_with(const char *line, const char *prefix)
-{
-    return strncmp(line, prefix, strlen(prefix)) == 0;
-}
 
 size_t layout_count(const char *text)
 {
@@ -48,6 +23,7 @@ size_t layout_count(const char *text)
 void layout_parse(char *text, struct layout *layout)
 {
     struct area area = {.name = ""};
+    struct maps_line heading;
     layout->count = 0;
     for (const char *line; (line = strsep(&text, "\n"));) {
         if (starts_with(line, "Anonymous:") || starts_with(line, "Swap:")) {
@@ -57,8 +33,10 @@ void layout_parse(char *text, struct layout *layout)
             area.is_excluded = strstr(line, " dd") || strstr(line, " io") || strstr(line, " pf");
             if (!range_is_empty(area.range) && area.range.end <= ADDRESS_LIMIT)
                 layout->areas[layout->count++] = area;
-        } else {
-            parse_heading(line, &area);
+        } else if (maps_line_parse(line, &heading)) {
+            area = (struct area){heading.range,     heading.file_offset,
+                                 heading.name,      heading.protection,
+                                 heading.is_shared, .is_file = heading.inode || heading.is_shared};
         }
     }
 }

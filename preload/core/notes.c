@@ -1,6 +1,7 @@
 #include "notes.h"
 
-#include "proc_file.h"
+#include "contract/procfs.h"
+#include "contract/raw.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -77,17 +78,18 @@ static void put_process(struct output *out)
                                    .pr_gid = (gid_t)raw_syscall(SYS_getgid),
                                    .pr_pid = (pid_t)raw_syscall(SYS_getpid),
                                    .pr_ppid = (pid_t)raw_syscall(SYS_getppid)};
-    proc_file_read("/proc/self/comm", process.pr_fname, sizeof process.pr_fname);
+    procfs_read(AT_FDCWD, "/proc/self/comm", process.pr_fname, sizeof process.pr_fname);
     process.pr_fname[strcspn(process.pr_fname, "\n")] = '\0';
-    size_t length =
-        proc_file_read("/proc/thread-self/cmdline", process.pr_psargs, sizeof process.pr_psargs);
+    size_t length = procfs_read(AT_FDCWD, "/proc/thread-self/cmdline", process.pr_psargs,
+                                sizeof process.pr_psargs);
     for (size_t i = 0; i + 1 < length; i++)
         if (process.pr_psargs[i] == '\0')
             process.pr_psargs[i] = ' ';
     put_note(out, NT_PRPSINFO, &process, sizeof process);
 
     char vector[PAGE_BYTES];
-    put_note(out, NT_AUXV, vector, proc_file_read("/proc/thread-self/auxv", vector, sizeof vector));
+    put_note(out, NT_AUXV, vector,
+             procfs_read(AT_FDCWD, "/proc/thread-self/auxv", vector, sizeof vector));
 }
 
 static void put_files(struct output *out, const struct layout *layout)

@@ -2,9 +2,9 @@
 
 #include "attach/join/text.h"
 #include "base/units.h"
+#include "contract/procfs.h"
 #include "contract/signal_action.h"
 #include "next.h"
-#include "proc_file.h"
 
 #include <asm/prctl.h>
 #include <dirent.h>
@@ -49,7 +49,7 @@ static bool may_run_program(const char *name, pid_t id)
     char path[64];
     char stat[64];
     text_join(path, sizeof path, "/proc/self/task/", name, "/stat");
-    proc_file_read(path, stat, sizeof stat);
+    procfs_read(AT_FDCWD, path, stat, sizeof stat);
     return id != raw_syscall(SYS_gettid) && !strstr(stat, "(farpage-agent)") &&
            !strstr(stat, "(iou-") && !strstr(stat, ") Z ");
 }

@@ -2,7 +2,8 @@
 
 #include "attach/attachment.h"
 #include "contract/kernel_abi.h"
-#include "proc_file.h"
+#include "contract/procfs.h"
+#include "contract/raw.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -165,7 +166,7 @@ long writer_dump(long file, uint64_t limit, const siginfo_t *info,
         return status;
     uint64_t size = page_ceil((uint64_t)status);
     char filter[16];
-    proc_file_read("/proc/self/coredump_filter", filter, sizeof filter);
+    procfs_read(AT_FDCWD, "/proc/self/coredump_filter", filter, sizeof filter);
     struct writer writer = {
         .file = file,
         .pagemap = raw_syscall(SYS_open, "/proc/thread-self/pagemap", O_RDONLY | O_CLOEXEC),

@@ -49,10 +49,8 @@ static bool starts_as(const char *record, const void *start)
 static void signal_if_caller(int thread, void *unused)
 {
     (void)unused;
-    char waits_in[PROCFS_RECORD_BYTES] = "";
-    long file = raw_syscall(SYS_openat, thread, "wchan", O_RDONLY);
-    raw_syscall(SYS_read, file, waits_in, sizeof waits_in - 1);
-    raw_syscall(SYS_close, file);
+    char waits_in[PROCFS_RECORD_BYTES];
+    procfs_read(thread, "wchan", waits_in, sizeof waits_in);
     struct procfs_stat stat;
     /* Signals would pile up for one that blocks them by an inline call. */
     if (!starts_with(waits_in, "userfaultfd_event_wait") ||

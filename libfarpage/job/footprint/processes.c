@@ -2,6 +2,7 @@
 
 #include "attach/join/launch.h"
 #include "base/stop.h"
+#include "contract/procfs.h"
 #include "pager/kernel/threads.h"
 
 #include <dirent.h>
@@ -30,11 +31,9 @@ enum {
 /* 0 if it cannot be read. */
 static pid_t read_newest_id(void)
 {
-    char line[128] = "";
-    FILE *file = fopen("/proc/loadavg", "re");
-    const char *last = file && fgets(line, sizeof line, file) ? strrchr(line, ' ') : NULL;
-    if (file)
-        fclose(file);
+    char line[128];
+    procfs_read(AT_FDCWD, "/proc/loadavg", line, sizeof line);
+    const char *last = strrchr(line, ' ');
     return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 

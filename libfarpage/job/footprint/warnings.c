@@ -12,8 +12,6 @@ enum {
     BUDGET_PER_UNPAGED = 8
 };
 
-#define SIZE(bytes) size_format(bytes, (char[QUANTITY_TEXT_BYTES]){0})
-
 struct holders {
     uint64_t bytes;
     size_t count;
@@ -61,8 +59,8 @@ static void warn_of_kind(enum unpaged_kind kind, const struct holders *holders, 
     log_line(LOG_WARN,
              "the job is over its budget of %s: farpage does not page %s, with at least %s in '%s' "
              "(process %d)%s",
-             SIZE(budget), unpaged_names(kind)->words, SIZE(bytes), holders->largest->status.name,
-             holders->largest->pid, others);
+             SIZE_TEXT(budget), unpaged_names(kind)->words, SIZE_TEXT(bytes),
+             holders->largest->status.name, holders->largest->pid, others);
 }
 
 static void warn_of_unpaged(struct warnings *given, const struct sampler *sampler, uint64_t budget)
@@ -105,8 +103,8 @@ static void warn_of_stopped(struct warnings *given, const struct sampler *sample
     given->of_stopped = true;
     log_line(LOG_WARN,
              "the job is over its budget of %s: %s cannot leave while '%s' (process %d)%s stopped",
-             SIZE(budget), SIZE(stopped.bytes), stopped.largest->status.name, stopped.largest->pid,
-             stopped.count > 1 ? " and others are" : " is");
+             SIZE_TEXT(budget), SIZE_TEXT(stopped.bytes), stopped.largest->status.name,
+             stopped.largest->pid, stopped.count > 1 ? " and others are" : " is");
 }
 
 void warnings_give(struct warnings *given, const struct sampler *sampler)

@@ -45,7 +45,7 @@ static void count_processes(struct pager *pager, struct sample *sample)
     struct space **spaces = pager_list_spaces(pager, &count);
     for (size_t i = 0; i < count; i++) {
         struct space *space = spaces[i];
-        struct process_usage usage = process_usage(space->process.pid);
+        struct procfs_stat usage = process_stat(space->process.pid);
         if (usage.user_time > space->recorded_user_time) {
             recorder.user_time += usage.user_time - space->recorded_user_time;
             space->recorded_user_time = usage.user_time;

@@ -146,13 +146,12 @@ void statistics_write(const struct pager *pager, pid_t first_process)
 static void describe_store(const struct pager *pager, FILE *out)
 {
     const struct store *store = pager->store;
-    char size[QUANTITY_TEXT_BYTES];
     struct store_usage usage = store_usage(store);
     if (store_server_count(store) == 0 && !store_spill_dir(store)) {
         fprintf(out,
                 "the embedded store, which held it in %s of this machine's memory: it saves only "
                 "what compression%s gives",
-                size_format(usage.peak_held_bytes, size),
+                SIZE_TEXT(usage.peak_held_bytes),
                 pager->settings->store_numa_node == ANY_NUMA_NODE ? "" : " or its NUMA node");
         return;
     }
@@ -161,23 +160,20 @@ static void describe_store(const struct pager *pager, FILE *out)
                 store_server_transport(store, i) == TRANSPORT_RDMA ? "RDMA" : "TCP");
     if (store_server_count(store) == 0 || usage.peak_tier_bytes[TIER_DISK] > 0)
         fprintf(out, "%sthis machine's disk (%s)", store_server_count(store) > 0 ? " and " : "",
-                size_format(usage.peak_tier_bytes[TIER_DISK], size));
+                SIZE_TEXT(usage.peak_tier_bytes[TIER_DISK]));
     if (usage.peak_tier_bytes[TIER_MEMORY] > 0)
         fprintf(out, " and compressed in its memory (%s)",
-                size_format(usage.peak_tier_bytes[TIER_MEMORY], size));
+                SIZE_TEXT(usage.peak_tier_bytes[TIER_MEMORY]));
 }
 
 static void describe_footprint(const struct footprint *peak, FILE *out)
 {
-    char sizes[3][QUANTITY_TEXT_BYTES];
     fprintf(out,
             "farpage: about %s of this machine's memory in all, with up to %s in the "
             "pager and %s unpaged",
-            size_format(peak->total, sizes[0]), size_format(peak->pager, sizes[1]),
-            size_format(peak->unpaged, sizes[2]));
+            SIZE_TEXT(peak->total), SIZE_TEXT(peak->pager), SIZE_TEXT(peak->unpaged));
     enum unpaged_kind largest = unpaged_largest(peak->kinds);
-    fprintf(out, " (%s: %s)\n", unpaged_names(largest)->words,
-            size_format(peak->kinds[largest], sizes[0]));
+    fprintf(out, " (%s: %s)\n", unpaged_names(largest)->words, SIZE_TEXT(peak->kinds[largest]));
 }
 
 void report_summarise(const struct pager *pager, char *text, size_t size)
@@ -187,9 +183,7 @@ void report_summarise(const struct pager *pager, char *text, size_t size)
     uint64_t far = store_usage(pager->store).peak_slots * PAGE_BYTES;
     struct footprint_figures memory = footprint_figures(pager);
     uint64_t budget = (uint64_t)pager->budget.granted * PAGE_BYTES;
-    char first[QUANTITY_TEXT_BYTES];
-    char second[QUANTITY_TEXT_BYTES];
-    size_format(budget, second);
+    const char *limit = SIZE_TEXT(budget);
 
     memset(text, 0, size);
     FILE *out = fmemopen(text, size - 1, "w");
@@ -200,17 +194,17 @@ void report_summarise(const struct pager *pager, char *text, size_t size)
     if (far == 0 && pager->pages_evicted == 0) {
         if (memory.peak.total > budget)
             fprintf(out, "farpage: the job went over its budget of %s, and no page went far",
-                    second);
+                    limit);
         else if (memory.peak.total > 0)
-            fprintf(out, "farpage: the job fitted its budget of %s, and no page went far", second);
+            fprintf(out, "farpage: the job fitted its budget of %s, and no page went far", limit);
         else
-            fprintf(out, "farpage: no page went far, on a budget of %s", second);
+            fprintf(out, "farpage: no page went far, on a budget of %s", limit);
     } else {
         fprintf(out, "farpage: at most %s local (budget %s); %llu faults waited %.2f s in all\n",
-                size_format(memory.peak_local, first), second,
+                SIZE_TEXT(memory.peak_local), limit,
                 (unsigned long long)counters.values[COUNT_FAULTS],
                 (double)counters.values[COUNT_STALL_TIME] / SECOND);
-        fprintf(out, "farpage: at most %s far, on ", size_format(far, first));
+        fprintf(out, "farpage: at most %s far, on ", SIZE_TEXT(far));
         describe_store(pager, out);
     }
     fclose(out);

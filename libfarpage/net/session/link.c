@@ -338,7 +338,6 @@ struct server_usage link_server_usage(const struct link *link)
 static int explain_answer(const struct link *link, const struct wire_answer *answer,
                           struct error *error)
 {
-    char capacity[QUANTITY_TEXT_BYTES];
     switch (answer->status) {
     case WIRE_OK:
         return 0;
@@ -346,7 +345,7 @@ static int explain_answer(const struct link *link, const struct wire_answer *ans
         return error_set(error, -ENOSPC,
                          "server %s is full: all of its %s is lent; raise its --capacity, or add "
                          "a server to --servers",
-                         link_name(link), size_format(answer->server_usage.capacity, capacity));
+                         link_name(link), SIZE_TEXT(answer->server_usage.capacity));
     case WIRE_OVER_QUOTA:
         return error_set(error, -ENOSPC,
                          "server %s is full for this job, which has reached its quota there; raise "

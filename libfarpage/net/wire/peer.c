@@ -21,11 +21,10 @@ int peer_lost(const struct peer *peer, int code, struct error *error)
 
 static int silent_for(const struct peer *peer, uint64_t time, struct error *error)
 {
-    char waited[QUANTITY_TEXT_BYTES];
     return error_set(error, -ETIMEDOUT,
                      "server %s has not answered for %s; check that farpage-memserver is running "
                      "there, or raise --server-timeout",
-                     peer->name, duration_format(time, waited));
+                     peer->name, DURATION_TEXT(time));
 }
 
 int peer_silent(const struct peer *peer, struct error *error)

@@ -46,12 +46,11 @@ static void take_step(struct evacuator *evacuator, bool forced)
 static void refuse(struct object_writer *object_writer, int64_t immovable)
 {
     struct heap_budget *budget = &object_writer->heap->budget;
-    char size[QUANTITY_TEXT_BYTES];
     struct error crowded;
     error_set(&crowded, -ENOMEM,
               "nothing more can leave the budget of %s: scopes and bookkeeping hold it; release "
               "scopes sooner, or raise local-memory",
-              size_format(budget->limit, size));
+              SIZE_TEXT(budget->limit));
     heap_budget_refuse(budget, immovable, object_writer->failure ? object_writer->failure : -ENOMEM,
                        object_writer->failure ? &object_writer->error : &crowded);
 }

@@ -93,12 +93,11 @@ static void merge_free_cells(void)
 int object_create(struct farpage_heap *heap, uint64_t size, farpage_pointer *pointer,
                   struct error *error)
 {
-    char text[QUANTITY_TEXT_BYTES];
     if (size > heap->budget.limit / 2)
         return error_set(error, -EFBIG,
                          "an object of %s would take over half of the budget; raise local-memory, "
                          "or use an array",
-                         size_format(size, text));
+                         SIZE_TEXT(size));
     int status = heap_budget_take(&heap->budget, sizeof(uint64_t), USE_NEW_DATA, error);
     if (status < 0)
         return status;

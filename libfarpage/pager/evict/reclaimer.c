@@ -275,13 +275,11 @@ static void warn_of_overdraft(struct reclaimer *reclaimer, const struct summary 
         budget_strict_room(budget) >= 0 || budget_room(budget) == budget_strict_room(budget))
         return;
     reclaimer->warned_of_overdraft = true;
-    char kept[QUANTITY_TEXT_BYTES];
-    char limit[QUANTITY_TEXT_BYTES];
     log_line(LOG_WARN,
              "the job overdraws its budget of %s, because %s of its pages are locked, pinned or "
              "read-only and cannot leave",
-             size_format((uint64_t)budget->limit * PAGE_BYTES, limit),
-             size_format((uint64_t)summary->kept * PAGE_BYTES, kept));
+             SIZE_TEXT((uint64_t)budget->limit * PAGE_BYTES),
+             SIZE_TEXT((uint64_t)summary->kept * PAGE_BYTES));
 }
 
 /* Unarmed processes are charged for more than they use, so they come first. */

@@ -1,6 +1,7 @@
 #include "pager/kernel/huge_pages.h"
 
 #include "base/units.h"
+#include "contract/procfs.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -12,12 +13,7 @@ uint32_t huge_pages_least_bytes(void)
         char text[128];
         snprintf(text, sizeof text, "/sys/kernel/mm/transparent_hugepage/hugepages-%ukB/enabled",
                  bytes / 1024);
-        FILE *file = fopen(text, "re");
-        if (!file)
-            continue;
-        const char *line = fgets(text, sizeof text, file);
-        fclose(file);
-        if (line && !strstr(line, "[never]"))
+        if (procfs_read(AT_FDCWD, text, text, sizeof text) > 0 && !strstr(text, "[never]"))
             break;
     }
     return bytes;

@@ -1,7 +1,9 @@
 #include "pager/kernel/mappings.h"
 
+#include "base/prefix.h"
 #include "base/stop.h"
 #include "contract/kernel_abi.h"
+#include "contract/maps_line.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -106,19 +108,13 @@ static uint32_t traits_in(const char *flags)
     return traits;
 }
 
-/* Reads "START-END PERMISSIONS OFFSET DEVICE INODE". */
-static bool parse_heading(const char *line, struct mapping *mapping)
+static bool parse_heading(const char *text, struct mapping *mapping)
 {
-    char *rest;
-    uint64_t start = strtoull(line, &rest, 16);
-    if (*rest != '-')
+    struct maps_line line;
+    if (!maps_line_parse(text, &line))
         return false;
-    uint64_t end = strtoull(rest + 1, &rest, 16);
-    const char *device = strchr(rest, ':');
-    bool anonymous = device && device - rest >= 3 && strncmp(device - 3, " 00:00 0 ", 9) == 0;
-    *mapping = (struct mapping){{start, end}, anonymous ? MAPPING_ANONYMOUS : 0};
-    if (anonymous && strstr(rest, " [heap]"))
-        mapping->traits |= MAPPING_BRK;
+    uint32_t anonymous = MAPPING_ANONYMOUS | (starts_with(line.name, "[heap]") ? MAPPING_BRK : 0);
+    *mapping = (struct mapping){line.range, line.is_anonymous ? anonymous : 0};
     return true;
 }
 
@@ -140,7 +136,7 @@ int mappings_read(int smaps, struct mappings *mappings)
     size_t capacity = 0;
     struct mapping mapping = {0};
     while (getline(&line, &line_capacity, file) > 0) {
-        if (parse_heading(line, &mapping) || strncmp(line, "VmFlags:", 8) != 0)
+        if (parse_heading(line, &mapping) || !starts_with(line, "VmFlags:"))
             continue;
         if (mappings->count == capacity) {
             capacity = 2 * capacity + 64;

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include "contract/procfs.h"
 
 struct thread_time {
     pid_t id;
@@ -10,8 +8,7 @@ struct thread_time {
     uint64_t cpu_time;
 };
 
-/* The threads of a process, but for `ignored`, in one of `states` as ps names them. Free the list.
- */
+/* A process's threads, but for `ignored`, in one of `states` as ps names them. Free the list. */
 struct thread_time *threads_list(pid_t process, pid_t ignored, const char *states, size_t *count);
 size_t threads_count(pid_t process, pid_t ignored, const char *states);
 
@@ -21,10 +18,5 @@ int thread_cpu(pid_t process, pid_t thread);
 /* Whether it was forked, and has not called exec since. */
 bool process_is_fork(pid_t process);
 
-struct process_usage {
-    uint64_t user_time;
-    uint64_t threads;
-};
-
 /* Zeros if it cannot be read. */
-struct process_usage process_usage(pid_t process);
+struct procfs_stat process_stat(pid_t process);

@@ -142,10 +142,9 @@ int disk_file_explain(const struct disk_file *file, int code, struct error *erro
 int disk_file_take_slab(struct disk_file *file, uint64_t *offset, struct error *error)
 {
     *offset = file->hole_count > 0 ? file->holes[file->hole_count - 1] : file->end;
-    char size[QUANTITY_TEXT_BYTES];
     if (*offset + file->slab_bytes > file->capacity)
         return error_set(error, -ENOSPC, "%s is full at %s, %s", file->name,
-                         size_format(file->capacity, size), file->bound);
+                         SIZE_TEXT(file->capacity), file->bound);
     if (fallocate(file->descriptor, 0, (off_t)*offset, (off_t)file->slab_bytes) != 0) {
         int code = -errno;
         punch(file, *offset, file->slab_bytes);

@@ -118,7 +118,6 @@ static void report_wait(const struct reader *reader, const struct part *part)
     if (!pool_may_report_wait(store->pool, waited))
         return;
     char names[256];
-    char times[2][QUANTITY_TEXT_BYTES];
     pool_name(
         store->pool,
         io_context_obstacles(&reader->io, catalog_stripe(reader->catalog, part->location.stripe)),
@@ -126,8 +125,8 @@ static void report_wait(const struct reader *reader, const struct part *part)
     log_line(LOG_WARN,
              "waiting for pages on %s: no answer for %s; the job ends after %s, or sooner if no "
              "server runs there",
-             names, duration_format(waited / SECOND * SECOND, times[0]),
-             duration_format(store->settings->server_timeout, times[1]));
+             names, DURATION_TEXT(waited / SECOND * SECOND),
+             DURATION_TEXT(store->settings->server_timeout));
 }
 
 /* The part's stripe is pinned, and has been sent. Returns 1 if a read has taken over the pin. */

@@ -36,11 +36,10 @@ int lender_borrow(struct lender *lender, struct loan *loan, struct error *error)
         memory = mmap(NULL, lender->slab_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
                       -1, 0);
     if (memory == MAP_FAILED) {
-        char size[QUANTITY_TEXT_BYTES];
         return error_set(error, -ENOSPC,
                          "the embedded store is full at %s: it lives in this machine's memory; "
                          "name a disk with --spill-dir, or a memory server with --servers",
-                         size_format(lender->lent, size));
+                         SIZE_TEXT(lender->lent));
     }
     if (lender->numa_node != ANY_NUMA_NODE)
         numa_tonode_memory(memory, lender->slab_bytes, lender->numa_node);

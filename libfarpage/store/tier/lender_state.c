@@ -26,12 +26,10 @@ void lender_state_wait(struct pool *pool, pthread_cond_t *condition, uint64_t lo
 void lender_state_describe_silence(const struct lender_state *state, struct error *error)
 {
     mutex_assert_held(&state->pool->lock);
-    char waited[QUANTITY_TEXT_BYTES];
     error_set(error, -ETIMEDOUT,
               "server %s has not answered for %s; check that farpage-memserver is running there, "
               "or raise --server-timeout",
-              lender_name(&state->lender),
-              duration_format(state->pool->settings->server_timeout, waited));
+              lender_name(&state->lender), DURATION_TEXT(state->pool->settings->server_timeout));
 }
 
 bool lender_state_is_gone(const struct lender_state *state)

@@ -124,10 +124,9 @@ static void conclude(struct repair *repair)
     if (repair->has_skipped || view->away != view->gone ||
         (view->gone && view->width < store->shape.width))
         return;
-    char size[QUANTITY_TEXT_BYTES];
     if (store->shape.parity)
         log_line(LOG_INFO, "every page has full redundancy: repair moved %s in %.2f s",
-                 size_format((store->pages_repaired - repair->pages_before) * PAGE_BYTES, size),
+                 SIZE_TEXT((store->pages_repaired - repair->pages_before) * PAGE_BYTES),
                  (double)(clock_now() - repair->began_at) / SECOND);
     repair->began_at = 0;
     repair->has_warned_of_no_spare &= view->gone != 0;

@@ -105,18 +105,16 @@ static void report_wait(struct writer *writer, int cause, const struct error *er
     if (!pool_may_report_wait(store->pool, writer->patience.waited))
         return;
     char names[256];
-    char times[2][QUANTITY_TEXT_BYTES];
-    duration_format(writer->patience.waited / SECOND * SECOND, times[0]);
-    duration_format(store->settings->server_timeout, times[1]);
+    const char *waited = DURATION_TEXT(writer->patience.waited / SECOND * SECOND);
+    const char *most = DURATION_TEXT(store->settings->server_timeout);
     pool_name(store->pool, writer->repair.view.away, names, sizeof names);
     if (cause == -ENOSPC)
-        log_line(LOG_WARN, "waiting for room, for %s of at most %s: %s", times[0], times[1],
-                 error->text);
+        log_line(LOG_WARN, "waiting for room, for %s of at most %s: %s", waited, most, error->text);
     else
         log_line(LOG_WARN,
                  "waiting to write to %s, with no disk to stand in: no answer for %s; the job ends "
                  "after %s, or sooner if no server runs there",
-                 names[0] ? names : "a server", times[0], times[1]);
+                 names[0] ? names : "a server", waited, most);
 }
 
 /* -EAGAIN after a pause, while the shortage that `error` tells of may pass. */
@@ -215,10 +213,9 @@ static int check_far_limit(struct store *store, struct error *error)
     if (limit == 0 || (store->catalog.live_slots + 1) * PAGE_BYTES <= limit)
         return 0;
     store->has_been_full = true;
-    char size[QUANTITY_TEXT_BYTES];
     return error_set(error, -ENOSPC,
                      "far memory is full: the job has reached its --max-far-memory of %s",
-                     size_format(limit, size));
+                     SIZE_TEXT(limit));
 }
 
 bool writer_can_read(struct writer *writer, slot_id slot)
