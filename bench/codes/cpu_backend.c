@@ -35,11 +35,11 @@ static int run_bare(void *state, struct error *error)
 {
     (void)error;
     struct bare *bare = state;
-    const struct coding_matrix *coding_matrix = bare->coding_matrix;
+    const struct coding_matrix *matrix = bare->coding_matrix;
     for (size_t i = 0; i < bare->coding->batch.count; i++)
-        ec_encode_data((int)bare->coding->batch.chunk_bytes, (int)coding_matrix->source_count,
-                       (int)coding_matrix->wanted_count, coding_matrix->tables, bare->chunks[i],
-                       &bare->chunks[i][coding_matrix->source_count]);
+        ec_encode_data((int)bare->coding->batch.chunk_bytes, (int)matrix->source_count,
+                       (int)matrix->wanted_count, matrix->tables, bare->chunks[i],
+                       &bare->chunks[i][matrix->source_count]);
     clear_wide_registers();
     return 0;
 }

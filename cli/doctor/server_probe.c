@@ -9,9 +9,9 @@
 /* Where the packaged server keeps it. */
 #define SERVICE_KEY "/etc/farpage/key"
 
-static bool says(const struct server_probe *server_probe, const char *phrase)
+static bool says(const struct server_probe *probe, const char *phrase)
 {
-    return strstr(server_probe->error.text, phrase) != NULL;
+    return strstr(probe->error.text, phrase) != NULL;
 }
 
 static bool is_loopback(const char *host)
@@ -21,11 +21,11 @@ static bool is_loopback(const char *host)
 }
 
 /* Beyond loopback a server wants a key, whether or not this side has one yet. */
-static void advise_starting(const struct server_probe *server_probe, const char *name,
+static void advise_starting(const struct server_probe *probe, const char *name,
                             struct findings *findings)
 {
-    const char *host = server_probe->address->host;
-    const char *key = server_probe->settings->key_file;
+    const char *host = probe->address->host;
+    const char *key = probe->settings->key_file;
     if (!*key && is_loopback(host))
         findings_fix(findings, host, "farpage-memserver --listen %s", shell_word(name).text);
     else
@@ -33,52 +33,51 @@ static void advise_starting(const struct server_probe *server_probe, const char 
                      shell_word(name).text, shell_word(*key ? key : "pool.key").text);
 }
 
-static void advise_pool_command(const struct server_probe *server_probe, const char *command,
+static void advise_pool_command(const struct server_probe *probe, const char *command,
                                 const char *name, struct findings *findings)
 {
-    const char *key = server_probe->settings->key_file;
+    const char *key = probe->settings->key_file;
     findings_fix(findings, NULL, "farpage pool %s %s%s%s", command, shell_word(name).text,
                  *key ? " --key-file " : "", *key ? shell_word(key).text : "");
 }
 
 /* Where only the server's side knows the cure, the command shows what is needed to find it. */
-static void advise(const struct server_probe *server_probe, const char *name,
-                   struct findings *findings)
+static void advise(const struct server_probe *probe, const char *name, struct findings *findings)
 {
-    const char *host = server_probe->address->host;
-    if (says(server_probe, "cannot find server "))
+    const char *host = probe->address->host;
+    if (says(probe, "cannot find server "))
         findings_fix(findings, NULL, "getent hosts %s", shell_word(host).text);
-    else if (says(server_probe, "cannot use RDMA "))
+    else if (says(probe, "cannot use RDMA "))
         findings_fix(findings, NULL, "farpage doctor --servers tcp://%s", shell_word(name).text);
-    else if (says(server_probe, "cannot reach server ") || says(server_probe, " has no key"))
-        advise_starting(server_probe, name, findings);
-    else if (server_probe->status == -EKEYREJECTED)
+    else if (says(probe, "cannot reach server ") || says(probe, " has no key"))
+        advise_starting(probe, name, findings);
+    else if (probe->status == -EKEYREJECTED)
         findings_fix(findings, NULL,
                      "(umask 077; ssh -- %s sudo cat " SERVICE_KEY
                      " >server.key) && export FARPAGE_KEY_FILE=\"$PWD/server.key\"",
                      shell_word(host).text);
-    else if (server_probe->status == -EPROTONOSUPPORT)
+    else if (probe->status == -EPROTONOSUPPORT)
         findings_fix(findings, host, "farpage-memserver --version  # here it is " FARPAGE_VERSION);
-    else if (says(server_probe, " is drained "))
-        advise_pool_command(server_probe, "drain --cancel", name, findings);
-    else if (server_probe->status == -ENOSPC || says(server_probe, " too many connections"))
-        advise_pool_command(server_probe, "status", name, findings);
-    else if (server_probe->status == -EBADMSG)
-        advise_pool_command(server_probe, "drain", name, findings);
-    else if (server_probe->status != -EEXIST)
-        findings_fix(findings, host, "sudo ss -ltnp sport = :%u", server_probe->address->port);
+    else if (says(probe, " is drained "))
+        advise_pool_command(probe, "drain --cancel", name, findings);
+    else if (probe->status == -ENOSPC || says(probe, " too many connections"))
+        advise_pool_command(probe, "status", name, findings);
+    else if (probe->status == -EBADMSG)
+        advise_pool_command(probe, "drain", name, findings);
+    else if (probe->status != -EEXIST)
+        findings_fix(findings, host, "sudo ss -ltnp sport = :%u", probe->address->port);
 }
 
-static void report_reading(const struct server_probe *server_probe, const char *name,
+static void report_reading(const struct server_probe *probe, const char *name,
                            struct findings *findings)
 {
-    const struct speed_test_result *reading = &server_probe->reading;
+    const struct speed_test_result *reading = &probe->reading;
     findings_add(findings, "server", VERDICT_OK,
                  "%s over %s, %s: %.1f µs a page, reads %s/s, writes %s/s, %s free", name,
                  transport_name(reading->transport),
-                 server_probe->credentials.key ? "with the key" : "no key",
-                 (double)reading->latency / 1e3, SIZE_TEXT(reading->read_rate),
-                 SIZE_TEXT(reading->write_rate), SIZE_TEXT(reading->free_bytes));
+                 probe->credentials.key ? "with the key" : "no key", (double)reading->latency / 1e3,
+                 SIZE_TEXT(reading->read_rate), SIZE_TEXT(reading->write_rate),
+                 SIZE_TEXT(reading->free_bytes));
     findings_detail(findings,
                     json_pack("{ss sI sI sI sI}", "transport", transport_name(reading->transport),
                               "latency_ns", (json_int_t)reading->latency, "read_bytes_per_second",
@@ -87,18 +86,17 @@ static void report_reading(const struct server_probe *server_probe, const char *
                               (json_int_t)reading->free_bytes));
 }
 
-void server_probe_report(const struct server_probe *server_probe, bool has_rdma,
-                         struct findings *findings)
+void server_probe_report(const struct server_probe *probe, bool has_rdma, struct findings *findings)
 {
     char name[ADDRESS_TEXT_BYTES];
-    address_format(server_probe->address, name);
-    if (server_probe->status == 0) {
-        report_reading(server_probe, name, findings);
+    address_format(probe->address, name);
+    if (probe->status == 0) {
+        report_reading(probe, name, findings);
     } else {
-        findings_add(findings, "server", server_probe->verdict, "%s", server_probe->error.text);
-        advise(server_probe, name, findings);
+        findings_add(findings, "server", probe->verdict, "%s", probe->error.text);
+        advise(probe, name, findings);
     }
     findings_detail(findings, json_pack("{ss}", "address", name));
-    if (server_probe->status == 0 && has_rdma && server_probe->why_tcp.text[0])
-        findings_add(findings, "transport", VERDICT_NOTE, "%s", server_probe->why_tcp.text);
+    if (probe->status == 0 && has_rdma && probe->why_tcp.text[0])
+        findings_add(findings, "transport", VERDICT_NOTE, "%s", probe->why_tcp.text);
 }

@@ -10,65 +10,61 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static void note_fallback(struct server_probe *server_probe)
+static void note_fallback(struct server_probe *probe)
 {
     const char *line = log_capture_take();
-    if (line && server_probe->status == 0 && link_transport(server_probe->link) == TRANSPORT_TCP &&
-        server_probe->address->transport == TRANSPORT_AUTO && !server_probe->why_tcp.text[0])
-        error_set(&server_probe->why_tcp, 0, "%s", line);
+    if (line && probe->status == 0 && link_transport(probe->link) == TRANSPORT_TCP &&
+        probe->address->transport == TRANSPORT_AUTO && !probe->why_tcp.text[0])
+        error_set(&probe->why_tcp, 0, "%s", line);
 }
 
 static void *meet(void *argument)
 {
-    struct server_probe *server_probe = argument;
-    server_probe->status =
-        link_open_for_job(server_probe->address, &server_probe->credentials, server_probe->settings,
-                          &server_probe->link, &server_probe->error);
-    note_fallback(server_probe);
+    struct server_probe *probe = argument;
+    probe->status = link_open_for_job(probe->address, &probe->credentials, probe->settings,
+                                      &probe->link, &probe->error);
+    note_fallback(probe);
     return NULL;
 }
 
 /* All at once, so that silent servers cost one timeout between them. */
-static void meet_all(struct server_probe *server_probes, size_t count)
+static void meet_all(struct server_probe *probes, size_t count)
 {
-    for (struct server_probe *server_probe = server_probes; server_probe < server_probes + count;
-         server_probe++)
-        server_probe->has_thread =
-            pthread_create(&server_probe->thread, NULL, meet, server_probe) == 0;
-    for (struct server_probe *server_probe = server_probes; server_probe < server_probes + count;
-         server_probe++) {
-        if (server_probe->has_thread)
-            pthread_join(server_probe->thread, NULL);
+    for (struct server_probe *probe = probes; probe < probes + count; probe++)
+        probe->has_thread = pthread_create(&probe->thread, NULL, meet, probe) == 0;
+    for (struct server_probe *probe = probes; probe < probes + count; probe++) {
+        if (probe->has_thread)
+            pthread_join(probe->thread, NULL);
         else
-            meet(server_probe);
+            meet(probe);
     }
 }
 
 static const struct server_probe *
-find_earlier(const struct server_probe *server_probes, const struct server_probe *server_probe,
+find_earlier(const struct server_probe *probes, const struct server_probe *probe,
              bool (*same)(const struct link *, const struct link *))
 {
-    for (const struct server_probe *other = server_probes; other < server_probe; other++)
-        if (other->link && same(other->link, server_probe->link))
+    for (const struct server_probe *other = probes; other < probe; other++)
+        if (other->link && same(other->link, probe->link))
             return other;
     return NULL;
 }
 
-static void measure(const struct server_probe *server_probes, struct server_probe *server_probe)
+static void measure(const struct server_probe *probes, struct server_probe *probe)
 {
-    const struct server_probe *twin = find_earlier(server_probes, server_probe, link_same_server);
+    const struct server_probe *twin = find_earlier(probes, probe, link_same_server);
     if (twin)
-        server_probe->status =
-            error_set(&server_probe->error, -EEXIST,
+        probe->status =
+            error_set(&probe->error, -EEXIST,
                       "servers %s and %s are one and the same; name it once in --servers",
-                      link_name(twin->link), link_name(server_probe->link));
+                      link_name(twin->link), link_name(probe->link));
     else
-        server_probe->status = speed_test_link(server_probe->settings, server_probe->link,
-                                               &server_probe->reading, &server_probe->error);
-    note_fallback(server_probe);
+        probe->status =
+            speed_test_link(probe->settings, probe->link, &probe->reading, &probe->error);
+    note_fallback(probe);
 }
 
-static void advise_sound_servers(const struct server_probe *server_probes, size_t count,
+static void advise_sound_servers(const struct server_probe *probes, size_t count,
                                  struct findings *findings)
 {
     char *list;
@@ -77,15 +73,14 @@ static void advise_sound_servers(const struct server_probe *server_probes, size_
     if (!out)
         abort();
     const char *separator = "";
-    for (const struct server_probe *server_probe = server_probes;
-         server_probe < server_probes + count; server_probe++) {
+    for (const struct server_probe *probe = probes; probe < probes + count; probe++) {
         char name[ADDRESS_TEXT_BYTES];
-        if (server_probe->status < 0)
+        if (probe->status < 0)
             continue;
         fputs(separator, out);
-        if (server_probe->address->transport != TRANSPORT_AUTO)
-            fprintf(out, "%s://", transport_name(server_probe->address->transport));
-        fputs(shell_word(address_format(server_probe->address, name)).text, out);
+        if (probe->address->transport != TRANSPORT_AUTO)
+            fprintf(out, "%s://", transport_name(probe->address->transport));
+        fputs(shell_word(address_format(probe->address, name)).text, out);
         separator = ",";
     }
     fclose(out);
@@ -94,33 +89,31 @@ static void advise_sound_servers(const struct server_probe *server_probes, size_
 }
 
 /* A job gets by with full servers, and starts without absent ones if enough others answer. */
-static enum verdict judge_server(const struct server_probe *server_probes, size_t count,
-                                 const struct server_probe *server_probe, uint32_t width)
+static enum verdict judge_server(const struct server_probe *probes, size_t count,
+                                 const struct server_probe *probe, uint32_t width)
 {
-    if (server_probe->status == 0)
+    if (probe->status == 0)
         return VERDICT_OK;
     uint32_t others = 0;
-    for (const struct server_probe *other = server_probes; other < server_probes + count; other++)
-        others += other != server_probe && other->link;
-    return server_probe->status == -ENOSPC ||
-                   (link_failure_may_pass(server_probe->status) && others >= width)
+    for (const struct server_probe *other = probes; other < probes + count; other++)
+        others += other != probe && other->link;
+    return probe->status == -ENOSPC || (link_failure_may_pass(probe->status) && others >= width)
                ? VERDICT_WARNING
                : VERDICT_FAILURE;
 }
 
-static void judge_pool(const struct server_probe *server_probes, size_t count, uint32_t width,
+static void judge_pool(const struct server_probe *probes, size_t count, uint32_t width,
                        bool has_disk, struct findings *findings)
 {
     uint32_t sound = 0;
     uint32_t full = 0;
     uint32_t failed = 0;
     uint32_t hosts = 0;
-    for (const struct server_probe *server_probe = server_probes;
-         server_probe < server_probes + count; server_probe++) {
-        sound += server_probe->status == 0;
-        full += server_probe->status == -ENOSPC;
-        failed += server_probe->verdict == VERDICT_FAILURE;
-        hosts += server_probe->link && !find_earlier(server_probes, server_probe, link_same_host);
+    for (const struct server_probe *probe = probes; probe < probes + count; probe++) {
+        sound += probe->status == 0;
+        full += probe->status == -ENOSPC;
+        failed += probe->verdict == VERDICT_FAILURE;
+        hosts += probe->link && !find_earlier(probes, probe, link_same_host);
     }
     if (sound < width) {
         bool spills = has_disk && failed == 0 && sound + full >= width;
@@ -138,7 +131,7 @@ static void judge_pool(const struct server_probe *server_probes, size_t count, u
     } else if (failed > 0) {
         findings_add(findings, "pool", VERDICT_NOTE,
                      "%u of %zu servers would do, without those that failed", sound, count);
-        advise_sound_servers(server_probes, count, findings);
+        advise_sound_servers(probes, count, findings);
     } else if (sound + full < count) {
         findings_add(findings, "pool", VERDICT_NOTE,
                      "a job starts with %u of %zu servers, and uses the rest once they are up",
@@ -159,26 +152,24 @@ static void judge_pool(const struct server_probe *server_probes, size_t count, u
 void check_servers(struct findings *findings, const struct settings *settings,
                    const struct pool_key *key, bool has_rdma, bool has_disk)
 {
-    struct server_probe server_probes[MAX_SERVERS];
+    struct server_probe probes[MAX_SERVERS];
     size_t count = settings->servers.count;
     uint32_t width = settings->redundancy.data + settings->redundancy.parity;
     for (size_t i = 0; i < count; i++)
-        server_probes[i] = (struct server_probe){.settings = settings,
-                                                 .address = &settings->servers.items[i],
-                                                 .credentials = {key, "farpage doctor"}};
-    meet_all(server_probes, count);
+        probes[i] = (struct server_probe){.settings = settings,
+                                          .address = &settings->servers.items[i],
+                                          .credentials = {key, "farpage doctor"}};
+    meet_all(probes, count);
 
     /* One at a time, since they share this machine's link. */
-    for (struct server_probe *server_probe = server_probes; server_probe < server_probes + count;
-         server_probe++) {
-        if (server_probe->link)
-            measure(server_probes, server_probe);
-        server_probe->verdict = judge_server(server_probes, count, server_probe, width);
-        server_probe_report(server_probe, has_rdma, findings);
+    for (struct server_probe *probe = probes; probe < probes + count; probe++) {
+        if (probe->link)
+            measure(probes, probe);
+        probe->verdict = judge_server(probes, count, probe, width);
+        server_probe_report(probe, has_rdma, findings);
     }
-    judge_pool(server_probes, count, width, has_disk, findings);
-    for (struct server_probe *server_probe = server_probes; server_probe < server_probes + count;
-         server_probe++)
-        if (server_probe->link)
-            link_close(server_probe->link);
+    judge_pool(probes, count, width, has_disk, findings);
+    for (struct server_probe *probe = probes; probe < probes + count; probe++)
+        if (probe->link)
+            link_close(probe->link);
 }

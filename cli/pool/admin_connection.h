@@ -12,12 +12,12 @@ struct admin_connection {
 };
 
 /* Each step has `timeout`. Close it after a failure too, which leaves the peer's name valid. */
-int admin_connection_open(struct admin_connection *admin_connection, const struct address *address,
+int admin_connection_open(struct admin_connection *connection, const struct address *address,
                           const struct pool_key *key, uint64_t timeout, struct error *error);
-void admin_connection_close(struct admin_connection *admin_connection);
+void admin_connection_close(struct admin_connection *connection);
 
 /* Fails only if there is no sound report. The server's verdict is in `report.status`. */
-int admin_connection_call(struct admin_connection *admin_connection, enum wire_operation operation,
+int admin_connection_call(struct admin_connection *connection, enum wire_operation operation,
                           struct error *error);
 
-const char *admin_connection_health(const struct admin_connection *admin_connection);
+const char *admin_connection_health(const struct admin_connection *connection);

@@ -84,58 +84,58 @@ static struct holder follow(const struct progress *progress, const struct wire_j
     return holder;
 }
 
-static void show_total(struct progress *progress, const struct admin_connection *admin_connection,
+static void show_total(struct progress *progress, const struct admin_connection *connection,
                        uint64_t now)
 {
     size_t count = 0;
-    for (size_t i = 0; i < admin_connection->job_count; i++)
-        count += admin_connection->jobs[i].held > 0;
-    uint64_t lent = admin_connection->report.server_usage.lent;
+    for (size_t i = 0; i < connection->job_count; i++)
+        count += connection->jobs[i].held > 0;
+    uint64_t lent = connection->report.server_usage.lent;
     /* With no holder, the server is only freeing the slabs of jobs that have left. */
     if (count == 0 || lent == progress->lent || now - progress->shown_at < PROGRESS_EVERY)
         return;
-    log_line(LOG_WARN, "draining %s: %s still lent to %zu job%s", admin_connection->peer.name,
+    log_line(LOG_WARN, "draining %s: %s still lent to %zu job%s", connection->peer.name,
              SIZE_TEXT(lent), count, count == 1 ? "" : "s");
     progress->lent = lent;
     progress->shown_at = now;
 }
 
-void progress_show(struct progress *progress, const struct admin_connection *admin_connection)
+void progress_show(struct progress *progress, const struct admin_connection *connection)
 {
     uint64_t now = clock_now();
-    if (admin_connection->report.server_usage.stopping && !progress->has_told_of_signal)
+    if (connection->report.server_usage.stopping && !progress->has_told_of_signal)
         log_line(LOG_WARN,
                  "a signal is stopping server %s: it waits for no job beyond its --drain-timeout",
-                 admin_connection->peer.name);
-    progress->has_told_of_signal = admin_connection->report.server_usage.stopping;
-    show_total(progress, admin_connection, now);
+                 connection->peer.name);
+    progress->has_told_of_signal = connection->report.server_usage.stopping;
+    show_total(progress, connection, now);
 
-    struct holder *holders = calloc(admin_connection->job_count + 1, sizeof *holders);
+    struct holder *holders = calloc(connection->job_count + 1, sizeof *holders);
     size_t count = 0;
-    for (size_t i = 0; holders && i < admin_connection->job_count; i++) {
-        if (admin_connection->jobs[i].held > 0)
-            holders[count++] = follow(progress, &admin_connection->jobs[i], now);
+    for (size_t i = 0; holders && i < connection->job_count; i++) {
+        if (connection->jobs[i].held > 0)
+            holders[count++] = follow(progress, &connection->jobs[i], now);
     }
     free(progress->holders);
     progress->holders = holders;
     progress->holder_count = count;
 }
 
-static bool is_listed(const struct admin_connection *admin_connection, const char *name)
+static bool is_listed(const struct admin_connection *connection, const char *name)
 {
-    for (size_t i = 0; i < admin_connection->job_count; i++) {
-        if (strcmp(admin_connection->jobs[i].name, name) == 0)
+    for (size_t i = 0; i < connection->job_count; i++) {
+        if (strcmp(connection->jobs[i].name, name) == 0)
             return true;
     }
     return false;
 }
 
 void progress_tell_losses(const struct progress *progress,
-                          const struct admin_connection *admin_connection)
+                          const struct admin_connection *connection)
 {
     for (size_t i = 0; i < progress->holder_count; i++) {
         const struct wire_job *job = &progress->holders[i].job;
-        if (job->presence != WIRE_CONNECTED && !is_listed(admin_connection, job->name))
+        if (job->presence != WIRE_CONNECTED && !is_listed(connection, job->name))
             log_line(LOG_WARN, "job %s (%s) has not come back: the %s that it held are discarded",
                      job->name, job->title, SIZE_TEXT(job->held));
     }

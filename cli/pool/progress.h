@@ -13,10 +13,10 @@ struct progress {
     size_t holder_count;
 };
 
-void progress_show(struct progress *progress, const struct admin_connection *admin_connection);
+void progress_show(struct progress *progress, const struct admin_connection *connection);
 
 /* Names the jobs that the server has given up since progress_show(). */
 void progress_tell_losses(const struct progress *progress,
-                          const struct admin_connection *admin_connection);
+                          const struct admin_connection *connection);
 
 void progress_free(struct progress *progress);

@@ -46,124 +46,121 @@ struct speed_test {
 /* The poll starts the lease without which a server that caches handles relays every transfer. */
 static void *borrow(void *argument)
 {
-    struct speed_test *speed_test = argument;
-    speed_test->call_status =
-        link_borrow_slab(speed_test->link, &speed_test->slab, speed_test->error);
-    if (speed_test->call_status == 0)
-        speed_test->call_status =
-            link_poll(speed_test->link, DRAINABILITY_CAN_LEAVE, speed_test->error);
+    struct speed_test *test = argument;
+    test->call_status = link_borrow_slab(test->link, &test->slab, test->error);
+    if (test->call_status == 0)
+        test->call_status = link_poll(test->link, DRAINABILITY_CAN_LEAVE, test->error);
     return NULL;
 }
 
 /* A link's calls would wait for ever for a frozen server. */
-static int borrow_in_time(struct speed_test *speed_test, uint64_t timeout)
+static int borrow_in_time(struct speed_test *test, uint64_t timeout)
 {
     pthread_t thread;
-    int status = -pthread_create(&thread, NULL, borrow, speed_test);
+    int status = -pthread_create(&thread, NULL, borrow, test);
     if (status < 0)
-        return error_set(speed_test->error, status, "cannot start a thread; raise `ulimit -u`");
+        return error_set(test->error, status, "cannot start a thread; raise `ulimit -u`");
 
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
     uint64_t wait = (uint64_t)until.tv_nsec + timeout;
     until = (struct timespec){until.tv_sec + (time_t)(wait / SECOND), (long)(wait % SECOND)};
     if (pthread_timedjoin_np(thread, NULL, &until) == 0)
-        return speed_test->call_status;
-    link_interrupt(speed_test->link);
+        return test->call_status;
+    link_interrupt(test->link);
     pthread_join(thread, NULL);
-    return peer_silent(link_peer(speed_test->link), speed_test->error);
+    return peer_silent(link_peer(test->link), test->error);
 }
 
-static int equip(struct speed_test *speed_test, const struct settings *settings)
+static int equip(struct speed_test *test, const struct settings *settings)
 {
-    uint64_t bytes = link_slab_bytes(speed_test->link);
-    speed_test->pages = malloc(bytes);
-    speed_test->page_auths = calloc(bytes / PAGE_BYTES, sizeof *speed_test->page_auths);
-    if (!speed_test->pages || !speed_test->page_auths ||
-        arena_create((size_t)IN_FLIGHT * MAX_TRANSFER_BYTES, &speed_test->arena) < 0)
-        return error_set(speed_test->error, -ENOMEM, "out of memory");
-    if (RAND_bytes(speed_test->pages, (int)bytes) != 1 ||
-        RAND_bytes((uint8_t *)&speed_test->keys, sizeof speed_test->keys) != 1)
-        return error_set(speed_test->error, -EIO, "OpenSSL gives no random bytes");
-    int status = codec_init(&speed_test->codec, &speed_test->keys, settings, speed_test->error);
+    uint64_t bytes = link_slab_bytes(test->link);
+    test->pages = malloc(bytes);
+    test->page_auths = calloc(bytes / PAGE_BYTES, sizeof *test->page_auths);
+    if (!test->pages || !test->page_auths ||
+        arena_create((size_t)IN_FLIGHT * MAX_TRANSFER_BYTES, &test->arena) < 0)
+        return error_set(test->error, -ENOMEM, "out of memory");
+    if (RAND_bytes(test->pages, (int)bytes) != 1 ||
+        RAND_bytes((uint8_t *)&test->keys, sizeof test->keys) != 1)
+        return error_set(test->error, -EIO, "OpenSSL gives no random bytes");
+    int status = codec_init(&test->codec, &test->keys, settings, test->error);
     if (status < 0)
         return status;
-    return channel_open(speed_test->link, speed_test->arena, IN_FLIGHT, &speed_test->channel,
-                        speed_test->error);
+    return channel_open(test->link, test->arena, IN_FLIGHT, &test->channel, test->error);
 }
 
-static void encode(struct speed_test *speed_test, uint32_t page, uint8_t *encoded)
+static void encode(struct speed_test *test, uint32_t page, uint8_t *encoded)
 {
-    struct draft draft = {.page = speed_test->pages + page * PAGE_BYTES, .length = PAGE_BYTES};
-    struct page_auth *page_auth = &speed_test->page_auths[page];
-    page_auth->nonce = ++speed_test->last_nonce;
-    page_auth->tag = codec_encode(&speed_test->codec, &draft, page_auth->nonce, encoded);
-    speed_test->written_pages = (uint32_t)max_u64(speed_test->written_pages, page + 1);
+    struct draft draft = {.page = test->pages + page * PAGE_BYTES, .length = PAGE_BYTES};
+    struct page_auth *page_auth = &test->page_auths[page];
+    page_auth->nonce = ++test->last_nonce;
+    page_auth->tag = codec_encode(&test->codec, &draft, page_auth->nonce, encoded);
+    test->written_pages = (uint32_t)max_u64(test->written_pages, page + 1);
 }
 
 /* Transfers finish in order, so `turn` finds a free one while fewer than IN_FLIGHT are out. */
-static void submit(struct speed_test *speed_test, enum transfer_kind kind, uint64_t turn,
-                   uint32_t first, uint32_t count)
+static void submit(struct speed_test *test, enum transfer_kind kind, uint64_t turn, uint32_t first,
+                   uint32_t count)
 {
-    struct transfer *transfer = &speed_test->transfers[turn % IN_FLIGHT];
+    struct transfer *transfer = &test->transfers[turn % IN_FLIGHT];
     *transfer = (struct transfer){
         .kind = kind,
-        .slab = speed_test->slab,
+        .slab = test->slab,
         .offset = first * (uint32_t)PAGE_BYTES,
         .length = count * (uint32_t)PAGE_BYTES,
-        .buffer = arena_memory(speed_test->arena) + turn % IN_FLIGHT * MAX_TRANSFER_BYTES,
+        .buffer = arena_memory(test->arena) + turn % IN_FLIGHT * MAX_TRANSFER_BYTES,
     };
     for (uint32_t i = 0; kind == TRANSFER_WRITE && i < count; i++)
-        encode(speed_test, first + i, transfer->buffer + i * PAGE_BYTES);
-    channel_submit(speed_test->channel, transfer);
+        encode(test, first + i, transfer->buffer + i * PAGE_BYTES);
+    channel_submit(test->channel, transfer);
 }
 
-static int check(struct speed_test *speed_test, const struct transfer *transfer)
+static int check(struct speed_test *test, const struct transfer *transfer)
 {
     uint8_t page[PAGE_BYTES];
     for (uint32_t at = 0; transfer->kind == TRANSFER_READ && at < transfer->length;
          at += PAGE_BYTES) {
-        struct page_auth page_auth = speed_test->page_auths[(transfer->offset + at) / PAGE_BYTES];
-        if (!codec_decode(&speed_test->codec, transfer->buffer + at, PAGE_BYTES, page_auth, page))
-            return error_set(speed_test->error, -EBADMSG,
+        struct page_auth page_auth = test->page_auths[(transfer->offset + at) / PAGE_BYTES];
+        if (!codec_decode(&test->codec, transfer->buffer + at, PAGE_BYTES, page_auth, page))
+            return error_set(test->error, -EBADMSG,
                              "server %s gave back a page that is wrong; keep jobs off it, and "
                              "check its memory and the network",
-                             link_name(speed_test->link));
+                             link_name(test->link));
     }
     return 0;
 }
 
 /* Waits as a fault handler does, until at least one transfer has finished. */
-static int finish_some(struct speed_test *speed_test)
+static int finish_some(struct speed_test *test)
 {
     struct transfer *done;
     int status;
-    idle_note_work(&speed_test->idle);
-    while ((status = channel_reap(speed_test->channel, &done, speed_test->error)) == 0) {
-        struct pollfd channel = {.fd = channel_descriptor(speed_test->channel), .events = POLLIN};
-        if (!idle_keep_polling(&speed_test->idle) && channel_prepare_wait(speed_test->channel))
+    idle_note_work(&test->idle);
+    while ((status = channel_reap(test->channel, &done, test->error)) == 0) {
+        struct pollfd channel = {.fd = channel_descriptor(test->channel), .events = POLLIN};
+        if (!idle_keep_polling(&test->idle) && channel_prepare_wait(test->channel))
             poll(&channel, 1, PATIENCE_TICK_MS);
     }
     for (; status >= 0 && done; done = done->next)
-        status = check(speed_test, done);
+        status = check(test, done);
     return status;
 }
 
 /* Goes round the slab's first `pages`. */
-static int measure_rate(struct speed_test *speed_test, enum transfer_kind kind, uint64_t pages,
+static int measure_rate(struct speed_test *test, enum transfer_kind kind, uint64_t pages,
                         uint64_t *rate)
 {
     uint64_t start = clock_now();
     uint64_t turn = 0;
     int status = 0;
     do {
-        for (; channel_outstanding(speed_test->channel) < IN_FLIGHT; turn++)
-            submit(speed_test, kind, turn, (uint32_t)(turn * PAGES_PER_TRANSFER % pages),
+        for (; channel_outstanding(test->channel) < IN_FLIGHT; turn++)
+            submit(test, kind, turn, (uint32_t)(turn * PAGES_PER_TRANSFER % pages),
                    PAGES_PER_TRANSFER);
-        status = finish_some(speed_test);
+        status = finish_some(test);
     } while (status == 0 && clock_now() - start < PHASE_TIME);
-    while (status == 0 && channel_outstanding(speed_test->channel) > 0)
-        status = finish_some(speed_test);
+    while (status == 0 && channel_outstanding(test->channel) > 0)
+        status = finish_some(test);
     *rate = turn * MAX_TRANSFER_BYTES * MILLISECOND / (clock_now() - start) * 1000;
     return status;
 }
@@ -175,15 +172,15 @@ static int compare_times(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static int measure_latency(struct speed_test *speed_test, uint64_t *latency)
+static int measure_latency(struct speed_test *test, uint64_t *latency)
 {
     uint64_t times[MOST_SAMPLES];
     uint64_t start = clock_now();
     uint32_t count = 0;
     for (uint64_t now = start;
          count < FEWEST_SAMPLES || (count < MOST_SAMPLES && now - start < PHASE_TIME); count++) {
-        submit(speed_test, TRANSFER_READ, 0, count * PAGE_STRIDE % speed_test->written_pages, 1);
-        int status = finish_some(speed_test);
+        submit(test, TRANSFER_READ, 0, count * PAGE_STRIDE % test->written_pages, 1);
+        int status = finish_some(test);
         if (status < 0)
             return status;
         times[count] = clock_now() - now;
@@ -201,30 +198,29 @@ int speed_test_link(const struct settings *settings, struct link *link,
     *reading = (struct speed_test_result){
         .free_bytes = server_usage.capacity - min_u64(server_usage.lent, server_usage.capacity),
     };
-    struct speed_test speed_test = {.link = link, .error = error};
-    int status = borrow_in_time(&speed_test, settings->connect_timeout);
+    struct speed_test test = {.link = link, .error = error};
+    int status = borrow_in_time(&test, settings->connect_timeout);
     if (status == 0)
-        status = equip(&speed_test, settings);
+        status = equip(&test, settings);
     reading->transport = link_transport(link);
     if (status == 0)
-        status = measure_rate(&speed_test, TRANSFER_WRITE, link_slab_bytes(link) / PAGE_BYTES,
+        status = measure_rate(&test, TRANSFER_WRITE, link_slab_bytes(link) / PAGE_BYTES,
                               &reading->write_rate);
     if (status == 0)
-        status =
-            measure_rate(&speed_test, TRANSFER_READ, speed_test.written_pages, &reading->read_rate);
+        status = measure_rate(&test, TRANSFER_READ, test.written_pages, &reading->read_rate);
     if (status == 0)
-        status = measure_latency(&speed_test, &reading->latency);
+        status = measure_latency(&test, &reading->latency);
 
     /* Polling may have left the caller's thread on one CPU. */
-    if (speed_test.idle.joined_at != 0)
-        sched_setaffinity(0, sizeof speed_test.idle.own_cpus, &speed_test.idle.own_cpus);
-    if (speed_test.channel)
-        channel_close(speed_test.channel);
-    if (speed_test.arena)
-        arena_destroy(speed_test.arena);
-    codec_destroy(&speed_test.codec);
-    free(speed_test.page_auths);
-    free(speed_test.pages);
+    if (test.idle.joined_at != 0)
+        sched_setaffinity(0, sizeof test.idle.own_cpus, &test.idle.own_cpus);
+    if (test.channel)
+        channel_close(test.channel);
+    if (test.arena)
+        arena_destroy(test.arena);
+    codec_destroy(&test.codec);
+    free(test.page_auths);
+    free(test.pages);
     return status;
 }
 

@@ -84,19 +84,19 @@ static int total_width(const struct columns *columns)
     return width;
 }
 
-struct columns columns_fit(const struct job_list *job_list, int room)
+struct columns columns_fit(const struct job_list *list, int room)
 {
     struct columns columns = {.gap = 2};
     for (enum column column = 0; column < COLUMNS; column++) {
         uint64_t width = (uint64_t)table[column].least_width;
         char text[CELL_BYTES];
-        for (size_t i = 0; i < job_list->count; i++)
-            width = max_u64(width, strlen(cell(job_list->jobs[i], column, text)));
+        for (size_t i = 0; i < list->count; i++)
+            width = max_u64(width, strlen(cell(list->jobs[i], column, text)));
         columns.widths[column] = (int)width;
     }
     bool any_stranger = false;
-    for (size_t i = 0; i < job_list->count; i++)
-        any_stranger |= job_list->jobs[i]->uid != geteuid();
+    for (size_t i = 0; i < list->count; i++)
+        any_stranger |= list->jobs[i]->uid != geteuid();
     if (!any_stranger)
         columns.widths[COLUMN_USER] = 0;
 

@@ -31,7 +31,7 @@ struct columns {
 };
 
 /* Leaves out the columns that matter least until the rest fit in `room`. */
-struct columns columns_fit(const struct job_list *job_list, int room);
+struct columns columns_fit(const struct job_list *list, int room);
 
 /* These write `columns->width` ASCII characters, and return `text`. */
 const char *columns_heading(const struct columns *columns, char text[ROW_BYTES]);

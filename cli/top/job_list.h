@@ -37,6 +37,6 @@ struct job_list {
 };
 
 /* Asks every job at once, and waits `patience` at most. One that is silent is waited for once. */
-int job_list_take(struct job_list *job_list, uint64_t patience, struct error *error);
+int job_list_take(struct job_list *list, uint64_t patience, struct error *error);
 
-void job_list_destroy(struct job_list *job_list);
+void job_list_destroy(struct job_list *list);

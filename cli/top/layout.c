@@ -187,34 +187,33 @@ static void draw_job(struct pen *pen, const struct columns *columns, const struc
 }
 
 /* Leaves the pen on the last line that it wrote. */
-static void draw_jobs(struct pen *pen, const struct columns *columns,
-                      const struct job_list *job_list)
+static void draw_jobs(struct pen *pen, const struct columns *columns, const struct job_list *list)
 {
-    if (job_list->count == 0)
+    if (list->count == 0)
         put(pen, A_NORMAL,
-            job_list->wanted_count ? "No job with such a process id is running."
-                                   : "No jobs are running. Start one with `farpage run`.");
-    for (size_t i = 0; i < job_list->count; i++) {
+            list->wanted_count ? "No job with such a process id is running."
+                               : "No jobs are running. Start one with `farpage run`.");
+    for (size_t i = 0; i < list->count; i++) {
         if (i > 0) {
             begin_line(pen, 0);
             begin_line(pen, 0);
         }
-        draw_job(pen, columns, job_list->jobs[i]);
+        draw_job(pen, columns, list->jobs[i]);
     }
 }
 
-static void draw_title(const struct job_list *job_list)
+static void draw_title(const struct job_list *list)
 {
     uint64_t local = 0;
     uint64_t far = 0;
-    for (size_t i = 0; i < job_list->count; i++) {
-        local += job_list->jobs[i]->job_status.local_bytes;
-        far += job_list->jobs[i]->job_status.far_bytes;
+    for (size_t i = 0; i < list->count; i++) {
+        local += list->jobs[i]->job_status.local_bytes;
+        far += list->jobs[i]->job_status.far_bytes;
     }
     char text[ROW_BYTES];
     snprintf(text, sizeof text, "  %s%zu job%s, %s local, %s far",
-             job_list->is_incomplete ? "only the first " : "", job_list->count,
-             job_list->count == 1 ? "" : "s", SIZE_TEXT(local), SIZE_TEXT(far));
+             list->is_incomplete ? "only the first " : "", list->count, list->count == 1 ? "" : "s",
+             SIZE_TEXT(local), SIZE_TEXT(far));
     struct pen pen = {0};
     put(&pen, A_BOLD, "farpage top");
     put(&pen, A_NORMAL, text);
@@ -244,11 +243,11 @@ int page_height(void)
     return LINES > HEAD_ROWS + 1 ? LINES - HEAD_ROWS - 1 : 1;
 }
 
-int page_draw(const struct job_list *job_list, int scrolled)
+int page_draw(const struct job_list *list, int scrolled)
 {
-    struct columns columns = columns_fit(job_list, COLS);
+    struct columns columns = columns_fit(list, COLS);
     struct pen dry = {.bottom = -1};
-    draw_jobs(&dry, &columns, job_list);
+    draw_jobs(&dry, &columns, list);
     int lines = dry.row + 1;
     if (scrolled > lines - page_height())
         scrolled = lines - page_height();
@@ -257,11 +256,11 @@ int page_draw(const struct job_list *job_list, int scrolled)
 
     attrset(A_NORMAL);
     erase();
-    draw_title(job_list);
+    draw_title(list);
     draw_heading(&columns);
     struct pen pen = {
         .row = HEAD_ROWS - scrolled, .top = HEAD_ROWS, .bottom = HEAD_ROWS + page_height() - 1};
-    draw_jobs(&pen, &columns, job_list);
+    draw_jobs(&pen, &columns, list);
     draw_foot(scrolled, lines);
     refresh();
     return scrolled;

@@ -9,4 +9,4 @@ void page_choose_colours(void);
 int page_height(void);
 
 /* Draws the jobs from line `scrolled` on, or from the nearest that fills the screen. Returns it. */
-int page_draw(const struct job_list *job_list, int scrolled);
+int page_draw(const struct job_list *list, int scrolled);

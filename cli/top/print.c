@@ -48,20 +48,20 @@ static void print_sizes(const struct watched_job *job)
                              : tier_names(tier)->heading);
 }
 
-void print_table(const struct job_list *job_list)
+void print_table(const struct job_list *list)
 {
     char row[ROW_BYTES];
     char servers[ROW_BYTES];
     uint64_t width = strlen("SERVERS");
-    for (size_t i = 0; i < job_list->count; i++)
-        width = max_u64(width, strlen(summarise_servers(job_list->jobs[i], servers)));
+    for (size_t i = 0; i < list->count; i++)
+        width = max_u64(width, strlen(summarise_servers(list->jobs[i], servers)));
 
-    struct columns columns = columns_fit(job_list, INT_MAX);
+    struct columns columns = columns_fit(list, INT_MAX);
     fputs(columns_heading(&columns, row), stdout);
     print_sizes(NULL);
     printf("  %-*s  COMMAND\n", (int)width, "SERVERS");
-    for (size_t i = 0; i < job_list->count; i++) {
-        const struct watched_job *job = job_list->jobs[i];
+    for (size_t i = 0; i < list->count; i++) {
+        const struct watched_job *job = list->jobs[i];
         fputs(columns_row(&columns, job, row), stdout);
         print_sizes(job);
         printf("  %-*s  %s\n", (int)width, summarise_servers(job, servers),
@@ -145,11 +145,11 @@ static json_t *describe(const struct watched_job *job)
     return root;
 }
 
-void print_json(const struct job_list *job_list)
+void print_json(const struct job_list *list)
 {
     json_t *jobs = json_array();
-    for (size_t i = 0; i < job_list->count; i++)
-        json_array_append_new(jobs, describe(job_list->jobs[i]));
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(jobs, describe(list->jobs[i]));
     json_t *all = json_pack("{si so}", "schema_version", SCHEMA_VERSION, "jobs", jobs);
     json_dumpf(all, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
     putchar('\n');

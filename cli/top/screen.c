@@ -87,18 +87,18 @@ static void await_key(uint64_t longest, const sigset_t *mask)
         quitting = true;
 }
 
-static int watch(struct job_list *job_list, uint64_t interval, const sigset_t *mask,
+static int watch(struct job_list *list, uint64_t interval, const sigset_t *mask,
                  struct error *error)
 {
-    int status = job_list_take(job_list, PATIENCE, error);
+    int status = job_list_take(list, PATIENCE, error);
     clock_sleep(FIRST_INTERVAL);
     int scrolled = 0;
     for (uint64_t due = 0; status == 0 && !quitting;) {
         if (clock_now() >= due) {
-            status = job_list_take(job_list, PATIENCE, error);
+            status = job_list_take(list, PATIENCE, error);
             due = clock_now() + interval;
         }
-        scrolled = page_draw(job_list, scrolled);
+        scrolled = page_draw(list, scrolled);
         int key = getch();
         if (key == ERR)
             await_key(due - min_u64(due, clock_now()), mask);
@@ -119,7 +119,7 @@ static bool terminal_can_draw(void)
     return can_move;
 }
 
-int screen_run(struct job_list *job_list, uint64_t interval, struct error *error)
+int screen_run(struct job_list *list, uint64_t interval, struct error *error)
 {
     /* Input that is no terminal's may be the rest of a script. */
     if (!isatty(STDIN_FILENO) && !freopen("/dev/null", "r", stdin))
@@ -141,7 +141,7 @@ int screen_run(struct job_list *job_list, uint64_t interval, struct error *error
     set_escdelay(100);
     curs_set(0);
     page_choose_colours();
-    int status = watch(job_list, interval, &mask, error);
+    int status = watch(list, interval, &mask, error);
     endwin();
     delscreen(screen);
     return status;

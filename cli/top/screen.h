@@ -3,4 +3,4 @@
 #include "job_list.h"
 
 /* Takes over the terminal, and lists the jobs every `interval`, until the user quits. */
-int screen_run(struct job_list *job_list, uint64_t interval, struct error *error);
+int screen_run(struct job_list *list, uint64_t interval, struct error *error);

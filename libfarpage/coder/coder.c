@@ -70,13 +70,12 @@ void coder_decode(struct coder *coder, struct batch batch, uint32_t sources, uin
     wanted &= ~sources;
     if (wanted == 0)
         return;
-    const struct coding_matrix *coding_matrix =
-        matrix_cache_find(coder->coding_matrices, sources, wanted);
+    const struct coding_matrix *matrix = matrix_cache_find(coder->coding_matrices, sources, wanted);
     if (coder->gpu) {
         struct error error;
-        if (gpu_coder_apply(coder->gpu, coding_matrix, batch, &error) == 0)
+        if (gpu_coder_apply(coder->gpu, matrix, batch, &error) == 0)
             return;
         give_up_gpu(coder, &error);
     }
-    cpu_coder_apply(coding_matrix, batch);
+    cpu_coder_apply(matrix, batch);
 }

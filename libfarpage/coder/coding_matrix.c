@@ -62,13 +62,13 @@ static uint32_t list_chunks(uint32_t mask, uint8_t *chunks)
 }
 
 /* The sources' rows, inverted, give the data. The wanted rows times that give the coefficients. */
-static void work_out(const struct matrix_cache *cache, struct coding_matrix *coding_matrix)
+static void work_out(const struct matrix_cache *cache, struct coding_matrix *matrix)
 {
-    size_t k = coding_matrix->source_count;
-    size_t rows = coding_matrix->wanted_count;
+    size_t k = matrix->source_count;
+    size_t rows = matrix->wanted_count;
     uint8_t picked[MATRIX_BYTES];
     for (size_t i = 0; i < k + rows; i++)
-        memcpy(&picked[i * k], &cache->generator[coding_matrix->chunks[i] * k], k);
+        memcpy(&picked[i * k], &cache->generator[matrix->chunks[i] * k], k);
 
     uint8_t inverse[MATRIX_BYTES];
     if (gf_invert_matrix(picked, inverse, (int)k) != 0)
@@ -79,11 +79,11 @@ static void work_out(const struct matrix_cache *cache, struct coding_matrix *cod
     for (size_t i = 0; i < k; i++)
         inverse_rows[i] = &inverse[i * k];
     for (size_t i = 0; i < rows; i++)
-        product_rows[i] = &coding_matrix->coefficients[i * k];
-    ec_init_tables((int)k, (int)rows, &picked[k * k], coding_matrix->tables);
-    ec_encode_data((int)k, (int)k, (int)rows, coding_matrix->tables, inverse_rows, product_rows);
+        product_rows[i] = &matrix->coefficients[i * k];
+    ec_init_tables((int)k, (int)rows, &picked[k * k], matrix->tables);
+    ec_encode_data((int)k, (int)k, (int)rows, matrix->tables, inverse_rows, product_rows);
 
-    ec_init_tables((int)k, (int)rows, coding_matrix->coefficients, coding_matrix->tables);
+    ec_init_tables((int)k, (int)rows, matrix->coefficients, matrix->tables);
 }
 
 const struct coding_matrix *matrix_cache_find(struct matrix_cache *cache, uint32_t sources,
@@ -97,12 +97,11 @@ const struct coding_matrix *matrix_cache_find(struct matrix_cache *cache, uint32
     assert((uint32_t)__builtin_popcount(sources) == cache->code.data);
     assert((wanted & sources) == 0);
     assert((wanted | sources) <= chunk_mask(0, cache->code.data + cache->code.parity));
-    struct coding_matrix *coding_matrix = &cache->coding_matrices[cache->oldest];
+    struct coding_matrix *matrix = &cache->coding_matrices[cache->oldest];
     cache->patterns[cache->oldest] = pattern;
     cache->oldest = (cache->oldest + 1) % KEPT_CODING_MATRICES;
-    coding_matrix->source_count = list_chunks(sources, coding_matrix->chunks);
-    coding_matrix->wanted_count =
-        list_chunks(wanted, &coding_matrix->chunks[coding_matrix->source_count]);
-    work_out(cache, coding_matrix);
-    return coding_matrix;
+    matrix->source_count = list_chunks(sources, matrix->chunks);
+    matrix->wanted_count = list_chunks(wanted, &matrix->chunks[matrix->source_count]);
+    work_out(cache, matrix);
+    return matrix;
 }

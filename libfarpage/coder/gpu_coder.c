@@ -60,13 +60,12 @@ static int start(struct gpu_slice *slice, struct gpu_task *task, struct error *e
     return status < 0 ? status : gpu_slice_download(slice, task, error);
 }
 
-int gpu_coder_apply(struct gpu_coder *coder, const struct coding_matrix *coding_matrix,
-                    struct batch batch, struct error *error)
+int gpu_coder_apply(struct gpu_coder *coder, const struct coding_matrix *matrix, struct batch batch,
+                    struct error *error)
 {
-    gpu_task_prepare(&coder->task, coding_matrix, batch);
+    gpu_task_prepare(&coder->task, matrix, batch);
     size_t columns = batch.count * batch.chunk_bytes;
-    size_t step =
-        columns_per_slice(columns, coding_matrix->source_count + coding_matrix->wanted_count);
+    size_t step = columns_per_slice(columns, matrix->source_count + matrix->wanted_count);
     size_t count = (columns + step - 1) / step;
     size_t started = 0;
     size_t delivered = 0;

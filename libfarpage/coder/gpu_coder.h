@@ -15,5 +15,5 @@ int gpu_coder_open(struct gpu_coder **coder, struct error *error);
 void gpu_coder_close(struct gpu_coder *coder);
 
 /* After a failure the sources are intact, the wanted chunks unfinished, and it must be closed. */
-int gpu_coder_apply(struct gpu_coder *coder, const struct coding_matrix *coding_matrix,
-                    struct batch batch, struct error *error);
+int gpu_coder_apply(struct gpu_coder *coder, const struct coding_matrix *matrix, struct batch batch,
+                    struct error *error);

@@ -30,22 +30,21 @@ static struct kernel_multiplier multiplier_for(uint8_t coefficient)
     };
 }
 
-void gpu_task_prepare(struct gpu_task *task, const struct coding_matrix *coding_matrix,
-                      struct batch batch)
+void gpu_task_prepare(struct gpu_task *task, const struct coding_matrix *matrix, struct batch batch)
 {
-    uint32_t sources = coding_matrix->source_count;
-    task->coding_matrix = coding_matrix;
+    uint32_t sources = matrix->source_count;
+    task->coding_matrix = matrix;
     task->batch = batch;
     task->pass_count = 0;
-    for (uint32_t first = 0; first < coding_matrix->wanted_count; first += KERNEL_MAX_ROWS) {
+    for (uint32_t first = 0; first < matrix->wanted_count; first += KERNEL_MAX_ROWS) {
         struct kernel_pass *pass = &task->passes[task->pass_count++];
         pass->sources = sources;
         pass->first_wanted_plane = sources + first;
-        pass->rows = (uint32_t)min_u64(coding_matrix->wanted_count - first, KERNEL_MAX_ROWS);
+        pass->rows = (uint32_t)min_u64(matrix->wanted_count - first, KERNEL_MAX_ROWS);
         for (uint32_t row = 0; row < pass->rows; row++)
             for (uint32_t source = 0; source < sources; source++)
                 pass->multipliers[source][row] =
-                    multiplier_for(coding_matrix->coefficients[(first + row) * sources + source]);
+                    multiplier_for(matrix->coefficients[(first + row) * sources + source]);
     }
 }
 
@@ -70,10 +69,9 @@ void gpu_slice_close(struct gpu_slice *slice)
 static void copy_planes(const struct gpu_slice *slice, const struct gpu_task *task,
                         enum direction direction)
 {
-    const struct coding_matrix *coding_matrix = task->coding_matrix;
-    uint32_t first = direction == INTO_PLANES ? 0 : coding_matrix->source_count;
-    uint32_t end =
-        coding_matrix->source_count + (direction == INTO_PLANES ? 0 : coding_matrix->wanted_count);
+    const struct coding_matrix *matrix = task->coding_matrix;
+    uint32_t first = direction == INTO_PLANES ? 0 : matrix->source_count;
+    uint32_t end = matrix->source_count + (direction == INTO_PLANES ? 0 : matrix->wanted_count);
     size_t plane_bytes = gpu_plane_bytes(slice->columns);
     size_t chunk_bytes = task->batch.chunk_bytes;
     for (size_t done = 0; done < slice->columns;) {
@@ -82,7 +80,7 @@ static void copy_planes(const struct gpu_slice *slice, const struct gpu_task *ta
         size_t bytes = min_u64(chunk_bytes - offset, slice->columns - done);
         for (uint32_t plane = first; plane < end; plane++) {
             uint8_t *in_plane = slice->pinned + plane * plane_bytes + done;
-            uint8_t *in_stripe = stripe + coding_matrix->chunks[plane] * chunk_bytes + offset;
+            uint8_t *in_stripe = stripe + matrix->chunks[plane] * chunk_bytes + offset;
             if (direction == INTO_PLANES)
                 memcpy(in_plane, in_stripe, bytes);
             else

@@ -31,7 +31,7 @@ struct gpu_slice {
     size_t columns;
 };
 
-void gpu_task_prepare(struct gpu_task *task, const struct coding_matrix *coding_matrix,
+void gpu_task_prepare(struct gpu_task *task, const struct coding_matrix *matrix,
                       struct batch batch);
 
 /* How long a plane of that many columns is. */

@@ -36,30 +36,29 @@ struct recording_writer {
     char file_buffer[4 * MOST_BLOCK_BYTES];
 };
 
-static void write_block(struct recording_writer *recording_writer, enum block_kind kind,
+static void write_block(struct recording_writer *writer, enum block_kind kind,
                         const uint8_t *contents, const uint8_t *end)
 {
     size_t length = (size_t)(end - contents);
     struct block_head head = block_head_for(kind, contents, length);
-    recording_writer->bytes += sizeof head + length;
-    if (recording_writer->bytes > RECORDING_MOST_BYTES || ferror(recording_writer->file))
+    writer->bytes += sizeof head + length;
+    if (writer->bytes > RECORDING_MOST_BYTES || ferror(writer->file))
         return;
-    fwrite(&head, sizeof head, 1, recording_writer->file);
-    fwrite(contents, 1, length, recording_writer->file);
+    fwrite(&head, sizeof head, 1, writer->file);
+    fwrite(contents, 1, length, writer->file);
 }
 
-static void end_events(struct recording_writer *recording_writer)
+static void end_events(struct recording_writer *writer)
 {
-    if (recording_writer->events.at)
-        write_block(recording_writer, BLOCK_EVENTS, recording_writer->event_bytes,
-                    recording_writer->events.at);
-    recording_writer->events.at = NULL;
+    if (writer->events.at)
+        write_block(writer, BLOCK_EVENTS, writer->event_bytes, writer->events.at);
+    writer->events.at = NULL;
 }
 
-static struct cursor begin_block(struct recording_writer *recording_writer)
+static struct cursor begin_block(struct recording_writer *writer)
 {
-    end_events(recording_writer);
-    return (struct cursor){.at = recording_writer->other_bytes};
+    end_events(writer);
+    return (struct cursor){.at = writer->other_bytes};
 }
 
 /* An earlier job's daemon may still be writing, so this one gets a new file under the name. */
@@ -86,16 +85,15 @@ static int clear_place(const char *path)
     return 0;
 }
 
-static void write_start(struct recording_writer *recording_writer, const struct recorded_job *job)
+static void write_start(struct recording_writer *writer, const struct recorded_job *job)
 {
-    recording_writer->bytes =
-        (uint64_t)fprintf(recording_writer->file, RECORDING_MAGIC "%d\n", RECORDING_VERSION);
-    struct cursor cursor = begin_block(recording_writer);
+    writer->bytes = (uint64_t)fprintf(writer->file, RECORDING_MAGIC "%d\n", RECORDING_VERSION);
+    struct cursor cursor = begin_block(writer);
     put_text(&cursor, job->command);
     put_text(&cursor, job->servers);
     put_numbers(&cursor, &job->started_at, JOB_NUMBERS);
     put_text(&cursor, job->spill_dir);
-    write_block(recording_writer, BLOCK_JOB, recording_writer->other_bytes, cursor.at);
+    write_block(writer, BLOCK_JOB, writer->other_bytes, cursor.at);
 }
 
 int recording_writer_open(const char *path, const struct recorded_job *job,
@@ -108,118 +106,109 @@ int recording_writer_open(const char *path, const struct recorded_job *job,
             "that exists and is not a recording, so it is left alone; name a new file");
     if (status == -EBUSY)
         return error_set(error, status, "another job is being recorded there");
-    struct recording_writer *recording_writer =
-        status == 0 ? calloc(1, sizeof *recording_writer) : NULL;
-    if (recording_writer && (recording_writer->file = fopen(path, "we"))) {
-        flock(fileno(recording_writer->file), LOCK_EX | LOCK_NB);
-        setvbuf(recording_writer->file, recording_writer->file_buffer, _IOFBF,
-                sizeof recording_writer->file_buffer);
-        while (recording_writer->deepest_level < DEEPEST_LEVEL &&
-               job->budget_pages >> (recording_writer->deepest_level + 1) >= FEWEST_REPLAYED_PAGES)
-            recording_writer->deepest_level++;
-        write_start(recording_writer, job);
-        if (recording_writer_flush(recording_writer) == 0) {
-            *opened = recording_writer;
+    struct recording_writer *writer = status == 0 ? calloc(1, sizeof *writer) : NULL;
+    if (writer && (writer->file = fopen(path, "we"))) {
+        flock(fileno(writer->file), LOCK_EX | LOCK_NB);
+        setvbuf(writer->file, writer->file_buffer, _IOFBF, sizeof writer->file_buffer);
+        while (writer->deepest_level < DEEPEST_LEVEL &&
+               job->budget_pages >> (writer->deepest_level + 1) >= FEWEST_REPLAYED_PAGES)
+            writer->deepest_level++;
+        write_start(writer, job);
+        if (recording_writer_flush(writer) == 0) {
+            *opened = writer;
             return 0;
         }
     }
     status = status < 0 ? status : -errno;
-    if (recording_writer)
-        recording_writer_close(recording_writer);
+    if (writer)
+        recording_writer_close(writer);
     return error_set(error, status, "cannot write there (%s); name another file",
                      strerror(-status));
 }
 
-void recording_writer_close(struct recording_writer *recording_writer)
+void recording_writer_close(struct recording_writer *writer)
 {
-    if (recording_writer->file)
-        fclose(recording_writer->file);
-    free(recording_writer);
+    if (writer->file)
+        fclose(writer->file);
+    free(writer);
 }
 
-static void put_part(struct recording_writer *recording_writer, const struct event *part)
+static void put_part(struct recording_writer *writer, const struct event *part)
 {
-    if (!recording_writer->events.at) {
-        recording_writer->events.at = recording_writer->event_bytes;
-        recording_writer->before = (struct event){0};
-        put_number(&recording_writer->events, recording_writer->level);
+    if (!writer->events.at) {
+        writer->events.at = writer->event_bytes;
+        writer->before = (struct event){0};
+        put_number(&writer->events, writer->level);
     }
-    put_event(&recording_writer->events, &recording_writer->before, part);
-    recording_writer->before = *part;
-    if (recording_writer->events.at >
-        recording_writer->event_bytes + MOST_BLOCK_BYTES - MOST_EVENT_BYTES)
-        end_events(recording_writer);
+    put_event(&writer->events, &writer->before, part);
+    writer->before = *part;
+    if (writer->events.at > writer->event_bytes + MOST_BLOCK_BYTES - MOST_EVENT_BYTES)
+        end_events(writer);
 }
 
-static void weigh(struct recording_writer *recording_writer, const struct event *event)
+static void weigh(struct recording_writer *writer, const struct event *event)
 {
-    for (unsigned level = recording_writer->level; level <= recording_writer->deepest_level;
-         level++) {
-        uint64_t before = recording_writer->kept_at_level[level];
+    for (unsigned level = writer->level; level <= writer->deepest_level; level++) {
+        uint64_t before = writer->kept_at_level[level];
         for (struct event rest = *event, part; sampling_next(level, &rest, &part);)
-            recording_writer->kept_at_level[level] += event_weight(&part);
-        if (recording_writer->kept_at_level[level] == before)
+            writer->kept_at_level[level] += event_weight(&part);
+        if (writer->kept_at_level[level] == before)
             return;
     }
 }
 
-void recording_writer_add_event(struct recording_writer *recording_writer, struct event event)
+void recording_writer_add_event(struct recording_writer *writer, struct event event)
 {
-    for (struct event part; !recording_writer->trace_has_ended &&
-                            sampling_next(recording_writer->level, &event, &part);) {
-        weigh(recording_writer, &part);
-        if (recording_writer->bytes > MOST_TRACE_BYTES ||
-            recording_writer->kept_at_level[recording_writer->level] > MOST_TOUCHES) {
-            struct cursor cursor = begin_block(recording_writer);
+    for (struct event part;
+         !writer->trace_has_ended && sampling_next(writer->level, &event, &part);) {
+        weigh(writer, &part);
+        if (writer->bytes > MOST_TRACE_BYTES ||
+            writer->kept_at_level[writer->level] > MOST_TOUCHES) {
+            struct cursor cursor = begin_block(writer);
             put_number(&cursor, part.millisecond);
-            write_block(recording_writer, BLOCK_TRACE_ENDS, recording_writer->other_bytes,
-                        cursor.at);
-            recording_writer->trace_has_ended = true;
+            write_block(writer, BLOCK_TRACE_ENDS, writer->other_bytes, cursor.at);
+            writer->trace_has_ended = true;
             return;
         }
-        put_part(recording_writer, &part);
-        if (recording_writer->kept_at_level[recording_writer->level] > TOUCHES_PER_LEVEL &&
-            recording_writer->level < recording_writer->deepest_level) {
-            end_events(recording_writer);
-            recording_writer->level++;
+        put_part(writer, &part);
+        if (writer->kept_at_level[writer->level] > TOUCHES_PER_LEVEL &&
+            writer->level < writer->deepest_level) {
+            end_events(writer);
+            writer->level++;
         }
     }
 }
 
-void recording_writer_add_sample(struct recording_writer *recording_writer,
-                                 const struct sample *sample)
+void recording_writer_add_sample(struct recording_writer *writer, const struct sample *sample)
 {
-    if (recording_writer->sample_count == MOST_SAMPLES)
+    if (writer->sample_count == MOST_SAMPLES)
         return;
-    recording_writer->sample_count++;
-    struct cursor cursor = begin_block(recording_writer);
+    writer->sample_count++;
+    struct cursor cursor = begin_block(writer);
     put_numbers(&cursor, sample, SAMPLE_NUMBERS);
     put_numbers(&cursor, sample->tier_bytes, TIERS);
     put_numbers(&cursor, sample->peak_tier_bytes, TIERS);
-    write_block(recording_writer, BLOCK_SAMPLE, recording_writer->other_bytes, cursor.at);
+    write_block(writer, BLOCK_SAMPLE, writer->other_bytes, cursor.at);
 }
 
-void recording_writer_add_latencies(struct recording_writer *recording_writer,
+void recording_writer_add_latencies(struct recording_writer *writer,
                                     const struct latency_bucket *buckets, size_t count)
 {
-    struct cursor cursor = begin_block(recording_writer);
+    struct cursor cursor = begin_block(writer);
     for (size_t i = 0; i < min_u64(count, MOST_LATENCY_BUCKETS); i++) {
         put_number(&cursor, buckets[i].time);
         put_number(&cursor, buckets[i].faults);
     }
-    write_block(recording_writer, BLOCK_LATENCIES, recording_writer->other_bytes, cursor.at);
+    write_block(writer, BLOCK_LATENCIES, writer->other_bytes, cursor.at);
 }
 
-void recording_writer_add_end(struct recording_writer *recording_writer)
+void recording_writer_add_end(struct recording_writer *writer)
 {
-    write_block(recording_writer, BLOCK_END, recording_writer->other_bytes,
-                begin_block(recording_writer).at);
-    flock(fileno(recording_writer->file), LOCK_UN);
+    write_block(writer, BLOCK_END, writer->other_bytes, begin_block(writer).at);
+    flock(fileno(writer->file), LOCK_UN);
 }
 
-int recording_writer_flush(struct recording_writer *recording_writer)
+int recording_writer_flush(struct recording_writer *writer)
 {
-    return ferror(recording_writer->file) || fflush(recording_writer->file) != 0
-               ? -(errno ? errno : EIO)
-               : 0;
+    return ferror(writer->file) || fflush(writer->file) != 0 ? -(errno ? errno : EIO) : 0;
 }

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-int slab_arena_init(struct slab_arena *slab_arena, uint64_t slabs)
+int slab_arena_init(struct slab_arena *arena, uint64_t slabs)
 {
     /* The extra bytes let slabs be aligned, so that no two share a huge page. */
     size_t mapped = slabs * SLAB_BYTES + (SLAB_BYTES - 1);
@@ -19,40 +19,40 @@ int slab_arena_init(struct slab_arena *slab_arena, uint64_t slabs)
                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (mapping == MAP_FAILED)
         return -errno;
-    *slab_arena = (struct slab_arena){.spare = calloc(slabs, sizeof(uint8_t *))};
-    if (!slab_arena->spare) {
+    *arena = (struct slab_arena){.spare = calloc(slabs, sizeof(uint8_t *))};
+    if (!arena->spare) {
         munmap(mapping, mapped);
         return -ENOMEM;
     }
-    mutex_init(&slab_arena->lock, RANK_LEAF);
+    mutex_init(&arena->lock, RANK_LEAF);
 
     uint8_t *first = mapping + -(uintptr_t)mapping % SLAB_BYTES;
     madvise(first, slabs * SLAB_BYTES, MADV_HUGEPAGE);
     madvise(first, slabs * SLAB_BYTES, MADV_DONTDUMP);
     while (slabs > 0)
-        slab_arena->spare[slab_arena->spare_count++] = first + --slabs * SLAB_BYTES;
+        arena->spare[arena->spare_count++] = first + --slabs * SLAB_BYTES;
     return 0;
 }
 
-uint8_t *slab_arena_take(struct slab_arena *slab_arena)
+uint8_t *slab_arena_take(struct slab_arena *arena)
 {
-    mutex_lock(&slab_arena->lock);
-    uint8_t *slab = slab_arena->spare[--slab_arena->spare_count];
-    mutex_unlock(&slab_arena->lock);
+    mutex_lock(&arena->lock);
+    uint8_t *slab = arena->spare[--arena->spare_count];
+    mutex_unlock(&arena->lock);
     /* MADV_POPULATE_WRITE would hold the lock that a new thread's mmap() waits for. */
     for (size_t offset = 0; offset < SLAB_BYTES; offset += PAGE_BYTES)
         ((volatile uint8_t *)slab)[offset] = 0;
     return slab;
 }
 
-void slab_arena_put_back(struct slab_arena *slab_arena, uint8_t *slab)
+void slab_arena_put_back(struct slab_arena *arena, uint8_t *slab)
 {
     if (madvise(slab, SLAB_BYTES, MADV_DONTNEED) != 0) {
         log_line(LOG_ERROR, "cannot wipe a slab (%s), and the next job would see its bytes",
                  strerror(errno));
         abort();
     }
-    mutex_lock(&slab_arena->lock);
-    slab_arena->spare[slab_arena->spare_count++] = slab;
-    mutex_unlock(&slab_arena->lock);
+    mutex_lock(&arena->lock);
+    arena->spare[arena->spare_count++] = slab;
+    mutex_unlock(&arena->lock);
 }

@@ -13,8 +13,8 @@ struct slab_arena {
 };
 
 /* A slab arena lasts as long as its process. */
-int slab_arena_init(struct slab_arena *slab_arena, uint64_t slabs);
+int slab_arena_init(struct slab_arena *arena, uint64_t slabs);
 
 /* A slab of zeros, every page of it present. The caller knows that one is left. */
-uint8_t *slab_arena_take(struct slab_arena *slab_arena);
-void slab_arena_put_back(struct slab_arena *slab_arena, uint8_t *slab);
+uint8_t *slab_arena_take(struct slab_arena *arena);
+void slab_arena_put_back(struct slab_arena *arena, uint8_t *slab);

@@ -47,10 +47,10 @@ static void write_heading(FILE *out, const char *name, const char *help)
             is_counter ? "counter" : "gauge");
 }
 
-static void write_numbers(FILE *out, const struct metrics_snapshot *metrics_snapshot)
+static void write_numbers(FILE *out, const struct metrics_snapshot *snapshot)
 {
-    const struct wire_server_usage *server_usage = &metrics_snapshot->server_usage;
-    const struct counters *counts = metrics_snapshot->counters;
+    const struct wire_server_usage *server_usage = &snapshot->server_usage;
+    const struct counters *counts = snapshot->counters;
     const struct {
         const char *name;
         uint64_t value;
@@ -59,8 +59,8 @@ static void write_numbers(FILE *out, const struct metrics_snapshot *metrics_snap
         {"capacity_bytes", server_usage->capacity, "The most that the server lends."},
         {"lent_bytes", server_usage->lent, "Memory that jobs hold."},
         {"quota_bytes",
-         metrics_snapshot->quota ? min_u64(metrics_snapshot->quota, server_usage->capacity)
-                                 : server_usage->capacity,
+         snapshot->quota ? min_u64(snapshot->quota, server_usage->capacity)
+                         : server_usage->capacity,
          "The most that one job may hold."},
         {"jobs", server_usage->jobs, "Jobs that are connected."},
         {"lost_jobs", server_usage->lost_jobs,
@@ -129,9 +129,9 @@ static int write_jobs(FILE *out, const struct wire_job *jobs, size_t count)
     return 0;
 }
 
-int exposition_write(const struct metrics_snapshot *metrics_snapshot, FILE *out)
+int exposition_write(const struct metrics_snapshot *snapshot, FILE *out)
 {
-    const struct wire_server_usage *server_usage = &metrics_snapshot->server_usage;
+    const struct wire_server_usage *server_usage = &snapshot->server_usage;
     write_heading(out, "build_info", "Always 1. The labels name the release.");
     fprintf(out, PREFIX "build_info{version=\"%s\",protocol=\"%d\"} 1\n", FARPAGE_VERSION,
             WIRE_VERSION);
@@ -139,7 +139,6 @@ int exposition_write(const struct metrics_snapshot *metrics_snapshot, FILE *out)
     for (size_t state = 0; state < COUNT_OF(healths); state++)
         fprintf(out, PREFIX "health{state=\"%s\"} %d\n", healths[state],
                 server_usage->health == state);
-    write_numbers(out, metrics_snapshot);
-    return write_jobs(out, metrics_snapshot->jobs,
-                      (size_t)server_usage->jobs + server_usage->lost_jobs);
+    write_numbers(out, snapshot);
+    return write_jobs(out, snapshot->jobs, (size_t)server_usage->jobs + server_usage->lost_jobs);
 }

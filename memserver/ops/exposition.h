@@ -16,4 +16,4 @@ struct metrics_snapshot {
 };
 
 /* Writes Prometheus's text format. Fails only for lack of memory. */
-int exposition_write(const struct metrics_snapshot *metrics_snapshot, FILE *out);
+int exposition_write(const struct metrics_snapshot *snapshot, FILE *out);

@@ -214,9 +214,9 @@ static void take_doorbell(struct rdma_calls *calls, const struct ibv_wc *complet
         begin_call(calls, &doorbell);
 }
 
-static void take_completion(struct polled_queue *polled_queue, const struct ibv_wc *completion)
+static void take_completion(struct polled_queue *polled, const struct ibv_wc *completion)
 {
-    struct rdma_calls *calls = (struct rdma_calls *)polled_queue;
+    struct rdma_calls *calls = (struct rdma_calls *)polled;
     if (calls->is_closed || completion->status == IBV_WC_WR_FLUSH_ERR)
         rdma_calls_close(calls);
     else if (completion->status != IBV_WC_SUCCESS)
@@ -231,9 +231,9 @@ static void run_goodbye(struct task *task)
 }
 
 /* Taking a connection apart is slow, so a worker does it. */
-static void note_dismissal(struct polled_queue *polled_queue)
+static void note_dismissal(struct polled_queue *polled)
 {
-    struct rdma_calls *calls = (struct rdma_calls *)polled_queue;
+    struct rdma_calls *calls = (struct rdma_calls *)polled;
     workers_submit(calls->workers, &calls->goodbye.task);
 }
 

@@ -26,8 +26,8 @@ struct polled_queue {
 /* For one thread only. It does nothing once it has succeeded. */
 bool poller_start(void);
 
-bool poller_watch(struct polled_queue *polled_queue);
+bool poller_watch(struct polled_queue *polled);
 
 /* Once for a polled queue, watched or not, from any thread. `dismissed` is the poller's last use of
  * it. */
-void poller_dismiss(struct polled_queue *polled_queue);
+void poller_dismiss(struct polled_queue *polled);

@@ -21,19 +21,19 @@ struct control_state {
 
 static void take_back(struct task *task)
 {
-    struct control_state *control_state = (struct control_state *)task;
-    control_state->answer.status =
-        session_take_back(tenant_session(control_state->tenant), control_state->call.argument);
-    sem_post(&control_state->done);
+    struct control_state *control = (struct control_state *)task;
+    control->answer.status =
+        session_take_back(tenant_session(control->tenant), control->call.argument);
+    sem_post(&control->done);
 }
 
-static enum wire_status delegate_return(struct control_state *control_state)
+static enum wire_status delegate_return(struct control_state *control)
 {
-    control_state->task.run = take_back;
-    workers_submit(control_state->server->workers, &control_state->task);
-    while (sem_wait(&control_state->done) != 0)
+    control->task.run = take_back;
+    workers_submit(control->server->workers, &control->task);
+    while (sem_wait(&control->done) != 0)
         continue;
-    return control_state->answer.status;
+    return control->answer.status;
 }
 
 static bool lacks_room(enum wire_status status)
@@ -42,40 +42,38 @@ static bool lacks_room(enum wire_status status)
 }
 
 /* On the job's own thread: on a busy machine the few workers could not fill slabs for all. */
-static enum wire_status lend(struct control_state *control_state)
+static enum wire_status lend(struct control_state *control)
 {
-    struct session *session = tenant_session(control_state->tenant);
-    bool for_rdma = control_state->call.argument & WIRE_BORROW_FOR_RDMA;
-    enum wire_status status = session_lend(session, for_rdma, &control_state->answer);
+    struct session *session = tenant_session(control->tenant);
+    bool for_rdma = control->call.argument & WIRE_BORROW_FOR_RDMA;
+    enum wire_status status = session_lend(session, for_rdma, &control->answer);
     /* One more try follows the last search, since another thread may have made the room. */
     for (bool may_find_more = true; lacks_room(status) && may_find_more;) {
-        may_find_more = job_table_make_room(&control_state->server->job_table);
-        status = session_lend(session, for_rdma, &control_state->answer);
+        may_find_more = job_table_make_room(&control->server->job_table);
+        status = session_lend(session, for_rdma, &control->answer);
     }
     if (status != WIRE_OK)
         counters.refused_borrows++;
     return status;
 }
 
-static enum wire_status perform(struct control_state *control_state)
+static enum wire_status perform(struct control_state *control)
 {
-    struct wire_call call = control_state->call;
-    job_table_note_call(&control_state->server->job_table, control_state->tenant);
+    struct wire_call call = control->call;
+    job_table_note_call(&control->server->job_table, control->tenant);
     if (call.operation == WIRE_BORROW && (call.argument & ~(uint32_t)WIRE_BORROW_FOR_RDMA) == 0)
-        return lend(control_state);
+        return lend(control);
     if (call.operation == WIRE_RETURN)
-        return delegate_return(control_state);
+        return delegate_return(control);
     if (call.operation != WIRE_POLL || call.argument > WIRE_NO_ROOM)
         return WIRE_BAD_REQUEST;
-    job_table_note_drainability(&control_state->server->job_table, control_state->tenant,
-                                call.argument);
+    job_table_note_drainability(&control->server->job_table, control->tenant, call.argument);
     return WIRE_OK;
 }
 
-static int send_answer(struct job_table *job_table, struct tunnel *tunnel,
-                       struct wire_answer answer)
+static int send_answer(struct job_table *table, struct tunnel *tunnel, struct wire_answer answer)
 {
-    answer.server_usage = job_table_usage(job_table);
+    answer.server_usage = job_table_usage(table);
     return tunnel_send(tunnel, &answer, sizeof answer, NULL);
 }
 
@@ -91,70 +89,67 @@ static void log_refusal(const struct tenant *tenant, enum wire_status status)
 }
 
 /* Returns 0 after a goodbye, -EPROTO after a malformed call, or the connection's failure. */
-static int answer_calls(struct control_state *control_state)
+static int answer_calls(struct control_state *control)
 {
     enum wire_status last_refusal = WIRE_OK;
-    while (control_state->call.operation != WIRE_GOODBYE) {
-        control_state->answer = (struct wire_answer){0};
-        enum wire_status verdict = control_state->answer.status = perform(control_state);
+    while (control->call.operation != WIRE_GOODBYE) {
+        control->answer = (struct wire_answer){0};
+        enum wire_status verdict = control->answer.status = perform(control);
         /* A job keeps asking a full server, which must not fill the log as well. */
         if (verdict != WIRE_OK && verdict != last_refusal) {
-            log_refusal(control_state->tenant, verdict);
+            log_refusal(control->tenant, verdict);
             last_refusal = verdict;
         }
-        int status = send_answer(&control_state->server->job_table, control_state->tunnel,
-                                 control_state->answer);
+        int status = send_answer(&control->server->job_table, control->tunnel, control->answer);
         if (verdict == WIRE_BAD_REQUEST)
             return -EPROTO;
         /* A goodbye may wait behind an answer that can no longer be sent. */
-        int received = tunnel_receive(control_state->tunnel, &control_state->call,
-                                      sizeof control_state->call, NULL);
+        int received = tunnel_receive(control->tunnel, &control->call, sizeof control->call, NULL);
         if (received < 0)
             return status < 0 ? status : received;
     }
     return 0;
 }
 
-static void part(struct job_table *job_table, struct tenant *tenant, struct tunnel *tunnel,
-                 int cause)
+static void part(struct job_table *table, struct tenant *tenant, struct tunnel *tunnel, int cause)
 {
     if (cause == 0 || cause == -EPROTO) {
         log_line(LOG_INFO, "job %s has left", session_name(tenant_session(tenant)));
-        job_table_dismiss(job_table, tenant);
+        job_table_dismiss(table, tenant);
         if (cause == 0)
-            send_answer(job_table, tunnel, (struct wire_answer){0});
+            send_answer(table, tunnel, (struct wire_answer){0});
         return;
     }
     shutdown(tunnel->socket, SHUT_RDWR);
     bool hung_up = cause == -ECONNRESET || cause == -EPIPE;
-    job_table_await_return(job_table, tenant, hung_up ? WIRE_HUNG_UP : WIRE_VANISHED);
+    job_table_await_return(table, tenant, hung_up ? WIRE_HUNG_UP : WIRE_VANISHED);
 }
 
 void control_serve(struct server *server, struct tenant *tenant, struct wire_call call,
                    struct tunnel *tunnel)
 {
-    struct control_state control_state = {.task.origin = workers_new_origin(server->workers),
-                                          .server = server,
-                                          .tenant = tenant,
-                                          .tunnel = tunnel,
-                                          .call = call};
-    sem_init(&control_state.done, 0, 0);
-    int cause = answer_calls(&control_state);
-    sem_destroy(&control_state.done);
+    struct control_state control = {.task.origin = workers_new_origin(server->workers),
+                                    .server = server,
+                                    .tenant = tenant,
+                                    .tunnel = tunnel,
+                                    .call = call};
+    sem_init(&control.done, 0, 0);
+    int cause = answer_calls(&control);
+    sem_destroy(&control.done);
     part(&server->job_table, tenant, tunnel, cause);
 }
 
 void control_resume(struct server *server, const struct wire_hello *hello, struct wire_call call,
                     struct tunnel *tunnel)
 {
-    struct job_table *job_table = &server->job_table;
+    struct job_table *table = &server->job_table;
     struct tenant *tenant = NULL;
     struct wire_answer answer = {.status = WIRE_BAD_REQUEST};
     if (call.operation == WIRE_RESUME)
-        answer.status = job_table_resume(job_table, hello, call.argument, tunnel->socket, &tenant);
+        answer.status = job_table_resume(table, hello, call.argument, tunnel->socket, &tenant);
     if (answer.status != WIRE_OK) {
         log_line(LOG_INFO, "refused to resume a session: %s", wire_status_text(answer.status));
-        send_answer(job_table, tunnel, answer);
+        send_answer(table, tunnel, answer);
         return;
     }
 
@@ -162,11 +157,11 @@ void control_resume(struct server *server, const struct wire_hello *hello, struc
     session_cut_members(session);
     session_recount(session, &answer);
     log_line(LOG_INFO, "job %s has resumed", session_name(session));
-    int status = send_answer(job_table, tunnel, answer);
+    int status = send_answer(table, tunnel, answer);
     if (status == 0)
         status = tunnel_receive(tunnel, &call, sizeof call, NULL);
     if (status < 0)
-        part(job_table, tenant, tunnel, status);
+        part(table, tenant, tunnel, status);
     else
         control_serve(server, tenant, call, tunnel);
 }

@@ -28,12 +28,12 @@ struct tenant {
     uint64_t heard_at;
 };
 
-void job_table_init(struct job_table *job_table, struct slab_allocator *allocator, uint64_t grace)
+void job_table_init(struct job_table *table, struct slab_allocator *allocator, uint64_t grace)
 {
-    *job_table = (struct job_table){.allocator = allocator, .grace = grace};
-    TAILQ_INIT(&job_table->tenants);
-    mutex_init(&job_table->lock, RANK_JOB_TABLE);
-    pthread_cond_init(&job_table->changed, NULL);
+    *table = (struct job_table){.allocator = allocator, .grace = grace};
+    TAILQ_INIT(&table->tenants);
+    mutex_init(&table->lock, RANK_JOB_TABLE);
+    pthread_cond_init(&table->changed, NULL);
 }
 
 struct session *tenant_session(const struct tenant *tenant)
@@ -46,29 +46,29 @@ uint64_t tenant_number(const struct tenant *tenant)
     return tenant->number;
 }
 
-struct tenant *job_table_admit(struct job_table *job_table, const char *name, const char *title,
+struct tenant *job_table_admit(struct job_table *table, const char *name, const char *title,
                                int socket)
 {
     struct tenant *tenant = malloc(sizeof *tenant);
-    struct session *session = tenant ? session_begin(job_table->allocator, name) : NULL;
+    struct session *session = tenant ? session_begin(table->allocator, name) : NULL;
     if (!session) {
         free(tenant);
         return NULL;
     }
     *tenant = (struct tenant){.session = session, .socket = socket, .heard_at = clock_now()};
     snprintf(tenant->title, sizeof tenant->title, "%s", title);
-    mutex_lock(&job_table->lock);
-    tenant->number = ++job_table->last_number;
-    TAILQ_INSERT_TAIL(&job_table->tenants, tenant, link);
-    mutex_unlock(&job_table->lock);
+    mutex_lock(&table->lock);
+    tenant->number = ++table->last_number;
+    TAILQ_INSERT_TAIL(&table->tenants, tenant, link);
+    mutex_unlock(&table->lock);
     log_line(LOG_INFO, "job %s has arrived, named '%s'", name, title);
     return tenant;
 }
 
-static struct tenant *find(struct job_table *job_table, const struct wire_hello *hello)
+static struct tenant *find(struct job_table *table, const struct wire_hello *hello)
 {
     struct tenant *tenant;
-    TAILQ_FOREACH (tenant, &job_table->tenants, link) {
+    TAILQ_FOREACH (tenant, &table->tenants, link) {
         if (tenant->number == hello->session) {
             struct wire_token secret = session_token(tenant->session);
             return proof_holds(hello, &secret) ? tenant : NULL;
@@ -77,11 +77,11 @@ static struct tenant *find(struct job_table *job_table, const struct wire_hello 
     return NULL;
 }
 
-enum wire_status job_table_join(struct job_table *job_table, const struct wire_hello *hello,
+enum wire_status job_table_join(struct job_table *table, const struct wire_hello *hello,
                                 struct member *member, struct session **session)
 {
-    mutex_lock(&job_table->lock);
-    struct tenant *tenant = find(job_table, hello);
+    mutex_lock(&table->lock);
+    struct tenant *tenant = find(table, hello);
     enum wire_status status = WIRE_NO_SESSION;
     if (tenant && proof_use_serial(&tenant->serials, hello->serial))
         status =
@@ -89,27 +89,27 @@ enum wire_status job_table_join(struct job_table *job_table, const struct wire_h
     *session = status == WIRE_OK ? tenant->session : NULL;
     if (*session)
         session_join(*session, member);
-    mutex_unlock(&job_table->lock);
+    mutex_unlock(&table->lock);
     return status;
 }
 
-static enum wire_status claim(struct job_table *job_table, const struct wire_hello *hello,
+static enum wire_status claim(struct job_table *table, const struct wire_hello *hello,
                               uint32_t attempt, struct tenant **claimed)
 {
-    struct tenant *tenant = find(job_table, hello);
+    struct tenant *tenant = find(table, hello);
     if (tenant && attempt <= tenant->attempt)
         return WIRE_SUPERSEDED;
     if (tenant) {
         tenant->attempt = attempt;
         tenant->is_claimed = true;
         tenant->presence = WIRE_CONNECTED;
-        pthread_cond_broadcast(&job_table->changed);
+        pthread_cond_broadcast(&table->changed);
     }
     /* Its thread may yet read a goodbye and free it, so it is looked up after each wait. */
     while (tenant && tenant->attempt == attempt && tenant->socket >= 0) {
         shutdown(tenant->socket, SHUT_RDWR);
-        mutex_wait(&job_table->lock, &job_table->changed);
-        tenant = find(job_table, hello);
+        mutex_wait(&table->lock, &table->changed);
+        tenant = find(table, hello);
     }
     if (!tenant)
         return WIRE_NO_SESSION;
@@ -117,52 +117,52 @@ static enum wire_status claim(struct job_table *job_table, const struct wire_hel
     return tenant->attempt == attempt ? WIRE_OK : WIRE_SUPERSEDED;
 }
 
-enum wire_status job_table_resume(struct job_table *job_table, const struct wire_hello *hello,
+enum wire_status job_table_resume(struct job_table *table, const struct wire_hello *hello,
                                   uint32_t attempt, int socket, struct tenant **tenant)
 {
-    mutex_lock(&job_table->lock);
-    enum wire_status status = claim(job_table, hello, attempt, tenant);
+    mutex_lock(&table->lock);
+    enum wire_status status = claim(table, hello, attempt, tenant);
     if (status == WIRE_OK) {
         (*tenant)->socket = socket;
         (*tenant)->is_claimed = false;
         (*tenant)->heard_at = clock_now();
     }
-    mutex_unlock(&job_table->lock);
+    mutex_unlock(&table->lock);
     return status;
 }
 
-static void strike_off(struct job_table *job_table, struct tenant *tenant)
+static void strike_off(struct job_table *table, struct tenant *tenant)
 {
     if (tenant->struck_off)
         return;
     tenant->struck_off = true;
-    TAILQ_REMOVE(&job_table->tenants, tenant, link);
-    job_table->departing++;
-    pthread_cond_broadcast(&job_table->changed);
+    TAILQ_REMOVE(&table->tenants, tenant, link);
+    table->departing++;
+    pthread_cond_broadcast(&table->changed);
 }
 
-void job_table_dismiss(struct job_table *job_table, struct tenant *tenant)
+void job_table_dismiss(struct job_table *table, struct tenant *tenant)
 {
-    mutex_lock(&job_table->lock);
-    strike_off(job_table, tenant);
-    mutex_unlock(&job_table->lock);
+    mutex_lock(&table->lock);
+    strike_off(table, tenant);
+    mutex_unlock(&table->lock);
 
     session_end(tenant->session);
     free(tenant);
 
-    mutex_lock(&job_table->lock);
-    job_table->departing--;
-    pthread_cond_broadcast(&job_table->changed);
-    mutex_unlock(&job_table->lock);
+    mutex_lock(&table->lock);
+    table->departing--;
+    pthread_cond_broadcast(&table->changed);
+    mutex_unlock(&table->lock);
 }
 
-static bool is_draining(struct job_table *job_table)
+static bool is_draining(struct job_table *table)
 {
-    return slab_allocator_usage(job_table->allocator).health != WIRE_HEALTH_UP;
+    return slab_allocator_usage(table->allocator).health != WIRE_HEALTH_UP;
 }
 
 /* Returns why the grace is over, or NULL. */
-static const char *end_of_grace(struct job_table *job_table, const struct tenant *tenant,
+static const char *end_of_grace(struct job_table *table, const struct tenant *tenant,
                                 struct deadline *grace)
 {
     if (tenant->struck_off)
@@ -170,54 +170,53 @@ static const char *end_of_grace(struct job_table *job_table, const struct tenant
     uint64_t remaining = deadline_remaining(grace);
     if (remaining == 0)
         return "its --grace is over";
-    if (tenant->presence == WIRE_HUNG_UP && job_table->grace - remaining >= GRACE_WHILE_DRAINING &&
-        is_draining(job_table))
+    if (tenant->presence == WIRE_HUNG_UP && table->grace - remaining >= GRACE_WHILE_DRAINING &&
+        is_draining(table))
         return "the server is draining";
     return NULL;
 }
 
 /* The grace is counted in ticks, so that time for which the server was frozen is left out. */
-static void await_change_or_tick(struct job_table *job_table)
+static void await_change_or_tick(struct job_table *table)
 {
-    mutex_wait_until(&job_table->lock, &job_table->changed,
-                     clock_now() + PATIENCE_TICK_MS * MILLISECOND);
+    mutex_wait_until(&table->lock, &table->changed, clock_now() + PATIENCE_TICK_MS * MILLISECOND);
 }
 
-void job_table_await_return(struct job_table *job_table, struct tenant *tenant,
+void job_table_await_return(struct job_table *table, struct tenant *tenant,
                             enum wire_presence presence)
 {
     const char *name = session_name(tenant->session);
-    struct deadline grace = deadline_after(job_table->grace);
+    struct deadline grace = deadline_after(table->grace);
     const char *reason = NULL;
 
-    mutex_lock(&job_table->lock);
+    mutex_lock(&table->lock);
     if (!tenant->is_claimed) {
         tenant->presence = presence;
         log_line(LOG_INFO, "job %s has %s without a goodbye", name,
                  presence == WIRE_HUNG_UP ? "hung up" : "vanished");
     }
-    while (!tenant->is_claimed && !(reason = end_of_grace(job_table, tenant, &grace)))
-        await_change_or_tick(job_table);
+    while (!tenant->is_claimed && !(reason = end_of_grace(table, tenant, &grace)))
+        await_change_or_tick(table);
     if (reason) {
-        strike_off(job_table, tenant);
+        strike_off(table, tenant);
     } else {
         tenant->socket = -1;
-        pthread_cond_broadcast(&job_table->changed);
+        pthread_cond_broadcast(&table->changed);
     }
-    mutex_unlock(&job_table->lock);
+    mutex_unlock(&table->lock);
 
     if (reason) {
         log_line(LOG_INFO, "giving up job %s and its %s: %s", name,
                  SIZE_TEXT(session_held_bytes(tenant->session)), reason);
-        job_table_dismiss(job_table, tenant);
+        job_table_dismiss(table, tenant);
     }
 }
 
-static struct tenant *longest_hung_up(struct job_table *job_table, bool with_slabs)
+static struct tenant *longest_hung_up(struct job_table *table, bool with_slabs)
 {
     struct tenant *longest = NULL;
     struct tenant *tenant;
-    TAILQ_FOREACH (tenant, &job_table->tenants, link) {
+    TAILQ_FOREACH (tenant, &table->tenants, link) {
         if (tenant->presence == WIRE_HUNG_UP &&
             (session_held_bytes(tenant->session) > 0) == with_slabs &&
             (!longest || tenant->heard_at < longest->heard_at))
@@ -226,92 +225,91 @@ static struct tenant *longest_hung_up(struct job_table *job_table, bool with_sla
     return longest;
 }
 
-bool job_table_make_room(struct job_table *job_table)
+bool job_table_make_room(struct job_table *table)
 {
-    mutex_lock(&job_table->lock);
-    struct tenant *tenant = job_table->departing == 0 ? longest_hung_up(job_table, true) : NULL;
+    mutex_lock(&table->lock);
+    struct tenant *tenant = table->departing == 0 ? longest_hung_up(table, true) : NULL;
     if (tenant)
-        strike_off(job_table, tenant);
-    bool made_room = job_table->departing > 0;
-    while (job_table->departing > 0)
-        mutex_wait(&job_table->lock, &job_table->changed);
-    mutex_unlock(&job_table->lock);
+        strike_off(table, tenant);
+    bool made_room = table->departing > 0;
+    while (table->departing > 0)
+        mutex_wait(&table->lock, &table->changed);
+    mutex_unlock(&table->lock);
     return made_room;
 }
 
-bool job_table_give_up_one(struct job_table *job_table)
+bool job_table_give_up_one(struct job_table *table)
 {
-    mutex_lock(&job_table->lock);
-    struct tenant *tenant = longest_hung_up(job_table, false);
+    mutex_lock(&table->lock);
+    struct tenant *tenant = longest_hung_up(table, false);
     if (!tenant)
-        tenant = longest_hung_up(job_table, true);
+        tenant = longest_hung_up(table, true);
     if (tenant)
-        strike_off(job_table, tenant);
-    mutex_unlock(&job_table->lock);
+        strike_off(table, tenant);
+    mutex_unlock(&table->lock);
     return tenant != NULL;
 }
 
-void job_table_note_call(struct job_table *job_table, struct tenant *tenant)
+void job_table_note_call(struct job_table *table, struct tenant *tenant)
 {
-    mutex_lock(&job_table->lock);
+    mutex_lock(&table->lock);
     tenant->heard_at = clock_now();
-    mutex_unlock(&job_table->lock);
+    mutex_unlock(&table->lock);
 }
 
-void job_table_note_drainability(struct job_table *job_table, struct tenant *tenant,
+void job_table_note_drainability(struct job_table *table, struct tenant *tenant,
                                  enum wire_drainability drainability)
 {
-    mutex_lock(&job_table->lock);
-    if (!is_draining(job_table) || session_held_bytes(tenant->session) == 0)
+    mutex_lock(&table->lock);
+    if (!is_draining(table) || session_held_bytes(tenant->session) == 0)
         drainability = WIRE_CAN_LEAVE;
     if (drainability != WIRE_CAN_LEAVE && drainability != tenant->drainability)
         log_line(LOG_WARN, "job %s cannot leave: %s", session_name(tenant->session),
                  wire_obstacle_text(drainability));
     tenant->drainability = drainability;
-    mutex_unlock(&job_table->lock);
+    mutex_unlock(&table->lock);
 }
 
-bool job_table_drain(struct job_table *job_table, bool to_stop)
+bool job_table_drain(struct job_table *table, bool to_stop)
 {
-    mutex_lock(&job_table->lock);
-    bool begins = slab_allocator_drain(job_table->allocator, to_stop);
+    mutex_lock(&table->lock);
+    bool begins = slab_allocator_drain(table->allocator, to_stop);
     struct tenant *tenant;
     if (begins) {
-        TAILQ_FOREACH (tenant, &job_table->tenants, link)
+        TAILQ_FOREACH (tenant, &table->tenants, link)
             tenant->drainability = WIRE_CAN_LEAVE;
     }
-    mutex_unlock(&job_table->lock);
+    mutex_unlock(&table->lock);
     return begins;
 }
 
-static struct wire_server_usage gather_usage(struct job_table *job_table)
+static struct wire_server_usage gather_usage(struct job_table *table)
 {
-    struct wire_server_usage server_usage = slab_allocator_usage(job_table->allocator);
+    struct wire_server_usage server_usage = slab_allocator_usage(table->allocator);
     struct tenant *tenant;
-    TAILQ_FOREACH (tenant, &job_table->tenants, link) {
+    TAILQ_FOREACH (tenant, &table->tenants, link) {
         server_usage.jobs += tenant->presence == WIRE_CONNECTED;
         server_usage.lost_jobs += tenant->presence != WIRE_CONNECTED;
     }
     return server_usage;
 }
 
-struct wire_server_usage job_table_usage(struct job_table *job_table)
+struct wire_server_usage job_table_usage(struct job_table *table)
 {
-    mutex_lock(&job_table->lock);
-    struct wire_server_usage server_usage = gather_usage(job_table);
-    mutex_unlock(&job_table->lock);
+    mutex_lock(&table->lock);
+    struct wire_server_usage server_usage = gather_usage(table);
+    mutex_unlock(&table->lock);
     return server_usage;
 }
 
-struct wire_job *job_table_survey(struct job_table *job_table,
-                                  struct wire_server_usage *server_usage)
+struct wire_job *job_table_survey(struct job_table *table, struct wire_server_usage *server_usage)
 {
-    mutex_lock(&job_table->lock);
-    *server_usage = gather_usage(job_table);
+    mutex_lock(&table->lock);
+    *server_usage = gather_usage(table);
     struct wire_job *jobs =
         calloc(max_u64(server_usage->jobs + server_usage->lost_jobs, 1), sizeof *jobs);
     struct wire_job *job = jobs;
-    for (struct tenant *tenant = TAILQ_FIRST(&job_table->tenants); jobs && tenant;
+    for (struct tenant *tenant = TAILQ_FIRST(&table->tenants); jobs && tenant;
          tenant = TAILQ_NEXT(tenant, link), job++) {
         snprintf(job->name, sizeof job->name, "%s", session_name(tenant->session));
         memcpy(job->title, tenant->title, sizeof job->title);
@@ -320,6 +318,6 @@ struct wire_job *job_table_survey(struct job_table *job_table,
         job->presence = tenant->presence;
         job->drainability = tenant->drainability;
     }
-    mutex_unlock(&job_table->lock);
+    mutex_unlock(&table->lock);
     return jobs;
 }

@@ -23,10 +23,10 @@ struct work_queue {
 };
 
 /* All workers begin idle. */
-void work_queue_init(struct work_queue *work_queue, uint32_t worker_count, enum queueing queueing);
+void work_queue_init(struct work_queue *queue, uint32_t worker_count, enum queueing queueing);
 
 /* Returns the worker that is now busy with the task, or WORK_QUEUE_QUEUED. */
-int work_queue_arrive(struct work_queue *work_queue, struct task *task);
+int work_queue_arrive(struct work_queue *queue, struct task *task);
 
 /* For a worker that has finished a task. NULL: it is idle until work_queue_arrive() names it. */
-struct task *work_queue_next(struct work_queue *work_queue, uint32_t worker);
+struct task *work_queue_next(struct work_queue *queue, uint32_t worker);

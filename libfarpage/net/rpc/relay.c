@@ -68,22 +68,22 @@ static void start(struct data_path *data_path, const struct transfer *transfer)
     *relayed_transfer_at(relay, relay->started++) = (struct relayed_transfer){.transfer = transfer};
 }
 
-static bool send_directly(struct relay *relay, struct relayed_transfer *relayed_transfer)
+static bool send_directly(struct relay *relay, struct relayed_transfer *relayed)
 {
-    struct transfer direct = *relayed_transfer->transfer;
+    struct transfer direct = *relayed->transfer;
     if (!handle_acquire(direct.slab.handle, direct.kind == TRANSFER_WRITE, &direct.slab))
         return false;
-    relayed_transfer->handle = direct.slab.handle;
-    relayed_transfer->sent_bytes = direct.length;
+    relayed->handle = direct.slab.handle;
+    relayed->sent_bytes = direct.length;
     relay->direct->operations->start(relay->direct, &direct);
     return true;
 }
 
-static void send_piece(struct relay *relay, struct relayed_transfer *relayed_transfer)
+static void send_piece(struct relay *relay, struct relayed_transfer *relayed)
 {
-    const struct transfer *transfer = relayed_transfer->transfer;
+    const struct transfer *transfer = relayed->transfer;
     bool is_read = transfer->kind == TRANSFER_READ;
-    uint32_t offset = relayed_transfer->sent_bytes;
+    uint32_t offset = relayed->sent_bytes;
     uint32_t length = (uint32_t)min_u64(transfer->length - offset, MAX_CALL_DATA_BYTES);
     relay->request.header =
         (struct relay_request){transfer->slab.id, transfer->offset + offset, length, offset == 0};
@@ -93,7 +93,7 @@ static void send_piece(struct relay *relay, struct relayed_transfer *relayed_tra
     struct piece *piece = relay->pieces;
     while (piece->relayed_transfer)
         piece++;
-    piece->relayed_transfer = relayed_transfer;
+    piece->relayed_transfer = relayed;
     piece->offset = offset;
     piece->length = length;
     piece->call = (struct rpc_call){
@@ -107,37 +107,37 @@ static void send_piece(struct relay *relay, struct relayed_transfer *relayed_tra
     };
     relay->calls->operations->start(relay->calls, &piece->call);
     relay->busy_pieces++;
-    relayed_transfer->sent_bytes += length;
+    relayed->sent_bytes += length;
 }
 
 static void send_waiting(struct relay *relay)
 {
     while (relay->sent < relay->started) {
-        struct relayed_transfer *relayed_transfer = relayed_transfer_at(relay, relay->sent);
-        if (relayed_transfer->sent_bytes > 0 || !send_directly(relay, relayed_transfer)) {
+        struct relayed_transfer *relayed = relayed_transfer_at(relay, relay->sent);
+        if (relayed->sent_bytes > 0 || !send_directly(relay, relayed)) {
             if (relay->busy_pieces == CALLS_IN_FLIGHT)
                 return;
-            send_piece(relay, relayed_transfer);
+            send_piece(relay, relayed);
         }
-        relay->sent += relayed_transfer->sent_bytes == relayed_transfer->transfer->length;
+        relay->sent += relayed->sent_bytes == relayed->transfer->length;
     }
 }
 
-static void let_go(struct relayed_transfer *relayed_transfer)
+static void let_go(struct relayed_transfer *relayed)
 {
-    if (relayed_transfer->handle)
-        handle_release(relayed_transfer->handle);
-    relayed_transfer->handle = NULL;
+    if (relayed->handle)
+        handle_release(relayed->handle);
+    relayed->handle = NULL;
 }
 
 static int reap_direct(struct relay *relay, struct error *error)
 {
     int count = relay->direct->operations->advance(relay->direct, error);
     for (uint64_t position = relay->finished; count > 0; position++) {
-        struct relayed_transfer *relayed_transfer = relayed_transfer_at(relay, position);
-        if (relayed_transfer->handle) {
-            let_go(relayed_transfer);
-            relayed_transfer->done_bytes = relayed_transfer->sent_bytes;
+        struct relayed_transfer *relayed = relayed_transfer_at(relay, position);
+        if (relayed->handle) {
+            let_go(relayed);
+            relayed->done_bytes = relayed->sent_bytes;
             count--;
         }
     }

@@ -156,38 +156,37 @@ static void post_receive(struct rdma_client *rdma, uint32_t buffer)
 
 static void ring(struct rdma_client *rdma, uint32_t slot, enum doorbell_kind kind)
 {
-    struct pending_call *pending_call = &rdma->pending_calls[slot];
-    pending_call->step = kind == DOORBELL_LEAVE_REPLY ? RINGING : AWAITING_SEND;
-    if (pending_call->step == AWAITING_SEND)
-        post_receive(rdma, pending_call->buffer);
+    struct pending_call *pending = &rdma->pending_calls[slot];
+    pending->step = kind == DOORBELL_LEAVE_REPLY ? RINGING : AWAITING_SEND;
+    if (pending->step == AWAITING_SEND)
+        post_receive(rdma, pending->buffer);
     struct call_doorbell *doorbell =
         &rdma->area->doorbells[slot * DOORBELLS_PER_CALL + (kind == DOORBELL_SEND_AFTER_ALL)];
-    *doorbell = (struct call_doorbell){pending_call->sequence, slot, kind};
+    *doorbell = (struct call_doorbell){pending->sequence, slot, kind};
     add_work(rdma, IBV_WR_SEND, doorbell, sizeof *doorbell, 0,
-             pending_call->step == RINGING ? slot : NO_SLOT);
+             pending->step == RINGING ? slot : NO_SLOT);
     rdma->counts.sends++;
 }
 
 static void take_step(struct rdma_client *rdma, uint32_t slot, uint64_t now)
 {
-    struct pending_call *pending_call = &rdma->pending_calls[slot];
-    uint8_t *buffer = rdma->area->slots[pending_call->buffer];
+    struct pending_call *pending = &rdma->pending_calls[slot];
+    uint8_t *buffer = rdma->area->slots[pending->buffer];
     uint64_t place = (uint64_t)slot * CALL_SLOT_BYTES;
-    if (pending_call->step == TO_RING) {
-        uint32_t length = (uint32_t)sizeof(struct call_header) + pending_call->call->request_bytes;
+    if (pending->step == TO_RING) {
+        uint32_t length = (uint32_t)sizeof(struct call_header) + pending->call->request_bytes;
         add_work(rdma, IBV_WR_RDMA_WRITE, buffer, length, place, NO_SLOT);
         rdma->counts.writes++;
         ring(rdma, slot,
              reply_policy_wants_sent(&rdma->policy) ? DOORBELL_SEND_REPLY : DOORBELL_LEAVE_REPLY);
-    } else if (pending_call->step == TO_ASK) {
+    } else if (pending->step == TO_ASK) {
         ring(rdma, slot, DOORBELL_SEND_AFTER_ALL);
-    } else if (pending_call->step == TO_FETCH && pending_call->fetch_at <= now) {
-        add_work(rdma, IBV_WR_RDMA_READ, buffer + pending_call->held_bytes,
-                 pending_call->wanted_bytes - pending_call->held_bytes,
-                 place + pending_call->held_bytes, slot);
+    } else if (pending->step == TO_FETCH && pending->fetch_at <= now) {
+        add_work(rdma, IBV_WR_RDMA_READ, buffer + pending->held_bytes,
+                 pending->wanted_bytes - pending->held_bytes, place + pending->held_bytes, slot);
         rdma->counts.reads++;
-        pending_call->step = FETCHING;
-        pending_call->fetch_at = now;
+        pending->step = FETCHING;
+        pending->fetch_at = now;
     }
 }
 
@@ -207,10 +206,10 @@ static void take_steps(struct rdma_client *rdma, uint64_t now)
         fail(rdma, -EIO, "the device refused a request");
 }
 
-static void finish(struct rdma_client *rdma, struct pending_call *pending_call, uint32_t buffer,
+static void finish(struct rdma_client *rdma, struct pending_call *pending, uint32_t buffer,
                    const struct call_header *header)
 {
-    struct rpc_call *call = pending_call->call;
+    struct rpc_call *call = pending->call;
     if (header->length > call->reply_capacity) {
         fail(rdma, -EPROTO, "a reply was longer than its call allows");
         return;
@@ -222,10 +221,10 @@ static void finish(struct rdma_client *rdma, struct pending_call *pending_call, 
     call->next = rdma->done;
     rdma->done = call;
     rdma->done_count++;
-    pending_call->step = FREE;
+    pending->step = FREE;
     rdma->buffer_is_taken[buffer] = false;
 
-    reply_policy_note_reply(&rdma->policy, pending_call->empty_fetches, header->server_time);
+    reply_policy_note_reply(&rdma->policy, pending->empty_fetches, header->server_time);
     /* Replies overtake one another, so a count may seem to fall. */
     struct rpc_counts *counts = &rdma->counts;
     int32_t sends = (int32_t)(header->server_sends - (uint32_t)counts->server_sends);
@@ -234,50 +233,49 @@ static void finish(struct rdma_client *rdma, struct pending_call *pending_call, 
     counts->server_receives += receives > 0 ? (uint64_t)receives : 0;
 }
 
-static void fetch_from_start(struct pending_call *pending_call, uint64_t when)
+static void fetch_from_start(struct pending_call *pending, uint64_t when)
 {
-    const struct rpc_call *call = pending_call->call;
+    const struct rpc_call *call = pending->call;
     uint64_t most = sizeof(struct call_header) + min_u64(call->reply_capacity, MAX_CALL_BYTES);
-    pending_call->step = TO_FETCH;
-    pending_call->fetch_at = when;
-    pending_call->held_bytes = 0;
-    pending_call->wanted_bytes =
+    pending->step = TO_FETCH;
+    pending->fetch_at = when;
+    pending->held_bytes = 0;
+    pending->wanted_bytes =
         (uint32_t)(call->expects_long_reply ? most : min_u64(most, SMALL_FRAME_BYTES));
 }
 
-static void examine_fetch(struct rdma_client *rdma, struct pending_call *pending_call, uint64_t now)
+static void examine_fetch(struct rdma_client *rdma, struct pending_call *pending, uint64_t now)
 {
-    reply_policy_note_fetch(&rdma->policy, now - pending_call->fetch_at);
+    reply_policy_note_fetch(&rdma->policy, now - pending->fetch_at);
     struct call_header header;
     enum call_finding finding =
-        call_slot_examine(rdma->area->slots[pending_call->buffer], pending_call->wanted_bytes,
-                          CALL_REPLY, pending_call->sequence, &header);
+        call_slot_examine(rdma->area->slots[pending->buffer], pending->wanted_bytes, CALL_REPLY,
+                          pending->sequence, &header);
     if (finding == CALL_WHOLE) {
-        finish(rdma, pending_call, pending_call->buffer, &header);
+        finish(rdma, pending, pending->buffer, &header);
     } else if (finding == CALL_PARTIAL) {
-        pending_call->step = TO_FETCH;
-        pending_call->held_bytes = pending_call->wanted_bytes;
-        pending_call->wanted_bytes = call_frame_bytes(&header);
+        pending->step = TO_FETCH;
+        pending->held_bytes = pending->wanted_bytes;
+        pending->wanted_bytes = call_frame_bytes(&header);
     } else {
-        rdma->counts.empty_reads += pending_call->held_bytes > 0 ? 2 : 1;
-        uint32_t empty = ++pending_call->empty_fetches;
+        rdma->counts.empty_reads += pending->held_bytes > 0 ? 2 : 1;
+        uint32_t empty = ++pending->empty_fetches;
         if (reply_policy_gives_up(&rdma->policy, empty))
-            pending_call->step = TO_ASK;
+            pending->step = TO_ASK;
         else
-            fetch_from_start(pending_call,
-                             now + reply_policy_pause(empty, now - pending_call->started_at));
+            fetch_from_start(pending, now + reply_policy_pause(empty, now - pending->started_at));
     }
 }
 
 static void examine_sent(struct rdma_client *rdma, uint32_t buffer, uint32_t count)
 {
     for (uint32_t slot = 0; slot < CALLS_IN_FLIGHT; slot++) {
-        struct pending_call *pending_call = &rdma->pending_calls[slot];
+        struct pending_call *pending = &rdma->pending_calls[slot];
         struct call_header header;
-        if (pending_call->step == AWAITING_SEND &&
-            call_slot_examine(rdma->area->slots[buffer], count, CALL_REPLY, pending_call->sequence,
+        if (pending->step == AWAITING_SEND &&
+            call_slot_examine(rdma->area->slots[buffer], count, CALL_REPLY, pending->sequence,
                               &header) == CALL_WHOLE) {
-            finish(rdma, pending_call, buffer, &header);
+            finish(rdma, pending, buffer, &header);
             return;
         }
     }
@@ -347,11 +345,11 @@ static uint64_t next_step_at(const struct rdma_client *rdma)
 {
     uint64_t soonest = UINT64_MAX;
     for (uint32_t slot = 0; slot < CALLS_IN_FLIGHT && has_room(rdma); slot++) {
-        const struct pending_call *pending_call = &rdma->pending_calls[slot];
-        if (pending_call->step == TO_RING || pending_call->step == TO_ASK)
+        const struct pending_call *pending = &rdma->pending_calls[slot];
+        if (pending->step == TO_RING || pending->step == TO_ASK)
             soonest = 0;
-        else if (pending_call->step == TO_FETCH)
-            soonest = min_u64(soonest, pending_call->fetch_at);
+        else if (pending->step == TO_FETCH)
+            soonest = min_u64(soonest, pending->fetch_at);
     }
     return soonest;
 }

@@ -13,134 +13,130 @@ struct control_client control_client_on(const struct peer *peer, struct tunnel t
     return (struct control_client){.peer = peer, .tunnel = tunnel, .former = {.socket = -1}};
 }
 
-void control_client_break(struct control_client *control_client, int code)
+void control_client_break(struct control_client *client, int code)
 {
-    if (!control_client->failure)
-        control_client->failure = code;
+    if (!client->failure)
+        client->failure = code;
 }
 
-static int exchange(struct control_client *control_client, struct wire_call request,
+static int exchange(struct control_client *client, struct wire_call request,
                     struct wire_answer *answer, struct deadline *deadline)
 {
-    int status = tunnel_send(&control_client->tunnel, &request, sizeof request, deadline);
+    int status = tunnel_send(&client->tunnel, &request, sizeof request, deadline);
     if (status == 0)
-        status = tunnel_receive(&control_client->tunnel, answer, sizeof *answer, deadline);
+        status = tunnel_receive(&client->tunnel, answer, sizeof *answer, deadline);
     if (status == 0)
-        control_client->server_usage = answer->server_usage;
+        client->server_usage = answer->server_usage;
     return status;
 }
 
 /* Without memory for the note, the slab stays lent until the session ends. */
-static void owe(struct control_client *control_client, uint32_t slab)
+static void owe(struct control_client *client, uint32_t slab)
 {
-    uint32_t *owed =
-        reallocarray(control_client->owed, control_client->owed_count + 1, sizeof *owed);
+    uint32_t *owed = reallocarray(client->owed, client->owed_count + 1, sizeof *owed);
     if (owed) {
-        owed[control_client->owed_count++] = slab;
-        control_client->owed = owed;
+        owed[client->owed_count++] = slab;
+        client->owed = owed;
     }
 }
 
-int control_client_call(struct control_client *control_client, struct wire_call request,
+int control_client_call(struct control_client *client, struct wire_call request,
                         struct wire_answer *answer, struct deadline *deadline, struct error *error)
 {
-    int status = control_client->failure ? control_client->failure
-                                         : exchange(control_client, request, answer, deadline);
+    int status = client->failure ? client->failure : exchange(client, request, answer, deadline);
     if (status == 0) {
-        control_client->loans += request.operation == WIRE_BORROW && answer->status == WIRE_OK;
+        client->loans += request.operation == WIRE_BORROW && answer->status == WIRE_OK;
         return 0;
     }
-    control_client->failure = status;
+    client->failure = status;
     if (request.operation == WIRE_RETURN)
-        owe(control_client, request.argument);
-    return peer_failed(control_client->peer, status, deadline, error);
+        owe(client, request.argument);
+    return peer_failed(client->peer, status, deadline, error);
 }
 
 /* A return can be repeated safely, because nothing is borrowed while any is owed. */
-static int pay_debts(struct control_client *control_client, struct deadline *deadline)
+static int pay_debts(struct control_client *client, struct deadline *deadline)
 {
-    for (; control_client->owed_count > 0; control_client->owed_count--) {
-        struct wire_call request = {WIRE_RETURN,
-                                    control_client->owed[control_client->owed_count - 1]};
+    for (; client->owed_count > 0; client->owed_count--) {
+        struct wire_call request = {WIRE_RETURN, client->owed[client->owed_count - 1]};
         struct wire_answer answer;
-        int status = exchange(control_client, request, &answer, deadline);
+        int status = exchange(client, request, &answer, deadline);
         if (status < 0)
             return status;
     }
     return 0;
 }
 
-static int take_up_session(struct control_client *control_client, struct deadline *deadline,
+static int take_up_session(struct control_client *client, struct deadline *deadline,
                            struct error *error)
 {
     struct wire_answer answer = {0};
     int status =
-        exchange(control_client, (struct wire_call){WIRE_RESUME, ++control_client->attempts},
-                 &answer, deadline);
+        exchange(client, (struct wire_call){WIRE_RESUME, ++client->attempts}, &answer, deadline);
     if (status < 0)
-        return peer_failed(control_client->peer, status, deadline, error);
+        return peer_failed(client->peer, status, deadline, error);
     if (answer.status == WIRE_NO_SESSION)
         return error_set(error, -ESTALE,
                          "server %s no longer has this job's pages: it was restarted, or the job "
                          "was away for longer than it could keep them; check the server's log",
-                         control_client->peer->name);
+                         client->peer->name);
     if (answer.status != WIRE_OK)
         return error_set(error, -EPROTO,
                          "server %s refused to resume the session (%s); check the server's log",
-                         control_client->peer->name, wire_status_text(answer.status));
+                         client->peer->name, wire_status_text(answer.status));
 
-    tunnel_close(&control_client->former);
-    if (answer.loans != control_client->loans)
-        owe(control_client, answer.slab);
-    control_client->loans = answer.loans;
-    status = pay_debts(control_client, deadline);
-    return status < 0 ? peer_failed(control_client->peer, status, deadline, error) : 0;
+    tunnel_close(&client->former);
+    if (answer.loans != client->loans)
+        owe(client, answer.slab);
+    client->loans = answer.loans;
+    status = pay_debts(client, deadline);
+    return status < 0 ? peer_failed(client->peer, status, deadline, error) : 0;
 }
 
-int control_client_resume(struct control_client *control_client, struct deadline *deadline,
+int control_client_resume(struct control_client *client, struct deadline *deadline,
                           struct error *error)
 {
     struct tunnel tunnel;
-    int status = peer_offer_resumption(control_client->peer, &tunnel, deadline, error);
+    int status = peer_offer_resumption(client->peer, &tunnel, deadline, error);
     /* Attempts go on in silence, but waiting does not mend this. */
-    if (status == -EKEYREJECTED && !control_client->has_warned_of_key) {
+    if (status == -EKEYREJECTED && !client->has_warned_of_key) {
         log_line(LOG_WARN, "cannot reconnect: %s", error->text);
-        control_client->has_warned_of_key = true;
+        client->has_warned_of_key = true;
     }
     if (status < 0) {
-        control_client_break(control_client, status);
+        control_client_break(client, status);
         return status;
     }
-    control_client->has_warned_of_key = false;
+    client->has_warned_of_key = false;
     /* Until it answers, the server may be on either. Closing that one would look like a kill. */
-    tunnel_close(&control_client->former);
-    control_client->former = control_client->tunnel;
-    control_client->tunnel = tunnel;
-    control_client->failure = take_up_session(control_client, deadline, error);
-    return control_client->failure;
+    tunnel_close(&client->former);
+    client->former = client->tunnel;
+    client->tunnel = tunnel;
+    client->failure = take_up_session(client, deadline, error);
+    return client->failure;
 }
 
-static void say_goodbye(struct control_client *control_client, uint64_t timeout)
+static void say_goodbye(struct control_client *client, uint64_t timeout)
 {
     const struct wire_call goodbye = {.operation = WIRE_GOODBYE};
     struct wire_answer answer;
     struct error ignored;
     /* Sent even behind a call that failed: a frozen server finds it when it thaws. */
-    struct deadline deadline = deadline_after(control_client->failure ? 0 : timeout);
-    int status = exchange(control_client, goodbye, &answer, &deadline);
-    bool connection_holds = !control_client->failure && (status == 0 || status == -ETIMEDOUT);
-    if (connection_holds || control_client->failure == -ESTALE || timeout == 0)
+    struct deadline deadline = deadline_after(client->failure ? 0 : timeout);
+    int status = exchange(client, goodbye, &answer, &deadline);
+    bool connection_holds = !client->failure && (status == 0 || status == -ETIMEDOUT);
+    if (connection_holds || client->failure == -ESTALE || timeout == 0)
         return;
 
     deadline = deadline_after(min_u64(timeout, QUICK_RESUME_TIME));
-    if (control_client_resume(control_client, &deadline, &ignored) == 0)
-        exchange(control_client, goodbye, &answer, &deadline);
+    if (control_client_resume(client, &deadline, &ignored) == 0)
+        exchange(client, goodbye, &answer, &deadline);
 }
 
-void control_client_leave(struct control_client *control_client, uint64_t timeout)
+void control_client_leave(struct control_client *client, uint64_t timeout)
 {
-    say_goodbye(control_client, timeout);
-    tunnel_close(&control_client->former);
-    tunnel_close(&control_client->tunnel);
-    free(control_client->owed);
+    say_goodbye(client, timeout);
+    tunnel_close(&client->former);
+    tunnel_close(&client->tunnel);
+    free(client->owed);
 }

@@ -20,14 +20,14 @@ struct control_client {
 struct control_client control_client_on(const struct peer *peer, struct tunnel tunnel);
 
 /* Says goodbye, waits at most `timeout` for the answer, and frees everything. */
-void control_client_leave(struct control_client *control_client, uint64_t timeout);
+void control_client_leave(struct control_client *client, uint64_t timeout);
 
 /* Fails only if there is no answer. A return that fails is completed by the next resumption. */
-int control_client_call(struct control_client *control_client, struct wire_call request,
+int control_client_call(struct control_client *client, struct wire_call request,
                         struct wire_answer *answer, struct deadline *deadline, struct error *error);
 
 /* As if the connection had failed with `code`. */
-void control_client_break(struct control_client *control_client, int code);
+void control_client_break(struct control_client *client, int code);
 
-int control_client_resume(struct control_client *control_client, struct deadline *deadline,
+int control_client_resume(struct control_client *client, struct deadline *deadline,
                           struct error *error);

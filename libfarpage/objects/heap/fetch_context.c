@@ -10,11 +10,11 @@ enum {
     WINDOW_PAGES = 32,
 };
 
-int fetch_contexts_init(struct fetch_contexts *fetch_contexts)
+int fetch_contexts_init(struct fetch_contexts *contexts)
 {
-    mutex_init(&fetch_contexts->lock, RANK_LEAF);
-    pthread_cond_init(&fetch_contexts->returned, NULL);
-    return getentropy(fetch_contexts->key, sizeof fetch_contexts->key) == 0 ? 0 : -errno;
+    mutex_init(&contexts->lock, RANK_LEAF);
+    pthread_cond_init(&contexts->returned, NULL);
+    return getentropy(contexts->key, sizeof contexts->key) == 0 ? 0 : -errno;
 }
 
 static void close_reader(struct fetch_context *fetcher)
@@ -26,9 +26,9 @@ static void close_reader(struct fetch_context *fetcher)
     fetcher->reader = NULL;
 }
 
-void fetch_contexts_destroy(struct fetch_contexts *fetch_contexts)
+void fetch_contexts_destroy(struct fetch_contexts *contexts)
 {
-    for (struct fetch_context *fetcher = fetch_contexts->idle, *next; fetcher; fetcher = next) {
+    for (struct fetch_context *fetcher = contexts->idle, *next; fetcher; fetcher = next) {
         next = fetcher->next;
         close_reader(fetcher);
         cipher_close(fetcher->cipher);
@@ -60,25 +60,25 @@ static uint64_t most_fetch_contexts(const struct farpage_heap *heap)
 int fetch_context_borrow(struct farpage_heap *heap, struct fetch_context **borrowed,
                          struct error *error)
 {
-    struct fetch_contexts *fetch_contexts = &heap->fetch_contexts;
-    mutex_lock(&fetch_contexts->lock);
-    while (!fetch_contexts->idle && fetch_contexts->count >= most_fetch_contexts(heap))
-        mutex_wait(&fetch_contexts->lock, &fetch_contexts->returned);
-    *borrowed = fetch_contexts->idle ? fetch_contexts->idle : create(heap);
-    if (fetch_contexts->idle)
-        fetch_contexts->idle = fetch_contexts->idle->next;
-    mutex_unlock(&fetch_contexts->lock);
+    struct fetch_contexts *contexts = &heap->fetch_contexts;
+    mutex_lock(&contexts->lock);
+    while (!contexts->idle && contexts->count >= most_fetch_contexts(heap))
+        mutex_wait(&contexts->lock, &contexts->returned);
+    *borrowed = contexts->idle ? contexts->idle : create(heap);
+    if (contexts->idle)
+        contexts->idle = contexts->idle->next;
+    mutex_unlock(&contexts->lock);
     return *borrowed ? 0 : out_of_memory(error);
 }
 
 void fetch_context_return(struct fetch_context *fetcher)
 {
-    struct fetch_contexts *fetch_contexts = &fetcher->heap->fetch_contexts;
-    mutex_lock(&fetch_contexts->lock);
-    fetcher->next = fetch_contexts->idle;
-    fetch_contexts->idle = fetcher;
-    pthread_cond_signal(&fetch_contexts->returned);
-    mutex_unlock(&fetch_contexts->lock);
+    struct fetch_contexts *contexts = &fetcher->heap->fetch_contexts;
+    mutex_lock(&contexts->lock);
+    fetcher->next = contexts->idle;
+    contexts->idle = fetcher;
+    pthread_cond_signal(&contexts->returned);
+    mutex_unlock(&contexts->lock);
 }
 
 int fetch_context_prepare(struct fetch_context *fetcher, struct error *error)

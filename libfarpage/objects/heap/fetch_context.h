@@ -34,8 +34,8 @@ struct fetch_contexts {
     uint8_t key[KEY_BYTES];
 };
 
-int fetch_contexts_init(struct fetch_contexts *fetch_contexts);
-void fetch_contexts_destroy(struct fetch_contexts *fetch_contexts);
+int fetch_contexts_init(struct fetch_contexts *contexts);
+void fetch_contexts_destroy(struct fetch_contexts *contexts);
 
 int fetch_context_borrow(struct farpage_heap *heap, struct fetch_context **fetcher,
                          struct error *error);

@@ -47,9 +47,9 @@ static void close_lookup_connection(struct lookup_connection *connection)
     free(connection);
 }
 
-void lookup_connections_close(struct fetch_contexts *fetch_contexts)
+void lookup_connections_close(struct fetch_contexts *contexts)
 {
-    for (struct fetch_context *fetcher = fetch_contexts->idle; fetcher; fetcher = fetcher->next) {
+    for (struct fetch_context *fetcher = contexts->idle; fetcher; fetcher = fetcher->next) {
         for (size_t i = 0; i < MAX_SERVERS; i++) {
             close_lookup_connection(fetcher->lookup_connections[i][0]);
             close_lookup_connection(fetcher->lookup_connections[i][1]);

@@ -26,4 +26,4 @@ void remote_look_up(struct fetch_context *fetcher, bool over_rdma,
                     struct leaf_excerpt *const *leaf_excerpts, size_t count);
 
 /* None may be borrowed. */
-void lookup_connections_close(struct fetch_contexts *fetch_contexts);
+void lookup_connections_close(struct fetch_contexts *contexts);

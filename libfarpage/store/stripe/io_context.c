@@ -32,10 +32,10 @@ int io_context_open(struct io_context *io, struct store *store, size_t arena_byt
     if (pool_disk(store->pool))
         status = disk_queue_open(pool_disk(store->pool), store->readers_roam, &io->disk, error);
     while (status == 0 && io->server_channel_count < store->settings->servers.count) {
-        struct server_channel *server_channel = &io->server_channels[io->server_channel_count];
-        *server_channel = (struct server_channel){
+        struct server_channel *channel = &io->server_channels[io->server_channel_count];
+        *channel = (struct server_channel){
             .lender = io->server_channel_count, .arena = io->arena, .depth = depth};
-        status = pool_add_channel(store->pool, server_channel, error);
+        status = pool_add_channel(store->pool, channel, error);
         io->server_channel_count += status == 0;
     }
     return status;
@@ -127,37 +127,35 @@ bool io_context_awaits_disk(const struct io_context *io)
     return io->disk && disk_queue_is_busy(io->disk);
 }
 
-static bool is_busy(const struct server_channel *server_channel)
+static bool is_busy(const struct server_channel *channel)
 {
-    return server_channel->channel && channel_outstanding(server_channel->channel) > 0;
+    return channel->channel && channel_outstanding(channel->channel) > 0;
 }
 
-static bool has_waited(const struct io_context *io, const struct server_channel *server_channel,
+static bool has_waited(const struct io_context *io, const struct server_channel *channel,
                        uint64_t least, uint64_t usual_waits)
 {
-    return channel_last_wait(server_channel->channel) >
-           max_u64(least, usual_waits * io->usual_wait);
+    return channel_last_wait(channel->channel) > max_u64(least, usual_waits * io->usual_wait);
 }
 
-static struct transfer *reap_server_channel(struct io_context *io,
-                                            struct server_channel *server_channel)
+static struct transfer *reap_server_channel(struct io_context *io, struct server_channel *channel)
 {
     struct pool *pool = io->store->pool;
     struct transfer *done;
     struct error error;
-    int count = channel_reap(server_channel->channel, &done, &error);
+    int count = channel_reap(channel->channel, &done, &error);
     if (count < 0) {
-        pool_report(pool, server_channel, &error);
+        pool_report(pool, channel, &error);
     } else if (count > 0) {
-        io->slow &= ~bit(server_channel->lender);
+        io->slow &= ~bit(channel->lender);
         /* One long wait must not excuse the next. */
-        uint64_t wait = min_u64(channel_last_wait(server_channel->channel),
+        uint64_t wait = min_u64(channel_last_wait(channel->channel),
                                 max_u64(STALLED_AFTER, STALLED_AFTER_USUAL_WAITS * io->usual_wait));
         io->usual_wait = (io->usual_wait * (WAITS_REMEMBERED - 1) + wait) / WAITS_REMEMBERED;
-    } else if (has_waited(io, server_channel, SLOW_AFTER, SLOW_AFTER_USUAL_WAITS)) {
-        io->slow |= bit(server_channel->lender);
-        if (has_waited(io, server_channel, pool_longest_silence(pool), AWAY_AFTER_USUAL_WAITS))
-            pool_report(pool, server_channel, NULL);
+    } else if (has_waited(io, channel, SLOW_AFTER, SLOW_AFTER_USUAL_WAITS)) {
+        io->slow |= bit(channel->lender);
+        if (has_waited(io, channel, pool_longest_silence(pool), AWAY_AFTER_USUAL_WAITS))
+            pool_report(pool, channel, NULL);
     }
     return done;
 }
@@ -181,10 +179,9 @@ struct transfer *io_context_reap(struct io_context *io)
 void io_context_cut_stalled(struct io_context *io, uint64_t lenders)
 {
     for (lenders &= io->slow; lenders; lenders &= lenders - 1) {
-        const struct server_channel *server_channel =
-            &io->server_channels[__builtin_ctzll(lenders)];
-        if (has_waited(io, server_channel, STALLED_AFTER, STALLED_AFTER_USUAL_WAITS))
-            pool_report(io->store->pool, server_channel, NULL);
+        const struct server_channel *channel = &io->server_channels[__builtin_ctzll(lenders)];
+        if (has_waited(io, channel, STALLED_AFTER, STALLED_AFTER_USUAL_WAITS))
+            pool_report(io->store->pool, channel, NULL);
     }
     io_context_refresh(io);
 }
@@ -194,13 +191,13 @@ void io_context_wait(struct io_context *io, int descriptor, int timeout_ms)
     struct pollfd watched[MAX_SERVERS + 2];
     watched[0] = (struct pollfd){.fd = descriptor, .events = POLLIN};
     nfds_t count = 1;
-    for (const struct server_channel *server_channel = io->server_channels;
-         server_channel < io->server_channels + io->server_channel_count; server_channel++) {
-        if (!is_busy(server_channel))
+    for (const struct server_channel *channel = io->server_channels;
+         channel < io->server_channels + io->server_channel_count; channel++) {
+        if (!is_busy(channel))
             continue;
-        if (!channel_prepare_wait(server_channel->channel))
+        if (!channel_prepare_wait(channel->channel))
             return;
-        watched[count++] = (struct pollfd){channel_descriptor(server_channel->channel), POLLIN, 0};
+        watched[count++] = (struct pollfd){channel_descriptor(channel->channel), POLLIN, 0};
     }
     if (count > 1)
         timeout_ms =

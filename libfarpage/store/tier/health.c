@@ -215,66 +215,65 @@ uint64_t pool_outages(const struct pool *pool)
     return pool->outages;
 }
 
-int pool_add_channel(struct pool *pool, struct server_channel *server_channel, struct error *error)
+int pool_add_channel(struct pool *pool, struct server_channel *channel, struct error *error)
 {
-    struct lender_state *state = &pool->lender_states[server_channel->lender];
+    struct lender_state *state = &pool->lender_states[channel->lender];
     mutex_lock(&state->server_channels_lock);
     mutex_lock(&pool->lock);
-    server_channel->epoch = state->epoch;
+    channel->epoch = state->epoch;
     bool away = lender_state_is_away(state);
     mutex_unlock(&pool->lock);
 
     int status = away ? 0
-                      : channel_open(state->lender.link, server_channel->arena,
-                                     server_channel->depth, &server_channel->channel, error);
+                      : channel_open(state->lender.link, channel->arena, channel->depth,
+                                     &channel->channel, error);
     /* The other servers can stand in for one whose silence nobody has noticed yet. */
     if (status < 0 && status != -ENOMEM && status != -EMFILE && pool->shape.parity) {
-        server_channel->channel = NULL;
-        pool_report(pool, server_channel, error);
+        channel->channel = NULL;
+        pool_report(pool, channel, error);
         status = 0;
     }
     if (status == 0)
-        LIST_INSERT_HEAD(&state->server_channels, server_channel, link);
+        LIST_INSERT_HEAD(&state->server_channels, channel, link);
     mutex_unlock(&state->server_channels_lock);
     return status;
 }
 
-void pool_remove_channel(struct pool *pool, struct server_channel *server_channel)
+void pool_remove_channel(struct pool *pool, struct server_channel *channel)
 {
-    struct lender_state *state = &pool->lender_states[server_channel->lender];
+    struct lender_state *state = &pool->lender_states[channel->lender];
     mutex_lock(&state->server_channels_lock);
-    LIST_REMOVE(server_channel, link);
+    LIST_REMOVE(channel, link);
     mutex_unlock(&state->server_channels_lock);
-    if (server_channel->fresh)
-        channel_close(server_channel->fresh);
-    if (server_channel->channel)
-        channel_close(server_channel->channel);
+    if (channel->fresh)
+        channel_close(channel->fresh);
+    if (channel->channel)
+        channel_close(channel->channel);
 }
 
-struct channel *pool_refresh(struct pool *pool, struct server_channel *server_channel)
+struct channel *pool_refresh(struct pool *pool, struct server_channel *channel)
 {
-    const struct lender_state *state = &pool->lender_states[server_channel->lender];
+    const struct lender_state *state = &pool->lender_states[channel->lender];
     struct channel *old = NULL;
     mutex_lock(&pool->lock);
-    if (server_channel->epoch != state->epoch) {
-        old = server_channel->channel;
-        server_channel->channel = NULL;
-        server_channel->epoch = state->epoch;
+    if (channel->epoch != state->epoch) {
+        old = channel->channel;
+        channel->channel = NULL;
+        channel->epoch = state->epoch;
         if (!lender_state_is_away(state)) {
-            server_channel->channel = server_channel->fresh;
-            server_channel->fresh = NULL;
+            channel->channel = channel->fresh;
+            channel->fresh = NULL;
         }
     }
     mutex_unlock(&pool->lock);
     return old;
 }
 
-void pool_report(struct pool *pool, const struct server_channel *server_channel,
-                 const struct error *cause)
+void pool_report(struct pool *pool, const struct server_channel *channel, const struct error *cause)
 {
-    struct lender_state *state = &pool->lender_states[server_channel->lender];
+    struct lender_state *state = &pool->lender_states[channel->lender];
     mutex_lock(&pool->lock);
-    if (server_channel->epoch == state->epoch)
+    if (channel->epoch == state->epoch)
         lender_state_note_away(state, cause);
     mutex_unlock(&pool->lock);
 }

@@ -57,13 +57,13 @@ static struct borrowed_slab *surplus_borrowed_slab(const struct lender_state *st
 bool lender_choose_sparse_slabs(struct lender_state *state)
 {
     mutex_assert_held(&state->pool->lock);
-    struct slab_set *slab_set = &state->slab_set;
-    slab_set_reopen(slab_set);
-    uint64_t slack = slab_set->free_bytes - min_u64(slab_set->free_bytes, free_bytes_kept(state));
+    struct slab_set *slabs = &state->slab_set;
+    slab_set_reopen(slabs);
+    uint64_t slack = slabs->free_bytes - min_u64(slabs->free_bytes, free_bytes_kept(state));
     bool had_slack = state->had_slack;
-    state->had_slack = slack > slab_set->used_bytes / USED_PER_SLACK;
+    state->had_slack = slack > slabs->used_bytes / USED_PER_SLACK;
     return had_slack && state->had_slack &&
-           slab_set_empty_sparsest(slab_set, slack / lender_slab_bytes(&state->lender)) > 0;
+           slab_set_empty_sparsest(slabs, slack / lender_slab_bytes(&state->lender)) > 0;
 }
 
 void lender_thread_prompt(struct lender_state *state)
@@ -151,13 +151,13 @@ static void note_emptied(struct lender_state *state)
 /* While the server is away, no server channel's thread touches its fresh channel. */
 static int open_channels(struct lender_state *state, struct error *error)
 {
-    struct server_channel *server_channel;
-    LIST_FOREACH (server_channel, &state->server_channels, link) {
-        if (server_channel->fresh)
-            channel_close(server_channel->fresh);
-        server_channel->fresh = NULL;
-        int status = channel_open(state->lender.link, server_channel->arena, server_channel->depth,
-                                  &server_channel->fresh, error);
+    struct server_channel *channel;
+    LIST_FOREACH (channel, &state->server_channels, link) {
+        if (channel->fresh)
+            channel_close(channel->fresh);
+        channel->fresh = NULL;
+        int status = channel_open(state->lender.link, channel->arena, channel->depth,
+                                  &channel->fresh, error);
         if (status < 0)
             return status;
     }

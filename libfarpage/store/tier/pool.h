@@ -140,15 +140,15 @@ struct server_channel {
 };
 
 /* The first three fields are filled in. It opens the first channel. */
-int pool_add_channel(struct pool *pool, struct server_channel *server_channel, struct error *error);
-void pool_remove_channel(struct pool *pool, struct server_channel *server_channel);
+int pool_add_channel(struct pool *pool, struct server_channel *channel, struct error *error);
+void pool_remove_channel(struct pool *pool, struct server_channel *channel);
 
 /* Brings a server channel up to date. Returns its old channel if that is of no more use, to be
  * closed. */
-struct channel *pool_refresh(struct pool *pool, struct server_channel *server_channel);
+struct channel *pool_refresh(struct pool *pool, struct server_channel *channel);
 
 /* The server channel has failed. `cause` is NULL if it fell silent. */
-void pool_report(struct pool *pool, const struct server_channel *server_channel,
+void pool_report(struct pool *pool, const struct server_channel *channel,
                  const struct error *cause);
 
 /* `lacks_chunks`: the caller knows of stripes that do. */

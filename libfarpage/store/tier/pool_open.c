@@ -176,11 +176,11 @@ static void join_lender_thread(struct lender_state *state, const struct timespec
 
 static void close_lender_state(struct lender_state *state)
 {
-    struct slab_set *slab_set = &state->slab_set;
-    slab_set_reopen(slab_set);
-    TAILQ_CONCAT(&slab_set->with_room, &slab_set->filled, link);
-    TAILQ_CONCAT(&slab_set->with_room, &slab_set->voided, link);
-    for (struct borrowed_slab *borrowed = TAILQ_FIRST(&slab_set->with_room), *next; borrowed;
+    struct slab_set *slabs = &state->slab_set;
+    slab_set_reopen(slabs);
+    TAILQ_CONCAT(&slabs->with_room, &slabs->filled, link);
+    TAILQ_CONCAT(&slabs->with_room, &slabs->voided, link);
+    for (struct borrowed_slab *borrowed = TAILQ_FIRST(&slabs->with_room), *next; borrowed;
          borrowed = next) {
         next = TAILQ_NEXT(borrowed, link);
         if (borrowed->loan.memory)

@@ -37,26 +37,26 @@ struct slab_set {
     uint64_t used_bytes;
 };
 
-void slab_set_init(struct slab_set *slab_set, uint32_t chunk_bytes);
+void slab_set_init(struct slab_set *slabs, uint32_t chunk_bytes);
 
 /* Takes over a zeroed borrowed slab from malloc(), whose loan is filled in. */
-void slab_set_add(struct slab_set *slab_set, struct borrowed_slab *borrowed, uint64_t slab_bytes);
+void slab_set_add(struct slab_set *slabs, struct borrowed_slab *borrowed, uint64_t slab_bytes);
 
 /* There must be a free chunk. */
-struct borrowed_slab *slab_set_take(struct slab_set *slab_set, uint32_t *offset);
-void slab_set_give(struct slab_set *slab_set, struct borrowed_slab *borrowed, uint32_t offset);
+struct borrowed_slab *slab_set_take(struct slab_set *slabs, uint32_t *offset);
+void slab_set_give(struct slab_set *slabs, struct borrowed_slab *borrowed, uint32_t offset);
 
 /* An empty borrowed slab without which `keep` bytes would still be free, or NULL. */
-struct borrowed_slab *slab_set_surplus(const struct slab_set *slab_set, uint64_t keep);
+struct borrowed_slab *slab_set_surplus(const struct slab_set *slabs, uint64_t keep);
 
 /* Hands an empty borrowed slab back to the caller. */
-void slab_set_remove(struct slab_set *slab_set, struct borrowed_slab *borrowed);
+void slab_set_remove(struct slab_set *slabs, struct borrowed_slab *borrowed);
 
 /* Has up to `count` of the sparsest borrowed slabs emptied, and returns how many. */
-uint64_t slab_set_empty_sparsest(struct slab_set *slab_set, uint64_t count);
+uint64_t slab_set_empty_sparsest(struct slab_set *slabs, uint64_t count);
 
 /* Puts those that are still being emptied back to use. */
-void slab_set_reopen(struct slab_set *slab_set);
+void slab_set_reopen(struct slab_set *slabs);
 
 /* Makes every borrowed slab void. Each is freed when its last chunk is given back. */
-void slab_set_void(struct slab_set *slab_set);
+void slab_set_void(struct slab_set *slabs);
