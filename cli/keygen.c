@@ -1,4 +1,4 @@
-#include "keygen.h"
+#include "commands.h"
 
 #include "net/wire/pool_key.h"
 #include "options/command.h"

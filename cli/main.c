@@ -1,9 +1,7 @@
 #include "base/log.h"
+#include "commands.h"
 #include "install_paths.h"
-#include "keygen.h"
 #include "options/command.h"
-#include "outside.h"
-#include "run.h"
 
 static int refuse_top(int argc, char **argv)
 {

@@ -1,4 +1,4 @@
-#include "outside.h"
+#include "commands.h"
 
 #include "attach/join/environment.h"
 #include "base/log.h"

@@ -1,4 +1,4 @@
-#include "run.h"
+#include "commands.h"
 
 #include "attach/join/environment.h"
 #include "attach/join/launch.h"

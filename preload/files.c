@@ -1,6 +1,6 @@
 /* Hooks on opening files, for those in /proc that would mislead a paged program. */
 
-#include "files.h"
+#include "system_calls.h"
 
 #include "attach/attachment.h"
 #include "attach/join/membership.h"

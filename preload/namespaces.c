@@ -1,6 +1,6 @@
 /* Hooks on the calls that only a process with one thread may make. */
 
-#include "namespaces.h"
+#include "system_calls.h"
 
 #include "attach/attachment.h"
 #include "contract/raw.h"

@@ -1,6 +1,6 @@
 /* libc changes the credentials of the threads that it knows of. The agent is not among them. */
 
-#include "privileges.h"
+#include "system_calls.h"
 
 #include "attach/attachment.h"
 #include "attach/join/membership.h"

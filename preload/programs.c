@@ -1,6 +1,6 @@
 /* Hooks on the ways to start a program, so that it stays in the job or the user hears why not. */
 
-#include "programs.h"
+#include "system_calls.h"
 
 #include "contract/raw.h"
 #include "inheritance.h"

@@ -3,13 +3,10 @@
 #include "attach/attachment.h"
 #include "attach/fork.h"
 #include "contract/raw.h"
-#include "files.h"
 #include "libc/next.h"
 #include "mappings.h"
-#include "namespaces.h"
-#include "privileges.h"
 #include "proc_mem.h"
-#include "programs.h"
+#include "system_calls.h"
 
 #include <linux/futex.h>
 #include <linux/openat2.h>

@@ -1,4 +1,3 @@
-#include "options/command.h"
 #include "../commands.h"
 #include "../floor/floor.h"
 #include "../process/child.h"
@@ -24,7 +23,7 @@ enum mode {
 
 static const char *const mode_names[] = {[MODE_READ] = "read", [MODE_WRITE] = "write", NULL};
 
-struct benchmark {
+struct plan {
     struct option_list patterns;
     struct option_list modes;
     struct option_list threads;
@@ -93,86 +92,80 @@ static const struct plot plots[] = {
     {0},
 };
 
-static const struct view view = {
-    .title = "The cost of a miss: median (min..max) over the repeats",
-    .tables = (const struct column *const[]){costs, waits, work, against_lru, NULL},
-    .plots = plots,
-};
-
-static size_t case_count(const struct benchmark *benchmark)
+static size_t case_count(const struct plan *plan)
 {
-    return benchmark->patterns.count * benchmark->modes.count * benchmark->threads.count;
+    return plan->patterns.count * plan->modes.count * plan->threads.count;
 }
 
-static struct trial_plan plan_case(const struct benchmark *benchmark, size_t index, uint64_t repeat)
+static struct trial_plan plan_case(const struct plan *plan, size_t index, uint64_t repeat)
 {
-    size_t threads = index % benchmark->threads.count;
-    size_t mode = index / benchmark->threads.count % benchmark->modes.count;
-    size_t pattern = index / benchmark->threads.count / benchmark->modes.count;
-    struct trial_plan plan = {
-        .workload = {.pattern = (enum pattern)benchmark->patterns.items[pattern],
-                     .threads = (uint32_t)benchmark->threads.items[threads],
-                     .pages = benchmark->heap / PAGE_BYTES,
-                     .stride = benchmark->stride,
+    size_t threads = index % plan->threads.count;
+    size_t mode = index / plan->threads.count % plan->modes.count;
+    size_t pattern = index / plan->threads.count / plan->modes.count;
+    struct trial_plan trial_plan = {
+        .workload = {.pattern = (enum pattern)plan->patterns.items[pattern],
+                     .threads = (uint32_t)plan->threads.items[threads],
+                     .pages = plan->heap / PAGE_BYTES,
+                     .stride = plan->stride,
                      .seed = repeat},
-        .writes = benchmark->modes.items[mode] == MODE_WRITE,
-        .native = benchmark->native,
-        .warm_up_limit = benchmark->warm_up_limit,
-        .duration = benchmark->duration,
-        .server = benchmark->runner.server,
+        .writes = plan->modes.items[mode] == MODE_WRITE,
+        .native = plan->native,
+        .warm_up_limit = plan->warm_up_limit,
+        .duration = plan->duration,
+        .server = plan->runner.server,
     };
-    snprintf(plan.statistics_path, sizeof plan.statistics_path, "%s",
-             benchmark->runner.statistics_path);
-    return plan;
+    snprintf(trial_plan.statistics_path, sizeof trial_plan.statistics_path, "%s",
+             plan->runner.statistics_path);
+    return trial_plan;
 }
 
-static enum floor_step floor_for(const struct benchmark *benchmark, enum pattern pattern)
+static enum floor_step floor_for(const struct plan *plan, enum pattern pattern)
 {
     if (pattern_is_stream(pattern))
         return FLOOR_COPY;
-    return benchmark->runner.servers ? FLOOR_TCP_FAULT : FLOOR_FAULT;
+    return plan->runner.servers ? FLOOR_TCP_FAULT : FLOOR_FAULT;
 }
 
-static void add_result(struct benchmark *benchmark, const struct trial_plan *plan)
+static void add_result(struct plan *plan, const struct trial_plan *trial_plan)
 {
-    const char *pattern = pattern_names[plan->workload.pattern];
-    const char *mode = mode_names[plan->writes ? MODE_WRITE : MODE_READ];
+    const char *pattern = pattern_names[trial_plan->workload.pattern];
+    const char *mode = mode_names[trial_plan->writes ? MODE_WRITE : MODE_READ];
     char name[64];
-    snprintf(name, sizeof name, "%s %s x%u", pattern, mode, plan->workload.threads);
-    json_t *result = results_add(&benchmark->results, name);
+    snprintf(name, sizeof name, "%s %s x%u", pattern, mode, trial_plan->workload.threads);
+    json_t *result = results_add(&plan->results, name);
     json_object_update_new(result, json_pack("{sssssi}", "pattern", pattern, "mode", mode,
-                                             "threads", (int)plan->workload.threads));
-    if (!benchmark->native)
+                                             "threads", (int)trial_plan->workload.threads));
+    if (!plan->native)
         json_object_set_new(result, "floor",
-                            json_string(floor_name(floor_for(benchmark, plan->workload.pattern))));
+                            json_string(floor_name(floor_for(plan, trial_plan->workload.pattern))));
 }
 
-static int find_floor(struct benchmark *benchmark, const struct workload *workload,
-                      double *floor_us, struct error *error)
+static int find_floor(struct plan *plan, const struct workload *workload, double *floor_us,
+                      struct error *error)
 {
-    enum floor_step step = floor_for(benchmark, workload->pattern);
-    if (benchmark->floors_us[step] == 0) {
+    enum floor_step step = floor_for(plan, workload->pattern);
+    if (plan->floors_us[step] == 0) {
         struct floor_cost cost;
         int status = floor_measure(step, min_u64(workload->pages, FLOOR_PAGES), &cost, error);
         if (status < 0)
             return status;
-        benchmark->floors_us[step] = cost.typical_us;
+        plan->floors_us[step] = cost.typical_us;
     }
-    *floor_us = benchmark->floors_us[step];
+    *floor_us = plan->floors_us[step];
     return 0;
 }
 
-static int run_worker(struct benchmark *benchmark, int trial_file, struct error *error)
+static int run_worker(struct plan *plan, int trial_file, struct error *error)
 {
     char input[64];
     snprintf(input, sizeof input, "/proc/%d/fd/%d", getpid(), trial_file);
-    const char *command[] = {benchmark->worker, NULL};
+    const char *command[] = {plan->worker, NULL};
     struct busy_loops loops = {0};
     struct outcome outcome = {0};
-    int status = benchmark->busy ? busy_loops_start(&loops, error) : 0;
+    int status = plan->busy ? busy_loops_start(&loops, error) : 0;
     if (status == 0)
-        status = job_runner_run(&benchmark->runner, benchmark->budget, command, input,
-                                STDERR_FILENO, &outcome, error);
+        status = job_runner_run(&plan->runner, plan->budget, command, input, STDERR_FILENO,
+                                &outcome, error);
     busy_loops_stop(&loops);
     if (status < 0 || outcome.status == 0)
         return status;
@@ -183,11 +176,11 @@ static int run_worker(struct benchmark *benchmark, int trial_file, struct error 
     return -ECHILD;
 }
 
-static int run_trial(struct benchmark *benchmark, const struct trial_plan *plan, json_t *result,
+static int run_trial(struct plan *plan, const struct trial_plan *trial_plan, json_t *result,
                      struct error *error)
 {
     double floor_us = NAN;
-    int status = benchmark->native ? 0 : find_floor(benchmark, &plan->workload, &floor_us, error);
+    int status = plan->native ? 0 : find_floor(plan, &trial_plan->workload, &floor_us, error);
     if (status < 0)
         return status;
 
@@ -198,10 +191,10 @@ static int run_trial(struct benchmark *benchmark, const struct trial_plan *plan,
     if (trial == MAP_FAILED) {
         status = error_set(error, -errno, "cannot make a file in memory: %s", strerror(errno));
     } else {
-        trial->plan = *plan;
-        status = run_worker(benchmark, file, error);
+        trial->plan = *trial_plan;
+        status = run_worker(plan, file, error);
         if (status == 0)
-            status = trial_figures_add(result, trial, benchmark->budget, floor_us, error);
+            status = trial_figures_add(result, trial, plan->budget, floor_us, error);
         munmap(trial, sizeof *trial);
     }
     if (file >= 0)
@@ -210,101 +203,105 @@ static int run_trial(struct benchmark *benchmark, const struct trial_plan *plan,
 }
 
 /* Repeats are the outer loop, so that a slow spell of the machine falls on every case alike. */
-static int measure(struct benchmark *benchmark, struct error *error)
+static int run_trials(struct plan *plan, struct error *error)
 {
-    size_t cases = case_count(benchmark);
-    for (uint64_t repeat = 0; repeat < benchmark->repeats; repeat++) {
-        memset(benchmark->floors_us, 0, sizeof benchmark->floors_us);
+    size_t cases = case_count(plan);
+    for (uint64_t repeat = 0; repeat < plan->repeats; repeat++) {
+        memset(plan->floors_us, 0, sizeof plan->floors_us);
         for (size_t index = 0; index < cases; index++) {
-            struct trial_plan plan = plan_case(benchmark, index, repeat);
+            struct trial_plan trial_plan = plan_case(plan, index, repeat);
             if (repeat == 0)
-                add_result(benchmark, &plan);
-            json_t *result = json_array_get(benchmark->results.rows, index);
-            int status = run_trial(benchmark, &plan, result, error);
+                add_result(plan, &trial_plan);
+            json_t *result = json_array_get(plan->results.rows, index);
+            int status = run_trial(plan, &trial_plan, result, error);
             if (status < 0)
                 return status;
             struct spread rate = {0};
             figure_get(result, "accesses_per_second", &rate);
             log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: %.0f accesses a second so far",
-                     repeat * cases + index + 1, benchmark->repeats * cases,
+                     repeat * cases + index + 1, plan->repeats * cases,
                      json_string_value(json_object_get(result, "name")), rate.median);
         }
     }
     return 0;
 }
 
-static int choose_budget(struct benchmark *benchmark, struct error *error)
+static int choose_budget(struct plan *plan, struct error *error)
 {
-    const struct job_runner *runner = &benchmark->runner;
-    if (benchmark->native &&
+    const struct job_runner *runner = &plan->runner;
+    if (plan->native &&
         (runner->loopback || runner->delay > 0 || runner->servers || runner->spill_dir))
         return error_set(
             error, -EINVAL,
             "--native uses no store: leave out --loopback, --delay, --servers and --spill-dir");
-    if (benchmark->native)
+    if (plan->native)
         return 0;
-    benchmark->budget = page_floor(benchmark->heap * benchmark->local_percent / 100);
-    if (benchmark->budget < MIN_LOCAL_MEMORY)
+    plan->budget = page_floor(plan->heap * plan->local_percent / 100);
+    if (plan->budget < MIN_LOCAL_MEMORY)
         return error_set(error, -EINVAL,
                          "that leaves %s of local memory, and a job needs %s: raise --heap or "
                          "--local",
-                         SIZE_TEXT(benchmark->budget), SIZE_TEXT(MIN_LOCAL_MEMORY));
+                         SIZE_TEXT(plan->budget), SIZE_TEXT(MIN_LOCAL_MEMORY));
     return 0;
 }
 
-static void describe(struct benchmark *benchmark)
+static void describe(struct plan *plan)
 {
-    json_t *settings = benchmark->results.settings;
-    json_object_set_new(settings, "heap", json_string(SIZE_TEXT(benchmark->heap)));
-    if (benchmark->native) {
+    json_t *settings = plan->results.settings;
+    json_object_set_new(settings, "heap", json_string(SIZE_TEXT(plan->heap)));
+    if (plan->native) {
         json_object_set_new(settings, "store", json_string("none (native)"));
     } else {
-        json_object_set_new(settings, "local", json_string(SIZE_TEXT(benchmark->budget)));
-        job_runner_describe(&benchmark->runner, settings);
-        results_note_variables(&benchmark->results);
+        json_object_set_new(settings, "local", json_string(SIZE_TEXT(plan->budget)));
+        job_runner_describe(&plan->runner, settings);
+        results_note_variables(&plan->results);
     }
-    json_object_update_new(settings,
-                           json_pack("{sIsIsssb}", "stride", (json_int_t)benchmark->stride,
-                                     "repeats", (json_int_t)benchmark->repeats, "timed",
-                                     DURATION_TEXT(benchmark->duration), "busy", benchmark->busy));
+    json_object_update_new(settings, json_pack("{sIsIsssb}", "stride", (json_int_t)plan->stride,
+                                               "repeats", (json_int_t)plan->repeats, "timed",
+                                               DURATION_TEXT(plan->duration), "busy", plan->busy));
 }
 
-static int run(struct benchmark *benchmark, struct error *error)
+static int measure(void *target, struct error *error)
 {
-    int status = job_runner_open(&benchmark->runner, error);
+    struct plan *plan = target;
+    int status = choose_budget(plan, error);
+    if (status >= 0)
+        status = child_locate(WORKER_FROM_BINDIR, "farpage-bench-worker", plan->worker, error);
+    if (status < 0)
+        return status;
+    status = job_runner_open(&plan->runner, error);
     if (status == 0)
-        status = measure(benchmark, error);
+        status = run_trials(plan, error);
     if (status == 0)
-        describe(benchmark);
-    job_runner_close(&benchmark->runner);
+        describe(plan);
+    job_runner_close(&plan->runner);
     return status;
 }
 
 static const struct option_spec options[] = {
-    {"patterns", "LIST", "Any of", "sequential,strided,uniform,zipf", INTO(benchmark, patterns),
+    {"patterns", "LIST", "Any of", "sequential,strided,uniform,zipf", INTO(plan, patterns),
      .type = OPTION_CHOICE, .words = pattern_names},
-    {"modes", "LIST", "Any of", "read,write", INTO(benchmark, modes), .type = OPTION_CHOICE,
+    {"modes", "LIST", "Any of", "read,write", INTO(plan, modes), .type = OPTION_CHOICE,
      .words = mode_names},
-    {"threads", "LIST", "Thread counts", "1", INTO(benchmark, threads), .type = OPTION_COUNT,
-     .least = 1, .most = MAX_WORKER_THREADS},
-    {"heap", "SIZE", "The worker's memory", "512M", INTO(benchmark, heap), .type = OPTION_SIZE,
+    {"threads", "LIST", "Thread counts", "1", INTO(plan, threads), .type = OPTION_COUNT, .least = 1,
+     .most = MAX_WORKER_THREADS},
+    {"heap", "SIZE", "The worker's memory", "512M", INTO(plan, heap), .type = OPTION_SIZE,
      .least = 4 * MIB, .most = 8192 * GIB},
-    {"local", "PERCENT", "Local memory, as a share of the heap", "50",
-     INTO(benchmark, local_percent), .type = OPTION_COUNT, .least = 1, .most = 1000},
-    {"stride", "PAGES", "The step of the strided pattern", "8", INTO(benchmark, stride),
+    {"local", "PERCENT", "Local memory, as a share of the heap", "50", INTO(plan, local_percent),
+     .type = OPTION_COUNT, .least = 1, .most = 1000},
+    {"stride", "PAGES", "The step of the strided pattern", "8", INTO(plan, stride),
      .type = OPTION_COUNT, .least = 2, .most = 65536},
-    JOB_RUNNER_FLAGS(benchmark),
+    JOB_RUNNER_FLAGS(plan),
     {"native", NULL, "Run the worker without farpage, to measure the kernel's swap",
-     INTO(benchmark, native), .type = OPTION_SWITCH},
-    {"busy", NULL, "Run a busy loop on every core beside the worker", INTO(benchmark, busy),
+     INTO(plan, native), .type = OPTION_SWITCH},
+    {"busy", NULL, "Run a busy loop on every core beside the worker", INTO(plan, busy),
      .type = OPTION_SWITCH},
-    {"repeats", "N", "Runs of each case", "5", INTO(benchmark, repeats), .type = OPTION_COUNT,
-     .least = 1, .most = 1000},
-    {"seconds", "DURATION", "The timed part of each run", "2", INTO(benchmark, duration),
+    REPEATS_FLAG(plan, "Runs of each case"),
+    {"seconds", "DURATION", "The timed part of each run", "2", INTO(plan, duration),
      .type = OPTION_DURATION, .least = 10 * MILLISECOND, .most = 3600 * SECOND},
     {"warm-up", "DURATION", "Cut the warm-up short after this long", "60",
-     INTO(benchmark, warm_up_limit), .type = OPTION_DURATION, .most = 3600 * SECOND},
-    RESULTS_FLAGS(benchmark),
+     INTO(plan, warm_up_limit), .type = OPTION_DURATION, .most = 3600 * SECOND},
+    RESULTS_FLAGS(plan),
     {0},
 };
 
@@ -320,17 +317,13 @@ static const struct command this_command = {
 
 int access_command(int argc, char **argv)
 {
-    struct benchmark benchmark = {0};
-    struct error error;
-    int status = command_parse(&this_command, argc, argv, &benchmark, &error);
-    if (status <= 0)
-        return command_exit_status(status, &error);
-    status = choose_budget(&benchmark, &error);
-    if (status >= 0)
-        status = child_locate(WORKER_FROM_BINDIR, "farpage-bench-worker", benchmark.worker, &error);
-    if (status >= 0)
-        status = results_open(&benchmark.results, "access", &error);
-    if (status >= 0)
-        status = run(&benchmark, &error);
-    return command_exit_status(results_finish(&benchmark.results, status, &view, &error), &error);
+    const struct benchmark benchmark = {
+        .command = &this_command,
+        .title = "The cost of a miss: median (min..max) over the repeats",
+        .tables = (const struct column *const[]){costs, waits, work, against_lru, NULL},
+        .plots = plots,
+        .measure = measure,
+    };
+    struct plan plan = {0};
+    return benchmark_run(&benchmark, &plan, &plan.results, argc, argv);
 }

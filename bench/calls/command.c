@@ -1,9 +1,7 @@
-#include "options/command.h"
 #include "../commands.h"
 #include "../results/figure.h"
 #include "../results/results.h"
 #include "base/log.h"
-#include "base/quantity.h"
 #include "base/units.h"
 #include "load.h"
 #include "net/session/link.h"
@@ -54,12 +52,6 @@ static const struct plot plots[] = {
     {"Median latency, µs", "p50_us", PANEL_BARS},
     {"The server's sends for each call", "server_sends", PANEL_BARS},
     {0},
-};
-
-static const struct view view = {
-    .title = "Calls over RDMA: median (min..max) over the repeats",
-    .tables = (const struct column *const[]){speeds, verbs, NULL},
-    .plots = plots,
 };
 
 struct plan {
@@ -117,7 +109,7 @@ static struct calls_load load_of_case(const struct plan *plan, size_t index)
     return load;
 }
 
-static int measure(const struct plan *plan, struct results *results, struct error *error)
+static int measure_cases(const struct plan *plan, struct results *results, struct error *error)
 {
     json_object_set_new(results->settings, "server", results_text(plan->server));
     json_object_update_new(results->settings,
@@ -164,6 +156,19 @@ static int open_link(const struct plan *plan, struct link **link, struct error *
     return status < 0 ? status : link_open(&address, &credentials, SERVER_TIMEOUT, link, error);
 }
 
+static int measure(void *target, struct error *error)
+{
+    struct plan *plan = target;
+    struct link *link = NULL;
+    int status = open_link(plan, &link, error);
+    if (status < 0)
+        return status;
+    plan->load.peer = link_peer(link);
+    status = measure_cases(plan, &plan->results, error);
+    link_close(link);
+    return status;
+}
+
 static const struct option_spec options[] = {
     {"server", "HOST[:PORT]", "A farpage-memserver that offers RDMA", INTO(plan, server),
      .type = OPTION_TEXT},
@@ -179,8 +184,7 @@ static const struct option_spec options[] = {
      .type = OPTION_DURATION, .most = MAX_PROBE_MICROSECONDS * MICROSECOND},
     {"seconds", "TIME", "How long each measurement lasts", "1s", INTO(plan, load.duration),
      .type = OPTION_DURATION, .least = MILLISECOND, .most = 60 * SECOND},
-    {"repeats", "N", "Measurements of each case", "5", INTO(plan, repeats), .type = OPTION_COUNT,
-     .least = 1, .most = 1000},
+    REPEATS_FLAG(plan, "Measurements of each case"),
     RESULTS_FLAGS(plan),
     {0},
 };
@@ -195,19 +199,13 @@ static const struct command this_command = {
 
 int calls_command(int argc, char **argv)
 {
+    const struct benchmark benchmark = {
+        .command = &this_command,
+        .title = "Calls over RDMA: median (min..max) over the repeats",
+        .tables = (const struct column *const[]){speeds, verbs, NULL},
+        .plots = plots,
+        .measure = measure,
+    };
     struct plan plan = {0};
-    struct error error;
-    struct link *link = NULL;
-    int status = command_parse(&this_command, argc, argv, &plan, &error);
-    if (status <= 0)
-        return command_exit_status(status, &error);
-    status = results_open(&plan.results, "calls", &error);
-    if (status >= 0)
-        status = open_link(&plan, &link, &error);
-    if (status >= 0) {
-        plan.load.peer = link_peer(link);
-        status = measure(&plan, &plan.results, &error);
-        link_close(link);
-    }
-    return command_exit_status(results_finish(&plan.results, status, &view, &error), &error);
+    return benchmark_run(&benchmark, &plan, &plan.results, argc, argv);
 }

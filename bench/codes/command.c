@@ -1,11 +1,9 @@
-#include "options/command.h"
 #include "../commands.h"
 #include "../results/figure.h"
 #include "../results/results.h"
 #include "backend.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/quantity.h"
 #include "base/units.h"
 #include "coder/coding_matrix.h"
 #include "coder/gpu_module.h"
@@ -67,12 +65,6 @@ static const struct plot plots[] = {
     {"GPU with copies, GB/s of data", "gpu_gb_per_second", PANEL_BARS},
     {"GPU kernel, GB/s of data", "kernel_gb_per_second", PANEL_BARS},
     {0},
-};
-
-static const struct view view = {
-    .title = "Erasure coding on one thread: median (min..max) over the repeats",
-    .tables = (const struct column *const[]){speeds, ratios, NULL},
-    .plots = plots,
 };
 
 struct plan {
@@ -191,8 +183,13 @@ static int measure_code(const struct plan *plan, size_t code_index, uint64_t rep
     return 0;
 }
 
-static int measure(const struct plan *plan, struct results *results, struct error *error)
+static int measure(void *target, struct error *error)
 {
+    struct plan *plan = target;
+    struct results *results = &plan->results;
+    if (plan->chunk_bytes % CHUNK_ALIGNMENT != 0)
+        return error_set(error, -EINVAL, "--chunk '%" PRIu64 "': give a multiple of %d",
+                         plan->chunk_bytes, CHUNK_ALIGNMENT);
     json_object_update_new(results->settings,
                            json_pack("{sIsIsI}", "chunk_bytes", (json_int_t)plan->chunk_bytes,
                                      "batch_bytes", (json_int_t)plan->batch_bytes, "repeats",
@@ -206,7 +203,7 @@ static int measure(const struct plan *plan, struct results *results, struct erro
             rows[i][operation] = results_add(results, name);
         }
     }
-    int status = 0;
+    int status = find_backends(plan, results, error);
     for (uint64_t repeat = 1; repeat <= plan->repeats; repeat++)
         for (size_t i = 0; status == 0 && i < plan->codes.count; i++)
             status = measure_code(plan, plan->codes.items[i], repeat, rows[i], error);
@@ -222,8 +219,7 @@ static const struct option_spec options[] = {
      INTO(plan, batch_bytes), .type = OPTION_SIZE, .least = 1, .most = 4 * GIB},
     {"seconds", "TIME", "How long each measurement lasts", "200ms", INTO(plan, duration),
      .type = OPTION_DURATION, .least = MILLISECOND, .most = 60 * SECOND},
-    {"repeats", "N", "Measurements of each case", "5", INTO(plan, repeats), .type = OPTION_COUNT,
-     .least = 1, .most = 1000},
+    REPEATS_FLAG(plan, "Measurements of each case"),
     RESULTS_FLAGS(plan),
     {0},
 };
@@ -238,19 +234,13 @@ static const struct command this_command = {
 
 int codes_command(int argc, char **argv)
 {
+    const struct benchmark benchmark = {
+        .command = &this_command,
+        .title = "Erasure coding on one thread: median (min..max) over the repeats",
+        .tables = (const struct column *const[]){speeds, ratios, NULL},
+        .plots = plots,
+        .measure = measure,
+    };
     struct plan plan = {0};
-    struct error error;
-    int status = command_parse(&this_command, argc, argv, &plan, &error);
-    if (status <= 0)
-        return command_exit_status(status, &error);
-    if (plan.chunk_bytes % CHUNK_ALIGNMENT != 0)
-        status = error_set(&error, -EINVAL, "--chunk '%" PRIu64 "': give a multiple of %d",
-                           plan.chunk_bytes, CHUNK_ALIGNMENT);
-    if (status >= 0)
-        status = results_open(&plan.results, "codes", &error);
-    if (status >= 0)
-        status = find_backends(&plan, &plan.results, &error);
-    if (status >= 0)
-        status = measure(&plan, &plan.results, &error);
-    return command_exit_status(results_finish(&plan.results, status, &view, &error), &error);
+    return benchmark_run(&benchmark, &plan, &plan.results, argc, argv);
 }

@@ -1,9 +1,7 @@
-#include "options/command.h"
 #include "../commands.h"
 #include "../results/figure.h"
 #include "../results/results.h"
 #include "base/log.h"
-#include "base/units.h"
 #include "floor.h"
 
 #include <inttypes.h>
@@ -21,50 +19,44 @@ static const struct plot plots[] = {
     {0},
 };
 
-static const struct view view = {
-    .title = "What the kernel charges: median (min..max) over the repeats",
-    .tables = (const struct column *const[]){costs, NULL},
-    .plots = plots,
-};
-
-static int measure(struct results *results, uint64_t pages, uint64_t repeats, struct error *error)
-{
-    json_object_set_new(results->settings, "pages", json_integer((json_int_t)pages));
-    json_object_set_new(results->settings, "repeats", json_integer((json_int_t)repeats));
-    json_t *rows[FLOOR_STEP_COUNT] = {0};
-    for (uint64_t repeat = 1; repeat <= repeats; repeat++) {
-        for (enum floor_step step = 0; step < FLOOR_STEP_COUNT; step++) {
-            if (!floor_is_measurable(step))
-                continue;
-            if (!rows[step]) {
-                rows[step] = results_add(results, floor_name(step));
-                json_object_set_new(rows[step], "description",
-                                    json_string(floor_description(step)));
-            }
-            struct floor_cost cost;
-            int status = floor_measure(step, pages, &cost, error);
-            if (status < 0)
-                return status;
-            figure_add(rows[step], "cost_us", cost.typical_us);
-            figure_add(rows[step], "p99_us", cost.p99_us);
-            log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: %.2f us", repeat, repeats,
-                     floor_name(step), cost.typical_us);
-        }
-    }
-    return 0;
-}
-
 struct plan {
     uint64_t pages;
     uint64_t repeats;
     struct results results;
 };
 
+static int measure(void *target, struct error *error)
+{
+    struct plan *plan = target;
+    json_object_set_new(plan->results.settings, "pages", json_integer((json_int_t)plan->pages));
+    json_object_set_new(plan->results.settings, "repeats", json_integer((json_int_t)plan->repeats));
+    json_t *rows[FLOOR_STEP_COUNT] = {0};
+    for (uint64_t repeat = 1; repeat <= plan->repeats; repeat++) {
+        for (enum floor_step step = 0; step < FLOOR_STEP_COUNT; step++) {
+            if (!floor_is_measurable(step))
+                continue;
+            if (!rows[step]) {
+                rows[step] = results_add(&plan->results, floor_name(step));
+                json_object_set_new(rows[step], "description",
+                                    json_string(floor_description(step)));
+            }
+            struct floor_cost cost;
+            int status = floor_measure(step, plan->pages, &cost, error);
+            if (status < 0)
+                return status;
+            figure_add(rows[step], "cost_us", cost.typical_us);
+            figure_add(rows[step], "p99_us", cost.p99_us);
+            log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: %.2f us", repeat, plan->repeats,
+                     floor_name(step), cost.typical_us);
+        }
+    }
+    return 0;
+}
+
 static const struct option_spec options[] = {
     {"pages", "N", "Pages in each measurement", "65536", INTO(plan, pages), .type = OPTION_COUNT,
      .least = FLOOR_BATCH_PAGES, .most = 4 * FLOOR_PAGES},
-    {"repeats", "N", "Measurements of each step", "5", INTO(plan, repeats), .type = OPTION_COUNT,
-     .least = 1, .most = 1000},
+    REPEATS_FLAG(plan, "Measurements of each step"),
     RESULTS_FLAGS(plan),
     {0},
 };
@@ -79,13 +71,13 @@ static const struct command this_command = {
 
 int floor_command(int argc, char **argv)
 {
+    const struct benchmark benchmark = {
+        .command = &this_command,
+        .title = "What the kernel charges: median (min..max) over the repeats",
+        .tables = (const struct column *const[]){costs, NULL},
+        .plots = plots,
+        .measure = measure,
+    };
     struct plan plan = {0};
-    struct error error;
-    int status = command_parse(&this_command, argc, argv, &plan, &error);
-    if (status <= 0)
-        return command_exit_status(status, &error);
-    status = results_open(&plan.results, "floor", &error);
-    if (status >= 0)
-        status = measure(&plan.results, plan.pages, plan.repeats, &error);
-    return command_exit_status(results_finish(&plan.results, status, &view, &error), &error);
+    return benchmark_run(&benchmark, &plan, &plan.results, argc, argv);
 }

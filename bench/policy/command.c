@@ -1,10 +1,8 @@
-#include "options/command.h"
 #include "../commands.h"
 #include "../results/figure.h"
 #include "../results/results.h"
 #include "../workload/lru.h"
 #include "../workload/walk.h"
-#include "base/quantity.h"
 #include "base/stop.h"
 #include "base/units.h"
 #include "settings/settings.h"
@@ -27,13 +25,6 @@ static const struct column scores[] = {
     {"x LRU", "times_lru", false},
     {"x optimum", "times_optimum", false},
     {0},
-};
-
-static const struct view view = {
-    .title = "The pager's policies, simulated, beside exact LRU and Belady's optimum",
-    .tables = (const struct column *const[]){scores, NULL},
-    .plots =
-        (const struct plot[]){{"Pages fetched, over LRU's misses", "times_lru", PANEL_BARS}, {0}},
 };
 
 static struct reference_string make_references(enum pattern pattern, uint32_t pages)
@@ -81,6 +72,25 @@ struct plan {
     struct results results;
 };
 
+static int measure(void *target, struct error *error)
+{
+    struct plan *plan = target;
+    static struct settings settings;
+    int status = settings_load(&settings, error);
+    for (size_t i = 0; status >= 0 && i < plan->patterns.count; i++) {
+        struct reference_string references =
+            make_references(plan->patterns.items[i], (uint32_t)(plan->heap / PAGE_BYTES));
+        score(results_add(&plan->results, pattern_names[plan->patterns.items[i]]), &references,
+              references.pages * plan->percent / 100,
+              settings.prefetch ? settings.prefetch_pages : 1);
+        free(references.touches);
+    }
+    json_object_update_new(plan->results.settings,
+                           json_pack("{sIsI}", "heap_bytes", (json_int_t)plan->heap,
+                                     "local_percent", (json_int_t)plan->percent));
+    return status;
+}
+
 static const struct option_spec options[] = {
     {"patterns", "LIST", "Any of", "sequential,strided,interleaved,uniform,zipf,zipf-scan",
      INTO(plan, patterns), .type = OPTION_CHOICE, .words = pattern_names},
@@ -102,26 +112,15 @@ static const struct command this_command = {
 
 int policy_command(int argc, char **argv)
 {
+    const struct benchmark benchmark = {
+        .command = &this_command,
+        .title = "The pager's policies, simulated, beside exact LRU and Belady's optimum",
+        .tables = (const struct column *const[]){scores, NULL},
+        .plots =
+            (const struct plot[]){{"Pages fetched, over LRU's misses", "times_lru", PANEL_BARS},
+                                  {0}},
+        .measure = measure,
+    };
     struct plan plan = {0};
-    static struct settings settings;
-    struct error error;
-    int status = command_parse(&this_command, argc, argv, &plan, &error);
-    if (status <= 0)
-        return command_exit_status(status, &error);
-    status = settings_load(&settings, &error);
-    if (status >= 0)
-        status = results_open(&plan.results, "policy", &error);
-    for (size_t i = 0; status >= 0 && i < plan.patterns.count; i++) {
-        struct reference_string references =
-            make_references(plan.patterns.items[i], (uint32_t)(plan.heap / PAGE_BYTES));
-        score(results_add(&plan.results, pattern_names[plan.patterns.items[i]]), &references,
-              references.pages * plan.percent / 100,
-              settings.prefetch ? settings.prefetch_pages : 1);
-        free(references.touches);
-    }
-    if (status >= 0)
-        json_object_update_new(plan.results.settings,
-                               json_pack("{sIsI}", "heap_bytes", (json_int_t)plan.heap,
-                                         "local_percent", (json_int_t)plan.percent));
-    return command_exit_status(results_finish(&plan.results, status, &view, &error), &error);
+    return benchmark_run(&benchmark, &plan, &plan.results, argc, argv);
 }

@@ -1,4 +1,3 @@
-#include "options/command.h"
 #include "../commands.h"
 #include "../process/child.h"
 #include "../process/job_runner.h"
@@ -68,12 +67,6 @@ static const struct plot plots[] = {
     {0},
 };
 
-static const struct view view = {
-    .title = "One queue against a queue for each worker: median (min..max) over the repeats",
-    .tables = (const struct column *const[]){latencies, gains, tails, throughputs, NULL},
-    .plots = plots,
-};
-
 struct plan {
     struct option_list parts;
     uint64_t repeats;
@@ -129,7 +122,7 @@ static int measure_once(const struct plan *plan, enum queueing queueing, uint64_
     return 0;
 }
 
-static int measure(const struct plan *plan, struct results *results, struct error *error)
+static int measure_server(const struct plan *plan, struct results *results, struct error *error)
 {
     json_object_update_new(results->settings,
                            json_pack("{sIsssIsIss}", "rate", (json_int_t)plan->load.rate, "slow",
@@ -207,6 +200,16 @@ static bool has_part(const struct plan *plan, enum part part)
     return found;
 }
 
+static int measure(void *target, struct error *error)
+{
+    struct plan *plan = target;
+    json_object_set_new(plan->results.settings, "repeats", json_integer((json_int_t)plan->repeats));
+    int status = has_part(plan, MEASURED) ? measure_server(plan, &plan->results, error) : 0;
+    if (status >= 0 && has_part(plan, SIMULATED))
+        simulate(plan, &plan->results);
+    return status;
+}
+
 static const struct option_spec options[] = {
     {"parts", "LIST", "Any of", "measured,simulated", INTO(plan, parts), .type = OPTION_CHOICE,
      .words = part_names},
@@ -225,8 +228,7 @@ static const struct option_spec options[] = {
      INTO(plan, simulated_percent), .type = OPTION_COUNT, .least = 1, .most = 99},
     {"simulated-requests", "N", "Requests in each simulated run", "200000",
      INTO(plan, simulated_requests), .type = OPTION_COUNT, .least = 1000, .most = 10000000},
-    {"repeats", "N", "Runs of each case, each with its own seed", "5", INTO(plan, repeats),
-     .type = OPTION_COUNT, .least = 1, .most = 1000},
+    REPEATS_FLAG(plan, "Runs of each case, each with its own seed"),
     RESULTS_FLAGS(plan),
     {0},
 };
@@ -241,18 +243,13 @@ static const struct command this_command = {
 
 int queues_command(int argc, char **argv)
 {
+    const struct benchmark benchmark = {
+        .command = &this_command,
+        .title = "One queue against a queue for each worker: median (min..max) over the repeats",
+        .tables = (const struct column *const[]){latencies, gains, tails, throughputs, NULL},
+        .plots = plots,
+        .measure = measure,
+    };
     struct plan plan = {0};
-    struct error error;
-    int status = command_parse(&this_command, argc, argv, &plan, &error);
-    if (status <= 0)
-        return command_exit_status(status, &error);
-    status = results_open(&plan.results, "queues", &error);
-    if (status >= 0)
-        json_object_set_new(plan.results.settings, "repeats",
-                            json_integer((json_int_t)plan.repeats));
-    if (status >= 0 && has_part(&plan, MEASURED))
-        status = measure(&plan, &plan.results, &error);
-    if (status >= 0 && has_part(&plan, SIMULATED))
-        simulate(&plan, &plan.results);
-    return command_exit_status(results_finish(&plan.results, status, &view, &error), &error);
+    return benchmark_run(&benchmark, &plan, &plan.results, argc, argv);
 }

@@ -73,7 +73,8 @@ void results_note_variables(struct results *results)
     }
 }
 
-int results_open(struct results *results, const char *benchmark, struct error *error)
+/* Refuses a path that cannot be written now, before the measuring. */
+static int open_results(struct results *results, const char *benchmark, struct error *error)
 {
     results->settings = json_object();
     results->rows = json_array();
@@ -153,44 +154,53 @@ static struct panel make_panel(const json_t *rows, const struct plot *plot)
     return panel;
 }
 
-static int write_svg(const struct results *results, const struct view *view, const char *conditions,
-                     struct error *error)
+static int write_svg(const struct results *results, const struct benchmark *benchmark,
+                     const char *conditions, struct error *error)
 {
     FILE *file = fopen(results->svg_path, "we");
     if (!file)
         return cannot_write(results->svg_path, error);
     struct panel panels[MAX_PLOTS];
     size_t count = 0;
-    for (; count < MAX_PLOTS && view->plots[count].key; count++)
-        panels[count] = make_panel(results->rows, &view->plots[count]);
-    document_write(file, view->title, conditions, panels, count);
+    for (; count < MAX_PLOTS && benchmark->plots[count].key; count++)
+        panels[count] = make_panel(results->rows, &benchmark->plots[count]);
+    document_write(file, benchmark->title, conditions, panels, count);
     while (count > 0)
         free(panels[--count].points);
     return finish_file(file, results->svg_path, error);
 }
 
-static int publish(const struct results *results, const struct view *view, struct error *error)
+static int publish(const struct results *results, const struct benchmark *benchmark,
+                   struct error *error)
 {
     char *conditions = describe_conditions(results);
     if (!conditions)
         return out_of_memory(error);
-    printf("%s\n%s\n", view->title, conditions);
-    for (size_t i = 0; view->tables[i]; i++)
-        columns_print(results->rows, view->tables[i]);
+    printf("%s\n%s\n", benchmark->title, conditions);
+    for (size_t i = 0; benchmark->tables[i]; i++)
+        columns_print(results->rows, benchmark->tables[i]);
     int status = fflush(stdout) == 0 ? 0 : cannot_write("/dev/stdout", error);
     if (status == 0 && results->json_path)
         status = write_json(results, error);
     if (status == 0 && results->svg_path)
-        status = write_svg(results, view, conditions, error);
+        status = write_svg(results, benchmark, conditions, error);
     free(conditions);
     return status;
 }
 
-int results_finish(struct results *results, int status, const struct view *view,
-                   struct error *error)
+int benchmark_run(const struct benchmark *benchmark, void *plan, struct results *results, int argc,
+                  char **argv)
 {
+    struct error error;
+    int status = command_parse(benchmark->command, argc, argv, plan, &error);
+    if (status <= 0)
+        return command_exit_status(status, &error);
+    results->program = argv + status;
+    status = open_results(results, strrchr(benchmark->command->name, ' ') + 1, &error);
     if (status >= 0)
-        status = publish(results, view, error);
+        status = benchmark->measure(plan, &error);
+    if (status >= 0)
+        status = publish(results, benchmark, &error);
     json_decref(results->root);
-    return status;
+    return command_exit_status(status, &error);
 }

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "chart/document.h"
 #include "columns.h"
+#include "options/command.h"
 
 #include <jansson.h>
 
@@ -11,6 +12,7 @@ struct results {
     const char *label;
     const char *json_path;
     const char *svg_path;
+    char **program; /* The arguments after the flags. */
 
     json_t *root;
     json_t *settings; /* Owned by `root`, as `rows` is. */
@@ -26,6 +28,8 @@ struct results {
      INTO(tag, results.svg_path), .type = OPTION_TEXT},                                            \
     {"label", "TEXT", "A note to show with the results",                                           \
      INTO(tag, results.label), .type = OPTION_TEXT}
+#define REPEATS_FLAG(tag, help)                                                                    \
+    {"repeats", "N", help, "5", INTO(tag, repeats), .type = OPTION_COUNT, .least = 1, .most = 1000}
 // clang-format on
 
 /* A panel that shows one figure of every result that has it. */
@@ -35,24 +39,24 @@ struct plot {
     enum panel_kind kind;
 };
 
-struct view {
+struct benchmark {
+    const struct command *command; /* The last word of its name labels the results. */
     const char *title;
     const struct column *const *tables; /* Ends with NULL. */
     const struct plot *plots;           /* Ends with a zeroed one. */
+    int (*measure)(void *plan, struct error *error);
 };
 
-/* Refuses a path that cannot be written now, before the measuring. Finish it either way. */
-int results_open(struct results *results, const char *benchmark, struct error *error);
+/* Parses the flags into `plan`, which holds `results`, measures, and publishes. Returns a status.
+ */
+int benchmark_run(const struct benchmark *benchmark, void *plan, struct results *results, int argc,
+                  char **argv);
 
 /* Adds the FARPAGE_* variables, which measured jobs inherit, to the settings. */
 void results_note_variables(struct results *results);
 
 /* Returns a new result, which `results` owns. */
 json_t *results_add(struct results *results, const char *name);
-
-/* Prints the tables and writes the files, unless `status` is a failure, and frees the results. */
-int results_finish(struct results *results, int status, const struct view *view,
-                   struct error *error);
 
 /* A user's bytes as a JSON string. Control characters, and bytes that are not UTF-8, become '?'. */
 json_t *results_text(const char *text);

@@ -1,4 +1,3 @@
-#include "options/command.h"
 #include "../commands.h"
 #include "../process/cpu_time.h"
 #include "../process/job_runner.h"
@@ -76,12 +75,6 @@ static const struct plot plots[] = {
     {"Pages fetched", "pages_fetched", PANEL_CURVE},
     {"Fault p99 in the pager, µs", "fault_p99_us", PANEL_BARS},
     {0},
-};
-
-static const struct view view = {
-    .title = "A command with less and less local memory: median (min..max) over the repeats",
-    .tables = (const struct column *const[]){times, paging, NULL},
-    .plots = plots,
 };
 
 /* A file and not a pipe, so that no reader competes with the command for a core. */
@@ -280,7 +273,7 @@ static void describe(struct sweep *sweep)
 }
 
 /* Repeats are the outer loop, so that each run is compared with a native one close in time. */
-static int measure(struct sweep *sweep, struct error *error)
+static int measure_points(struct sweep *sweep, struct error *error)
 {
     int status = take_reference(sweep, error);
     if (status < 0)
@@ -306,8 +299,7 @@ static const struct option_spec options[] = {
      .type = OPTION_TEXT},
     {"any-output", NULL, "Compare only the status, for a command whose output varies",
      INTO(sweep, any_output), .type = OPTION_SWITCH},
-    {"repeats", "N", "Runs at each point", "5", INTO(sweep, repeats), .type = OPTION_COUNT,
-     .least = 1, .most = 1000},
+    REPEATS_FLAG(sweep, "Runs at each point"),
     RESULTS_FLAGS(sweep),
     {0},
 };
@@ -333,22 +325,29 @@ static int check_input(const struct sweep *sweep, struct error *error)
     return 0;
 }
 
+static int measure(void *target, struct error *error)
+{
+    struct sweep *sweep = target;
+    sweep->command = (const char *const *)sweep->results.program;
+    int status = check_input(sweep, error);
+    if (status < 0)
+        return status;
+    status = job_runner_open(&sweep->runner, error);
+    if (status == 0)
+        status = measure_points(sweep, error);
+    job_runner_close(&sweep->runner);
+    return status;
+}
+
 int sweep_command(int argc, char **argv)
 {
+    const struct benchmark benchmark = {
+        .command = &this_command,
+        .title = "A command with less and less local memory: median (min..max) over the repeats",
+        .tables = (const struct column *const[]){times, paging, NULL},
+        .plots = plots,
+        .measure = measure,
+    };
     struct sweep sweep = {0};
-    struct error error;
-    int first = command_parse(&this_command, argc, argv, &sweep, &error);
-    if (first <= 0)
-        return command_exit_status(first, &error);
-    sweep.command = (const char *const *)argv + first;
-    int status = check_input(&sweep, &error);
-    if (status == 0)
-        status = results_open(&sweep.results, "sweep", &error);
-    if (status == 0) {
-        status = job_runner_open(&sweep.runner, &error);
-        if (status == 0)
-            status = measure(&sweep, &error);
-        job_runner_close(&sweep.runner);
-    }
-    return command_exit_status(results_finish(&sweep.results, status, &view, &error), &error);
+    return benchmark_run(&benchmark, &sweep, &sweep.results, argc, argv);
 }

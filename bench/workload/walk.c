@@ -1,7 +1,6 @@
 #include "walk.h"
 
 #include <math.h>
-#include <stddef.h>
 
 #define ZIPF_EXPONENT 0.99
 

@@ -4,7 +4,6 @@
 #include "base/units.h"
 
 #include <assert.h>
-#include <stddef.h>
 
 #ifdef FARPAGE_VALIDATE
 enum {

@@ -5,7 +5,6 @@
 #include "pager/evict/arming.h"
 #include "pager/evict/eviction.h"
 #include "pager/evict/reclaimer.h"
-#include "pager/fault/handler.h"
 #include "pager/kernel/mappings.h"
 #include "pager/kernel/threads.h"
 #include "pager/kernel/uffd.h"

@@ -3,7 +3,6 @@
 #include "attach/attachment.h"
 #include "attach/join/membership.h"
 #include "base/mutex.h"
-#include "objects/heap/last_error.h"
 #include "settings/table.h"
 
 #include <pthread.h>

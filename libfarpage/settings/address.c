@@ -1,6 +1,5 @@
 #include "settings/address.h"
 
-#include "base/prefix.h"
 #include "base/quantity.h"
 #include "base/units.h"
 #include "settings/descriptor_path.h"
@@ -10,7 +9,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -8,7 +8,6 @@
 #include <numa.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     NO_NODE = -1

@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #if HAVE_SYSTEMD

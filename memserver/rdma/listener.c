@@ -1,7 +1,6 @@
 /* Accepts queue pairs. On a data connection it posts nothing: the devices move all the bytes. */
 #include "rdma/listener.h"
 
-#include "base/log.h"
 #include "base/mutex.h"
 #include "diagnostics/counters.h"
 #include "diagnostics/log_limit.h"

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/mutex.h"
-#include "base/stop.h"
 #include "job/footprint/footprint.h"
 #include "pager/kernel/threads.h"
 #include "pager/space/trace.h"

@@ -1,6 +1,5 @@
 #include "pager/evict/arming.h"
 
-#include "base/stop.h"
 #include "pager/evict/eviction.h"
 #include "pager/evict/reclaimer.h"
 #include "pager/kernel/mappings.h"

@@ -9,7 +9,6 @@
 #include "pager/evict/eviction.h"
 #include "pager/evict/store_budget.h"
 #include "pager/evict/writeback.h"
-#include "pager/kernel/uffd.h"
 #include "pager/kernel/wakeup.h"
 #include "pager/policy/budget_split.h"
 #include "pager/space/exit_watch.h"

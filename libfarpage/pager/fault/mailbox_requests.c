@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "contract/message.h"
 #include "pager/evict/arming.h"
-#include "pager/evict/reclaimer.h"
 #include "pager/fault/hints.h"
 #include "pager/kernel/mappings.h"
 #include "pager/kernel/uffd.h"

@@ -1,7 +1,6 @@
 #include "pager/kernel/threads.h"
 
 #include "base/stop.h"
-#include "base/units.h"
 #include "contract/procfs.h"
 
 #include <fcntl.h>

@@ -1,7 +1,6 @@
 #include "store/tier/lender.h"
 
 #include "base/quantity.h"
-#include "base/units.h"
 #include "settings/settings.h"
 
 #include <errno.h>
