@@ -48,6 +48,7 @@ endforeach
 realpath = [find_program('realpath'), '--canonicalize-missing', '--no-symlinks', '--relative-to']
 pager_from_libdir = run_command(realpath, libdir, pagerdir, check: true).stdout().strip()
 pager_from_bindir = run_command(realpath, bindir, pagerdir, check: true).stdout().strip()
+bindir_from_pager = run_command(realpath, pagerdir, bindir, check: true).stdout().strip()
 libdir_from_bindir = run_command(realpath, bindir, libdir, check: true).stdout().strip()
 
 # For code that runs inside other programs, or under the shim.
@@ -57,7 +58,6 @@ subdir('libfarpage')
 subdir('cli')
 subdir('memserver')
 subdir('preload')
-subdir('preload/core')
 subdir('bench')
 
 # What gets installed is declared here, so that in the build directory the parts lie side by side.
@@ -70,7 +70,7 @@ farpage = executable('farpage', cli_sources, c_args: cli_c_args, link_depends: c
   dependencies: [contract_dep, pool_key_dep], install: true)
 pager = executable('farpage-pager', pager_process_sources,
   dependencies: [pager_dep, jansson], install: true, install_dir: pagerdir)
-preload = shared_library('farpage-preload', preload_sources + preload_core_sources,
+preload = shared_library('farpage-preload', preload_sources,
   c_args: preload_c_args, link_args: preload_link_args, include_directories: libfarpage_include,
   override_options: unsanitized, install: true)
 public_library = shared_library('farpage', link_whole: [objects_lib, regions_lib],

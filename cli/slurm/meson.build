@@ -4,7 +4,6 @@ foreach name : ['salloc', 'sbatch', 'srun']
     install: true, install_dir: pagerdir / 'slurm', install_mode: 'rwxr-xr-x', install_tag: 'runtime')
 endforeach
 
-bindir_from_pager = run_command(realpath, pagerdir, bindir, check: true).stdout().strip()
 commands += {'slurm': {
   'sources': job_start_sources + files('allocation.c', 'lenders.c', 'main.c', 'spawn.c',
     '../install_paths.c', '../supervise.c'),

@@ -1,8 +1,10 @@
 objects_deps = [store_dep, libsodium]
 objects_lib = static_library('objects',
-  'heap/heap_budget.c', 'array/array.c', 'table/bucket.c', 'heap/fetch_context.c', 'table/directory.c', 'table/remote_lookup.c', 'evict/evacuator.c',
-  'heap/last_error.c', 'heap_open.c', 'heap/backing.c', 'table/leaf.c', 'heap/load.c', 'table/lookup.c', 'heap/object.c', 'heap/pack.c', 'evict/packer.c',
-  'heap/scope.c', 'table/search.c', 'heap/object_writer.c', 'evict/sweeper.c', 'table/table.c', 'table/table_each.c', 'table/table_sweep.c',
-  'heap/way_chooser.c',
+  'heap_open.c', 'array/array.c', 'evict/evacuator.c', 'evict/packer.c', 'evict/sweeper.c',
+  'heap/backing.c', 'heap/fetch_context.c', 'heap/heap_budget.c', 'heap/last_error.c',
+  'heap/load.c', 'heap/object.c', 'heap/object_writer.c', 'heap/pack.c', 'heap/scope.c',
+  'heap/way_chooser.c', 'table/bucket.c', 'table/directory.c', 'table/leaf.c', 'table/lookup.c',
+  'table/remote_lookup.c', 'table/search.c', 'table/table.c', 'table/table_each.c',
+  'table/table_sweep.c',
   dependencies: objects_deps)
 objects_dep = declare_dependency(link_with: objects_lib, dependencies: objects_deps)
