@@ -2,9 +2,9 @@
 
 #include "attach/join/launch.h"
 #include "base/log.h"
+#include "base/text.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -22,11 +22,10 @@ int install_paths_locate(const char *relative, const char *name, char path[PATH_
 int parts_become(int argc, char **argv)
 {
     (void)argc;
-    char name[NAME_MAX];
     char path[PATH_MAX];
     struct error error;
-    snprintf(name, sizeof name, "farpage-%s", argv[0]);
-    if (install_paths_locate(PAGER_FROM_BINDIR, name, path, &error) == 0) {
+    if (install_paths_locate(PAGER_FROM_BINDIR, SHORT_TEXT("farpage-%s", argv[0]), path, &error) ==
+        0) {
         argv[0] = path;
         execv(path, argv);
         error_set(&error, -errno, "cannot run '%s' (%s): install farpage again", path,

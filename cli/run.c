@@ -2,6 +2,7 @@
 
 #include "attach/join/environment.h"
 #include "attach/join/launch.h"
+#include "base/text.h"
 #include "contract/job_stop.h"
 #include "contract/message.h"
 #include "install_paths.h"
@@ -47,9 +48,7 @@ static int start_job(const char *program, int first_word, struct ticket *ticket,
 {
     static char path[PATH_MAX];
     int status = install_paths_locate(PAGER_FROM_BINDIR, "farpage-pager", path, error);
-    char number[16];
-    snprintf(number, sizeof number, "%d", first_word);
-    setenv(FIRST_WORD_VARIABLE, number, 1);
+    setenv(FIRST_WORD_VARIABLE, SHORT_TEXT("%d", first_word), 1);
     setenv(PROGRAM_VARIABLE, basename(program), 1);
     if (status == 0)
         status = launch_pager(path, false, ticket, error);
@@ -101,12 +100,11 @@ static bool collect_report(const struct ticket *ticket, int program_status)
 {
     struct message report = {.kind = MESSAGE_REPORT, .exit_status = program_status};
     int socket = message_connect(ticket);
-    if (socket >= 0 && message_greet(socket, ticket, &report, NULL) == 0) {
-        if (!ticket->quiet && isatty(STDERR_FILENO))
-            fprintf(stderr, "%s\n", report.text);
-        return true;
-    }
-    return false;
+    if (socket < 0 || message_greet(socket, ticket, &report, NULL) != 0)
+        return false;
+    if (!ticket->quiet && isatty(STDERR_FILENO))
+        fprintf(stderr, "%s\n", report.text);
+    return true;
 }
 
 /* A pager that stopped the job has said why, and has left no member to find. */

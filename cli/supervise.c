@@ -91,7 +91,7 @@ static int run_and_wait(char **command, int orphan_signal, pid_t needed, bool *i
         if (waitpid(child, &status, WNOHANG) != child)
             continue;
         *interrupted &= WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
-        return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
+        return shell_status(status);
     }
     return EXIT_FARPAGE;
 }

@@ -1,6 +1,6 @@
 #include "options.h"
 
-#include "base/prefix.h"
+#include "base/text.h"
 #include "memory/numa_placement.h"
 #include "memory/slab_allocator.h"
 #include "options/command.h"

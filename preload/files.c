@@ -97,8 +97,7 @@ HOOK FILE *fopen(const char *path, const char *mode)
         errno = EACCES;
         return NULL;
     }
-    /* CPython counts threads there, to warn that a fork may leave locks held. The agent has none.
-     */
+    /* CPython counts threads there, to warn of locks held at a fork. The agent holds none. */
     return strcmp(path, "/proc/self/stat") == 0 && attachment_mailbox() &&
                    is_in_cpython(__builtin_return_address(0))
                ? leave_out_agent(file)

@@ -103,8 +103,7 @@ static void cover_replacement(struct range mapping)
     after_madvise(mapping.start, range_bytes(mapping), MADV_HUGEPAGE);
 }
 
-/* A call that fails at a limit leaves the old mapping alone. One that fails later has removed it.
- */
+/* A call that fails at a limit leaves the old mapping. One that fails later has removed it. */
 static void check_replacement(struct range mapping, long result)
 {
     if (result < 0 && raw_syscall(SYS_msync, mapping.start, range_bytes(mapping), MS_ASYNC) < 0)

@@ -6,6 +6,7 @@
 #include "../results/figure.h"
 #include "../results/results.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "settings/settings.h"
 #include "trial_figures.h"
 
@@ -130,8 +131,7 @@ static void add_result(struct plan *plan, const struct trial_plan *trial_plan)
 {
     const char *pattern = pattern_names[trial_plan->workload.pattern];
     const char *mode = mode_names[trial_plan->writes ? MODE_WRITE : MODE_READ];
-    char name[64];
-    snprintf(name, sizeof name, "%s %s x%u", pattern, mode, trial_plan->workload.threads);
+    const char *name = SHORT_TEXT("%s %s x%u", pattern, mode, trial_plan->workload.threads);
     json_t *result = results_add(&plan->results, name);
     json_object_update_new(result, json_pack("{sssssi}", "pattern", pattern, "mode", mode,
                                              "threads", (int)trial_plan->workload.threads));
@@ -157,8 +157,7 @@ static int find_floor(struct plan *plan, const struct workload *workload, double
 
 static int run_worker(struct plan *plan, int trial_file, struct error *error)
 {
-    char input[64];
-    snprintf(input, sizeof input, "/proc/%d/fd/%d", getpid(), trial_file);
+    const char *input = SHORT_TEXT("/proc/%d/fd/%d", getpid(), trial_file);
     const char *command[] = {plan->worker, NULL};
     struct busy_loops loops = {0};
     struct outcome outcome = {0};

@@ -2,6 +2,7 @@
 #include "../results/figure.h"
 #include "../results/results.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "load.h"
 #include "net/session/link.h"
@@ -121,9 +122,8 @@ static int measure_cases(const struct plan *plan, struct results *results, struc
     for (size_t i = 0; i < cases; i++) {
         struct calls_load load = load_of_case(plan, i);
         for (size_t which = 0; which < PATH_COUNT; which++) {
-            char name[64];
-            snprintf(name, sizeof name, "%" PRIu64 " B, %" PRIu64 ", %s", load.reply_bytes,
-                     load.callers, paths[which].name);
+            const char *name = SHORT_TEXT("%" PRIu64 " B, %" PRIu64 ", %s", load.reply_bytes,
+                                          load.callers, paths[which].name);
             rows[i][which] = results_add(results, name);
         }
     }

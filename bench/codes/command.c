@@ -4,6 +4,7 @@
 #include "backend.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "coder/coding_matrix.h"
 #include "coder/gpu_module.h"
@@ -197,9 +198,8 @@ static int measure(void *target, struct error *error)
     json_t *rows[MAX_OPTION_ITEMS][OPERATION_COUNT];
     for (size_t i = 0; i < plan->codes.count; i++) {
         for (enum operation operation = 0; operation < OPERATION_COUNT; operation++) {
-            char name[32];
-            snprintf(name, sizeof name, "%s %s", code_names[plan->codes.items[i]],
-                     operation_names[operation]);
+            const char *name =
+                SHORT_TEXT("%s %s", code_names[plan->codes.items[i]], operation_names[operation]);
             rows[i][operation] = results_add(results, name);
         }
     }

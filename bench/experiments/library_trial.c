@@ -1,5 +1,4 @@
-/* One measurement for bench/library, printed as a line of JSON. Settings come from the variables.
- */
+/* One measurement for bench/library, as a line of JSON. Settings come from the variables. */
 #include "../workload/splitmix.h"
 #include "../workload/walk.h"
 #include "base/clock.h"

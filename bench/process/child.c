@@ -15,7 +15,6 @@
 
 enum {
     MAX_CHILDREN = CPU_SETSIZE + 8, /* A busy loop on every core, and a few more. */
-    EXIT_SIGNAL_BASE = 128,
 };
 
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM};
@@ -84,12 +83,6 @@ pid_t child_fork(struct error *error)
     }
     sigprocmask(SIG_SETMASK, &original, NULL);
     return child;
-}
-
-int shell_status(int wait_status)
-{
-    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status)
-                                  : EXIT_SIGNAL_BASE + WTERMSIG(wait_status);
 }
 
 int child_wait(pid_t child)

@@ -17,8 +17,6 @@ pid_t child_fork(struct error *error);
 /* Returns the status as a shell gives it. */
 int child_wait(pid_t child);
 void child_stop(pid_t child);
-int shell_status(int wait_status);
-
 /* Zeroed memory that later children share, or NULL. Free it with munmap. */
 void *child_shared_memory(size_t bytes);
 

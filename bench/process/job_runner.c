@@ -1,8 +1,10 @@
 #include "job_runner.h"
 
 #include "../results/results.h"
+#include "base/text.h"
 #include "child.h"
 #include "delay_proxy.h"
+#include "options/option.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,7 +37,7 @@ static int read_address(int from_server, struct address *address, struct error *
            line[length] != '\n')
         length++;
     line[length] = '\0';
-    if (strncmp(line, READY_PREFIX, strlen(READY_PREFIX)) != 0 ||
+    if (!starts_with(line, READY_PREFIX) ||
         address_parse(line + strlen(READY_PREFIX), address, error) < 0)
         return error_set(error, -ECHILD, "the benchmark's own server did not start");
     return 0;
@@ -102,9 +104,8 @@ int job_runner_open(struct job_runner *runner, struct error *error)
                          "--loopback and --delay start a server of their own: leave out --servers");
     if (runner->loopback)
         return start_loopback(runner, error);
-    const char *inherited = getenv("FARPAGE_SERVERS");
-    if (!runner->servers && inherited && *inherited)
-        runner->servers = inherited;
+    if (!runner->servers)
+        runner->servers = option_getenv(SERVERS_VARIABLE);
     return address_list_capture(&runner->servers, runner->piped_servers, error);
 }
 
@@ -155,17 +156,12 @@ int job_runner_run(struct job_runner *runner, uint64_t budget, const char *const
     if (ftruncate(runner->statistics, 0) != 0)
         return error_set(error, -errno, "cannot clear the statistics: %s", strerror(errno));
 
-    char budget_text[QUANTITY_TEXT_BYTES];
-    snprintf(budget_text, sizeof budget_text, "%" PRIu64, budget);
     size_t words = count_words(command);
+    const char *launcher[] = {
+        runner->farpage,        "run", "-m", SHORT_TEXT("%" PRIu64, budget), "--stats",
+        runner->statistics_path};
     const char *whole[MAX_LAUNCHER_WORDS + words + 1];
-    const char **next = whole;
-    *next++ = runner->farpage;
-    *next++ = "run";
-    *next++ = "--local-memory";
-    *next++ = budget_text;
-    *next++ = "--stats";
-    *next++ = runner->statistics_path;
+    const char **next = mempcpy(whole, launcher, sizeof launcher);
     if (runner->servers) {
         *next++ = "--servers";
         *next++ = runner->servers;

@@ -4,6 +4,7 @@
 #include "../results/figure.h"
 #include "../results/results.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "load.h"
 #include "net/wire/procedure.h"
 #include "simulation.h"
@@ -86,10 +87,9 @@ struct quantiles {
 static int measure_once(const struct plan *plan, enum queueing queueing, uint64_t repeat,
                         json_t *result, struct quantiles *quantiles, struct error *error)
 {
-    char workers[QUANTITY_TEXT_BYTES];
-    snprintf(workers, sizeof workers, "%" PRIu64, plan->workers);
-    const char *const flags[] = {"--listen", "127.0.0.1:0",         "--workers", workers,
-                                 "--queue",  queue_names[queueing], NULL};
+    const char *const flags[] = {
+        "--listen", "127.0.0.1:0",         "--workers", SHORT_TEXT("%" PRIu64, plan->workers),
+        "--queue",  queue_names[queueing], NULL};
     struct load load = plan->load;
     load.seed = repeat;
 

@@ -1,7 +1,7 @@
 #include "results.h"
 
-#include "base/prefix.h"
 #include "base/stop.h"
+#include "base/text.h"
 #include "figure.h"
 #include "settings/settings.h"
 

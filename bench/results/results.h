@@ -47,8 +47,7 @@ struct benchmark {
     int (*measure)(void *plan, struct error *error);
 };
 
-/* Parses the flags into `plan`, which holds `results`, measures, and publishes. Returns a status.
- */
+/* Parses the flags into `plan`, which holds `results`, and measures. Returns the exit status. */
 int benchmark_run(const struct benchmark *benchmark, void *plan, struct results *results, int argc,
                   char **argv);
 

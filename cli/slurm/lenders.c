@@ -1,6 +1,7 @@
 #include "lenders.h"
 
 #include "base/quantity.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "net/wire/deadline.h"
 #include "net/wire/endpoint.h"
@@ -57,8 +58,6 @@ static int choose_capacity(const struct node *node, uint64_t wanted, struct term
 static int start_step(const char *job_id, const struct node *node, const struct terms *terms,
                       const char *program, int input, int output)
 {
-    char capacity[64];
-    snprintf(capacity, sizeof capacity, "--capacity=%" PRIu64, terms->capacity);
     /* clang-format off */
     const char *command[] = {
         "srun", "--quiet", "--job-name=farpage-memserver", "--jobid", job_id,
@@ -66,7 +65,7 @@ static int start_step(const char *job_id, const struct node *node, const struct 
         /* It may use all that the job has there, and keeps none of it from other steps. */
         "--overlap", "--mem=0", "--gres=none",
         "--mpi=none", "--chdir=/", "--export=ALL",
-        program, "--captive", "--listen", terms->listen, terms->capacity ? capacity : NULL,
+        program, "--captive", "--listen", terms->listen, terms->capacity ? SHORT_TEXT("--capacity=%" PRIu64, terms->capacity) : NULL,
         NULL};
     /* clang-format on */
     return spawn_detached(command, input, output);

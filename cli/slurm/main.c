@@ -3,6 +3,7 @@
 #include "../install_paths.h"
 #include "../supervise.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "lenders.h"
 #include "options/command.h"
@@ -68,8 +69,7 @@ static void export_default_budget(uint64_t share)
     struct headroom *headroom;
     if ((given && *given) || share == 0 || headroom_open("", &headroom) < 0)
         return;
-    char budget[QUANTITY_TEXT_BYTES];
-    snprintf(budget, sizeof budget, "%" PRIu64, max_u64(safe_part_of(share), MIN_LOCAL_MEMORY));
+    const char *budget = SHORT_TEXT("%" PRIu64, max_u64(safe_part_of(share), MIN_LOCAL_MEMORY));
     if (headroom_measure(headroom).free > share)
         setenv(BUDGET_VARIABLE, budget, 1);
     headroom_close(headroom);
@@ -79,9 +79,9 @@ static void export_default_budget(uint64_t share)
 static int check_settings(const struct allocation *allocation, struct error *error)
 {
     static struct settings settings;
-    char servers[64];
-    snprintf(servers, sizeof servers, "servers=node[1-%zu]", allocation->count);
-    return settings_load_with(&settings, (const char *[]){servers, NULL}, error);
+    return settings_load_with(
+        &settings, (const char *[]){SHORT_TEXT("servers=node[1-%zu]", allocation->count), NULL},
+        error);
 }
 
 /* The path is absolute, and as the other nodes would spell it. */
@@ -101,9 +101,7 @@ static int export_new_key(struct pool_key *key, struct error *error)
     int status = file < 0 ? -errno : pool_key_write_new(file, key);
     if (status < 0)
         return error_set(error, status, "cannot make a key: %s", strerror(-status));
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), file);
-    setenv(KEY_VARIABLE, path, 1);
+    setenv(KEY_VARIABLE, SHORT_TEXT("/proc/%d/fd/%d", getpid(), file), 1);
     return 0;
 }
 

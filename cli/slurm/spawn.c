@@ -1,7 +1,7 @@
 #include "spawn.h"
 
 #include "base/log.h"
-#include "base/prefix.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <errno.h>

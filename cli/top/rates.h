@@ -2,8 +2,7 @@
 
 #include "job/status/status_message.h"
 
-/* How a job fared between two of its status messages. A figure is NAN if there was nothing to
- * measure. */
+/* How a job fared between two status messages. A figure is NAN if there was nothing to measure. */
 struct rates {
     double seconds;
     double faults_per_second;
@@ -14,8 +13,7 @@ struct rates {
     double prefetch_accuracy;
 };
 
-/* Whether `length` bytes from anybody are a status message of this version. Makes their texts
- * printable. */
+/* Whether untrusted bytes are a status message of this version. Makes its texts printable. */
 bool reading_accept(struct job_status *job_status, size_t length);
 
 struct rates reading_compare(const struct job_status *earlier, const struct job_status *later);

@@ -365,8 +365,7 @@ static uint64_t least_budget(const struct tuner *tuner, double max_slowdown)
 static void choose_budget(struct tuner *tuner, double max_slowdown)
 {
     uint64_t *budget = &tuner->chosen.budget;
-    /* A job that fitted may have had the default budget, which is better left to follow the
-     * machine. */
+    /* A job that fitted may have had the default budget, which should go on adapting. */
     if (tuner->forecast.as_recorded.peak_pages == 0 &&
         *budget == tuner->recording->job.budget_pages)
         return;

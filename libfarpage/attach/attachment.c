@@ -320,10 +320,7 @@ static int listen_for_agent(struct ticket *name)
     raw_syscall(SYS_getrandom, &name->socket_name, sizeof name->socket_name);
     struct sockaddr_un address;
     socklen_t length = ticket_address(name, &address);
-    long listener = raw_syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK);
-    raw_syscall(SYS_bind, listener, &address, length);
-    raw_syscall(SYS_listen, listener, SOMAXCONN);
-    return (int)listener;
+    return message_listen(&address, length, SOCK_NONBLOCK);
 }
 
 long attachment_call_alone(long number, const long arguments[6], long refusal)
@@ -406,8 +403,7 @@ void attachment_inherit_nothing(void)
     if (agent_area)
         notes_clear();
     agent_area = NULL;
-    agent_disown(); /* Even a failed attempt to attach leaves an agent area, which is not inherited.
-                     */
+    agent_disown(); /* Even a failed attempt leaves an agent area, which is not inherited. */
 }
 
 void attachment_end_plain_fork(bool in_child)

@@ -1,11 +1,18 @@
 #pragma once
 
 #include <errno.h>
+#include <sys/wait.h>
 
-/* The status of a job that farpage itself refused or stopped, as timeout(1) uses it. */
 enum {
-    EXIT_FARPAGE = 125
+    EXIT_FARPAGE = 125, /* farpage itself refused or stopped the job, as timeout(1) uses it. */
+    EXIT_SIGNAL_BASE = 128,
 };
+
+static inline int shell_status(int wait_status)
+{
+    return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status)
+                                  : EXIT_SIGNAL_BASE + WTERMSIG(wait_status);
+}
 
 /* Functions return -errno. Those whose failure a user must understand also fill one of these. */
 struct error {

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static void (*announcer)(const char *text);
@@ -47,4 +48,12 @@ void *must_have(void *memory)
     if (!memory)
         stop_job("the pager is out of memory");
     return memory;
+}
+
+void *must_have_room(void *items, size_t item_bytes, size_t count, size_t *capacity)
+{
+    if (count < *capacity)
+        return items;
+    *capacity = 2 * count + 16;
+    return must_have(reallocarray(items, *capacity, item_bytes));
 }

@@ -13,3 +13,6 @@ void stop_wait_if_begun(void);
 
 /* Returns the result of an allocation, or stops the job if it failed. */
 __attribute__((returns_nonnull)) void *must_have(void *memory);
+
+/* Returns the array, grown if need be so that it holds more than `count` items. */
+void *must_have_room(void *items, size_t item_bytes, size_t count, size_t *capacity);

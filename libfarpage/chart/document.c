@@ -1,5 +1,6 @@
 #include "chart/document.h"
 
+#include "base/text.h"
 #include "chart/frame.h"
 
 #include <math.h>
@@ -42,9 +43,8 @@ static struct scale scale_of_values(const struct panel *panel)
 static void label_median(const struct frame *frame, enum text_place place, double x, double y,
                          const struct panel_point *point)
 {
-    char label[QUANTITY_TEXT_BYTES];
-    snprintf(label, sizeof label, "%.*f", point->decimals, point->spread.median);
-    svg_text(&frame->svg, "label", place, x, y, label);
+    svg_text(&frame->svg, "label", place, x, y,
+             SHORT_TEXT("%.*f", point->decimals, point->spread.median));
 }
 
 static int frame_height(const struct panel *panel)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define LENGTH(name) " " name "=\"%.2f%s\"" /* Takes a number and its unit. */
+
 /* XML has no way to write most control characters, nor U+FFFE and U+FFFF. */
 void markup_escape(FILE *out, const char *text)
 {
@@ -17,16 +19,6 @@ void markup_escape(FILE *out, const char *text)
     }
 }
 
-static void open_element(const struct svg *svg, const char *name, const char *class)
-{
-    fprintf(svg->out, "<%s class=\"%s\"", name, class);
-}
-
-static void write_length(const struct svg *svg, const char *name, double length)
-{
-    fprintf(svg->out, " %s=\"%.2f%s\"", name, length, svg->unit);
-}
-
 void svg_text(const struct svg *svg, const char *class, enum text_place place, double x, double y,
               const char *text)
 {
@@ -40,9 +32,8 @@ void svg_text(const struct svg *svg, const char *class, enum text_place place, d
         [TEXT_BELOW] = {"middle", 0, 17},   [TEXT_ABOVE] = {"middle", 0, -8},
         [TEXT_ABOVE_LEFT] = {"end", 2, -5}, [TEXT_ABOVE_RIGHT] = {"start", 2, -5},
     };
-    open_element(svg, "text", class);
-    write_length(svg, "x", x);
-    write_length(svg, "y", y);
+    fprintf(svg->out, "<text class=\"%s\"" LENGTH("x") LENGTH("y"), class, x, svg->unit, y,
+            svg->unit);
     fprintf(svg->out, " text-anchor=\"%s\" transform=\"translate(%d %d)\">", places[place].anchor,
             places[place].dx, places[place].dy);
     markup_escape(svg->out, text);
@@ -51,29 +42,21 @@ void svg_text(const struct svg *svg, const char *class, enum text_place place, d
 
 void svg_line(const struct svg *svg, const char *class, double x1, double y1, double x2, double y2)
 {
-    open_element(svg, "line", class);
-    write_length(svg, "x1", x1);
-    write_length(svg, "y1", y1);
-    write_length(svg, "x2", x2);
-    write_length(svg, "y2", y2);
-    fputs("/>\n", svg->out);
+    fprintf(svg->out,
+            "<line class=\"%s\"" LENGTH("x1") LENGTH("y1") LENGTH("x2") LENGTH("y2") "/>\n", class,
+            x1, svg->unit, y1, svg->unit, x2, svg->unit, y2, svg->unit);
 }
 
 void svg_rect(const struct svg *svg, const char *class, double x, double y, double width,
               double height)
 {
-    open_element(svg, "rect", class);
-    write_length(svg, "x", x);
-    write_length(svg, "y", y);
-    write_length(svg, "width", width);
-    write_length(svg, "height", height);
-    fputs("/>\n", svg->out);
+    fprintf(svg->out,
+            "<rect class=\"%s\"" LENGTH("x") LENGTH("y") LENGTH("width") LENGTH("height") "/>\n",
+            class, x, svg->unit, y, svg->unit, width, svg->unit, height, svg->unit);
 }
 
 void svg_dot(const struct svg *svg, const char *class, double x, double y)
 {
-    open_element(svg, "circle", class);
-    write_length(svg, "cx", x);
-    write_length(svg, "cy", y);
-    fputs(" r=\"3.5\"/>\n", svg->out);
+    fprintf(svg->out, "<circle class=\"%s\"" LENGTH("cx") LENGTH("cy") " r=\"3.5\"/>\n", class, x,
+            svg->unit, y, svg->unit);
 }

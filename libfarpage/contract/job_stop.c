@@ -1,6 +1,6 @@
 #include "contract/job_stop.h"
 
-#include "base/prefix.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "contract/raw.h"
 #include "contract/signal_action.h"

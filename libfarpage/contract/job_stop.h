@@ -10,11 +10,6 @@
 #define AGENT_THREAD_NAME "farpage-agent"
 #define PAGER_DIED_TEXT "the job's pager has died, and the far pages are lost with it"
 
-/* A shell gives this plus N for a process that signal N killed. */
-enum {
-    EXIT_SIGNAL_BASE = 128
-};
-
 /*
  * For a member: its other threads never run the program's code again. SIGSTOP would not let the
  * caller go on to exit with a status of its own.

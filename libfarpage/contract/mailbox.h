@@ -57,8 +57,7 @@ enum order_kind {
     ORDER_MOVE,    /* Take the pages at `homes` out, into `pages`. */
     ORDER_FINISH,  /* Go on with those that are still staged. A home of 0 has been discarded. */
     ORDER_UNSHARE, /* Give the process its own copy of pages that a fork shared. */
-    /* MADV_DONTFORK, so that a child which farpage did not follow cannot read zeros, and
-     * MADV_NOHUGEPAGE. */
+    /* MADV_NOHUGEPAGE, and MADV_DONTFORK so that a child that is not followed reads no zeros. */
     ORDER_FENCE,
     ORDER_UNFENCE, /* MADV_DOFORK. */
 };

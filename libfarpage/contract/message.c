@@ -131,3 +131,13 @@ int message_greet(int socket, const struct ticket *ticket, struct message *messa
         return status;
     return secret_equal(&message->secret, &ticket->pager_secret) ? message->status : -EACCES;
 }
+
+int message_listen(const struct sockaddr_un *address, socklen_t length, int flags)
+{
+    long listener = raw_syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | flags);
+    long status = listener < 0 ? listener : raw_syscall(SYS_bind, listener, address, length);
+    if (status == 0 && (status = raw_syscall(SYS_listen, listener, SOMAXCONN)) == 0)
+        return (int)listener;
+    raw_syscall(SYS_close, listener);
+    return (int)status;
+}

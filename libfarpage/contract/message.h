@@ -87,7 +87,8 @@ void passed_fds_close(struct passed_fds *passed_fds);
 /* Sends a message that is no more than its kind, without blocking. */
 int message_signal(int socket, enum message_kind kind);
 
-/* Returns a connected socket. */
+/* Each returns a socket. `flags` are those of socket(). */
+int message_listen(const struct sockaddr_un *address, socklen_t length, int flags);
 int message_connect(const struct ticket *ticket);
 
 /* Sends a first message, and replaces it with a welcome that has proved to be the pager's. */

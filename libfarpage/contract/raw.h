@@ -30,6 +30,5 @@ long raw_clone_unmarked(unsigned long flags, void *stack_end, void (*entry)(void
 void raw_call_on_stack(void (*function)(void *), void *argument, void *stack_end);
 void raw_sigreturn(void);
 
-/* The code that enters the kernel for all the above, which Syscall User Dispatch is told to let
- * through. */
+/* The code that enters the kernel for all the above. Syscall User Dispatch lets it through. */
 extern const char raw_code_start[], raw_code_end[];

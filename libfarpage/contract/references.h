@@ -12,8 +12,7 @@
  * and a hole follows them. These use no libc state.
  */
 
-/* True only if the kernel vouches for all of them. It fills the holes among them. `pagemap` may be
- * -1. */
+/* True only if the kernel vouches for all. It fills the holes among them. `pagemap` may be -1. */
 bool references_are_absent(int pagemap, void *area, uint32_t pages);
 
 /* The first page from `first` on that seems to be held, once the test above has failed. */

@@ -36,29 +36,18 @@ void limit_set_soft(enum limit limit, uint64_t wanted)
         raw_syscall(SYS_prlimit64, 0, limit_facts[limit].resource, &values, NULL);
 }
 
-struct demand {
-    uint32_t field; /* Of /proc/self/statm, which counts in pages. */
-    uint64_t bytes;
-    uint64_t limit;
-};
-
-static bool exceeds(const char *statm, const void *context)
-{
-    const struct demand *demand = context;
-    char *rest = (char *)statm;
-    uint64_t pages = 0;
-    for (uint32_t i = 0; i <= demand->field; i++)
-        pages = strtoull(rest, &rest, 10);
-    return pages * PAGE_BYTES + demand->bytes > demand->limit;
-}
-
 /* A trial mapping would take the room from another thread that needs it just then. */
-static bool refuses(enum limit limit, uint32_t field, uint64_t bytes)
+static bool refuses(enum limit limit, uint32_t statm_field, uint64_t bytes)
 {
-    struct demand demand = {field, bytes, limit_values(limit).rlim_cur};
-    long length;
-    return demand.limit != RLIM_INFINITY &&
-           procfs_find(AT_FDCWD, "/proc/self/statm", '\n', exceeds, &demand, &length);
+    uint64_t most = limit_values(limit).rlim_cur;
+    char statm[160];
+    if (most == RLIM_INFINITY || !procfs_read(AT_FDCWD, "/proc/self/statm", statm, sizeof statm))
+        return false;
+    char *rest = statm;
+    uint64_t pages = 0;
+    for (uint32_t i = 0; i <= statm_field; i++)
+        pages = strtoull(rest, &rest, 10);
+    return pages * PAGE_BYTES + bytes > most;
 }
 
 enum limit limit_against_mapping(uint64_t bytes)

@@ -15,8 +15,7 @@ enum limit {
     LIMIT_COUNT
 };
 
-/* Beside a pager's first threads: two later ones, the launcher's child, its agent and its
- * admission. */
+/* Beside a pager's first threads: two later ones, and the program, its agent and its admission. */
 enum {
     SPARE_TASKS = 5
 };

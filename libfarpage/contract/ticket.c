@@ -1,6 +1,6 @@
 #include "contract/ticket.h"
 
-#include "base/prefix.h"
+#include "base/text.h"
 
 #include <stddef.h>
 #include <string.h>

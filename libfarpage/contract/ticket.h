@@ -84,8 +84,7 @@ _Static_assert((int)TICKET_ENTRY_BYTES <= (int)PROCFS_RECORD_BYTES, "members are
 void ticket_format(const struct ticket *ticket, char entry[TICKET_ENTRY_BYTES]);
 bool ticket_parse(const char *value, struct ticket *ticket);
 
-/* The job's name, as it appears in its own ticket and member file, and in those of jobs nested in
- * it. */
+/* The job's name, as in its own ticket and member file, and in those of jobs nested in it. */
 void ticket_name(const struct ticket *ticket, char name[TICKET_NAME_BYTES]);
 void ticket_member_file_name(const struct ticket *ticket, char name[MEMBER_FILE_NAME_BYTES]);
 

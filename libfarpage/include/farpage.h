@@ -55,8 +55,7 @@ void farpage_region_destroy(farpage_region *region);
 /* Fetches far pages, up to a quarter of the budget. It returns once the last are on their way. */
 int farpage_region_prefetch(const void *address, size_t bytes);
 
-/* Returns once the pages have left the process, but for those that are kept local or cannot leave.
- */
+/* Returns once the pages have left the process, but for those that are kept or cannot leave. */
 int farpage_region_evict(const void *address, size_t bytes);
 
 /*

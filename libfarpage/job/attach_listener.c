@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/mutex.h"
 #include "base/stop.h"
+#include "base/thread.h"
 #include "contract/job_stop.h"
 #include "contract/message.h"
 #include "job/attach_handshake.h"
@@ -120,13 +121,6 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static int start_detached(void *(*routine)(void *), int descriptor)
-{
-    pthread_t thread;
-    int status = pthread_create(&thread, NULL, routine, (void *)(intptr_t)descriptor);
-    return status == 0 ? pthread_detach(thread) : status;
-}
-
 static void *accept_connections(void *unused)
 {
     for (;;) {
@@ -135,7 +129,7 @@ static void *accept_connections(void *unused)
         int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         if (socket < 0)
             clock_sleep(MILLISECOND);
-        else if (start_detached(serve, socket) != 0)
+        else if (thread_start(NULL, NULL, serve, (void *)(intptr_t)socket) < 0)
             close(socket);
     }
     return unused;
@@ -146,14 +140,11 @@ int attach_listener_open(struct job *opening, struct error *error)
     job = opening;
     struct sockaddr_un address;
     socklen_t length = ticket_address(&job->ticket, &address);
-    listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    int status = listener >= 0 && bind(listener, (struct sockaddr *)&address, length) == 0 &&
-                         listen(listener, SOMAXCONN) == 0
-                     ? start_detached(accept_connections, listener)
-                     : errno;
-    return status == 0 ? 0
-                       : error_set(error, -status, "the pager cannot listen for its job: %s",
-                                   strerror(status));
+    listener = message_listen(&address, length, SOCK_CLOEXEC);
+    int status = listener < 0 ? listener : thread_start(NULL, NULL, accept_connections, NULL);
+    if (status < 0)
+        error_set(error, status, "the pager cannot listen for its job: %s", strerror(-status));
+    return status;
 }
 
 bool attach_listener_try_close(void)

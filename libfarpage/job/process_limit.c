@@ -1,9 +1,9 @@
 #include "job/process_limit.h"
 
+#include "contract/rlimits.h"
 #include "pager/space/space.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,18 +15,12 @@ enum {
     THREADS_PER_AGENT = 8,
 };
 
-static uint64_t soft_limit(int resource)
-{
-    struct rlimit limit = {0};
-    getrlimit(resource, &limit);
-    return limit.rlim_cur;
-}
-
 static bool has_descriptors(uint64_t wanted)
 {
     struct stat open = {0};
     stat("/proc/self/fd", &open); /* Its size is their number. */
-    return (uint64_t)open.st_size + wanted + SPARE_DESCRIPTORS <= soft_limit(RLIMIT_NOFILE);
+    return (uint64_t)open.st_size + wanted + SPARE_DESCRIPTORS <=
+           limit_values(LIMIT_DESCRIPTORS).rlim_cur;
 }
 
 bool process_limit_allows_connection(void)
@@ -48,13 +42,14 @@ int process_limit_check(struct pager *pager, struct error *error)
 
     if (!has_descriptors((unborn + 1) * DESCRIPTORS_PER_PROCESS + SPARE_DESCRIPTORS))
         return error_set(error, -EMFILE,
-                         "the limit on open files (`ulimit -n %llu`) leaves the pager no room for "
+                         "the limit on open files (`ulimit -n %lu`) leaves the pager no room for "
                          "one more process: raise ulimit -Hn",
-                         (unsigned long long)soft_limit(RLIMIT_NOFILE));
-    if (getuid() != 0 && spaces > 0 && spaces >= soft_limit(RLIMIT_NPROC) / THREADS_PER_AGENT)
+                         limit_values(LIMIT_DESCRIPTORS).rlim_cur);
+    if (getuid() != 0 && spaces > 0 &&
+        spaces >= limit_values(LIMIT_TASKS).rlim_cur / THREADS_PER_AGENT)
         return error_set(error, -EAGAIN,
-                         "the limit on processes (`ulimit -u %llu`) has no thread to spare for one "
+                         "the limit on processes (`ulimit -u %lu`) has no thread to spare for one "
                          "more agent: raise ulimit -u",
-                         (unsigned long long)soft_limit(RLIMIT_NPROC));
+                         limit_values(LIMIT_TASKS).rlim_cur);
     return 0;
 }

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mutex.h"
+#include "base/thread.h"
 #include "contract/syscall_marks.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -108,7 +108,5 @@ void seccomp_watch_open(struct ticket *opening)
     ticket = opening;
     table = memory;
     inherited_filter = procfs_has_seccomp_filter();
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, watch, NULL) == 0)
-        pthread_detach(thread);
+    thread_start(NULL, NULL, watch, NULL);
 }

@@ -4,8 +4,7 @@
 
 /* Tells the user of members that a seccomp filter killed in a call of farpage's. */
 
-/* Makes room for the marks in the member file, and says so in the ticket. A thread then watches
- * them. */
+/* Makes room for the marks in the member file, says so in the ticket, and starts watching them. */
 void seccomp_watch_open(struct ticket *ticket);
 
 /* Looks at once. `saw_sigsys`: the program's status was that of a kill by a filter. */

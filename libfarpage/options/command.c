@@ -1,6 +1,7 @@
 #include "options/command.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "options/help.h"
 
 #include <assert.h>
@@ -54,9 +55,7 @@ static int refuse(const struct command *command, const char *what, const char *w
 static int apply_as_flag(const struct option_spec *option, const char *text, void *target,
                          struct error *error)
 {
-    char flag[64];
-    snprintf(flag, sizeof flag, "--%s", option->flag);
-    return option_apply(option, flag, text, target, error);
+    return option_apply(option, SHORT_TEXT("--%s", option->flag), text, target, error);
 }
 
 /* The index of the flag that getopt_long() found in `word`, or -ENOENT. */

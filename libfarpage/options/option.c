@@ -1,7 +1,7 @@
 #include "options/option.h"
 
-#include "base/prefix.h"
 #include "base/quantity.h"
+#include "base/text.h"
 
 #include <assert.h>
 #include <stdio.h>

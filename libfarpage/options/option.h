@@ -1,7 +1,6 @@
 #pragma once
 
-/* An option is declared once, as a row of a table. Parsing, help and completion all read the row.
- */
+/* An option is declared once, as a row of a table, which parsing, help and completion all read. */
 
 #include "base/error.h"
 

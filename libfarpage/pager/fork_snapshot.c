@@ -72,11 +72,8 @@ static void copy_pages(const struct space *parent, struct space *child,
                        const struct range_set *inherited)
 {
     for (size_t i = 0; i < inherited->count; i++) {
-        uint64_t address;
-        const struct page *page;
-        for (struct range rest = inherited->items[i];
-             (page = page_table_next(&parent->pages.table, &rest, &address));)
-            copy_page(child, address, page);
+        PAGE_TABLE_FOREACH (at, &parent->pages.table, inherited->items[i])
+            copy_page(child, at.address, at.page);
     }
 }
 
@@ -254,15 +251,6 @@ static bool match_mappings(struct snapshot *snapshot)
     return known || !snapshot->disturbed;
 }
 
-static bool holds_pages_away(const struct space *child, struct range range)
-{
-    uint64_t address;
-    for (const struct page *page; (page = page_table_next(&child->pages.table, &range, &address));)
-        if (page_state_is_away(page->state))
-            return true;
-    return false;
-}
-
 /* A page that appeared before the registration would hide the true one. */
 static bool far_page_has_appeared(struct snapshot *snapshot)
 {
@@ -273,7 +261,7 @@ static bool far_page_has_appeared(struct snapshot *snapshot)
 
     bool appeared = false;
     for (size_t i = 0; i < present.count && !appeared; i++) {
-        if (!holds_pages_away(child, present.items[i]))
+        if (!page_table_has_pages_away(&child->pages.table, present.items[i]))
             continue;
         /* Another thread's new stack, at an address that had just been freed, bears advice too. */
         if (snapshot->disturbed)
@@ -316,7 +304,7 @@ static int register_ranges(struct snapshot *snapshot, struct error *error)
     for (struct range rest = ALL_ADDRESSES, range; range_set_next(&child->ranges, &rest, &range);) {
         if (uffd_register(child->process.uffd, range, true))
             continue;
-        if (holds_pages_away(child, range))
+        if (page_table_has_pages_away(&child->pages.table, range))
             return error_set(error, -EIO, "the kernel would not register its memory");
         range_set_remove(&child->ranges, range);
     }

@@ -5,6 +5,7 @@
 #include "base/stop.h"
 #include "contract/rlimits.h"
 #include "pager/evict/reclaimer.h"
+#include "pager/fault/fetcher.h"
 #include "pager/fault/handler.h"
 #include "pager/kernel/huge_pages.h"
 #include "pager/policy/budget_split.h"
@@ -45,7 +46,8 @@ static int open_workers(struct pager *pager, struct error *error)
                               error);
         if (status < 0)
             return status;
-        overhead += handler_footprint(pager->handlers[pager->handler_count++]);
+        overhead +=
+            reader_footprint(handler_fetcher(pager->handlers[pager->handler_count++])->reader);
     }
 
     pager->budget.overhead = (int64_t)(overhead / PAGE_BYTES);
@@ -154,5 +156,5 @@ void pager_leave_stop_message(struct pager *pager, const char *text, bool explai
 void pager_count(const struct pager *pager, struct counters *total)
 {
     for (uint32_t i = 0; i < pager->handler_count; i++)
-        counters_merge(total, handler_counters(pager->handlers[i]));
+        counters_merge(total, handler_fetcher(pager->handlers[i])->counters);
 }

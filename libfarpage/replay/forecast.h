@@ -35,8 +35,7 @@ struct prediction {
 void forecast_open(struct forecast *forecast, const struct recording *recording);
 void forecast_close(struct forecast *forecast);
 
-/* The costs that account for the recorded run, given its round trip. 0: judge that by its faults.
- */
+/* The costs that explain the recorded run, given its round trip. 0: judge that by its faults. */
 struct costs forecast_costs(const struct forecast *forecast, double trip);
 
 struct prediction forecast_predict(const struct forecast *forecast, struct replay_settings settings,

@@ -213,10 +213,8 @@ void model_place(struct model *model, struct model_process *process, uint64_t nu
 void model_discard(struct model_process *process, struct range range)
 {
     struct page_table *table = &process->pages.table;
-    uint64_t address;
-    struct page *page;
-    for (struct range rest = range; (page = page_table_next(table, &rest, &address));)
-        page_set_forget(&process->pages, page);
+    PAGE_TABLE_FOREACH (at, table, range)
+        page_set_forget(&process->pages, at.page);
     page_table_prune(table, range);
 }
 
@@ -228,19 +226,14 @@ void model_move(struct model_process *process, struct range from, uint64_t to)
         return;
     model_discard(process, destination);
     struct page_table *table = &process->pages.table;
-    uint64_t address;
-    struct page *page;
-    for (struct range rest = from; (page = page_table_next(table, &rest, &address));)
-        page_set_remap(&process->pages, page, table, to + (address - from.start));
+    PAGE_TABLE_FOREACH (at, table, from)
+        page_set_remap(&process->pages, at.page, table, to + (at.address - from.start));
     page_table_prune(table, from);
 }
 
 void model_fork(struct model *model, struct model_process *parent, struct model_process *child)
 {
-    uint64_t address;
-    const struct page *page;
-    for (struct range rest = ALL_ADDRESSES;
-         (page = page_table_next(&parent->pages.table, &rest, &address));)
-        page_set_inherit(&child->pages, address, page);
+    PAGE_TABLE_FOREACH (at, &parent->pages.table, ALL_ADDRESSES)
+        page_set_inherit(&child->pages, at.address, at.page);
     reclaim(model);
 }

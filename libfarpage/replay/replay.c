@@ -47,7 +47,7 @@ struct run {
     } calendar[CALENDAR_TICKS];
     struct unseen_touch *unseen;
     uint32_t unseen_count;
-    uint32_t unseen_capacity;
+    size_t unseen_capacity;
     uint32_t spare;
 };
 
@@ -65,11 +65,8 @@ static uint32_t new_unseen_touch(struct run *run)
         run->spare = run->unseen[index].next;
         return index;
     }
-    if (++run->unseen_count >= run->unseen_capacity) {
-        run->unseen_capacity = 2 * run->unseen_count;
-        run->unseen =
-            must_have(reallocarray(run->unseen, run->unseen_capacity, sizeof *run->unseen));
-    }
+    run->unseen = must_have_room(run->unseen, sizeof *run->unseen, ++run->unseen_count,
+                                 &run->unseen_capacity);
     return run->unseen_count;
 }
 

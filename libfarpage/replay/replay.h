@@ -3,8 +3,7 @@
 #include "recording/recording.h"
 #include "replay/model.h"
 
-/* Runs a recording's events through the model, as often as wanted, with other settings each time.
- */
+/* Runs a recording's events through the model, with other settings each time. */
 struct replay;
 
 /* In pages, as a job would have them. */

@@ -1,7 +1,7 @@
 #include "settings/descriptor_path.h"
 
-#include "base/prefix.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <limits.h>

@@ -1,6 +1,6 @@
 #include "settings/hostlist.h"
 
-#include "base/prefix.h"
+#include "base/text.h"
 
 #include <assert.h>
 #include <errno.h>

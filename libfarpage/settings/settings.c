@@ -1,6 +1,6 @@
 #include "settings/settings.h"
 
-#include "base/prefix.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "settings/table.h"
 #include "settings/values.h"
@@ -70,9 +70,10 @@ int settings_load_with(struct settings *settings, const char *const *assignments
         const char *text = texts[i];
         if (!text || !*text)
             text = setting->default_value;
-        char source[128];
-        snprintf(source, sizeof source, "--%s (%s)", setting->flag, setting->variable);
-        int status = text ? option_apply(setting, source, text, settings, error) : 0;
+        int status =
+            text ? option_apply(setting, SHORT_TEXT("--%s (%s)", setting->flag, setting->variable),
+                                text, settings, error)
+                 : 0;
         if (status < 0)
             return status;
     }

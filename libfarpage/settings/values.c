@@ -1,5 +1,6 @@
 #include "settings/values.h"
 
+#include "base/text.h"
 #include "options/option.h"
 #include "settings/descriptor_path.h"
 #include "settings/settings.h"
@@ -23,8 +24,7 @@ int value_finish_numa_node(void *target, struct error *error)
                          "this places the embedded store, which a job with servers does not use; "
                          "leave out this setting or --servers");
 
-    char path[64];
-    snprintf(path, sizeof path, "/sys/devices/system/node/node%d", settings->store_numa_node);
+    const char *path = SHORT_TEXT("/sys/devices/system/node/node%d", settings->store_numa_node);
     if (access(path, F_OK) < 0)
         return error_set(error, -ENODEV,
                          "this machine has no such NUMA node; choose one that `lscpu` lists");

@@ -26,8 +26,7 @@ enum wire_status slab_allocator_lend(struct slab_allocator *allocator, const cha
 void slab_allocator_take_back(struct slab_allocator *allocator, const char *borrower,
                               uint8_t *memory);
 
-/* A draining slab allocator lends until it is first empty, and then no more. False: it already was.
- */
+/* A draining allocator lends until it is first empty, and then no more. False: it already was. */
 bool slab_allocator_drain(struct slab_allocator *allocator, bool to_stop);
 enum wire_status slab_allocator_cancel_drain(struct slab_allocator *allocator);
 

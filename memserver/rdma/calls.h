@@ -6,8 +6,7 @@
 
 #include <rdma/rdma_cma.h>
 
-/* The server's end of one call connection over RDMA. Its owner deals with the connection manager.
- */
+/* The server's end of a call connection over RDMA. Its owner deals with the connection manager. */
 struct rdma_calls;
 
 /* For one thread only. NULL: out of memory, threads or descriptors. */

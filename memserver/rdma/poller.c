@@ -1,13 +1,12 @@
-/* It polls the queues that have just had work, and hears of the others through their notifications.
- */
+/* It polls the queues that have just had work, and waits for notifications from the others. */
 #include "rdma/poller.h"
 
 #include "base/clock.h"
 #include "base/idle.h"
 #include "base/mutex.h"
+#include "base/thread.h"
 #include "base/units.h"
 
-#include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -56,8 +55,7 @@ static void set_polled(struct polled_queue *queue, bool is_polled)
     queue->is_polled = is_polled;
 }
 
-/* Polled queues that have been quiet for `patience` go back to notifications. True if any had work.
- */
+/* Queues that have been quiet for `patience` go back to notifications. True if any had work. */
 static bool make_round(uint64_t patience)
 {
     bool worked = false;
@@ -137,15 +135,12 @@ bool poller_start(void)
     poller.watcher = epoll_create1(EPOLL_CLOEXEC);
     poller.alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     struct epoll_event readable = {.events = EPOLLIN};
-    pthread_t thread;
     if (epoll_ctl(poller.watcher, EPOLL_CTL_ADD, poller.alarm, &readable) != 0 ||
-        pthread_create(&thread, NULL, run_poller, NULL) != 0) {
+        thread_start(NULL, "farpage-poller", run_poller, NULL) < 0) {
         close(poller.watcher);
         close(poller.alarm);
         return false;
     }
-    pthread_setname_np(thread, "farpage-poller");
-    pthread_detach(thread);
     poller.has_started = true;
     return true;
 }

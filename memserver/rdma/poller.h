@@ -1,8 +1,6 @@
 #pragma once
 
-/* The one thread that takes the doorbells of all RDMA call connections. It lasts as the process
- * does.
- */
+/* The one thread that takes the doorbells of all RDMA call connections. It never ends. */
 
 #include <infiniband/verbs.h>
 #include <stdbool.h>
@@ -28,6 +26,5 @@ bool poller_start(void);
 
 bool poller_watch(struct polled_queue *polled);
 
-/* Once for a polled queue, watched or not, from any thread. `dismissed` is the poller's last use of
- * it. */
+/* Once for each queue, watched or not, from any thread. `dismissed` is the poller's last use. */
 void poller_dismiss(struct polled_queue *polled);

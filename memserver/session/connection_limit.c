@@ -35,8 +35,7 @@ void connection_limit_init(struct connection_limit *limit, uint32_t most_admitte
                  limit->most_admitted);
 }
 
-/* Returns once there is one pending connection fewer. A shutdown ends whatever its thread awaits.
- */
+/* Returns once one fewer connection is pending. A shutdown ends whatever its thread awaits. */
 static void shed_oldest(struct connection_limit *limit)
 {
     const uint32_t count = limit->pending_count;

@@ -38,8 +38,7 @@ enum precedence {
 /* Lowers both limits to fit the limit on open files. 0 asks for the default. */
 void connection_limit_init(struct connection_limit *limit, uint32_t most_admitted);
 
-/* For the thread that accepts. Each may wait briefly. The second is false with no pending
- * connection. */
+/* For the thread that accepts. Each may wait briefly. The second is false if none is pending. */
 void connection_limit_enter(struct connection_limit *limit, struct connection_slot *slot,
                             int socket);
 bool connection_limit_shed_pending_connection(struct connection_limit *limit);

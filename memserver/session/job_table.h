@@ -59,6 +59,5 @@ bool job_table_drain(struct job_table *table, bool to_stop);
 
 struct wire_server_usage job_table_usage(struct job_table *table);
 
-/* Describes each job that `server_usage` counts. The caller frees the array. NULL: out of memory.
- */
+/* Describes each job that `server_usage` counts. Free the array. NULL: out of memory. */
 struct wire_job *job_table_survey(struct job_table *table, struct wire_server_usage *server_usage);

@@ -2,6 +2,7 @@
 #include "tcp/connection.h"
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "diagnostics/counters.h"
 #include "diagnostics/log_limit.h"
 #include "net/wire/socket_io.h"
@@ -213,7 +214,6 @@ static void serve(struct tcp_connection *connection)
 static void *run_connection(void *argument)
 {
     struct tcp_connection *connection = argument;
-    pthread_detach(pthread_self());
     socket_tune(connection->tunnel.socket);
     connection->handshake = deadline_after(connection->server->handshake_timeout);
     serve(connection);
@@ -234,11 +234,10 @@ int tcp_connection_start(struct server *server, int socket, const union endpoint
     *connection = (struct tcp_connection){.server = server, .tunnel = {.socket = socket}};
     endpoint_format(origin, connection->name);
     connection_limit_enter(&server->connection_limit, &connection->connection_slot, socket);
-    pthread_t thread;
-    int failure = pthread_create(&thread, NULL, run_connection, connection);
-    if (failure) {
+    int status = thread_start(NULL, NULL, run_connection, connection);
+    if (status < 0) {
         connection_limit_leave(&server->connection_limit, &connection->connection_slot);
         free(connection);
     }
-    return -failure;
+    return status;
 }

@@ -39,8 +39,7 @@ int tcp_listener_open(union endpoint *endpoint, struct error *error)
                      endpoint_format(endpoint, name), strerror(failure), listen_remedy(failure));
 }
 
-/* Descriptors and threads may run out before the connection limit's places do. Pending connections
- * yield those too. */
+/* Descriptors and threads may run out before the limit. Pending connections yield those too. */
 static bool make_way(struct server *server)
 {
     bool has_shed = connection_limit_shed_pending_connection(&server->connection_limit);

@@ -1,6 +1,6 @@
 #include "layout.h"
 
-#include "base/prefix.h"
+#include "base/text.h"
 #include "contract/maps_line.h"
 #include "contract/raw.h"
 

@@ -207,11 +207,8 @@ __attribute__((noreturn)) static void stop_without_pager(void)
 static void exit_if_alone(void)
 {
     struct thread_count thread_count = thread_count_read();
-    if (thread_count.live_threads != 1)
-        return;
-    raw_syscall(SYS_exit_group, WIFSIGNALED(thread_count.main_status)
-                                    ? EXIT_SIGNAL_BASE + WTERMSIG(thread_count.main_status)
-                                    : WEXITSTATUS(thread_count.main_status));
+    if (thread_count.live_threads == 1)
+        raw_syscall(SYS_exit_group, shell_status(thread_count.main_status));
 }
 
 static void serve(void)

@@ -18,8 +18,7 @@ int agent_start(const struct ticket *ticket, int connection, struct agent_area *
 /* Call it as the process starts. The agent will run on any CPU that the caller may use now. */
 void agent_note_cpus(void);
 
-/* In a child that was not followed, where the agent area's address may come to hold something else.
- */
+/* In a child that was not followed, where something else may take the agent area's address. */
 void agent_disown(void);
 
 enum {

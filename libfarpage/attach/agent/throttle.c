@@ -1,6 +1,6 @@
 #include "attach/agent/throttle.h"
 
-#include "base/prefix.h"
+#include "base/text.h"
 #include "contract/procfs.h"
 #include "contract/raw.h"
 #include "contract/signal_action.h"

@@ -1,7 +1,7 @@
 #include "attach/join/environment.h"
 
 #include "attach/join/text.h"
-#include "base/prefix.h"
+#include "base/text.h"
 #include "contract/ticket.h"
 
 #include <string.h>

@@ -182,8 +182,7 @@ static void start_job(void)
     publish_ticket();
 }
 
-/* Another user, or a process in another namespace, cannot see the member file but may reach the
- * pager. */
+/* Another user or namespace cannot see the member file, but may reach the pager. */
 static bool inherit_job(void)
 {
     const char *value = text_find_variable(environ, TICKET_VARIABLE);

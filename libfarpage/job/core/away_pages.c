@@ -14,10 +14,8 @@ enum {
 
 static struct away_page *add(struct away_pages *pages, uint64_t address)
 {
-    if (pages->count == pages->capacity) {
-        pages->capacity = 2 * pages->capacity + FETCH_PAGES;
-        pages->items = must_have(realloc(pages->items, pages->capacity * sizeof *pages->items));
-    }
+    pages->items =
+        must_have_room(pages->items, sizeof *pages->items, pages->count, &pages->capacity);
     pages->items[pages->count] = (struct away_page){.address = address};
     return &pages->items[pages->count++];
 }
@@ -42,17 +40,15 @@ void away_pages_collect(struct away_pages *pages, const struct space *space)
 {
     mutex_assert_held(&space->lock);
     pages->store = space->pager->store;
-    uint64_t address;
-    const struct page *page;
-    for (struct range rest = ALL_ADDRESSES;
-         (page = page_table_next(&space->pages.table, &rest, &address));) {
-        if (page->state == PAGE_LEAVING) {
-            add_leaving(pages, address, space->process.mailbox, page->mark);
-        } else if (page->state == PAGE_INACTIVE) {
-            away_pages_add_copy(pages, address, frame_bytes(&space->pager->frames, page->mark));
-        } else if (page_state_is_away(page->state)) {
-            store_retain(pages->store, page->slot);
-            add(pages, address)->slot = page->slot;
+    PAGE_TABLE_FOREACH (at, &space->pages.table, ALL_ADDRESSES) {
+        if (at.page->state == PAGE_LEAVING) {
+            add_leaving(pages, at.address, space->process.mailbox, at.page->mark);
+        } else if (at.page->state == PAGE_INACTIVE) {
+            away_pages_add_copy(pages, at.address,
+                                frame_bytes(&space->pager->frames, at.page->mark));
+        } else if (page_state_is_away(at.page->state)) {
+            store_retain(pages->store, at.page->slot);
+            add(pages, at.address)->slot = at.page->slot;
         }
     }
 }

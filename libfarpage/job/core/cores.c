@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/mutex.h"
 #include "base/stop.h"
+#include "base/thread.h"
 #include "job/core/completion.h"
 #include "job/core/origin.h"
 #include "pager/evict/reclaimer.h"
@@ -30,8 +31,7 @@ enum stage {
     STAGE_DONE,
 };
 
-/* Under the space's lock. After STAGE_PAGED `origin` stays as it is, and once GONE so does `late`.
- */
+/* Under the space's lock. `origin` is fixed after STAGE_PAGED, and `late` once GONE. */
 struct watched {
     struct space *space;
     LIST_ENTRY(watched) link;
@@ -60,9 +60,8 @@ static void *complete(void *argument);
 /* Not on the reclaimer's thread, which must not wait for a file system. */
 static bool start_thread(struct watched *watched, enum stage stage)
 {
-    pthread_t thread;
     watched->stage = stage;
-    return pthread_create(&thread, NULL, complete, watched) == 0 && pthread_detach(thread) == 0;
+    return thread_start(NULL, NULL, complete, watched) == 0;
 }
 
 static void note_life(struct space *space, bool changed)

@@ -1,5 +1,6 @@
 #include "job/core/origin.h"
 
+#include "base/text.h"
 #include "job/core/pattern.h"
 
 #include <errno.h>
@@ -53,9 +54,7 @@ static void reopen(int *descriptor, int thread, const char *name, int flags)
 
 static int open_thread(pid_t process, pid_t thread)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d", process, thread);
-    return open(path, O_PATH | O_CLOEXEC);
+    return open(SHORT_TEXT("/proc/%d/task/%d", process, thread), O_PATH | O_CLOEXEC);
 }
 
 void origin_refresh(struct origin *origin, const struct process *process)

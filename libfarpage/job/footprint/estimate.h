@@ -1,7 +1,6 @@
 #pragma once
 
-/* What one process takes, from a walk of its page tables now and then, and its status in between.
- */
+/* What one process takes, from a walk of its page tables now and then, and its status between. */
 
 #include "job/footprint/process_status.h"
 #include "job/footprint/resident.h"

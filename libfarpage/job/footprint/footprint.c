@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/mutex.h"
+#include "base/thread.h"
 #include "contract/footprint_address.h"
+#include "contract/message.h"
 #include "job/footprint/warnings.h"
 
 #include <errno.h>
@@ -117,26 +119,17 @@ static void *sample_until_closed(void *unused)
     return unused;
 }
 
-static int start_sampling(const struct ticket *ticket)
-{
-    struct sockaddr_un address;
-    socklen_t length = footprint_address(ticket, &address);
-    listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listener < 0 || bind(listener, (struct sockaddr *)&address, length) != 0 ||
-        listen(listener, SOMAXCONN) != 0)
-        return -errno;
-    return -pthread_create(&thread, NULL, sample_until_closed, NULL);
-}
-
 void footprint_open(struct job *job)
 {
     sampler_init(&sampler, job);
     publish();
-    int status = start_sampling(&job->ticket);
-    if (status == 0) {
-        pthread_setname_np(thread, "farpage-measure");
+    struct sockaddr_un address;
+    listener = message_listen(&address, footprint_address(&job->ticket, &address),
+                              SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int status = listener < 0 ? listener
+                              : thread_start(&thread, "farpage-measure", sample_until_closed, NULL);
+    if (status == 0)
         return;
-    }
     log_line(LOG_WARN, "memory outside the budget will not be counted: %s", strerror(-status));
     if (listener >= 0)
         close(listener);

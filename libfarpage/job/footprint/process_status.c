@@ -1,6 +1,7 @@
 #include "job/footprint/process_status.h"
 
 #include "base/printable.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <errno.h>
@@ -47,9 +48,7 @@ static void take_row(char *line, struct process_status *status)
 int process_status_read(pid_t thread, struct process_status *status)
 {
     *status = (struct process_status){0};
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/status", thread);
-    FILE *file = fopen(path, "re");
+    FILE *file = fopen(SHORT_TEXT("/proc/%d/status", thread), "re");
     if (!file)
         return errno == ENOENT ? -ESRCH : -errno;
     char *line = NULL;

@@ -2,6 +2,7 @@
 
 #include "attach/join/launch.h"
 #include "base/stop.h"
+#include "base/text.h"
 #include "contract/procfs.h"
 #include "pager/kernel/threads.h"
 
@@ -39,9 +40,7 @@ static pid_t read_newest_id(void)
 
 static enum search search(pid_t pid, const char *name, int delimiter, const char *wanted)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    FILE *file = fopen(path, "re");
+    FILE *file = fopen(SHORT_TEXT("/proc/%d/%s", pid, name), "re");
     if (!file)
         return SEARCH_REFUSED;
     char *item = NULL;
@@ -64,9 +63,10 @@ static enum search search_for_job(const struct ticket *ticket, pid_t thread)
     if (result == SEARCH_FOUND || result == SEARCH_REFUSED ||
         fstat(ticket->member_file_descriptor, &member_file) != 0)
         return result;
-    char inode[32];
-    snprintf(inode, sizeof inode, " %ju ", (uintmax_t)member_file.st_ino);
-    return search(thread, "maps", '\n', inode) == SEARCH_FOUND ? SEARCH_FOUND : result;
+    return search(thread, "maps", '\n', SHORT_TEXT(" %ju ", (uintmax_t)member_file.st_ino)) ==
+                   SEARCH_FOUND
+               ? SEARCH_FOUND
+               : result;
 }
 
 static size_t position_of(const struct processes *processes, pid_t pid)
@@ -93,11 +93,8 @@ struct member *processes_add(struct processes *processes, pid_t pid)
     struct member *member = processes_find(processes, pid);
     if (member)
         return member;
-    if (processes->count == processes->capacity) {
-        processes->capacity = 2 * processes->capacity + 4;
-        processes->items =
-            must_have(reallocarray(processes->items, processes->capacity, sizeof *member));
-    }
+    processes->items =
+        must_have_room(processes->items, sizeof *member, processes->count, &processes->capacity);
     size_t at = position_of(processes, pid);
     member = &processes->items[at];
     memmove(member + 1, member, (processes->count++ - at) * sizeof *member);
@@ -108,8 +105,7 @@ struct member *processes_add(struct processes *processes, pid_t pid)
 
 static void find_living_thread(struct member *member)
 {
-    char pattern[64];
-    snprintf(pattern, sizeof pattern, "/proc/%d/task/*", member->pid);
+    const char *pattern = SHORT_TEXT("/proc/%d/task/*", member->pid);
     glob_t threads = {0};
     glob(pattern, GLOB_NOSORT, NULL, &threads);
     for (size_t i = 0; i < threads.gl_pathc && !member->status.has_memory; i++) {
@@ -233,8 +229,7 @@ void processes_init(struct processes *processes, const struct ticket *ticket, pi
     *processes =
         (struct processes){.ticket = ticket, .newest = {ticket->pager_pid, ticket->pager_pid}};
     processes->launcher = getenv(FIRST_WORD_VARIABLE) ? first : 0;
-    /* It has yet to join the member file. If it shares pages, then with a process outside the job.
-     */
+    /* It has yet to join the member file, so it shares no page with the job. */
     struct member *member = processes_add(processes, first);
     member->is_confirmed = true;
     member->is_fork = false;

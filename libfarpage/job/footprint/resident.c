@@ -1,6 +1,6 @@
 #include "job/footprint/resident.h"
 
-#include "base/prefix.h"
+#include "base/text.h"
 #include "contract/mailbox.h"
 #include "contract/maps_line.h"
 #include "job/footprint/process_status.h"
@@ -109,9 +109,7 @@ static void take_line(struct parser *parser, const char *line)
 int resident_read(pid_t thread, uint64_t agent_area, struct resident *resident)
 {
     *resident = (struct resident){0};
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/smaps", thread);
-    FILE *file = fopen(path, "re");
+    FILE *file = fopen(SHORT_TEXT("/proc/%d/smaps", thread), "re");
     if (!file)
         return -errno;
     struct parser parser = {

@@ -67,8 +67,7 @@ struct need {
     bool is_urgent; /* The job may have passed its budget with memory of no known kind. */
 };
 
-/* What has changed too little for a walk of its own would never be seen once the process has gone.
- */
+/* A change too small for a walk of its own would never be seen once the process has gone. */
 static bool needs_walk(const struct member *member, pid_t exiting)
 {
     return estimate_is_stale(member) ||

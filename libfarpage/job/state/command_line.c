@@ -3,6 +3,7 @@
 #include "attach/join/launch.h"
 #include "base/printable.h"
 #include "base/shell_word.h"
+#include "base/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,8 +12,7 @@ void command_read(pid_t starter, char command[COMMAND_BYTES])
 {
     const char *first_word = getenv(FIRST_WORD_VARIABLE);
     long skipped = first_word ? strtol(first_word, NULL, 10) : 0;
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/cmdline", starter);
+    const char *path = SHORT_TEXT("/proc/%d/cmdline", starter);
 
     char words[COMMAND_BYTES] = "";
     size_t length = 0;

@@ -1,8 +1,9 @@
 #include "job/state/stderr_relay.h"
 
+#include "base/thread.h"
+
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -43,10 +44,8 @@ void stderr_relay_open(pid_t first_process)
         let_go_of_stderr();
         return;
     }
-    pthread_t thread;
     first_process_handle = (int)syscall(SYS_pidfd_open, first_process, 0);
-    if (pthread_create(&thread, NULL, let_go_after_first_process, NULL) == 0)
-        pthread_detach(thread);
+    thread_start(NULL, NULL, let_go_after_first_process, NULL);
 }
 
 void stderr_relay_write(const char *line, size_t length)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/mutex.h"
+#include "base/thread.h"
 #include "job/footprint/footprint.h"
 #include "pager/kernel/threads.h"
 #include "pager/space/trace.h"
@@ -26,8 +27,8 @@ static struct {
     struct mutex lock;
     pthread_cond_t closing;
     pthread_t thread;
-    struct job *job;                           /* NULL if there is no thread. */
-    struct recording_writer *recording_writer; /* NULL once the recording has ended or failed. */
+    struct job *job;                 /* NULL if there is no thread. */
+    struct recording_writer *writer; /* NULL once the recording has ended or failed. */
     uint64_t started_at;
     uint64_t sample_due;
     uint64_t flushed_at;
@@ -80,7 +81,7 @@ static void add_sample(const struct counters *counters, uint64_t now)
     memcpy(sample.peak_tier_bytes, usage.peak_tier_bytes, sizeof sample.peak_tier_bytes);
     count_processes(pager, &sample);
     trace_count(pager->trace, &sample);
-    recording_writer_add_sample(recorder.recording_writer, &sample);
+    recording_writer_add_sample(recorder.writer, &sample);
     recorder.sample_due = now + (FIRST_PACE << recorder.sample_count++ / SAMPLES_PER_PACE);
 }
 
@@ -92,7 +93,7 @@ static void add_latencies(const struct counters *counters)
         if (counters->latencies[i] > 0)
             buckets[count++] =
                 (struct latency_bucket){counters_bucket_middle(i), counters->latencies[i]};
-    recording_writer_add_latencies(recorder.recording_writer, buckets, count);
+    recording_writer_add_latencies(recorder.writer, buckets, count);
 }
 
 /* Only one ring's worth: a job can refill it for ever while a slow disk takes the last. */
@@ -103,22 +104,22 @@ static bool add_events(uint64_t now)
     for (struct event event; count < RING_EVENTS && trace_take(trace, &event); count++) {
         event.millisecond =
             (uint32_t)min_u64((now - recorder.started_at) / MILLISECOND, UINT32_MAX);
-        recording_writer_add_event(recorder.recording_writer, event);
+        recording_writer_add_event(recorder.writer, event);
     }
     return count > 0;
 }
 
 static void stop_writing(void)
 {
-    recording_writer_close(recorder.recording_writer);
-    recorder.recording_writer = NULL;
+    recording_writer_close(recorder.writer);
+    recorder.writer = NULL;
     pthread_cond_signal(&recorder.closing);
 }
 
 static void flush(uint64_t now)
 {
     recorder.flushed_at = now;
-    int status = recording_writer_flush(recorder.recording_writer);
+    int status = recording_writer_flush(recorder.writer);
     if (status == 0)
         return;
     log_line(LOG_ERROR, "cannot write the recording '%s' (%s); the job goes on without it",
@@ -146,7 +147,7 @@ static bool bring_up_to_date(bool concluding)
             add_latencies(&counters);
     }
     if (concluding)
-        recording_writer_add_end(recorder.recording_writer);
+        recording_writer_add_end(recorder.writer);
     if (concluding || now - recorder.flushed_at >= FLUSH_INTERVAL)
         flush(now);
     return any;
@@ -155,9 +156,9 @@ static bool bring_up_to_date(bool concluding)
 static void *record(void *unused)
 {
     mutex_lock(&recorder.lock);
-    while (recorder.recording_writer) {
+    while (recorder.writer) {
         bool is_busy = bring_up_to_date(false) || recorder.sample_count < SAMPLES_PER_PACE;
-        if (recorder.recording_writer)
+        if (recorder.writer)
             mutex_wait_until(&recorder.lock, &recorder.closing,
                              clock_now() + (is_busy ? FIRST_PACE : IDLE_PAUSE));
     }
@@ -220,8 +221,7 @@ int recorder_open(struct job *job, struct error *error)
     /* Once before an old file is lost, and once when a new one exists. */
     int status = check_apart_from_stats(&job->settings, error);
     if (status == 0)
-        status = recording_writer_open(job->settings.record, &recorded, &recorder.recording_writer,
-                                       error);
+        status = recording_writer_open(job->settings.record, &recorded, &recorder.writer, error);
     /* A job inside a recorded one inherits the setting, and must run all the same. */
     if (status == -EBUSY) {
         log_line(LOG_WARN, "'%s': %s, so this one is not; give it a --record file of its own",
@@ -235,17 +235,15 @@ int recorder_open(struct job *job, struct error *error)
                          job->settings.record, error->text);
     recorder.job = job;
     recorder.started_at = clock_now();
-    status = pthread_create(&recorder.thread, NULL, record, NULL);
-    if (status != 0)
-        return error_set(error, -status, "cannot start the recorder: %s", strerror(status));
-    pthread_setname_np(recorder.thread, "farpage-record");
-    return 0;
+    status = thread_start(&recorder.thread, "farpage-record", record, NULL);
+    return status < 0 ? error_set(error, status, "cannot start the recorder: %s", strerror(-status))
+                      : 0;
 }
 
 void recorder_conclude(void)
 {
     mutex_lock(&recorder.lock);
-    if (recorder.recording_writer)
+    if (recorder.writer)
         bring_up_to_date(true);
     mutex_unlock(&recorder.lock);
 }
@@ -256,7 +254,7 @@ void recorder_close(void)
         return;
     recorder_conclude();
     mutex_lock(&recorder.lock);
-    if (recorder.recording_writer)
+    if (recorder.writer)
         stop_writing();
     mutex_unlock(&recorder.lock);
     pthread_join(recorder.thread, NULL);

@@ -1,7 +1,9 @@
 #include "job/status/status_socket.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "base/units.h"
+#include "contract/message.h"
 #include "job/footprint/footprint.h"
 #include "job/status/status_message.h"
 
@@ -88,17 +90,15 @@ static int start_listening(void)
     int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1,
                           JOB_STATUS_PREFIX "%d-%016" PRIx64, job->first_process, salt);
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
-    if (bind(listener, (struct sockaddr *)&address, size) != 0 || listen(listener, SOMAXCONN) != 0)
-        return -errno;
-    return -pthread_create(&attendant, NULL, attend, NULL);
+    listener = message_listen(&address, size, SOCK_CLOEXEC);
+    return listener < 0 ? listener : thread_start(&attendant, NULL, attend, NULL);
 }
 
 void status_socket_open(const struct job *opening)
 {
     job = opening;
     opened_at = clock_now();
-    listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    int status = listener < 0 ? -errno : start_listening();
+    int status = start_listening();
     if (status == 0)
         return;
     log_line(LOG_WARN, "`farpage top` will not show this job: cannot listen for it: %s",

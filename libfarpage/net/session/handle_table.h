@@ -3,8 +3,7 @@
 #include "net/transfer/handle.h"
 #include "net/wire/peer.h"
 
-/* A session's handles, and its talk of them with the server. For the thread that makes the calls.
- */
+/* A session's handles, and its calls about them. For the thread that makes the calls. */
 struct handles;
 
 struct handles *handles_create(const struct peer *peer);

@@ -25,8 +25,7 @@ int pool_key_load(const char *path, struct pool_key *key, struct error *error);
 /* Reads a key file's text from a stream that stays open, up to the end of the key's line. */
 int pool_key_receive(int stream, struct pool_key *key, struct error *error);
 
-/* Both write a key file's text. The second draws the key, and leaves the file to its owner alone.
- */
+/* Both write a key file's text. The second draws the key, and lets only the owner read it. */
 int pool_key_write(int file, const struct pool_key *key);
 int pool_key_write_new(int file, struct pool_key *key);
 

@@ -31,8 +31,7 @@ void packer_add(struct packer *packer, uint32_t id, uint64_t entry, const uint8_
     packer->filled += size + PACK_OVERHEAD;
 }
 
-/* Only the evacuator makes an entry leaving or packed, so one that is the same has not been used.
- */
+/* Only the evacuator makes an entry leaving or packed, so an unchanged one has not been used. */
 static void move_in(struct object_writer *object_writer, const struct member *member)
 {
     struct farpage_heap *heap = object_writer->heap;

@@ -7,8 +7,7 @@ enum {
     MOST_IN_A_PACK = PAGE_BYTES / PACK_OVERHEAD
 };
 
-/* Fills packs. An object changes its entry only once its pack is stored, so a failure loses none.
- */
+/* Fills packs. An object's entry changes only once its pack is stored, so a failure loses none. */
 struct packer {
     struct object_writer *object_writer;
     uint64_t serial;

@@ -18,8 +18,7 @@ struct heap_counters {
     _Atomic uint64_t lookup_round_trips;
 };
 
-/* A forked child finds it all zeros. Whoever has a fetch context waits for no bucket and no room.
- */
+/* A forked child finds it zeroed. Whoever has a fetch context waits for no bucket or room. */
 struct farpage_heap {
     struct objects objects;
     struct store *store;

@@ -34,8 +34,7 @@ struct heap_budget {
 int heap_budget_init(struct heap_budget *budget, uint64_t limit);
 void heap_budget_destroy(struct heap_budget *budget);
 
-/* New data stops short of the limit, so that what is far can be read when nothing more can leave.
- */
+/* New data stops short of the limit, so that far data can be read when nothing more can leave. */
 enum use {
     USE_NEW_DATA,
     USE_COPY,

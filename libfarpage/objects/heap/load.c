@@ -1,5 +1,4 @@
-/* No lock is held across a fetch. A held backing shows afterwards whether the object has changed.
- */
+/* No lock is held across a fetch. The held backing shows afterwards if the object has changed. */
 #include "objects/heap/load.h"
 
 #include <stdlib.h>

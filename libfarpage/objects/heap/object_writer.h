@@ -3,8 +3,7 @@
 #include "objects/heap/fetch_context.h"
 #include "store/write/writer.h"
 
-/* The evacuator's way out. After a failure it writes nothing more, until it is told to try again.
- */
+/* Stores the evacuator's objects. After a failure it writes nothing until told to try again. */
 struct object_writer {
     struct farpage_heap *heap;
     struct writer *writer;

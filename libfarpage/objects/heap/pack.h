@@ -6,8 +6,7 @@
 
 #include <stdatomic.h>
 
-/* In a pack, each small object has one of these before it and its seal behind. An id of 0 ends it.
- */
+/* In a pack, a small object has one of these before it and its seal behind. Id 0 ends the pack. */
 struct pack_label {
     uint32_t id;
     uint16_t size;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "base/stop.h"
+#include "base/thread.h"
 #include "contract/message.h"
 #include "contract/procfs.h"
 #include "pager/evict/arming.h"
@@ -361,9 +362,8 @@ static void *run(void *argument)
 
 void reclaimer_start(struct reclaimer *reclaimer)
 {
-    int status = pthread_create(&reclaimer->thread, NULL, run, reclaimer);
-    if (status != 0)
-        stop_job("cannot start the reclaimer: %s", strerror(status));
-    pthread_setname_np(reclaimer->thread, "farpage-reclaim");
+    int status = thread_start(&reclaimer->thread, "farpage-reclaim", run, reclaimer);
+    if (status < 0)
+        stop_job("cannot start the reclaimer: %s", strerror(-status));
     reclaimer->started = true;
 }

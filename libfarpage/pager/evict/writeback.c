@@ -20,12 +20,9 @@ static void shed_copies(struct pager *pager)
     mutex_lock(&pager->spaces_lock);
     LIST_FOREACH (space, &pager->spaces, link) {
         space_lock(space);
-        uint64_t address;
-        struct page *page;
-        for (struct range rest = ALL_ADDRESSES;
-             (page = page_table_next(&space->pages.table, &rest, &address));)
-            if (page->state != PAGE_FAR && page->state != PAGE_FETCHING)
-                space_drop_slot(space, page);
+        PAGE_TABLE_FOREACH (at, &space->pages.table, ALL_ADDRESSES)
+            if (at.page->state != PAGE_FAR && at.page->state != PAGE_FETCHING)
+                space_drop_slot(space, at.page);
         space_unlock(space);
     }
     mutex_unlock(&pager->spaces_lock);

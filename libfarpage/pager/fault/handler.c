@@ -4,6 +4,7 @@
 #include "base/idle.h"
 #include "base/mutex.h"
 #include "base/stop.h"
+#include "base/thread.h"
 #include "pager/evict/reclaimer.h"
 #include "pager/fault/faults.h"
 #include "pager/kernel/threads.h"
@@ -240,10 +241,9 @@ static void *run(void *argument)
 
 void handler_start(struct handler *handler)
 {
-    int status = pthread_create(&handler->thread, NULL, run, handler);
-    if (status != 0)
-        stop_job("cannot start a fault handler: %s", strerror(status));
-    pthread_setname_np(handler->thread, "farpage-fault");
+    int status = thread_start(&handler->thread, "farpage-fault", run, handler);
+    if (status < 0)
+        stop_job("cannot start a fault handler: %s", strerror(-status));
     handler->started = true;
 }
 
@@ -266,16 +266,6 @@ void handler_close(struct handler *handler)
     wakeup_close(&handler->wakeup->wakeup);
     free(handler->spare_watch);
     free(handler);
-}
-
-uint64_t handler_footprint(const struct handler *handler)
-{
-    return reader_footprint(handler->fetcher.reader);
-}
-
-const struct counters *handler_counters(const struct handler *handler)
-{
-    return &handler->counters;
 }
 
 struct fetcher *handler_fetcher(struct handler *handler)

@@ -14,8 +14,6 @@ void handler_start(struct handler *handler);
 void handler_join(struct handler *handler); /* After the pager's `closing` is set. */
 void handler_close(struct handler *handler);
 
-uint64_t handler_footprint(const struct handler *handler);
-const struct counters *handler_counters(const struct handler *handler);
 struct fetcher *handler_fetcher(struct handler *handler);
 
 void handler_watch(struct handler *handler, struct space *space);

@@ -14,12 +14,10 @@ enum {
 static uint64_t count_unpinned(const struct space *space, struct range range)
 {
     uint64_t count = 0;
-    uint64_t address;
     for (struct range part; range_set_next(&space->ranges, &range, &part);) {
         count += range_bytes(part) / PAGE_BYTES;
-        for (const struct page *page;
-             (page = page_table_next(&space->pages.table, &part, &address));)
-            count -= (page->pinned & PIN_HINTED) != 0;
+        PAGE_TABLE_FOREACH (at, &space->pages.table, part)
+            count -= (at.page->pinned & PIN_HINTED) != 0;
     }
     return count;
 }
@@ -52,17 +50,14 @@ static bool pin(struct space *space, struct range range)
 
 static void unpin(struct space *space, struct range range)
 {
-    uint64_t address;
-    struct page *page;
-    for (struct range rest = range;
-         (page = page_table_next(&space->pages.table, &rest, &address));) {
-        if (!(page->pinned & PIN_HINTED))
+    PAGE_TABLE_FOREACH (at, &space->pages.table, range) {
+        if (!(at.page->pinned & PIN_HINTED))
             continue;
-        page->pinned &= PIN_NEEDED;
-        page->heat = page->chances = 0;
+        at.page->pinned &= PIN_NEEDED;
+        at.page->heat = at.page->chances = 0;
         space->pager->budget.hint_pinned--;
-        if (page->state == PAGE_KEPT && !page->pinned)
-            page_set_make_resident(&space->pages, address, page);
+        if (at.page->state == PAGE_KEPT && !at.page->pinned)
+            page_set_make_resident(&space->pages, at.address, at.page);
     }
     page_table_prune(&space->pages.table, range);
 }

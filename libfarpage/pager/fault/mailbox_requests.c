@@ -1,6 +1,7 @@
 #include "pager/fault/mailbox_requests.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "contract/message.h"
 #include "pager/evict/arming.h"
 #include "pager/fault/hints.h"
@@ -9,7 +10,6 @@
 #include "pager/space/exit_watch.h"
 #include "pager/space/layout_events.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 bool mailbox_requests_is_doorbell(const struct space *space, uint64_t address)
@@ -59,8 +59,7 @@ static void note_growth(struct space *space, struct range range)
 /* The old agent's smaps has ended with it. In another namespace the thread has another number. */
 static void meet_new_agent(struct process *process, pid_t thread)
 {
-    char name[32];
-    snprintf(name, sizeof name, "task/%d/smaps", thread);
+    const char *name = SHORT_TEXT("task/%d/smaps", thread);
     close(process->smaps);
     process->agent_tid = thread;
     if ((process->smaps = mappings_open(process->pid, name)) < 0)

@@ -1,7 +1,7 @@
 #include "pager/kernel/mappings.h"
 
-#include "base/prefix.h"
 #include "base/stop.h"
+#include "base/text.h"
 #include "contract/kernel_abi.h"
 #include "contract/maps_line.h"
 
@@ -19,8 +19,7 @@ enum {
 
 static void grow(struct range_set *set)
 {
-    set->capacity = 2 * set->capacity + 16;
-    set->items = must_have(realloc(set->items, set->capacity * sizeof *set->items));
+    set->items = must_have_room(set->items, sizeof *set->items, set->capacity, &set->capacity);
 }
 
 struct range_set range_set_on_heap(void)
@@ -32,6 +31,12 @@ void range_set_free(struct range_set *set)
 {
     free(set->items);
     *set = range_set_on_heap();
+}
+
+void range_set_add_within(struct range_set *set, const struct range_set *other, struct range range)
+{
+    for (struct range part; range_set_next(other, &range, &part);)
+        range_set_add(set, part);
 }
 
 void range_set_add_all(struct range_set *set, const struct range_set *other)
@@ -54,9 +59,7 @@ void range_set_intersect(struct range_set *set, const struct range_set *other)
 
 int mappings_open(pid_t process, const char *name)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", process, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
+    return open(SHORT_TEXT("/proc/%d/%s", process, name), O_RDONLY | O_CLOEXEC);
 }
 
 bool mappings_scan(int pagemap, struct range range, enum scan_kind kind, struct range_set *found)
@@ -138,10 +141,8 @@ int mappings_read(int smaps, struct mappings *mappings)
     while (getline(&line, &line_capacity, file) > 0) {
         if (parse_heading(line, &mapping) || !starts_with(line, "VmFlags:"))
             continue;
-        if (mappings->count == capacity) {
-            capacity = 2 * capacity + 64;
-            mappings->items = must_have(realloc(mappings->items, capacity * sizeof mapping));
-        }
+        mappings->items =
+            must_have_room(mappings->items, sizeof mapping, mappings->count, &capacity);
         mapping.traits |= traits_in(line);
         mappings->items[mappings->count++] = mapping;
     }

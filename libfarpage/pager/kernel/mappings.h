@@ -59,6 +59,7 @@ void mappings_exclude(const struct mappings *mappings, uint32_t required, uint32
 /* An empty set that grows on the heap. */
 struct range_set range_set_on_heap(void);
 void range_set_free(struct range_set *set);
+void range_set_add_within(struct range_set *set, const struct range_set *other, struct range range);
 void range_set_add_all(struct range_set *set, const struct range_set *other);
 void range_set_remove_all(struct range_set *set, const struct range_set *other);
 void range_set_intersect(struct range_set *set, const struct range_set *other);

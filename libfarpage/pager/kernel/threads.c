@@ -1,11 +1,11 @@
 #include "pager/kernel/threads.h"
 
 #include "base/stop.h"
+#include "base/text.h"
 #include "contract/procfs.h"
 
 #include <fcntl.h>
 #include <glob.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,22 +23,17 @@ static struct procfs_stat read_stat(const char *path)
 
 struct procfs_stat process_stat(pid_t process)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/stat", process);
-    return read_stat(path);
+    return read_stat(SHORT_TEXT("/proc/%d/stat", process));
 }
 
 int thread_cpu(pid_t process, pid_t thread)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/stat", process, thread);
-    return read_stat(path).cpu;
+    return read_stat(SHORT_TEXT("/proc/%d/task/%d/stat", process, thread)).cpu;
 }
 
 struct thread_time *threads_list(pid_t process, pid_t ignored, const char *states, size_t *count)
 {
-    char pattern[64];
-    snprintf(pattern, sizeof pattern, "/proc/%d/task/*/stat", process);
+    const char *pattern = SHORT_TEXT("/proc/%d/task/*/stat", process);
     glob_t paths = {0};
     glob(pattern, GLOB_NOSORT, NULL, &paths);
     struct thread_time *threads = must_have(calloc(paths.gl_pathc + 1, sizeof *threads));

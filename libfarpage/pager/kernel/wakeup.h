@@ -2,8 +2,7 @@
 
 #include "base/error.h"
 
-/* An epoll set for a thread to sleep on, with an eventfd by which others wake it. Its event has no
- * pointer. */
+/* An epoll set to sleep on, and an eventfd to wake the sleeper. The latter's event has no data. */
 struct wakeup {
     int epoll;
     int descriptor;

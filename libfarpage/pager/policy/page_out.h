@@ -3,8 +3,7 @@
 #include "contract/mailbox.h"
 #include "pager/policy/page_set.h"
 
-/* When pages leave, whose, and in which order: to the inactive list, and from there to the store.
- */
+/* When pages leave, whose, and in which order: to the inactive list, and then to the store. */
 
 enum {
     WRITEBACK_BATCH = 64 /* The pages that one process gives before another is chosen. */
@@ -23,8 +22,7 @@ static inline bool page_out_writeback_is_due(int64_t room, int64_t free_frames, 
     return free_frames < order || room <= -(int64_t)ORDER_PAGES;
 }
 
-/* Zero-initialised, and then shown each process, newest first. The pointers are owners' contexts.
- */
+/* Zero-initialised, then shown each process, newest first. The pointers are owners' contexts. */
 struct page_out_choice {
     void *to_evict;
     int64_t coldness;

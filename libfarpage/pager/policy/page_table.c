@@ -122,6 +122,14 @@ struct page *page_table_next(const struct page_table *table, struct range *rest,
     return NULL;
 }
 
+bool page_table_has_pages_away(const struct page_table *table, struct range range)
+{
+    PAGE_TABLE_FOREACH (at, table, range)
+        if (page_state_is_away(at.page->state))
+            return true;
+    return false;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than the table's five levels. */
 static void prune(void **link, uint64_t base, unsigned shift, struct range range)
 {

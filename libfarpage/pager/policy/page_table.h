@@ -26,5 +26,17 @@ struct page *page_table_ensure(struct page_table *table, uint64_t address);
 /* The lowest page of `*rest` that is pinned or not untouched. Each call shortens `*rest`. */
 struct page *page_table_next(const struct page_table *table, struct range *rest, uint64_t *address);
 
+/* Visits those pages of `range`, as `at.page` and `at.address`. */
+#define PAGE_TABLE_FOREACH(at, table, range)     \
+    for (struct page_walk at = {range, 0, NULL}; \
+         ((at).page = page_table_next(table, &(at).rest, &(at).address));)
+struct page_walk {
+    struct range rest;
+    uint64_t address;
+    struct page *page;
+};
+
+bool page_table_has_pages_away(const struct page_table *table, struct range range);
+
 /* Frees the parts of the table that hold nothing any more. */
 void page_table_prune(struct page_table *table, struct range range);

@@ -8,8 +8,7 @@ enum {
     WINDOWS_AHEAD = 4,
     LONGEST_STRIDE = 1024,
     ACCURACY_SAMPLE = 4096,
-    /* How far beyond what it has issued a stream may turn up: anyhow, and over pages that are
-     * present. */
+    /* How far past what it has issued a stream may turn up: anyhow, and over present pages. */
     LOOSE_STRIDES = 4,
     PRESENT_STRIDES = 256,
     /* How far apart the faults of a scan over a partly present range may be, to be found. */

@@ -22,8 +22,7 @@ static struct range_set choose(const struct space *space, const struct mappings 
         if ((traits & MAPPING_NORESERVE) && !is_stack_like && !space->process.mailbox->unhooked)
             range_set_add(&chosen, rest);
         else if ((traits & (MAPPING_NORESERVE | MAPPING_BRK)) || !is_stack_like)
-            for (struct range part; range_set_next(&space->listed, &rest, &part);)
-                range_set_add(&chosen, part);
+            range_set_add_within(&chosen, &space->listed, rest);
     }
     range_set_remove(&chosen, space_agent_area(space));
     return chosen;

@@ -60,16 +60,14 @@ void remap_transfer(struct space *space, struct page_table *source, struct range
                     struct page_table *destination, uint64_t to)
 {
     mutex_assert_held(&space->lock);
-    uint64_t address;
-    struct page *page;
-    for (struct range rest = range; (page = page_table_next(source, &rest, &address));) {
-        uint64_t new_address = to + (address - range.start);
-        if (page->state == PAGE_LEAVING) {
-            space_cancel_order(space, page);
-            space->eviction.victims[page->mark].address = new_address;
-            space->eviction.victims[page->mark].remapped = true;
+    PAGE_TABLE_FOREACH (at, source, range) {
+        uint64_t new_address = to + (at.address - range.start);
+        if (at.page->state == PAGE_LEAVING) {
+            space_cancel_order(space, at.page);
+            space->eviction.victims[at.page->mark].address = new_address;
+            space->eviction.victims[at.page->mark].remapped = true;
         }
-        page_set_remap(&space->pages, page, destination, new_address);
+        page_set_remap(&space->pages, at.page, destination, new_address);
     }
     page_table_prune(source, range);
 }
@@ -94,12 +92,6 @@ static void free_held(struct held_remap *held)
     range_set_free(&held->presumed.undisputed);
     range_set_free(&held->presumed.awaited);
     free(held);
-}
-
-static void add_within(struct range_set *set, const struct range_set *other, struct range range)
-{
-    for (struct range part; range_set_next(other, &range, &part);)
-        range_set_add(set, part);
 }
 
 static void hold(struct space *space, struct held_remap *held)
@@ -207,8 +199,7 @@ static bool replaced_old_mapping(const struct space *space, const struct held_re
     return false;
 }
 
-/* Whether what is mapped where `held` and `range` meet could be a neighbour that has grown there.
- */
+/* Whether what is mapped where `held` and `range` meet could be a neighbour that has grown. */
 static bool may_be_neighbours_growth(const struct space *space, const struct held_remap *held,
                                      struct range range)
 {
@@ -224,7 +215,7 @@ static void split_off(struct space *space, struct held_remap *held, struct range
                       enum certainty certainty)
 {
     struct held_remap *doubted = new_held(certainty);
-    add_within(&doubted->ranges, &held->ranges, range);
+    range_set_add_within(&doubted->ranges, &held->ranges, range);
     remap_transfer(space, &held->pages, range, &doubted->pages, range.start);
     range_set_remove(&held->ranges, range);
     hold(space, doubted);
@@ -278,7 +269,7 @@ void remap_apply_unmap(struct space *space, struct range range)
             continue;
         bool replaced = replaced_old_mapping(space, held, range);
         if (replaced && !held->intact)
-            add_within(&held->contested, &held->ranges, range);
+            range_set_add_within(&held->contested, &held->ranges, range);
         else if (!held->intact)
             drop_part(space, held, range);
         else if (!replaced) /* The end of an old mapping that had grown in place, unseen? */
@@ -325,8 +316,7 @@ static enum origin identify(const struct space *space, const struct held_remap *
     bool may_be_old =
         held->registered.count == 0 || range_set_overlaps(&held->registered, range_of_pages(to, 1));
     if (replaced && !may_be_old) {
-        /* Beyond its known extent it may have grown over the old mapping, or merged with another.
-         */
+        /* Past its known extent it may have grown over the old mapping, or merged with another. */
         if (contested || has_gap(&held->ranges, from))
             stop_in_doubt(space);
         return ORIGIN_HELD_OVER_OLD;
@@ -336,10 +326,10 @@ static enum origin identify(const struct space *space, const struct held_remap *
     if (contested) {
         if (may_be_old || range_set_overlaps(&space->ranges, from))
             stop_in_doubt(space);
-        add_within(&presume(space, taker, held)->undisputed, &held->contested, from);
+        range_set_add_within(&presume(space, taker, held)->undisputed, &held->contested, from);
     } else if (replaced) {
         struct presumption *presumed = presume(space, taker, held);
-        add_within(&presumed->unopposed, &held->ranges, from);
+        range_set_add_within(&presumed->unopposed, &held->ranges, from);
         range_set_intersect(&presumed->unopposed, &space->ranges);
         range_set_add_all(&presumed->awaited, &held->ranges);
         return ORIGIN_NOT_HELD;
@@ -380,15 +370,6 @@ static void yield_destination(struct space *space, struct range destination)
         else
             place(space, held, destination);
     }
-}
-
-static bool has_pages_away(const struct page_table *table, struct range range)
-{
-    uint64_t address;
-    for (const struct page *page; (page = page_table_next(table, &range, &address));)
-        if (page_state_is_away(page->state))
-            return true;
-    return false;
 }
 
 /*
@@ -465,7 +446,7 @@ bool remap_hold(struct space *space, struct range from, uint64_t reported_end, u
         remap_transfer(space, &space->pages.table, from, &held->pages, to);
         range_set_remove(&space->ranges, from);
     }
-    if (has_pages_away(&held->pages, (struct range){to + PAGE_BYTES, destination.end}))
+    if (page_table_has_pages_away(&held->pages, (struct range){to + PAGE_BYTES, destination.end}))
         held->left = (struct range){first.end, from.end};
     held->source = from;
     held->reported_end = reported_end;

@@ -27,8 +27,7 @@ bool remap_hold(struct space *space, struct range from, uint64_t reported_end, u
  */
 void remap_count_callers(struct space *space);
 
-/* A remap ends by unmapping its source, which has been dealt with. Returns what else is unmapped.
- */
+/* A remap ends by unmapping its source, which is dealt with. Returns what else is unmapped. */
 struct range remap_take_own_unmap(struct space *space, struct range unmapped);
 
 void remap_apply_unmap(struct space *space, struct range range);

@@ -101,11 +101,9 @@ void space_provision(struct space *space)
 {
     mutex_assert_held(&space->lock);
     page_set_provision(&space->pages);
-    if (space->fault_capacity - space->fault_count < FAULTS_READ_AT_ONCE) {
-        space->fault_capacity = 2 * (space->fault_count + FAULTS_READ_AT_ONCE);
-        space->faults =
-            must_have(realloc(space->faults, space->fault_capacity * sizeof *space->faults));
-    }
+    space->faults =
+        must_have_room(space->faults, sizeof *space->faults,
+                       space->fault_count + FAULTS_READ_AT_ONCE, &space->fault_capacity);
 }
 
 void space_drop_slot(struct space *space, struct page *page)
@@ -127,16 +125,14 @@ bool space_discard(struct space *space, struct page_table *table, struct range r
 {
     mutex_assert_held(&space->lock);
     bool any_away = false;
-    uint64_t address;
-    struct page *page;
-    for (struct range rest = range; (page = page_table_next(table, &rest, &address));) {
-        any_away |= page_state_is_away(page->state);
-        if (page->state == PAGE_LEAVING)
-            space_cancel_order(space, page);
-        if (page->pinned & PIN_HINTED)
+    PAGE_TABLE_FOREACH (at, table, range) {
+        any_away |= page_state_is_away(at.page->state);
+        if (at.page->state == PAGE_LEAVING)
+            space_cancel_order(space, at.page);
+        if (at.page->pinned & PIN_HINTED)
             space->pager->budget.hint_pinned--;
-        page->pinned = 0;
-        page_set_forget(&space->pages, page);
+        at.page->pinned = 0;
+        page_set_forget(&space->pages, at.page);
     }
     page_table_prune(table, range);
     return any_away;
@@ -181,20 +177,18 @@ void space_validate(const struct space *space)
     if (space->held)
         return;
     uint64_t counts[PAGE_STATES] = {0};
-    uint64_t address;
-    const struct page *page;
-    for (struct range rest = ALL_ADDRESSES;
-         (page = page_table_next(&space->pages.table, &rest, &address));) {
-        counts[page->state] += page->state != PAGE_UNTOUCHED;
-        check(range_set_overlaps(&space->ranges, range_of_pages(address, 1)),
+    PAGE_TABLE_FOREACH (at, &space->pages.table, ALL_ADDRESSES) {
+        counts[at.page->state] += at.page->state != PAGE_UNTOUCHED;
+        check(range_set_overlaps(&space->ranges, range_of_pages(at.address, 1)),
               "every page lies in a paged range");
-        if (page->state == PAGE_FAR || page->state == PAGE_FETCHING)
-            check(page->slot != NO_SLOT, "a far page has a slot");
-        if (page->state == PAGE_INACTIVE)
-            check(space->pager->frames.references[page->mark] > 0, "an inactive page has a frame");
-        if (page->state == PAGE_LEAVING)
+        if (at.page->state == PAGE_FAR || at.page->state == PAGE_FETCHING)
+            check(at.page->slot != NO_SLOT, "a far page has a slot");
+        if (at.page->state == PAGE_INACTIVE)
+            check(space->pager->frames.references[at.page->mark] > 0,
+                  "an inactive page has a frame");
+        if (at.page->state == PAGE_LEAVING)
             check((space->eviction.kind == ORDER_MOVE || space->eviction.staged) &&
-                      space->eviction.victims[page->mark].address == address,
+                      space->eviction.victims[at.page->mark].address == at.address,
                   "a leaving page is in the agent's order");
     }
     check(memcmp(counts, space->pages.counts, sizeof counts) == 0,

@@ -97,8 +97,7 @@ void codec_pack(struct codec *codec, struct draft *draft)
         codec->next_skip = 0;
         draft->length = (uint32_t)packed + (codec->cipher ? sizeof(struct tag) : 0);
     } else if (codec->compression == COMPRESS_AUTO) {
-        /* Neighbouring pages tend to be alike, so each failure in a row makes the next try rarer.
-         */
+        /* Neighbours tend to be alike, so each failure in a row makes the next try rarer. */
         codec->pages_to_skip = codec->next_skip;
         codec->next_skip = (uint32_t)min_u64(2 * codec->next_skip + 1, LONGEST_SKIP);
     }

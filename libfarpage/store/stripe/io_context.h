@@ -56,8 +56,7 @@ bool io_context_awaits_disk(const struct io_context *io);
 /* For when buffers run short: fails the transfers on those of `lenders` that are far too slow. */
 void io_context_cut_stalled(struct io_context *io, uint64_t lenders);
 
-/* Sleeps until io_context_reap() has work, `descriptor` (or -1) is readable, or `timeout_ms` is
- * over. */
+/* Sleeps until io_context_reap() has work, `descriptor` (or -1) is readable, or the timeout. */
 void io_context_wait(struct io_context *io, int descriptor, int timeout_ms);
 
 /* Nothing announces that a server has become slow, or is back. */

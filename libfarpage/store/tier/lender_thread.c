@@ -248,8 +248,7 @@ static void meet(struct lender_state *state)
     }
 }
 
-/* Borrowed slabs are void before a new session's channels exist, so none is read from the wrong
- * one. */
+/* Slabs are void before a new session's channels exist, so none is read from the wrong one. */
 static void reconnect(struct lender_state *state)
 {
     struct pool *pool = state->pool;

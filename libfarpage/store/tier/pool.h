@@ -143,8 +143,7 @@ struct server_channel {
 int pool_add_channel(struct pool *pool, struct server_channel *channel, struct error *error);
 void pool_remove_channel(struct pool *pool, struct server_channel *channel);
 
-/* Brings a server channel up to date. Returns its old channel if that is of no more use, to be
- * closed. */
+/* Brings a server channel up to date. Returns its old channel if that is to be closed. */
 struct channel *pool_refresh(struct pool *pool, struct server_channel *channel);
 
 /* The server channel has failed. `cause` is NULL if it fell silent. */

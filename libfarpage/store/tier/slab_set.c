@@ -104,8 +104,7 @@ void slab_set_remove(struct slab_set *slabs, struct borrowed_slab *borrowed)
     slabs->free_bytes -= size_of(slabs, borrowed);
 }
 
-/* A borrowed slab that is over three quarters full stays, so each move of a page frees a third as
- * much. */
+/* A slab that is over three quarters full stays, so each move of a page frees a third as much. */
 uint64_t slab_set_empty_sparsest(struct slab_set *slabs, uint64_t count)
 {
     uint64_t chosen = 0;

@@ -27,8 +27,7 @@ TAILQ_HEAD(borrowed_slab_list, borrowed_slab);
 /* All that is borrowed from one lender. The counts leave out void borrowed slabs. */
 struct slab_set {
     uint32_t chunk_bytes;
-    /* Partly used borrowed slabs come before empty ones, so that those stay empty and can be
-     * returned. */
+    /* Partly used slabs come first, so that empty ones stay empty and can be returned. */
     struct borrowed_slab_list with_room;
     struct borrowed_slab_list filled;
     struct borrowed_slab_list emptying;

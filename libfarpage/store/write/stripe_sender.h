@@ -51,6 +51,5 @@ void stripe_sender_maintain(struct stripe_sender *sender);
 /* Waits briefly for every write, and fails as stripe_sender_claim() does. */
 int stripe_sender_flush(struct stripe_sender *sender, struct error *error);
 
-/* Sleeps until stripe_sender_maintain() has work, `descriptor` is readable, or `timeout_ms` is
- * over. */
+/* Sleeps until stripe_sender_maintain() has work, `descriptor` is readable, or the timeout. */
 void stripe_sender_wait(struct stripe_sender *sender, int descriptor, int timeout_ms);

@@ -175,8 +175,7 @@ static bool belongs_in_memory(const struct writer *writer, uint32_t length)
                 store->memory_share);
 }
 
-/* A job with no servers, whose disk is full, goes on as if it had none, unless its user set a
- * limit. */
+/* A job with no servers and a full disk goes on as if it had none, unless its user set a limit. */
 static bool overflows_into_memory(struct writer *writer, uint32_t length)
 {
     struct store *store = writer->store;
