@@ -43,7 +43,7 @@ int outside_command(int argc, char **argv)
 
     /* It stays between them, since a member's child that is not dumpable passes for a member. */
     bool interrupted = false;
-    status = supervise(argv + first, 0, &interrupted);
+    status = supervise(argv + first, 0, 0, &interrupted);
     if (interrupted)
         die_of_interrupt();
     return status;

@@ -51,7 +51,7 @@ static int start_job(const char *program, int first_word, struct ticket *ticket,
     setenv(FIRST_WORD_VARIABLE, SHORT_TEXT("%d", first_word), 1);
     setenv(PROGRAM_VARIABLE, basename(program), 1);
     if (status == 0)
-        status = launch_pager(path, false, ticket, error);
+        status = launch_pager(path, NULL, false, ticket, error);
     unsetenv(PROGRAM_VARIABLE);
     unsetenv(FIRST_WORD_VARIABLE);
     return status;
@@ -90,7 +90,7 @@ static int supervise_in(char *const environment[], const void *context)
     const struct program *program = context;
     char **own = environ;
     environ = (char **)environment;
-    int status = supervise(program->command, program->pager, program->interrupted);
+    int status = supervise(program->command, 0, program->pager, program->interrupted);
     environ = own;
     return status;
 }

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "contract/job_stop.h"
 #include "contract/rlimits.h"
 
 #include <errno.h>
@@ -51,8 +50,7 @@ static bool has_ended(pid_t child)
     return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
 }
 
-/* `orphan_signal` may be 0. */
-static int run_and_wait(char **command, int orphan_signal, pid_t needed, bool *interrupted)
+int supervise(char **command, int orphan_signal, pid_t needed, bool *interrupted)
 {
     sigset_t all;
     sigset_t original;
@@ -94,14 +92,4 @@ static int run_and_wait(char **command, int orphan_signal, pid_t needed, bool *i
         return shell_status(status);
     }
     return EXIT_FARPAGE;
-}
-
-int supervise(char **command, pid_t needed, bool *interrupted)
-{
-    return run_and_wait(command, 0, needed, interrupted);
-}
-
-int supervise_dependent(char **command, bool *interrupted)
-{
-    return run_and_wait(command, SIGTERM, 0, interrupted);
 }

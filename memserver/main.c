@@ -255,10 +255,10 @@ static int serve(struct options *options, struct error *error)
     log_line(LOG_INFO, "lending up to %s", SIZE_TEXT(server.allocator.capacity));
     printf("listening on %s\n", endpoint_format(&endpoint, name));
     fflush(stdout);
-    readiness_announce();
+    systemd_notify("READY=1");
     while (!serve_control(&server, stops, tcp, -1))
         continue;
-    readiness_withdraw();
+    systemd_notify("STOPPING=1");
     if (options->captive)
         await_goodbyes(&server);
     else

@@ -1,7 +1,7 @@
 preload_sources = attach_sources + contract_sources + files(
   'exit_sample.c', 'files.c', 'heap.c', 'inheritance.c', 'malloc_tuning.c', 'mappings.c',
   'namespaces.c', 'privileges.c', 'proc_mem.c', 'processes.c', 'programs.c', 'service.c', 'shell.c',
-  'syscall.c', 'core/crash.c', 'core/layout.c', 'core/next.c', 'core/notes.c', 'core/setup.c',
+  'syscall.c', 'core/crash.c', 'core/layout.c', 'core/notes.c', 'core/setup.c',
   'core/signal_stack.c', 'core/signals.c', 'core/threads.c', 'core/waits.c', 'core/writer.c',
   'libc/next.c')
 # The hooks define libc's own names, and a child of clone() may change its TLS in mid-call.

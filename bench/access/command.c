@@ -93,11 +93,6 @@ static const struct plot plots[] = {
     {0},
 };
 
-static size_t case_count(const struct plan *plan)
-{
-    return plan->patterns.count * plan->modes.count * plan->threads.count;
-}
-
 static struct trial_plan plan_case(const struct plan *plan, size_t index, uint64_t repeat)
 {
     size_t threads = index % plan->threads.count;
@@ -204,7 +199,7 @@ static int run_trial(struct plan *plan, const struct trial_plan *trial_plan, jso
 /* Repeats are the outer loop, so that a slow spell of the machine falls on every case alike. */
 static int run_trials(struct plan *plan, struct error *error)
 {
-    size_t cases = case_count(plan);
+    size_t cases = plan->patterns.count * plan->modes.count * plan->threads.count;
     for (uint64_t repeat = 0; repeat < plan->repeats; repeat++) {
         memset(plan->floors_us, 0, sizeof plan->floors_us);
         for (size_t index = 0; index < cases; index++) {

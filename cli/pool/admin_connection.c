@@ -70,11 +70,3 @@ int admin_connection_call(struct admin_connection *connection, enum wire_operati
         status = receive_report(connection, &deadline);
     return status < 0 ? peer_failed(&connection->peer, status, &deadline, error) : 0;
 }
-
-const char *admin_connection_health(const struct admin_connection *connection)
-{
-    static const char *const words[] = {[WIRE_HEALTH_UP] = "up",
-                                        [WIRE_HEALTH_DRAINING] = "draining",
-                                        [WIRE_HEALTH_DRAINED] = "drained"};
-    return words[connection->report.server_usage.health];
-}

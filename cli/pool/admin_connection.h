@@ -19,5 +19,3 @@ void admin_connection_close(struct admin_connection *connection);
 /* Fails only if there is no sound report. The server's verdict is in `report.status`. */
 int admin_connection_call(struct admin_connection *connection, enum wire_operation operation,
                           struct error *error);
-
-const char *admin_connection_health(const struct admin_connection *connection);

@@ -37,7 +37,7 @@ static void *inquire(void *argument)
 static const char *health_of(const struct inquiry *inquiry)
 {
     if (inquiry->status == 0)
-        return admin_connection_health(&inquiry->admin_connection);
+        return wire_health_names[inquiry->admin_connection.report.server_usage.health];
     if (inquiry->status == -EKEYREJECTED)
         return "wrong key";
     return inquiry->status == -EPROTONOSUPPORT ? "wrong version" : "unreachable";

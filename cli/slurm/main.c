@@ -2,7 +2,6 @@
 
 #include "../install_paths.h"
 #include "../supervise.h"
-#include "base/quantity.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "lenders.h"
@@ -134,7 +133,7 @@ static int run_program(char *launcher, int count, char **words, bool *interrupte
     command[1] = "run";
     command[2] = "--";
     memcpy(command + 3, words, ((size_t)count + 1) * sizeof *words);
-    return supervise_dependent(command, interrupted);
+    return supervise(command, SIGTERM, 0, interrupted);
 }
 
 static int run(int argc, char **argv, bool *interrupted, struct error *error)

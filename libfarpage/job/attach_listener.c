@@ -4,7 +4,6 @@
 #include "base/mutex.h"
 #include "base/stop.h"
 #include "base/thread.h"
-#include "contract/job_stop.h"
 #include "contract/message.h"
 #include "job/attach_handshake.h"
 #include "job/core/cores.h"
@@ -13,7 +12,6 @@
 #include "job/status/recorder.h"
 #include "job/status/statistics.h"
 
-#include <errno.h>
 #include <search.h>
 #include <signal.h>
 #include <stdlib.h>

@@ -24,11 +24,6 @@ enum {
     SPARE_DESCRIPTORS = 8
 };
 
-static bool is_limited(enum limit limit)
-{
-    return limit_values(limit).rlim_cur != RLIM_INFINITY;
-}
-
 void inherited_limits_adapt(void (*serve)(void *))
 {
     pthread_attr_t attributes;
@@ -37,7 +32,7 @@ void inherited_limits_adapt(void (*serve)(void *))
     pthread_setattr_default_np(&attributes);
     pthread_attr_destroy(&attributes);
     /* Each further arena reserves 64 MiB of addresses. */
-    if (is_limited(LIMIT_ADDRESSES))
+    if (limit_values(LIMIT_ADDRESSES).rlim_cur != RLIM_INFINITY)
         mallopt(M_ARENA_MAX, 1);
 
     static alignas(16) uint8_t stack[THREAD_STACK_BYTES];

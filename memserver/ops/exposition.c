@@ -11,12 +11,6 @@
 #define PREFIX "farpage_memserver_"
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
-static const char *const healths[] = {
-    [WIRE_HEALTH_UP] = "up",
-    [WIRE_HEALTH_DRAINING] = "draining",
-    [WIRE_HEALTH_DRAINED] = "drained",
-};
-
 static const char *const presences[] = {
     [WIRE_CONNECTED] = "connected",
     [WIRE_VANISHED] = "vanished",
@@ -136,8 +130,8 @@ int exposition_write(const struct metrics_snapshot *snapshot, FILE *out)
     fprintf(out, PREFIX "build_info{version=\"%s\",protocol=\"%d\"} 1\n", FARPAGE_VERSION,
             WIRE_VERSION);
     write_heading(out, "health", "1 for the state that the server is in.");
-    for (size_t state = 0; state < COUNT_OF(healths); state++)
-        fprintf(out, PREFIX "health{state=\"%s\"} %d\n", healths[state],
+    for (size_t state = 0; state < COUNT_OF(wire_health_names); state++)
+        fprintf(out, PREFIX "health{state=\"%s\"} %d\n", wire_health_names[state],
                 server_usage->health == state);
     write_numbers(out, snapshot);
     return write_jobs(out, snapshot->jobs, (size_t)server_usage->jobs + server_usage->lost_jobs);

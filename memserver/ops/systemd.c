@@ -2,12 +2,13 @@
 
 #include "base/log.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #if HAVE_SYSTEMD
 #include <systemd/sd-daemon.h>
 
-static void notify(const char *state)
+void systemd_notify(const char *state)
 {
     int status = sd_notify(0, state);
     if (status < 0)
@@ -15,7 +16,7 @@ static void notify(const char *state)
                  state, strerror(-status));
 }
 #else
-static void notify(const char *state)
+void systemd_notify(const char *state)
 {
     if (getenv("NOTIFY_SOCKET"))
         log_line(LOG_WARN,
@@ -24,13 +25,3 @@ static void notify(const char *state)
                  state);
 }
 #endif
-
-void readiness_announce(void)
-{
-    notify("READY=1");
-}
-
-void readiness_withdraw(void)
-{
-    notify("STOPPING=1");
-}

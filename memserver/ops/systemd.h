@@ -1,5 +1,4 @@
 #pragma once
 
 /* Tells systemd, if that started the server. */
-void readiness_announce(void);
-void readiness_withdraw(void);
+void systemd_notify(const char *state);

@@ -1,11 +1,11 @@
 #include "crash.h"
 
+#include "../libc/next.h"
 #include "attach/join/membership.h"
 #include "attach/join/text.h"
 #include "contract/message.h"
 #include "contract/procfs.h"
 #include "contract/signal_action.h"
-#include "next.h"
 #include "writer.h"
 
 #include <limits.h>

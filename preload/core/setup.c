@@ -1,7 +1,7 @@
 /* The pager must know where a core would go, and cannot ask once it has been written. */
 
+#include "../libc/next.h"
 #include "attach/attachment.h"
-#include "next.h"
 
 static int reported(int result, bool matters)
 {
@@ -12,39 +12,39 @@ static int reported(int result, bool matters)
 
 HOOK int chdir(const char *path)
 {
-    return reported(core_next()->chdir(path), true);
+    return reported(next()->chdir(path), true);
 }
 
 HOOK int fchdir(int directory)
 {
-    return reported(core_next()->fchdir(directory), true);
+    return reported(next()->fchdir(directory), true);
 }
 
 HOOK int chroot(const char *path)
 {
-    return reported(core_next()->chroot(path), true);
+    return reported(next()->chroot(path), true);
 }
 
 HOOK int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit)
 {
-    return reported(core_next()->setrlimit(resource, limit), resource == RLIMIT_CORE);
+    return reported(next()->setrlimit(resource, limit), resource == RLIMIT_CORE);
 }
 
 HOOK int setrlimit64(__rlimit_resource_t resource, const struct rlimit64 *limit)
 {
-    return reported(core_next()->setrlimit64(resource, limit), resource == RLIMIT_CORE);
+    return reported(next()->setrlimit64(resource, limit), resource == RLIMIT_CORE);
 }
 
 HOOK int prlimit(pid_t process, enum __rlimit_resource resource, const struct rlimit *limit,
                  struct rlimit *old)
 {
-    return reported(core_next()->prlimit(process, resource, limit, old),
+    return reported(next()->prlimit(process, resource, limit, old),
                     resource == RLIMIT_CORE && limit);
 }
 
 HOOK int prlimit64(pid_t process, enum __rlimit_resource resource, const struct rlimit64 *limit,
                    struct rlimit64 *old)
 {
-    return reported(core_next()->prlimit64(process, resource, limit, old),
+    return reported(next()->prlimit64(process, resource, limit, old),
                     resource == RLIMIT_CORE && limit);
 }

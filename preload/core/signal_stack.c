@@ -1,9 +1,9 @@
 #include "signal_stack.h"
 
+#include "../libc/next.h"
 #include "attach/attachment.h"
 #include "contract/raw.h"
 #include "crash.h"
-#include "next.h"
 
 /* The program's own SA_ONSTACK handlers run there too, where they had a thread's stack. */
 #define STACK_BYTES (8 * MIB)
@@ -97,7 +97,7 @@ int signal_stack_create_thread(pthread_t *thread, const pthread_attr_t *attribut
 
 HOOK int sigaltstack(const stack_t *stack, stack_t *old)
 {
-    int result = core_next()->sigaltstack(stack, old);
+    int result = next()->sigaltstack(stack, old);
     if (result == 0 && old && lent && old->ss_sp == lent)
         *old = (stack_t){.ss_flags = SS_DISABLE};
     return result;

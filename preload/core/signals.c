@@ -4,10 +4,10 @@
  * whenever the program reads or sets one.
  */
 
+#include "../libc/next.h"
 #include "attach/attachment.h"
 #include "contract/signal_action.h"
 #include "crash.h"
-#include "next.h"
 #include "signal_stack.h"
 
 #include <dlfcn.h>
@@ -52,10 +52,10 @@ static void stand_in(int signal)
                                  .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
         struct sigaction displaced;
         sigfillset(&ours.sa_mask);
-        core_next()->sigaction(signal, &ours, &displaced);
+        next()->sigaction(signal, &ours, &displaced);
         /* A thread that has yet to see `owner` has just set one. */
         if (displaced.sa_handler != SIG_DFL)
-            core_next()->sigaction(signal, &displaced, NULL);
+            next()->sigaction(signal, &displaced, NULL);
     } else {
         action.informed = on_signal;
         action.flags = (action.flags | SA_SIGINFO) & ~(unsigned long)SA_RESETHAND;
@@ -123,7 +123,7 @@ static void begin_standing_in(void)
 
 __attribute__((constructor)) static void start(void)
 {
-    core_next();
+    next();
     attachment_listen(begin_standing_in);
 }
 
@@ -148,9 +148,9 @@ static void after_change(int signal, uint64_t mask)
 HOOK int sigaction(int signal, const struct sigaction *action, struct sigaction *old)
 {
     if (!concerns_us(signal))
-        return core_next()->sigaction(signal, action, old);
+        return next()->sigaction(signal, action, old);
     uint64_t mask = before_change(signal);
-    int result = core_next()->sigaction(signal, action, old);
+    int result = next()->sigaction(signal, action, old);
     after_change(signal, mask);
     return result;
 }
@@ -168,12 +168,12 @@ static sighandler_t change_with(sighandler_t (*real)(int, sighandler_t), int sig
 
 HOOK sighandler_t signal(int number, sighandler_t handler)
 {
-    return change_with(core_next()->signal, number, handler);
+    return change_with(next()->signal, number, handler);
 }
 
 HOOK sighandler_t sysv_signal(int signal, sighandler_t handler)
 {
-    return change_with(core_next()->sysv_signal, signal, handler);
+    return change_with(next()->sysv_signal, signal, handler);
 }
 
 /* It reads and changes the signal mask, so it cannot run under the lock. */
@@ -181,7 +181,7 @@ HOOK sighandler_t sigset(int signal, sighandler_t handler)
 {
     if (concerns_us(signal))
         attachment_unlock(before_change(signal));
-    sighandler_t old = core_next()->sigset(signal, handler);
+    sighandler_t old = next()->sigset(signal, handler);
     if (concerns_us(signal))
         after_change(signal, attachment_lock());
     return old;

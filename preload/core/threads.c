@@ -1,10 +1,10 @@
 #include "threads.h"
 
+#include "../libc/next.h"
 #include "attach/join/text.h"
 #include "base/units.h"
 #include "contract/procfs.h"
 #include "contract/signal_action.h"
-#include "next.h"
 
 #include <asm/prctl.h>
 #include <dirent.h>

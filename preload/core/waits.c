@@ -2,10 +2,10 @@
 
 #include "waits.h"
 
+#include "../libc/next.h"
 #include "attach/join/membership.h"
 #include "contract/message.h"
 #include "contract/raw.h"
-#include "next.h"
 
 static void await_cores(void)
 {
@@ -35,14 +35,14 @@ HOOK pid_t waitpid(pid_t which, int *status, int options)
 {
     int own;
     status = status ? status : &own;
-    return reaped(core_next()->waitpid(which, status, options), status);
+    return reaped(next()->waitpid(which, status, options), status);
 }
 
 HOOK pid_t wait4(pid_t which, int *status, int options, struct rusage *usage)
 {
     int own;
     status = status ? status : &own;
-    return reaped(core_next()->wait4(which, status, options, usage), status);
+    return reaped(next()->wait4(which, status, options, usage), status);
 }
 
 HOOK pid_t wait(int *status)
@@ -59,7 +59,7 @@ HOOK int waitid(idtype_t kind, id_t which, siginfo_t *info, int options)
 {
     siginfo_t own;
     info = info ? info : &own;
-    int result = core_next()->waitid(kind, which, info, options);
+    int result = next()->waitid(kind, which, info, options);
     if (result == 0 && info->si_code == CLD_DUMPED)
         await_cores();
     return result;
@@ -67,5 +67,5 @@ HOOK int waitid(idtype_t kind, id_t which, siginfo_t *info, int options)
 
 HOOK int pclose(FILE *stream)
 {
-    return waits_after_exit(core_next()->pclose(stream));
+    return waits_after_exit(next()->pclose(stream));
 }

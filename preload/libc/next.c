@@ -23,3 +23,9 @@ void next_resolve(void)
     next_functions.first_break = (uintptr_t)raw_syscall(SYS_brk, 0);
     atomic_store_explicit(&next_is_resolved, true, memory_order_release);
 }
+
+/* Signal handlers call hooks too, and may not call dlsym(). */
+__attribute__((constructor)) static void resolve_at_start(void)
+{
+    next();
+}

@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -14,9 +15,13 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* Programs still call sigset(). */
 
 /* A function that the shim puts in front of libc's. */
 #define HOOK __attribute__((visibility("default")))
@@ -51,7 +56,9 @@ int capset(void *header, const void *data);
     X(setuid) X(setgid) X(seteuid) X(setegid) X(setreuid) X(setregid) X(setresuid) X(setresgid) \
     X(setgroups) X(initgroups) X(capset) X(prctl) X(open) X(__open_2) X(openat) X(__openat_2) \
     X(fopen) X(read) X(__read_chk) X(write) X(pread) X(__pread_chk) X(pwrite) X(readv) X(writev) \
-    X(preadv) X(pwritev) X(preadv2) X(pwritev2)
+    X(preadv) X(pwritev) X(preadv2) X(pwritev2) \
+    X(chdir) X(fchdir) X(chroot) X(setrlimit) X(setrlimit64) X(prlimit) X(prlimit64) X(pclose) \
+    X(waitpid) X(wait4) X(waitid) X(sigaction) X(signal) X(sysv_signal) X(sigset) X(sigaltstack)
 /* clang-format on */
 
 /* What each hook would be without the shim. */

@@ -21,7 +21,6 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
-#include <sys/wait.h>
 
 /* Nothing else ends one thread alone. */
 #define KILLED_TEXT "a seccomp filter has killed farpage's thread"

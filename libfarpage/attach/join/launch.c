@@ -207,8 +207,8 @@ static int converse(const char *path, char *const *variables, bool detached, str
     return answer.refusal.status;
 }
 
-static int launch(const char *path, char *const *variables, bool detached, struct ticket *ticket,
-                  struct error *error)
+int launch_pager(const char *path, char *const *variables, bool detached, struct ticket *ticket,
+                 struct error *error)
 {
     for (enum limit limit = LIMIT_NONE + 1; limit < LIMIT_COUNT; limit++)
         if (limit_values(limit).rlim_max < limit_facts[limit].least)
@@ -226,15 +226,4 @@ static int launch(const char *path, char *const *variables, bool detached, struc
     limit_set_soft(LIMIT_DESCRIPTORS, descriptors);
     limit_set_soft(LIMIT_TASKS, tasks);
     return status;
-}
-
-int launch_pager(const char *path, bool detached, struct ticket *ticket, struct error *error)
-{
-    return launch(path, NULL, detached, ticket, error);
-}
-
-int launch_pager_with(const char *path, char *const *variables, struct ticket *ticket,
-                      struct error *error)
-{
-    return launch(path, variables, true, ticket, error);
 }

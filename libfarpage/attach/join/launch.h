@@ -24,13 +24,11 @@ int launch_locate(const char *own_file, const char *relative, const char *name,
 
 /*
  * Starts a pager with this process's environment, and puts the process in its member file. A
- * `detached` pager is no child of it. On failure `error` is empty if the pager has said why itself.
+ * `detached` pager is no child of it. `variables` win, the last one first. If that is NULL, the
+ * pager may say itself why it failed, and then `error` is empty.
  */
-int launch_pager(const char *path, bool detached, struct ticket *ticket, struct error *error);
-
-/* The same, detached. `variables` win, the last one first, and `error` always says why. */
-int launch_pager_with(const char *path, char *const *variables, struct ticket *ticket,
-                      struct error *error);
+int launch_pager(const char *path, char *const *variables, bool detached, struct ticket *ticket,
+                 struct error *error);
 
 /* Whether the user wants no warnings, where there is no ticket to say so. */
 bool launch_is_quiet(void);

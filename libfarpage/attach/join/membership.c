@@ -171,7 +171,7 @@ static void start_job(void)
                         "install farpage whole, and mount /proc");
 
     struct error error;
-    int status = launch_pager(path, true, &ticket, &error);
+    int status = launch_pager(path, NULL, true, &ticket, &error);
     if (status == LAUNCH_NO_ROOM) {
         go_without_job(error.text);
         return;
@@ -237,7 +237,7 @@ int membership_try_join(char *const *variables, struct error *error)
                       "whole, and mount /proc");
             return -ENOENT;
         }
-        int status = launch_pager_with(path, variables, &ticket, error);
+        int status = launch_pager(path, variables, true, &ticket, error);
         if (status < 0)
             return status;
         starter = (pid_t)raw_syscall(SYS_getpid);

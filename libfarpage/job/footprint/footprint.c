@@ -7,7 +7,6 @@
 #include "contract/message.h"
 #include "job/footprint/warnings.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <unistd.h>
 

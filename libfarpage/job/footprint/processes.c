@@ -234,8 +234,3 @@ void processes_init(struct processes *processes, const struct ticket *ticket, pi
     member->is_confirmed = true;
     member->is_fork = false;
 }
-
-void processes_destroy(struct processes *processes)
-{
-    free(processes->items);
-}

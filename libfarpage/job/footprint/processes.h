@@ -17,7 +17,6 @@ struct processes {
 };
 
 void processes_init(struct processes *processes, const struct ticket *ticket, pid_t first);
-void processes_destroy(struct processes *processes);
 
 /* Finds new ones, drops those that have ended or left the job, and reads each one's status. */
 void processes_refresh(struct processes *processes);

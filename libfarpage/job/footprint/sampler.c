@@ -219,5 +219,5 @@ void sampler_init(struct sampler *sampler, const struct job *job)
 
 void sampler_destroy(struct sampler *sampler)
 {
-    processes_destroy(&sampler->processes);
+    free(sampler->processes.items);
 }

@@ -45,6 +45,10 @@ const char *wire_status_text(uint32_t status)
     return status < COUNT_OF(texts) ? texts[status] : "an unknown status";
 }
 
+const char *const wire_health_names[] = {[WIRE_HEALTH_UP] = "up",
+                                         [WIRE_HEALTH_DRAINING] = "draining",
+                                         [WIRE_HEALTH_DRAINED] = "drained"};
+
 const char *wire_obstacle_text(uint32_t drainability)
 {
     return drainability == WIRE_TOO_FEW_SERVERS

@@ -203,3 +203,4 @@ const char *wire_status_text(uint32_t status);
 
 /* Why a job cannot leave, for any drainability but WIRE_CAN_LEAVE. */
 const char *wire_obstacle_text(uint32_t drainability);
+extern const char *const wire_health_names[WIRE_HEALTH_DRAINED + 1];

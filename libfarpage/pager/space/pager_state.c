@@ -1,9 +1,12 @@
 #include "pager/space/pager_state.h"
 
 #include "base/stop.h"
+#include "pager/space/exit_watch.h"
 #include "pager/space/space.h"
 
 #include <stdlib.h>
+
+const struct exit_watch *_Atomic exit_watch;
 
 struct space *pager_add_space(struct pager *pager)
 {

@@ -1,3 +1,0 @@
-#include "pager/space/exit_watch.h"
-
-const struct exit_watch *_Atomic exit_watch;
