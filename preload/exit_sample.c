@@ -3,7 +3,6 @@
 #include "attach/attachment.h"
 #include "attach/join/membership.h"
 #include "base/units.h"
-#include "contract/footprint_address.h"
 #include "contract/raw.h"
 
 #include <link.h>

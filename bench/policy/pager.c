@@ -7,7 +7,7 @@ struct simulated simulate_pager(const struct reference_string *references, uint6
 {
     uint64_t inactive = replacement_inactive_pages(capacity);
     /* The clock starts late, so that every page has been far for long. */
-    struct model model = {.shape = {capacity, capacity - inactive, inactive, 1, window},
+    struct model model = {.shape = {capacity, capacity - inactive, inactive, 1, window, 0},
                           .installs = capacity};
     struct model_process *process = model_find(&model, 1, true);
     for (uint32_t number = 0; number < references->pages; number++)

@@ -104,3 +104,11 @@ bool secret_equal(const struct secret *a, const struct secret *b)
 {
     return ((a->words[0] ^ b->words[0]) | (a->words[1] ^ b->words[1])) == 0;
 }
+
+socklen_t footprint_address(const struct ticket *ticket, struct sockaddr_un *address)
+{
+    static const char suffix[] = "-footprint";
+    socklen_t length = ticket_address(ticket, address);
+    memcpy((char *)address + length, suffix, sizeof suffix - 1);
+    return length + (socklen_t)sizeof suffix - 1;
+}

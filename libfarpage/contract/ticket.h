@@ -98,3 +98,9 @@ const char *ticket_find_other_setting(const struct ticket *ticket, char *const *
 
 socklen_t ticket_address(const struct ticket *ticket, struct sockaddr_un *address);
 bool secret_equal(const struct secret *a, const struct secret *b);
+
+/*
+ * A process that connects to this SOCK_SEQPACKET socket has the pager measure the job's memory at
+ * once. Nothing is sent either way: the pager hangs up when it is done.
+ */
+socklen_t footprint_address(const struct ticket *ticket, struct sockaddr_un *address);

@@ -4,7 +4,7 @@
 # The job's stdout goes to job.out and its stderr to job.log. The pager outlives the launcher, so
 # job.log carries a lock that lasts until the last process that has it as stderr is gone.
 
-# shellcheck source=../harness/harness.sh
+# shellcheck source=tests/harness/harness.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../harness/harness.sh"
 
 TESTS_DIR=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")

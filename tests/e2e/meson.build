@@ -13,10 +13,12 @@ foreach name : ['failures', 'launcher', 'machines', 'overcommit', 'placement', '
   test(name, find_program(name + '.sh'),
     suite: 'e2e', env: harness_env, depends: e2e_needs, timeout: 300)
 endforeach
-foreach name : ['local_tier', 'sort']
-  test(name, find_program(name + '.sh'),
-    suite: ['e2e', 'slow'], env: harness_env, depends: e2e_needs, timeout: 300)
-endforeach
+test('local_tier', find_program('local_tier.sh'),
+  suite: ['e2e', 'slow'], env: harness_env, depends: e2e_needs, timeout: 300)
+test('sort', find_program('sort.sh'), args: 'test_launcher_over_tcp',
+  suite: ['e2e', 'slow'], env: harness_env, depends: e2e_needs, timeout: 300)
+test('all-sorts', find_program('sort.sh'),
+  suite: 'long', env: harness_env, depends: e2e_needs, timeout: 300)
 test('pool-commands', find_program('pool_commands.sh'),
   suite: ['e2e', 'slow'], env: harness_env, depends: [farpage, memserver, stand_in_job], timeout: 300)
 test('bookkeeping', find_program('bookkeeping.sh'),

@@ -127,7 +127,7 @@ static void play_administrator(void)
         succeeded(admin_connection_open(&admin_connection, &address, key(), TIMEOUT, &error));
     assert(!is_open || !key());
     while (is_open && succeeded(admin_connection_call(&admin_connection, WIRE_SURVEY, &error))) {
-        assert(admin_connection_health(&admin_connection)[0]);
+        assert(wire_health_names[admin_connection.report.server_usage.health][0]);
         assert(admin_connection.report.server_usage.lent <=
                admin_connection.report.server_usage.capacity);
         for (size_t i = 0; i < admin_connection.job_count; i++) {

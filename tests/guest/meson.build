@@ -27,6 +27,9 @@ endforeach
 disk_jobs = ['env', 'BUILD_DIR=' + meson.project_build_root(),
   meson.current_source_dir() / 'disk.sh']
 test('disk', guest, suite: 'guest', depends: disk_needs, timeout: 660, is_parallel: false,
+  args: ['--timeout', '600', '--', disk_jobs, 'test_a_disk_that_fills_up_stops_a_job_with_max_spill',
+         'test_failing_reads_stop_the_job', 'test_a_killed_pager_leaves_no_space_taken'])
+test('all-disk', guest, suite: 'long', depends: disk_needs, timeout: 660, is_parallel: false,
   args: ['--timeout', '600', '--', disk_jobs])
 test('disk-sort', guest, suite: 'long', depends: disk_needs, timeout: 3160, is_parallel: false,
   args: ['--memory', '1024', '--disk', '8192', '--timeout', '3100', '--', disk_jobs,

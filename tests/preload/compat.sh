@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # What the scripts in this folder share.
-# shellcheck source=../harness/harness.sh
+# shellcheck source=tests/harness/harness.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../harness/harness.sh"
 
 export PROGRAMS=$BUILD_DIR/tests/preload

@@ -67,10 +67,15 @@ own_rdma = executable('own_rdma', 'own_rdma.c', dependencies: [scenario_dep, lib
   kwargs: compat_options)
 kernel_holders = executable('kernel_holders', 'kernel_holders.c', dependencies: scenario_dep,
   kwargs: compat_options)
-test('compat-guest', find_program(meson.project_source_root() / 'scripts/guest'),
-  args: ['--', 'env', 'BUILD_DIR=' + meson.project_build_root(), files('guest.sh')],
-  depends: [product, own_rdma, kernel_holders, subjects, allocator_programs, scenario_programs],
-  suite: 'guest', timeout: 360, is_parallel: false)
+foreach name, run : {
+  'compat-guest': ['guest', ['test_reads_through_fuse_direct_io', 'test_reads_through_kernel_tls']],
+  'all-compat-guest': ['long', []],
+}
+  test(name, find_program(meson.project_source_root() / 'scripts/guest'),
+    args: ['--', 'env', 'BUILD_DIR=' + meson.project_build_root(), files('guest.sh'), run[1]],
+    depends: [product, own_rdma, kernel_holders, subjects, allocator_programs, scenario_programs],
+    suite: run[0], timeout: 360, is_parallel: false)
+endforeach
 
 test('compat-newer-glibc', find_program('newer_glibc.sh'), env: harness_env,
   depends: [product, scenario_programs, plugin], suite: 'long', timeout: 1800)

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/mutex.h"
 #include "base/thread.h"
-#include "contract/footprint_address.h"
 #include "contract/message.h"
 #include "job/footprint/warnings.h"
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Runs `farpage doctor --json`, and looks at what it found.
 
-# shellcheck source=../../e2e/job.sh
+# shellcheck source=tests/e2e/job.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../e2e/job.sh"
 
 # usage: expect_finding CHECK VERDICT TEXT_REGEX [FIX]

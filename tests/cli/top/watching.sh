@@ -2,7 +2,7 @@
 # What the tests of `farpage top` share. They name their own jobs with --pid, or have a network
 # namespace to themselves, so other jobs on the machine are neither asked nor in the way.
 
-# shellcheck source=../../e2e/job.sh
+# shellcheck source=tests/e2e/job.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../e2e/job.sh"
 
 export HOSTILE=$'<script>alert(1)</script>\e[2J\e]0;owned\a%n\xff\xc2\x9b日本'

@@ -123,7 +123,7 @@ Test(servers, have_a_limit_in_number_and_in_length)
 {
     char text[1024] = "";
     for (int i = 0; i < MAX_SERVERS; i++)
-        snprintf(strchr(text, '\0'), 16, "node%d\n", i);
+        sprintf(strchr(text, '\0'), "node%d\n", i);
     cr_expect_eq(parsed(text).count, MAX_SERVERS);
     snprintf(strchr(text, '\0'), 16, "another");
     expect_refusal(text, "at most 64");

@@ -109,6 +109,7 @@ static void set_up(void)
     pager.budget.limit = 4 * FAR_PAGES;
     cr_assert_eq(fetcher_open(&fetcher, &rig->error), 0, "%s", rig->error.text);
     space = space_create(&pager);
+    space_lock(space);
     space_provision(space);
     for (size_t i = 0; i < FAR_PAGES; i++) {
         *page_at(i) = (struct page){.state = PAGE_FAR, .slot = held[i].slot};
@@ -120,15 +121,18 @@ static void set_up(void)
 
 static void finish_fetches(void)
 {
+    space_unlock(space);
     while (fetcher.singles_out + fetcher.windows_out > 0)
         if (!fetcher_advance(&fetcher))
             reader_wait(fetcher.reader, -1, 1);
+    space_lock(space);
 }
 
 static void tear_down(void)
 {
     fetcher_close(&fetcher);
     space_discard(space, &space->pages.table, ALL_ADDRESSES);
+    space_unlock(space);
     space_release(space);
     rig_release(rig, held, COUNT_OF(held));
     rig_close(rig);

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # A server with metrics, and a paged job on it.
 
-# shellcheck source=../../e2e/job.sh
+# shellcheck source=tests/e2e/job.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../e2e/job.sh"
 
 # Sets METRICS too. Arguments go to the server.

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Crashes paged programs, and reads their cores.
 
-# shellcheck source=../../../e2e/job.sh
+# shellcheck source=tests/e2e/job.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../../e2e/job.sh"
 
 PATH=$BUILD_DIR/tests/libfarpage/job/core:$PATH

@@ -5,11 +5,6 @@ core_programs = [
 ]
 test('cores', find_program('files.sh'), env: harness_env, depends: [product, core_programs],
   suite: 'e2e', timeout: 300)
-foreach name, run : {
-  'cores-guest': ['guest', 'test_gdb_reads_both_cores_of_a_crash_that_goes_to_a_handler'],
-  'all-cores-guest': ['long', []],
-}
-  test(name, find_program(meson.project_source_root() / 'scripts/guest'),
-    args: ['--', 'env', 'BUILD_DIR=' + meson.project_build_root(), files('guest.sh'), run[1]],
-    depends: [product, core_programs], suite: run[0], timeout: 360, is_parallel: false)
-endforeach
+test('cores-guest', find_program(meson.project_source_root() / 'scripts/guest'),
+  args: ['--', 'env', 'BUILD_DIR=' + meson.project_build_root(), files('guest.sh')],
+  depends: [product, core_programs], suite: 'long', timeout: 360, is_parallel: false)

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # A pool whose servers' memory the test reads and writes, as their administrator could.
 
-# shellcheck source=../redundancy/pool.sh
+# shellcheck source=tests/libfarpage/store/redundancy/pool.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../redundancy/pool.sh"
 
 PATH=$BUILD_DIR/tests/libfarpage/store/encryption:$PATH

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # A job that churns its memory on several servers. A server is known by its index.
 
-# shellcheck source=../../../e2e/job.sh
+# shellcheck source=tests/e2e/job.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../../e2e/job.sh"
 
 PATH=$BUILD_DIR/tests/libfarpage/store/redundancy:$PATH
