@@ -4,7 +4,7 @@
 #include "attach/fork.h"
 #include "attach/join/membership.h"
 #include "contract/raw.h"
-#include "core/signal_stack.h"
+#include "coredump/signal_stack.h"
 #include "exit_sample.h"
 #include "libc/next.h"
 

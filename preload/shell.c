@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "contract/raw.h"
 #include "contract/ticket.h"
-#include "core/waits.h"
+#include "coredump/waits.h"
 #include "inheritance.h"
 #include "libc/next.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/mutex.h"
 #include "contract/message.h"
-#include "job/core/cores.h"
+#include "job/coredump/cores.h"
 #include "job/process_limit.h"
 #include "pager/fork_snapshot.h"
 #include "pager/kernel/mappings.h"

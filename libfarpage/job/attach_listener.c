@@ -6,7 +6,7 @@
 #include "base/thread.h"
 #include "contract/message.h"
 #include "job/attach_handshake.h"
-#include "job/core/cores.h"
+#include "job/coredump/cores.h"
 #include "job/process_limit.h"
 #include "job/seccomp_watch.h"
 #include "job/status/recorder.h"

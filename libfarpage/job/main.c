@@ -7,7 +7,7 @@
 #include "contract/job_stop.h"
 #include "contract/procfs.h"
 #include "job/attach_listener.h"
-#include "job/core/cores.h"
+#include "job/coredump/cores.h"
 #include "job/footprint/footprint.h"
 #include "job/inherited_limits.h"
 #include "job/kernel_check.h"

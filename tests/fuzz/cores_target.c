@@ -1,9 +1,9 @@
 /* The input as a core file, a core_pattern, a thread's stat and a process's smaps. */
 #include "input.h"
 
-#include "../../preload/core/layout.h"
-#include "job/core/origin.h"
-#include "job/core/pattern.h"
+#include "../../preload/coredump/layout.h"
+#include "job/coredump/origin.h"
+#include "job/coredump/pattern.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -23,9 +23,9 @@ fuzz_targets = {
       '-Wl,--wrap=rpc_open_rdma,--wrap=rdma_data_path_open'],
   },
   'cores': {
-    'sources': files('../../libfarpage/job/core/core_file.c', '../../libfarpage/job/core/origin.c',
-      '../../libfarpage/job/core/pattern.c',
-      '../../preload/core/layout.c'),
+    'sources': files('../../libfarpage/job/coredump/core_file.c', '../../libfarpage/job/coredump/origin.c',
+      '../../libfarpage/job/coredump/pattern.c',
+      '../../preload/coredump/layout.c'),
     'dependencies': [base_dep, contract_dep],
   },
   'members': {

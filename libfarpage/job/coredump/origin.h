@@ -1,6 +1,6 @@
 #pragma once
 
-#include "job/core/core_file.h"
+#include "job/coredump/core_file.h"
 #include "pager/space/space.h"
 
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "job/core/away_pages.h"
+#include "job/coredump/away_pages.h"
 
 #include "base/stop.h"
 #include "store/read/reader.h"

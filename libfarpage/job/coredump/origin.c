@@ -1,7 +1,7 @@
-#include "job/core/origin.h"
+#include "job/coredump/origin.h"
 
 #include "base/text.h"
-#include "job/core/pattern.h"
+#include "job/coredump/pattern.h"
 
 #include <errno.h>
 #include <fcntl.h>

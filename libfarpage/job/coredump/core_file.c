@@ -1,4 +1,4 @@
-#include "job/core/core_file.h"
+#include "job/coredump/core_file.h"
 
 #include "base/stop.h"
 

@@ -1,4 +1,4 @@
-#include "job/core/completion.h"
+#include "job/coredump/completion.h"
 
 #include "base/stop.h"
 #include "pager/kernel/mappings.h"

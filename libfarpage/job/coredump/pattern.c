@@ -1,4 +1,4 @@
-#include "job/core/pattern.h"
+#include "job/coredump/pattern.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "job/core/away_pages.h"
-#include "job/core/core_file.h"
+#include "job/coredump/away_pages.h"
+#include "job/coredump/core_file.h"
 
 /*
  * Fills the holes that the kernel left in a core. A segment is hidden from the start until its

@@ -4,7 +4,7 @@
 # shellcheck source=tests/e2e/job.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../../e2e/job.sh"
 
-PATH=$BUILD_DIR/tests/libfarpage/job/core:$PATH
+PATH=$BUILD_DIR/tests/libfarpage/job/coredump:$PATH
 declare -rx ABORTED=134 SEGFAULTED=139
 STORE=()
 
