@@ -18,6 +18,7 @@ check_arguments() {
 
 # Puts the build on the PATH. At the exit, the directory goes, with the jobs and `programs`.
 enter_scratch() {
+    [[ -x $build/farpage ]] || fail "no farpage in '$build': build it, or set BUILD_DIR"
     build=$(realpath "$build") scratch=$(mktemp --directory) programs=()
     PATH=$build:$build/tests/e2e:$build/tests/libfarpage/recording:$PATH
     trap 'exec 2>/dev/null; kill -KILL $(jobs -p) "${programs[@]}" || true; wait; rm -rf "$scratch"' EXIT

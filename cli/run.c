@@ -28,7 +28,7 @@ static const struct command run = {
     .epilogue = "The status is the program's, 128+N after signal N, 126 or 127 if it cannot be\n"
                 "started, and 125 if farpage refused or stopped the job.",
     .exported = settings_table, /* Variables are how settings reach the pager. */
-    .no_program = "no program to run: name it last, as in `farpage run -m 1G -- sort big.txt`",
+    .no_program = "no program to run: name it last, as in `farpage run -m 1G -- python3 job.py`",
 };
 
 static int locate_shim(char path[PATH_MAX], struct error *error)

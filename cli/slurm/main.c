@@ -44,7 +44,7 @@ static const struct command slurm = {
     .options = options,
     .exported = settings_table,
     .unlisted = WORDS("servers", "key-file"),
-    .no_program = "no program to run: name it last, as in `farpage slurm -m 1G -- sort big.txt`",
+    .no_program = "no program to run: name it last, as in `farpage slurm -m 1G -- python3 job.py`",
 };
 
 /* `farpage tune` names the servers that it measured. Only its choice of transport carries over. */

@@ -71,11 +71,20 @@ static int find_flag(const struct parser *parser, int found, const char *word)
     return -ENOENT;
 }
 
+static bool is_ambiguous(const struct parser *parser, const char *word)
+{
+    int matches = 0;
+    for (int i = 0; i < parser->count && starts_with(word, "--"); i++)
+        matches += strncmp(parser->flags[i].option->flag, word + 2, strcspn(word + 2, "=")) == 0;
+    return matches > 1;
+}
+
 static int take_flag(struct parser *parser, int found, const char *word, struct error *error)
 {
     int i = find_flag(parser, found == ':' ? optopt : found, word);
     if (i < 0)
-        return refuse(parser->command, "unknown flag", word, error);
+        return refuse(parser->command,
+                      is_ambiguous(parser, word) ? "ambiguous flag" : "unknown flag", word, error);
 
     const struct option_spec *option = parser->flags[i].option;
     const char *text = optarg ? optarg : "on";

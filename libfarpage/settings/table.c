@@ -16,7 +16,7 @@ const struct option_spec settings_table[] = {
      .short_flag = 'm', .type = OPTION_SIZE, INTO(settings, local_memory),
      .least = MIN_LOCAL_MEMORY},
     {"servers", "LIST", "Memory servers: [tcp://|rdma://]HOST[:PORT] with commas, or @FILE",
-     .default_help = "none: this machine's disk", .variable = "FARPAGE_SERVERS",
+     .default_help = "none, so this machine's disk", .variable = "FARPAGE_SERVERS",
      .parse = value_parse_servers, INTO(settings, servers)},
     {"max-far-memory", "SIZE", "The most that the job may keep far",
      .default_help = "what the store can hold", .variable = "FARPAGE_MAX_FAR_MEMORY",

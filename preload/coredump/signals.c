@@ -123,7 +123,6 @@ static void begin_standing_in(void)
 
 __attribute__((constructor)) static void start(void)
 {
-    next();
     attachment_listen(begin_standing_in);
 }
 

@@ -49,7 +49,7 @@ fuzz_targets = {
     'dependencies': memserver_dep,
     'link_args': own_sockets_args + [
       '-Wl,--wrap=slab_arena_init,--wrap=slab_arena_take,--wrap=slab_arena_put_back',
-      '-Wl,--wrap=pthread_create,--wrap=pthread_detach',
+      '-Wl,--wrap=pthread_create',
       '-Wl,--wrap=workers_new_origin,--wrap=workers_submit',
       '-Wl,--wrap=ibv_alloc_pd,--wrap=ibv_dealloc_pd',
       '-Wl,--wrap=registration_begin,--wrap=registration_end'],

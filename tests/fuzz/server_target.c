@@ -79,13 +79,6 @@ int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     return 0;
 }
 
-int __wrap_pthread_detach(pthread_t thread);
-int __wrap_pthread_detach(pthread_t thread)
-{
-    (void)thread;
-    return 0;
-}
-
 uint32_t __wrap_workers_new_origin(struct workers *workers);
 uint32_t __wrap_workers_new_origin(struct workers *workers)
 {

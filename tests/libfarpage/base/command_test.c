@@ -76,7 +76,7 @@ Test(command, a_list_replaces_its_default)
 Test(command, refusals_name_the_cause)
 {
     expect_refusal(WORDS("--busy"), "no program");
-    expect_refusal(WORDS("--s=1", "sort"), "unknown flag '--s=1': see `tool walk --help`");
+    expect_refusal(WORDS("--s=1", "sort"), "ambiguous flag '--s=1': see `tool walk --help`");
     expect_refusal(WORDS("-t"), "no value after '-t': give it as --threads N");
     expect_refusal(WORDS("--sizes=", "sort"), "--sizes '' needs a value: give it as --sizes LIST");
     expect_refusal(WORDS("--seconds=2h", "sort"), "--seconds '2h': give from 1 ms to 1 min");
