@@ -31,6 +31,7 @@ expect_paging() {
 }
 
 test_without_optional_features() {
+    chmod 755 . # Some of its tests run the build as another user.
     meson setup build "$CHECKOUT" -Dauto_features=disabled -Dtests=enabled -Dwerror=true >log ||
         fail "$(tail log)"
     ninja -C build --quiet
