@@ -39,6 +39,7 @@ test_the_tutorials_installation() {
     # A new login, as the tutorial asks.
     as alice 'farpage doctor'
     as alice 'farpage run -m 256M --stats stats.json -- python3 farpage/examples/outliers.py'
+    apt_install jq
     expect_paged ~alice/stats.json
 }
 
