@@ -162,6 +162,7 @@ test_the_embedded_store_is_in_the_total() {
 }
 
 test_other_processes_are_not_counted() {
+    need_feature top # Now, since a later skip would leave the script running.
     start_holding 32M sh -c 'farpage run -m 256M -- holder static:48 pause:inner &
         until [ -e outer ]; do sleep 0.02; done; holder static:14 pause:held; wait'
     holder static:48 pause:foreign &
