@@ -1,7 +1,7 @@
 peak_memory = executable('peak-memory', 'peak_memory.c', override_options: unsanitized)
 
 e2e_tools = [peak_memory]
-foreach tool : ['ballast', 'corrupt_page', 'counters', 'without']
+foreach tool : ['ballast', 'corrupt_page', 'counters', 'neighbours', 'without']
   e2e_tools += executable(tool.replace('_', '-'), tool + '.c',
     dependencies: workload_dep, override_options: unsanitized)
 endforeach

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Sixteen threads that count across a heap larger than the budget lose no update.
+# Threads that count across a heap larger than the budget lose no update, and take turns.
 # shellcheck disable=SC2119 # The server needs no arguments.
 # shellcheck source=job.sh
 source "$(dirname "$0")/job.sh"
@@ -32,6 +32,25 @@ test_eight_fault_threads_and_two_servers() {
     local first=$SERVER
     start_server
     count_with 48 --servers "$first,$SERVER" --fault-threads 8
+}
+
+# Without turns, the child makes thousands of accesses for each of its parent's.
+# usage: take_turns FLAG...
+take_turns() {
+    run_job 0 farpage run -m 24M --stats stats.json "$@" -- neighbours 64 256 300
+    expect_silence
+    expect_far_mib 40
+    expect_stats stats.json ".peak_local_bytes <= 24 * $MIB"
+    expect_stats job.out '.child_accesses_for_each < 1024'
+}
+
+test_a_process_gets_room_beside_one_that_faults_flat_out() {
+    take_turns --spill-dir none
+}
+
+test_a_process_gets_fetches_beside_one_that_faults_flat_out() {
+    start_server
+    take_turns --servers "$SERVER" --fault-threads 1 --queue-depth 4
 }
 
 run_tests "$@"

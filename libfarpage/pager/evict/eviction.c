@@ -383,12 +383,23 @@ static bool take_in_pages(struct space *space, enum copying copying)
     return still_ready;
 }
 
+static bool has_pages(const struct eviction *eviction)
+{
+    return eviction->kind == ORDER_MOVE || eviction->kind == ORDER_FINISH;
+}
+
+bool eviction_awaits_frames(const struct space *space)
+{
+    mutex_assert_held(&space->lock);
+    return is_ready_to_collect(space) && has_pages(&space->eviction) &&
+           space->pager->frames.free_count < space->eviction.count;
+}
+
 bool eviction_collect(struct space *space, enum copying copying)
 {
     mutex_assert_held(&space->lock);
     struct eviction *eviction = &space->eviction;
-    bool has_pages = eviction->kind == ORDER_MOVE || eviction->kind == ORDER_FINISH;
-    if (!is_ready_to_collect(space) || (has_pages && !take_in_pages(space, copying)))
+    if (!is_ready_to_collect(space) || (has_pages(eviction) && !take_in_pages(space, copying)))
         return false;
     eviction->second_try |= eviction->kind == ORDER_UNSHARE;
     eviction_end_order(space);

@@ -29,5 +29,8 @@ enum copying {
 /* Takes in a finished order. False if there is none, or too few frames are free for it. */
 bool eviction_collect(struct space *space, enum copying copying);
 
+/* Whether a finished order cannot be collected until more pages have been written back. */
+bool eviction_awaits_frames(const struct space *space);
+
 /* Whether pages that could not leave are due another try, which eviction_start() gives them. */
 bool eviction_has_retries(struct space *space, uint64_t now);

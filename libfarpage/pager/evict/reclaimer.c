@@ -49,6 +49,7 @@ struct summary {
     uint64_t now;
     bool progressed;
     bool waiting; /* For something that sends no message. */
+    bool awaits_frames;
     int64_t stuck;
     int64_t kept;
     int64_t leaving;
@@ -224,6 +225,7 @@ static bool maintain(struct space *space, struct summary *summary)
         arming_advance(space);
         summary->progressed |= was_arming && !arming_is_under_way(space);
         summary->progressed |= eviction_collect(space, COPY_UNLOCKED);
+        summary->awaits_frames |= eviction_awaits_frames(space);
         eviction_remind(space);
         space_provision(space); /* Or a fault would have to replace what those used. */
     }
@@ -233,6 +235,7 @@ static bool maintain(struct space *space, struct summary *summary)
         summary->present += space->charge - space->inherited;
     find_candidates(space, summary);
     judge_agent(space, summary);
+    space_expire_claim(space, summary->now);
 #ifdef FARPAGE_VALIDATE
     /* The pause grows with the time that it takes, or a large table would leave none for work. */
     if (summary->now >= space->validate_at) {
@@ -289,7 +292,8 @@ static bool make_room(struct reclaimer *reclaimer, const struct summary *summary
     reclaimer->reclaiming = is_short(pager, reclaimer->reclaiming, summary->leaving);
     struct space *space =
         summary->largest_unarmed ? summary->largest_unarmed : summary->choice.to_evict;
-    if (!reclaimer->reclaiming || !space)
+    /* A new order could take the frames for which an older one, and faults on its pages, wait. */
+    if (!reclaimer->reclaiming || !space || (summary->awaits_frames && !summary->largest_unarmed))
         return false;
 
     space_lock(space);

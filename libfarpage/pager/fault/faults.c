@@ -22,15 +22,22 @@ struct space_miss {
     enum install_outcome outcome; /* Of installing the fault's own page. */
 };
 
-/* Writers that outrun eviction wait here. */
-static bool has_room(const struct space *space, const struct fault *fault)
+/* Eviction itself may depend on these faults. */
+static bool is_exempt(const struct space *space, const struct fault *fault)
 {
-    const struct budget *budget = &space->pager->budget;
-    if (fault->thread == space->process.agent_tid || space->life == SPACE_ORPHANED ||
-        space->eviction.given_up || fork_grace_awaits(&space->eviction.grace, fault->thread))
-        return true;
-    /* An overdraft on account of a slow agent is for the other processes, not for its own. */
-    return (space->eviction.stalled ? budget_strict_room(budget) : budget_room(budget)) > 0;
+    return fault->thread == space->process.agent_tid || space->life == SPACE_ORPHANED ||
+           fork_grace_awaits(&space->eviction.grace, fault->thread);
+}
+
+/* Writers that outrun eviction wait here. */
+static bool ask_room(struct space *space, const struct fault *fault)
+{
+    return is_exempt(space, fault) || space_ask_room(space);
+}
+
+static bool has_room_ahead(const struct space_miss *own, uint64_t pages)
+{
+    return is_exempt(own->space, own->fault) || space_has_room(own->space, (uint32_t)pages);
 }
 
 /* False: try again later. */
@@ -71,7 +78,7 @@ static enum install_outcome fill(struct fetcher *fetcher, struct space *space, s
 bool faults_fill(struct fetcher *fetcher, struct space *space, struct range range)
 {
     mutex_assert_held(&space->lock);
-    if (!has_room(space, &(struct fault){0}))
+    if (!ask_room(space, &(struct fault){0}))
         return false;
     /* A mapping grows in place without an event. */
     if (space->process.pagemap >= 0 &&
@@ -94,14 +101,18 @@ static bool is_mapped(struct miss *miss, uint64_t address)
 static bool fill_run(struct miss *miss, struct range run)
 {
     struct space_miss *own = (struct space_miss *)miss;
-    own->outcome = fill(own->fetcher, own->space, run, own->fault->write);
-    if (page_set_state(miss->set, miss->address) != PAGE_UNTOUCHED) {
-        own->outcome = INSTALL_DONE;
-        return true;
+    uint64_t pages = range_bytes(run) / PAGE_BYTES;
+    if (pages == 1 || has_room_ahead(own, pages)) {
+        own->outcome = fill(own->fetcher, own->space, run, own->fault->write);
+        if (page_set_state(miss->set, miss->address) != PAGE_UNTOUCHED) {
+            own->outcome = INSTALL_DONE;
+            return true;
+        }
+        if (pages == 1 || own->outcome == INSTALL_LATER)
+            return false;
     }
-    if (range_bytes(run) > PAGE_BYTES && own->outcome != INSTALL_LATER)
-        own->outcome =
-            fill(own->fetcher, own->space, range_of_pages(miss->address, 1), own->fault->write);
+    own->outcome =
+        fill(own->fetcher, own->space, range_of_pages(miss->address, 1), own->fault->write);
     return false;
 }
 
@@ -116,7 +127,7 @@ static void rescue(struct miss *miss, uint64_t address, struct page *page)
 static bool begin_fetch(struct miss *miss, bool window)
 {
     struct space_miss *own = (struct space_miss *)miss;
-    if (window && !has_room(own->space, own->fault))
+    if (window && !has_room_ahead(own, miss->window))
         return false;
     own->pending = fetcher_begin(own->fetcher, own->space, window);
     if (own->pending && !window)
@@ -201,7 +212,7 @@ static bool serve(struct fetcher *fetcher, struct space *space, const struct fau
     if (state == PAGE_RESIDENT || state == PAGE_KEPT)
         return finish(fetcher, space, fault,
                       fill(fetcher, space, range_of_pages(fault->address, 1), fault->write));
-    return (state == PAGE_FETCHING || has_room(space, fault)) &&
+    return (state == PAGE_FETCHING || ask_room(space, fault)) &&
            serve_miss(fetcher, space, fault, page);
 }
 

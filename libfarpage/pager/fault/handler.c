@@ -24,7 +24,7 @@ enum {
 struct watch {
     struct space *space;
     bool as_guest;
-    LIST_ENTRY(watch) link;
+    TAILQ_ENTRY(watch) link;
 };
 
 struct handler {
@@ -33,7 +33,7 @@ struct handler {
     bool started;
     struct handler_wakeup *wakeup;
     struct mutex lock;
-    LIST_HEAD(, watch) watches; /* Others may add to it. */
+    TAILQ_HEAD(, watch) watches; /* In the order of their turns. Others may add to it. */
     struct watch *spare_watch;  /* So that answering a call for help allocates nothing. */
     uint32_t guest_count;
     _Atomic uint64_t invited_to;      /* The id of the space that last asked for help. */
@@ -57,6 +57,7 @@ int handler_open(struct pager *pager, uint32_t index, struct handler **opened, s
     handler->fetcher =
         (struct fetcher){.pager = pager, .index = index, .counters = &handler->counters};
     handler->spare_watch = must_have(malloc(sizeof *handler->spare_watch));
+    TAILQ_INIT(&handler->watches);
     mutex_init(&handler->lock, RANK_FAULT_HANDLER);
 
     int status = wakeup_open(&handler->wakeup->wakeup, error);
@@ -82,7 +83,7 @@ static void add_watch(struct handler *handler, struct space *space, bool as_gues
             watch = must_have(malloc(sizeof *watch));
         *watch = (struct watch){.space = space, .as_guest = as_guest};
         space_retain(space);
-        LIST_INSERT_HEAD(&handler->watches, watch, link);
+        TAILQ_INSERT_HEAD(&handler->watches, watch, link);
         if (as_guest)
             handler->guest_count++;
     } else if (!as_guest) {
@@ -94,7 +95,7 @@ static void add_watch(struct handler *handler, struct space *space, bool as_gues
 static void remove_watch(struct handler *handler, struct watch *watch)
 {
     epoll_ctl(handler->wakeup->wakeup.epoll, EPOLL_CTL_DEL, watch->space->process.uffd, NULL);
-    LIST_REMOVE(watch, link);
+    TAILQ_REMOVE(&handler->watches, watch, link);
     handler->guest_count -= watch->as_guest;
     space_release(watch->space);
     if (handler->spare_watch)
@@ -166,19 +167,37 @@ static bool serve_first(struct handler *handler, struct space *space)
     return fetcher_advance(&handler->fetcher) || done > 0;
 }
 
-/* Goes over all its spaces, and lets go of those that have gone or no longer need a guest. */
+static void note_unread(struct space *space)
+{
+    space_lock(space);
+    space->unread = true;
+    space_unlock(space);
+}
+
+/*
+ * Goes over all its spaces, and lets go of those that have gone or no longer need a guest. The
+ * first that is served may take every free fetch, so it comes last the next time.
+ */
 static bool revisit(struct handler *handler, bool leaving)
 {
     bool worked = false;
+    struct watch *first_served = NULL;
     handler->has_unfinished = false;
     mutex_lock(&handler->lock);
-    for (struct watch *watch = LIST_FIRST(&handler->watches), *next; watch; watch = next) {
-        next = LIST_NEXT(watch, link);
+    for (struct watch *watch = TAILQ_FIRST(&handler->watches), *next; watch; watch = next) {
+        next = TAILQ_NEXT(watch, link);
         bool unfinished = false;
-        worked |= serve(handler, watch->space, &unfinished);
+        bool served = serve(handler, watch->space, &unfinished);
+        worked |= served;
         handler->has_unfinished |= unfinished;
         if (watch->space->life == SPACE_GONE || (leaving && watch->as_guest && !unfinished))
             remove_watch(handler, watch);
+        else if (served && !first_served)
+            first_served = watch;
+    }
+    if (first_served) {
+        TAILQ_REMOVE(&handler->watches, first_served, link);
+        TAILQ_INSERT_TAIL(&handler->watches, first_served, link);
     }
     mutex_unlock(&handler->lock);
     return worked;
@@ -191,7 +210,9 @@ static bool work(struct handler *handler)
     bool must_revisit = handler->has_unfinished;
     bool worked = false;
     for (int i = 0; i < count; i++) {
-        if (events[i].data.ptr) {
+        if (events[i].data.ptr && must_revisit) {
+            note_unread(events[i].data.ptr); /* It must not pass those that wait. */
+        } else if (events[i].data.ptr) {
             worked |= serve_first(handler, events[i].data.ptr);
             worked |= serve(handler, events[i].data.ptr, &handler->has_unfinished);
         } else {
@@ -256,8 +277,8 @@ void handler_join(struct handler *handler)
 
 void handler_close(struct handler *handler)
 {
-    for (struct watch *watch = LIST_FIRST(&handler->watches), *next; watch; watch = next) {
-        next = LIST_NEXT(watch, link);
+    for (struct watch *watch = TAILQ_FIRST(&handler->watches), *next; watch; watch = next) {
+        next = TAILQ_NEXT(watch, link);
         remove_watch(handler, watch);
     }
     if (handler->invitation)

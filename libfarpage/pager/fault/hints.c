@@ -73,8 +73,7 @@ static void launch(struct fetcher *fetcher, struct pending_fetch **pending)
 static bool send_for(struct fetcher *fetcher, struct space *space, struct pending_fetch **pending,
                      uint64_t address, struct page *page)
 {
-    if (page->state == PAGE_LEAVING ||
-        (budget_room(&space->pager->budget) <= 0 && !space->eviction.given_up))
+    if (page->state == PAGE_LEAVING || !space_ask_room(space))
         return false;
     if (page->state == PAGE_INACTIVE)
         return fetcher_rescue(fetcher, space, address, page) != INSTALL_LATER;

@@ -18,7 +18,7 @@ void budget_charge(struct budget *budget, int64_t pages)
 {
     /* First, or another thread could take the room that this frees and count both. */
     int64_t unshared = atomic_fetch_add(&budget->unshared, pages) + pages;
-    budget->charged += pages;
+    budget_charge_shared(budget, pages);
     int64_t peak = budget->peak;
     while (unshared > peak && !atomic_compare_exchange_weak(&budget->peak, &peak, unshared))
         ;
@@ -27,6 +27,8 @@ void budget_charge(struct budget *budget, int64_t pages)
 void budget_charge_shared(struct budget *budget, int64_t pages)
 {
     budget->charged += pages;
+    if (pages < 0)
+        budget->released -= pages;
 }
 
 int64_t budget_strict_room(const struct budget *budget)
@@ -34,10 +36,40 @@ int64_t budget_strict_room(const struct budget *budget)
     return process_limit(budget) - budget->charged;
 }
 
-int64_t budget_room(const struct budget *budget)
+static int64_t overdraft_limit(const struct budget *budget)
 {
     int64_t limit = process_limit(budget);
-    return larger(limit, budget->stuck + limit / 5) - budget->charged;
+    return larger(limit, budget->stuck + limit / 5);
+}
+
+int64_t budget_room(const struct budget *budget)
+{
+    return overdraft_limit(budget) - budget->charged;
+}
+
+void budget_claim(struct budget *budget, struct claim *claim, int64_t pages)
+{
+    int64_t ahead = atomic_fetch_add(&budget->charged, pages);
+    *claim = (struct claim){pages, ahead + budget->released};
+}
+
+int64_t budget_claim_granted(const struct budget *budget, const struct claim *claim)
+{
+    int64_t granted = overdraft_limit(budget) + budget->released - claim->first_at;
+    return granted >= claim->pages || budget_room(budget) >= 0 ? claim->pages : larger(granted, 0);
+}
+
+void budget_claim_use(struct budget *budget, struct claim *claim)
+{
+    budget->charged--;
+    claim->pages--;
+    claim->first_at++;
+}
+
+void budget_claim_drop(struct budget *budget, struct claim *claim)
+{
+    budget_charge_shared(budget, -claim->pages);
+    claim->pages = 0;
 }
 
 void budget_adapt(struct budget *budget, struct headroom_sample sample)

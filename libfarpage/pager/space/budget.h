@@ -16,6 +16,7 @@ struct budget {
     _Atomic int64_t stuck;       /* Charged pages that cannot be evicted now. */
     _Atomic int64_t hint_pinned; /* Pages with PIN_HINTED. */
     _Atomic int64_t charged;
+    _Atomic int64_t released;     /* All that has ever been taken off `charged` for good. */
     _Atomic int64_t unshared;     /* Without what is charged to a fork as to its parent. */
     _Atomic int64_t peak;         /* Of `unshared`. */
     _Atomic int64_t peak_present; /* The same, with `store` but not what is charged ahead. */
@@ -31,6 +32,24 @@ int64_t budget_strict_room(const struct budget *budget);
 
 /* The same, but the job may overdraw when stuck pages would leave it too few to make progress. */
 int64_t budget_room(const struct budget *budget);
+
+/*
+ * A place in the queue for room. Its pages are charged at once, so that nobody who comes later can
+ * take them, and are granted as the shortfall of that moment is made up. Nobody waits for a claim's
+ * owner, who may be slow to notice.
+ */
+struct claim {
+    int64_t pages;
+    int64_t first_at; /* The supply of room beyond which its pages are granted. */
+};
+
+/* The claim must be empty. */
+void budget_claim(struct budget *budget, struct claim *claim, int64_t pages);
+int64_t budget_claim_granted(const struct budget *budget, const struct claim *claim);
+
+/* One page has been charged in its own right. */
+void budget_claim_use(struct budget *budget, struct claim *claim);
+void budget_claim_drop(struct budget *budget, struct claim *claim);
 
 /* Shrinks a default budget when memory gets short, and lets it recover. */
 void budget_adapt(struct budget *budget, struct headroom_sample sample);

@@ -272,6 +272,7 @@ void layout_clear(struct space *space)
     remap_settle(space);
     space_discard(space, &space->pages.table, ALL_ADDRESSES);
     space_reserve(space, 0);
+    budget_claim_drop(&space->pager->budget, &space->claim);
     space->fault_count = 0;
     space->unread = false;
     space->late = NULL;

@@ -1,5 +1,6 @@
 #include "pager/space/space.h"
 
+#include "base/clock.h"
 #include "base/stop.h"
 #include "pager/kernel/mappings.h"
 
@@ -8,6 +9,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#define CLAIM_LIFETIME (10 * MILLISECOND)
+enum {
+    TURNS_PER_ORDER = 8
+};
 
 static void change_charge(struct space *space, int64_t pages)
 {
@@ -31,6 +37,8 @@ static void on_move(void *context, struct page *page, enum page_state to)
         space_drop_slot(space, page);
     if (change != 0)
         change_charge(space, change);
+    if (change > 0 && space->claim.pages > 0)
+        budget_claim_use(&space->pager->budget, &space->claim);
 }
 
 struct space *space_create(struct pager *pager)
@@ -156,6 +164,41 @@ void space_reserve(struct space *space, int64_t pages)
     mutex_assert_held(&space->lock);
     change_charge(space, pages - space->reserved);
     space->reserved = pages;
+}
+
+bool space_has_room(const struct space *space, uint32_t pages)
+{
+    mutex_assert_held(&space->lock);
+    const struct budget *budget = &space->pager->budget;
+    if (space->eviction.given_up)
+        return true;
+    /* An overdraft on account of a slow agent is for the other processes, not for its own. */
+    if (space->eviction.stalled)
+        return budget_strict_room(budget) > 0;
+    return budget_room(budget) > 0 || budget_claim_granted(budget, &space->claim) >= pages;
+}
+
+bool space_ask_room(struct space *space)
+{
+    if (space_has_room(space, 1))
+        return true;
+    if (space->claim.pages == 0 && !space->eviction.stalled) {
+        struct budget *budget = &space->pager->budget;
+        int64_t order = space->pager->order_pages;
+        /* Long turns for a crowd of processes would claim much of the budget. */
+        budget_claim(budget, &space->claim,
+                     budget_room(budget) > -order / 2 ? order / TURNS_PER_ORDER : 1);
+        space->claimed_at = clock_now();
+    }
+    return false;
+}
+
+void space_expire_claim(struct space *space, uint64_t now)
+{
+    mutex_assert_held(&space->lock);
+    if (space->claim.pages > 0 && now > space->claimed_at + CLAIM_LIFETIME &&
+        (space->fault_count == 0 || space->eviction.stalled))
+        budget_claim_drop(&space->pager->budget, &space->claim);
 }
 
 uint64_t space_charged(const struct space *space)

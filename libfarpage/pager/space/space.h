@@ -98,6 +98,8 @@ struct space {
     int64_t reserved;
     int64_t charge;    /* All that the budget holds for it. */
     int64_t inherited; /* Up to this much of that is taken to be shared with its parent. */
+    struct claim claim; /* Its turn, when room is short. The budget holds this too. */
+    uint64_t claimed_at;
 
     enum space_phase phase;
     bool arming_pass_holds; /* Nothing has been remapped since the last pass. */
@@ -153,6 +155,15 @@ void space_discard_unranged(struct space *space);
 
 /* Sets the pages that are charged ahead of their use. */
 void space_reserve(struct space *space, int64_t pages);
+
+/* Whether `pages` may come in now. */
+bool space_has_room(const struct space *space, uint32_t pages);
+
+/* The same for one page that a thread waits for. If not, the space queues for its turn. */
+bool space_ask_room(struct space *space);
+
+/* Gives back what is left of a turn that nobody has come for. */
+void space_expire_claim(struct space *space, uint64_t now);
 
 uint64_t space_charged(const struct space *space);
 struct range space_agent_area(const struct space *space);

@@ -1,5 +1,6 @@
 #include "base/units.h"
 #include "pager/space/budget.h"
+#include "pattern.h"
 #include "settings/default_budget.h"
 #include "settings/settings.h"
 
@@ -25,6 +26,57 @@ Test(budget, overdraws_only_when_stuck_pages_crowd_it)
     budget.stuck = 1000;
     cr_assert_eq(budget_room(&budget), 200);
     cr_assert_eq(budget_strict_room(&budget), 0);
+}
+
+Test(budget, grants_claims_in_the_order_that_they_came)
+{
+    struct budget budget = {.granted = 1000, .limit = 1000, .charged = 1010};
+    struct claim first, second;
+    budget_claim(&budget, &first, 4);
+    budget_claim(&budget, &second, 4);
+    budget_charge(&budget, -13);
+    cr_assert_eq(budget_claim_granted(&budget, &first), 3);
+    cr_assert_eq(budget_claim_granted(&budget, &second), 0);
+
+    /* The second waits for room alone, and not for the first to use its own. */
+    budget_charge(&budget, -3);
+    cr_assert_eq(budget_claim_granted(&budget, &second), 2);
+    budget_claim_drop(&budget, &first);
+    cr_assert_eq(budget_claim_granted(&budget, &second), 4);
+    cr_assert_eq(budget_room(&budget), 2);
+}
+
+Test(budget, claims_neither_overdraw_it_nor_lose_what_was_granted)
+{
+    enum {
+        LIMIT = 64,
+        OWNERS = 5
+    };
+    struct budget budget = {.granted = LIMIT, .limit = LIMIT};
+    struct claim claims[OWNERS] = {0};
+    int64_t granted[OWNERS] = {0};
+    uint64_t used = 0;
+    for (uint64_t step = 0, seed = 1; step < 100000; step++) {
+        uint64_t choice = pattern_random(&seed);
+        struct claim *claim = &claims[choice % OWNERS];
+        int64_t now_granted = budget_claim_granted(&budget, claim);
+        cr_assert_geq(now_granted, granted[choice % OWNERS]);
+        if (choice / OWNERS % 4 == 0 && budget.unshared > 0) {
+            budget_charge(&budget, -1);
+        } else if (now_granted > 0) {
+            budget_charge(&budget, 1);
+            budget_claim_use(&budget, claim);
+            now_granted--;
+            used++;
+        } else if (budget_room(&budget) > 0) {
+            budget_charge(&budget, 1);
+        } else if (claim->pages == 0) {
+            budget_claim(&budget, claim, 1 + (int64_t)(choice >> 62));
+        }
+        granted[choice % OWNERS] = now_granted;
+    }
+    cr_assert_eq(budget.peak, LIMIT);
+    cr_assert_gt(used, 10000);
 }
 
 Test(budget, default_leaves_a_margin_under_any_limit)
