@@ -35,11 +35,6 @@ static bool ask_room(struct space *space, const struct fault *fault)
     return is_exempt(space, fault) || space_ask_room(space);
 }
 
-static bool has_room_ahead(const struct space_miss *own, uint64_t pages)
-{
-    return is_exempt(own->space, own->fault) || space_has_room(own->space, (uint32_t)pages);
-}
-
 /* False: try again later. */
 static bool finish(struct fetcher *fetcher, struct space *space, const struct fault *fault,
                    enum install_outcome outcome)
@@ -101,18 +96,14 @@ static bool is_mapped(struct miss *miss, uint64_t address)
 static bool fill_run(struct miss *miss, struct range run)
 {
     struct space_miss *own = (struct space_miss *)miss;
-    uint64_t pages = range_bytes(run) / PAGE_BYTES;
-    if (pages == 1 || has_room_ahead(own, pages)) {
-        own->outcome = fill(own->fetcher, own->space, run, own->fault->write);
-        if (page_set_state(miss->set, miss->address) != PAGE_UNTOUCHED) {
-            own->outcome = INSTALL_DONE;
-            return true;
-        }
-        if (pages == 1 || own->outcome == INSTALL_LATER)
-            return false;
+    own->outcome = fill(own->fetcher, own->space, run, own->fault->write);
+    if (page_set_state(miss->set, miss->address) != PAGE_UNTOUCHED) {
+        own->outcome = INSTALL_DONE;
+        return true;
     }
-    own->outcome =
-        fill(own->fetcher, own->space, range_of_pages(miss->address, 1), own->fault->write);
+    if (range_bytes(run) > PAGE_BYTES && own->outcome != INSTALL_LATER)
+        own->outcome =
+            fill(own->fetcher, own->space, range_of_pages(miss->address, 1), own->fault->write);
     return false;
 }
 
@@ -127,7 +118,7 @@ static void rescue(struct miss *miss, uint64_t address, struct page *page)
 static bool begin_fetch(struct miss *miss, bool window)
 {
     struct space_miss *own = (struct space_miss *)miss;
-    if (window && !has_room_ahead(own, miss->window))
+    if (window && !is_exempt(own->space, own->fault) && !space_has_room(own->space))
         return false;
     own->pending = fetcher_begin(own->fetcher, own->space, window);
     if (own->pending && !window)

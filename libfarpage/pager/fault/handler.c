@@ -34,7 +34,7 @@ struct handler {
     struct handler_wakeup *wakeup;
     struct mutex lock;
     TAILQ_HEAD(, watch) watches; /* In the order of their turns. Others may add to it. */
-    struct watch *spare_watch;  /* So that answering a call for help allocates nothing. */
+    struct watch *spare_watch;   /* So that answering a call for help allocates nothing. */
     uint32_t guest_count;
     _Atomic uint64_t invited_to;      /* The id of the space that last asked for help. */
     struct space *_Atomic invitation; /* That space, with a reference, until it is accepted. */

@@ -1,6 +1,7 @@
 #include "pager/space/budget.h"
 
 #include "base/units.h"
+#include "pager/policy/budget_split.h"
 #include "settings/default_budget.h"
 #include "settings/settings.h"
 
@@ -50,17 +51,24 @@ int64_t budget_room(const struct budget *budget)
 void budget_claim(struct budget *budget, struct claim *claim, int64_t pages)
 {
     int64_t ahead = atomic_fetch_add(&budget->charged, pages);
+    budget->claimed += pages;
     *claim = (struct claim){pages, ahead + budget->released};
 }
 
-int64_t budget_claim_granted(const struct budget *budget, const struct claim *claim)
+bool budget_claim_is_granted(const struct budget *budget, const struct claim *claim)
 {
-    int64_t granted = overdraft_limit(budget) + budget->released - claim->first_at;
-    return granted >= claim->pages || budget_room(budget) >= 0 ? claim->pages : larger(granted, 0);
+    /*
+     * A charge that comes and goes counts as released but makes no room, and a page may bring
+     * others with it. So grants stop where the pages in use are over by more than one fault brings.
+     */
+    int64_t room = budget_room(budget);
+    return claim->pages > 0 && room + budget->claimed > -LONGEST_FILL &&
+           (room >= 0 || overdraft_limit(budget) + budget->released > claim->first_at);
 }
 
 void budget_claim_use(struct budget *budget, struct claim *claim)
 {
+    budget->claimed--;
     budget->charged--;
     claim->pages--;
     claim->first_at++;
@@ -68,6 +76,7 @@ void budget_claim_use(struct budget *budget, struct claim *claim)
 
 void budget_claim_drop(struct budget *budget, struct claim *claim)
 {
+    budget->claimed -= claim->pages;
     budget_charge_shared(budget, -claim->pages);
     claim->pages = 0;
 }

@@ -16,7 +16,8 @@ struct budget {
     _Atomic int64_t stuck;       /* Charged pages that cannot be evicted now. */
     _Atomic int64_t hint_pinned; /* Pages with PIN_HINTED. */
     _Atomic int64_t charged;
-    _Atomic int64_t released;     /* All that has ever been taken off `charged` for good. */
+    _Atomic int64_t claimed;      /* The part of `charged` that is in claims. */
+    _Atomic int64_t released;     /* All that has ever been given back. */
     _Atomic int64_t unshared;     /* Without what is charged to a fork as to its parent. */
     _Atomic int64_t peak;         /* Of `unshared`. */
     _Atomic int64_t peak_present; /* The same, with `store` but not what is charged ahead. */
@@ -45,7 +46,9 @@ struct claim {
 
 /* The claim must be empty. */
 void budget_claim(struct budget *budget, struct claim *claim, int64_t pages);
-int64_t budget_claim_granted(const struct budget *budget, const struct claim *claim);
+
+/* Whether its next page may be used. */
+bool budget_claim_is_granted(const struct budget *budget, const struct claim *claim);
 
 /* One page has been charged in its own right. */
 void budget_claim_use(struct budget *budget, struct claim *claim);

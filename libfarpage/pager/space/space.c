@@ -166,7 +166,7 @@ void space_reserve(struct space *space, int64_t pages)
     space->reserved = pages;
 }
 
-bool space_has_room(const struct space *space, uint32_t pages)
+bool space_has_room(const struct space *space)
 {
     mutex_assert_held(&space->lock);
     const struct budget *budget = &space->pager->budget;
@@ -175,12 +175,12 @@ bool space_has_room(const struct space *space, uint32_t pages)
     /* An overdraft on account of a slow agent is for the other processes, not for its own. */
     if (space->eviction.stalled)
         return budget_strict_room(budget) > 0;
-    return budget_room(budget) > 0 || budget_claim_granted(budget, &space->claim) >= pages;
+    return budget_room(budget) > 0 || budget_claim_is_granted(budget, &space->claim);
 }
 
 bool space_ask_room(struct space *space)
 {
-    if (space_has_room(space, 1))
+    if (space_has_room(space))
         return true;
     if (space->claim.pages == 0 && !space->eviction.stalled) {
         struct budget *budget = &space->pager->budget;

@@ -96,8 +96,8 @@ struct space {
     struct range_set unfenced; /* Addresses that await an ORDER_FENCE, or ORDER_UNFENCE. */
     struct range_set dontfork; /* By the program's own wish, paged or not, once armed. */
     int64_t reserved;
-    int64_t charge;    /* All that the budget holds for it. */
-    int64_t inherited; /* Up to this much of that is taken to be shared with its parent. */
+    int64_t charge;     /* All that the budget holds for it. */
+    int64_t inherited;  /* Up to this much of that is taken to be shared with its parent. */
     struct claim claim; /* Its turn, when room is short. The budget holds this too. */
     uint64_t claimed_at;
 
@@ -156,10 +156,10 @@ void space_discard_unranged(struct space *space);
 /* Sets the pages that are charged ahead of their use. */
 void space_reserve(struct space *space, int64_t pages);
 
-/* Whether `pages` may come in now. */
-bool space_has_room(const struct space *space, uint32_t pages);
+/* Whether pages may come in now. */
+bool space_has_room(const struct space *space);
 
-/* The same for one page that a thread waits for. If not, the space queues for its turn. */
+/* The same for a page that a thread waits for. If not, the space queues for its turn. */
 bool space_ask_room(struct space *space);
 
 /* Gives back what is left of a turn that nobody has come for. */

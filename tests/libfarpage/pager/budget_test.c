@@ -1,4 +1,5 @@
 #include "base/units.h"
+#include "pager/policy/budget_split.h"
 #include "pager/space/budget.h"
 #include "pattern.h"
 #include "settings/default_budget.h"
@@ -28,6 +29,16 @@ Test(budget, overdraws_only_when_stuck_pages_crowd_it)
     cr_assert_eq(budget_strict_room(&budget), 0);
 }
 
+static int64_t use_granted(struct budget *budget, struct claim *claim)
+{
+    int64_t used = 0;
+    for (; budget_claim_is_granted(budget, claim); used++) {
+        budget_charge(budget, 1);
+        budget_claim_use(budget, claim);
+    }
+    return used;
+}
+
 Test(budget, grants_claims_in_the_order_that_they_came)
 {
     struct budget budget = {.granted = 1000, .limit = 1000, .charged = 1010};
@@ -35,15 +46,30 @@ Test(budget, grants_claims_in_the_order_that_they_came)
     budget_claim(&budget, &first, 4);
     budget_claim(&budget, &second, 4);
     budget_charge(&budget, -13);
-    cr_assert_eq(budget_claim_granted(&budget, &first), 3);
-    cr_assert_eq(budget_claim_granted(&budget, &second), 0);
+    cr_assert(budget_claim_is_granted(&budget, &first));
+    cr_assert_not(budget_claim_is_granted(&budget, &second));
 
     /* The second waits for room alone, and not for the first to use its own. */
     budget_charge(&budget, -3);
-    cr_assert_eq(budget_claim_granted(&budget, &second), 2);
+    cr_assert_eq(use_granted(&budget, &second), 2);
     budget_claim_drop(&budget, &first);
-    cr_assert_eq(budget_claim_granted(&budget, &second), 4);
+    cr_assert_eq(use_granted(&budget, &second), 2);
     cr_assert_eq(budget_room(&budget), 2);
+}
+
+Test(budget, charges_that_come_and_go_let_no_claim_overdraw_it_far)
+{
+    struct budget budget = {.granted = 1000, .limit = 1000, .charged = 1000};
+    struct claim claim = {0};
+    int64_t used = 0;
+    for (int round = 0; round < 1000; round++) {
+        if (claim.pages == 0)
+            budget_claim(&budget, &claim, 8);
+        budget_charge(&budget, 5000);
+        budget_charge(&budget, -5000);
+        used += use_granted(&budget, &claim);
+    }
+    cr_assert_leq(used, LONGEST_FILL);
 }
 
 Test(budget, claims_neither_overdraw_it_nor_lose_what_was_granted)
@@ -54,26 +80,22 @@ Test(budget, claims_neither_overdraw_it_nor_lose_what_was_granted)
     };
     struct budget budget = {.granted = LIMIT, .limit = LIMIT};
     struct claim claims[OWNERS] = {0};
-    int64_t granted[OWNERS] = {0};
-    uint64_t used = 0;
+    bool was_granted[OWNERS] = {0};
+    int64_t used = 0;
     for (uint64_t step = 0, seed = 1; step < 100000; step++) {
         uint64_t choice = pattern_random(&seed);
         struct claim *claim = &claims[choice % OWNERS];
-        int64_t now_granted = budget_claim_granted(&budget, claim);
-        cr_assert_geq(now_granted, granted[choice % OWNERS]);
-        if (choice / OWNERS % 4 == 0 && budget.unshared > 0) {
+        bool is_granted = budget_claim_is_granted(&budget, claim);
+        cr_assert(is_granted || !was_granted[choice % OWNERS]);
+        if (choice / OWNERS % 4 == 0 && budget.unshared > 0)
             budget_charge(&budget, -1);
-        } else if (now_granted > 0) {
+        else if (is_granted)
+            used += use_granted(&budget, claim);
+        else if (budget_room(&budget) > 0)
             budget_charge(&budget, 1);
-            budget_claim_use(&budget, claim);
-            now_granted--;
-            used++;
-        } else if (budget_room(&budget) > 0) {
-            budget_charge(&budget, 1);
-        } else if (claim->pages == 0) {
+        else if (claim->pages == 0)
             budget_claim(&budget, claim, 1 + (int64_t)(choice >> 62));
-        }
-        granted[choice % OWNERS] = now_granted;
+        was_granted[choice % OWNERS] = budget_claim_is_granted(&budget, claim);
     }
     cr_assert_eq(budget.peak, LIMIT);
     cr_assert_gt(used, 10000);
