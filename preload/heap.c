@@ -266,7 +266,7 @@ static void *resize_own_mapping(void *block, size_t size)
 {
     struct range before = mapping_of(chunk_of(block));
     size_t used = size_of(chunk_of(block)) - sizeof(struct chunk);
-    bool was_noted = before_unmap(before);
+    bool was_noted = before_mremap(before.start, range_bytes(before), 0, 0, 0);
     int saved_errno = errno;
     void *resized = next()->realloc(block, size);
     if (!resized) {

@@ -77,10 +77,10 @@ void before_munmap(uintptr_t address, size_t length)
         before_unmap(span(address, length));
 }
 
+/* Pages that a call has just discarded must not be taken to move with this one, either. */
 bool before_mremap(uintptr_t address, size_t length, size_t new_length, int flags, uintptr_t to)
 {
-    if (new_length > length)
-        before_undoing_discard();
+    before_undoing_discard();
     if (flags & MREMAP_FIXED)
         before_unmap(span(to, new_length));
     return before_unmap(span(address, length));

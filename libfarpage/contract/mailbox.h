@@ -123,6 +123,7 @@ struct mailbox {
      * break. Whoever is about to raise another makes a REQUEST_SETTLE first. */
     _Atomic uint32_t starving;
     _Atomic uint32_t throttle_asked; /* The agent has yet to deal with a THROTTLE message. */
+    _Atomic uint32_t paused; /* Those that it signals rest until no event is pending, no longer. */
     /* No hook follows its forks, so they must get all but its regions, which it fences itself. */
     _Atomic uint32_t unhooked;
     uint64_t space_id;

@@ -60,20 +60,14 @@ static bool is_at_rest(struct space *parent)
            layout_forget_unmarked(parent, ALL_ADDRESSES) != INSTALL_LATER;
 }
 
-static void copy_page(struct space *child, uint64_t address, const struct page *original)
-{
-    if (original->state == PAGE_INACTIVE)
-        frames_retain(&child->pager->frames, original->mark);
-    store_retain(child->pager->store, original->slot);
-    page_set_inherit(&child->pages, address, original);
-}
-
 static void copy_pages(const struct space *parent, struct space *child,
                        const struct range_set *inherited)
 {
     for (size_t i = 0; i < inherited->count; i++) {
-        PAGE_TABLE_FOREACH (at, &parent->pages.table, inherited->items[i])
-            copy_page(child, at.address, at.page);
+        PAGE_TABLE_FOREACH (at, &parent->pages.table, inherited->items[i]) {
+            space_retain_contents(child, at.page);
+            page_set_inherit(&child->pages, at.address, at.page);
+        }
     }
 }
 

@@ -6,7 +6,7 @@ pager_lib = static_library('pager',
   'kernel/huge_pages.c', 'kernel/mappings.c', 'kernel/threads.c', 'kernel/uffd.c',
   'kernel/wakeup.c', 'policy/page.c', 'policy/page_in.c', 'policy/page_out.c',
   'policy/page_queue.c', 'policy/page_set.c', 'policy/page_table.c', 'policy/prefetch.c',
-  'policy/replacement.c', 'space/budget.c', 'space/counters.c',
+  'policy/replacement.c', 'space/budget.c', 'space/counters.c', 'space/displaced.c',
   'space/frames.c', 'space/layout_events.c', 'space/pager_state.c', 'space/registration.c',
   'space/remap.c', 'space/space.c', 'space/trace.c',
   dependencies: pager_deps)

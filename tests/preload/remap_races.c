@@ -5,6 +5,7 @@
 
 #include "scenario.h"
 
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -21,6 +22,7 @@ enum {
     MOST_STEPS = 2
 };
 #define BYTES (4 * PAGE_BYTES)
+#define DISCARD SIZE_MAX /* As `new_bytes`: MADV_DONTNEED. */
 #define ROOM_BYTES (16 * BYTES)
 
 struct step {
@@ -33,15 +35,19 @@ struct step {
 struct racer {
     struct step steps[MOST_STEPS];
     bool is_slow;
+    bool blocks_signals; /* Then farpage cannot pause it between its steps. */
     int move_flags;
     pthread_t thread;
-    _Atomic bool ready, go;
+    _Atomic pid_t id;
+    _Atomic bool go;
 };
 
 static void take_step(const struct step *step, int move_flags)
 {
     long result =
-        step->new_bytes == 0
+        step->new_bytes == DISCARD ? inline_syscall(SYS_madvise, (long)step->from,
+                                                    (long)step->bytes, MADV_DONTNEED, 0, 0, 0)
+        : step->new_bytes == 0
             ? inline_syscall(SYS_munmap, (long)step->from, (long)step->bytes, 0, 0, 0, 0)
             : inline_syscall(SYS_mremap, (long)step->from, (long)step->bytes, (long)step->new_bytes,
                              step->to ? MOVE | move_flags : 0, (long)step->to, 0);
@@ -56,7 +62,10 @@ static void *run(void *argument)
     /* Such a thread waits for its turn when it is woken. */
     if (racer->is_slow)
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
-    racer->ready = true;
+    if (racer->blocks_signals)
+        inline_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&(uint64_t){UINT64_MAX}, 0,
+                       sizeof(uint64_t), 0, 0);
+    racer->id = gettid();
     while (!racer->go)
         usleep(100);
     for (size_t i = 0; i < MOST_STEPS && own.steps[i].from; i++)
@@ -78,24 +87,31 @@ static void signal_pager(int signal)
     CHECK(pager > 0 && kill(pager, signal) == 0);
 }
 
-static bool has_left(const struct racer *racer)
+static bool is_held_up(const struct racer *racer)
 {
-    return racer->move_flags & MREMAP_DONTUNMAP ? is_mapped(racer->steps[MOST_STEPS - 1].to)
-                                                : !is_mapped(racer->steps[0].from);
+    char text[64];
+    snprintf(text, sizeof text, "/proc/self/task/%d/wchan", racer->id);
+    int file = open(text, O_RDONLY);
+    if (file < 0)
+        return true;
+    memset(text, 0, sizeof text);
+    bool waits = read(file, text, sizeof text - 1) > 0 && strstr(text, "userfault");
+    CHECK(close(file) == 0);
+    return waits;
 }
 
-/* Each is let go once the one before it has left its place. */
+/* Each is let go once the one before it waits for the pager, or is done. */
 static void race(struct racer *racers, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         CHECK(pthread_create(&racers[i].thread, NULL, run, &racers[i]) == 0);
-        while (!racers[i].ready)
+        while (!racers[i].id)
             usleep(100);
     }
     signal_pager(SIGSTOP);
     for (size_t i = 0; i < count; i++) {
         racers[i].go = true;
-        while (!has_left(&racers[i]))
+        while (!is_held_up(&racers[i]))
             usleep(100);
     }
     signal_pager(SIGCONT);
@@ -149,7 +165,8 @@ SCENARIO(mapping_passes_through_the_place_that_another_left)
         struct racer racers[] = {
             {.steps = {{at.shared, BYTES, BYTES, at.first_end}}, .is_slow = true},
             {.steps = {{at.second_start, BYTES, BYTES, at.shared},
-                       {at.shared, BYTES, BYTES, at.second_end}}},
+                       {at.shared, BYTES, BYTES, at.second_end}},
+             .blocks_signals = round % 2},
         };
         race(racers, COUNT_OF(racers));
         CHECK(holds(at.first_end, BYTES, 1) && holds(at.second_end, BYTES, 2));
@@ -168,7 +185,8 @@ SCENARIO(mapping_is_trimmed_in_the_place_that_another_left)
         struct racer racers[] = {
             {.steps = {{at.shared, kept, kept, at.first_end}}, .is_slow = true},
             {.steps = {{at.second_start, BYTES, BYTES, at.shared},
-                       {at.shared + kept, PAGE_BYTES, 0, NULL}}},
+                       {at.shared + kept, PAGE_BYTES, 0, NULL}},
+             .blocks_signals = round % 2},
         };
         race(racers, COUNT_OF(racers));
         CHECK(holds(at.first_end, kept, 1) && holds(at.shared, kept, 2));
@@ -181,7 +199,7 @@ static void grow_a_neighbour_and_move_it(int move_flags)
     struct places at = places_in(prepare_rounds(), 0);
     uint8_t *neighbour = at.shared - BYTES;
     fill_place(neighbour, 4);
-    press();
+    send_far(at.shared, BYTES);
     CHECK(munmap(at.second_end, 2 * BYTES) == 0);
     struct racer racers[] = {
         {.steps = {{at.shared, BYTES, BYTES, at.first_end}}},
@@ -193,14 +211,99 @@ static void grow_a_neighbour_and_move_it(int move_flags)
     CHECK(holds(at.first_end, BYTES, 1) && is_zero(at.second_end + BYTES, BYTES));
 }
 
-SCENARIO(doubt_over_a_neighbour_that_grows_and_moves)
+SCENARIO(neighbour_grows_and_moves)
 {
     grow_a_neighbour_and_move_it(0);
 }
 
-SCENARIO(doubt_over_a_neighbour_whose_source_stays)
+SCENARIO(neighbour_grows_and_moves_while_its_source_stays)
 {
     grow_a_neighbour_and_move_it(MREMAP_DONTUNMAP);
+}
+
+/* The neighbour's event names only a later page of the place. */
+static void grow_a_neighbour_and_change_its_tail(struct step change)
+{
+    uint8_t *rooms = prepare_rounds();
+    for (size_t round = 0; round < ROUNDS; round++) {
+        fill_place(places_in(rooms, round).shared - BYTES, 4);
+        CHECK(munmap(places_in(rooms, round).second_end, BYTES) == 0);
+    }
+    for (size_t round = 0; round < ROUNDS; round++) {
+        struct places at = places_in(rooms, round);
+        send_far(at.shared, BYTES);
+        change.from = at.shared + BYTES - PAGE_BYTES;
+        change.to = change.new_bytes == PAGE_BYTES ? at.second_end : NULL;
+        struct racer racers[] = {
+            {.steps = {{at.shared, BYTES, BYTES, at.first_end}}},
+            {.steps = {{at.shared - BYTES, BYTES, 2 * BYTES, NULL}, change}},
+        };
+        race(racers, COUNT_OF(racers));
+        CHECK(holds(at.first_end, BYTES, 1) && is_zero(at.shared, BYTES - PAGE_BYTES));
+        CHECK(!change.to || is_zero(change.to, PAGE_BYTES));
+    }
+}
+
+SCENARIO(neighbour_grows_and_is_trimmed)
+{
+    grow_a_neighbour_and_change_its_tail((struct step){.bytes = PAGE_BYTES});
+}
+
+SCENARIO(neighbour_grows_and_discards_its_tail)
+{
+    grow_a_neighbour_and_change_its_tail((struct step){.bytes = PAGE_BYTES, .new_bytes = DISCARD});
+}
+
+SCENARIO(neighbour_grows_and_moves_its_tail)
+{
+    grow_a_neighbour_and_change_its_tail(
+        (struct step){.bytes = PAGE_BYTES, .new_bytes = PAGE_BYTES});
+}
+
+/* The old mapping grew there and lost its head, so the pager has never heard of it. */
+SCENARIO(mapping_lands_where_an_unknown_one_left)
+{
+    uint8_t *rooms = prepare_rounds();
+    for (size_t round = 0; round < ROUNDS; round++) {
+        struct places at = places_in(rooms, round);
+        uint8_t *place = at.shared + BYTES;
+        CHECK(munmap(place, BYTES) == 0);
+        take_step(&(struct step){at.shared, BYTES, 2 * BYTES, NULL}, 0);
+        CHECK(munmap(at.shared, BYTES) == 0);
+        send_far(at.second_start, BYTES);
+        struct racer racers[] = {
+            {.steps = {{place, BYTES, BYTES, at.first_end}}, .is_slow = true},
+            {.steps = {{at.second_start, BYTES, BYTES, place}}},
+        };
+        race(racers, COUNT_OF(racers));
+        CHECK(is_zero(at.first_end, BYTES) && holds(place, BYTES, 2));
+    }
+}
+
+/* The second call would name just what the first thread's late event does, and unmap it all. */
+static void unmap_in_the_place_that_another_left(bool blocks_signals)
+{
+    uint8_t *rooms = prepare_rounds();
+    for (size_t round = 0; round < ROUNDS; round++) {
+        struct places at = places_in(rooms, round);
+        struct racer racers[] = {
+            {.steps = {{at.shared, BYTES, BYTES, at.first_end}}, .is_slow = true},
+            {.steps = {{at.second_start, BYTES, BYTES, at.shared}, {at.shared, BYTES, 0, NULL}},
+             .blocks_signals = blocks_signals},
+        };
+        race(racers, COUNT_OF(racers));
+        CHECK(holds(at.first_end, BYTES, 1) && !is_mapped(at.shared));
+    }
+}
+
+SCENARIO(mapping_is_unmapped_in_the_place_that_another_left)
+{
+    unmap_in_the_place_that_another_left(false);
+}
+
+SCENARIO(doubt_over_a_thread_that_cannot_be_paused)
+{
+    unmap_in_the_place_that_another_left(true);
 }
 
 /* The tail of a mapping that shrinks as it moves is reported late, as an unmap. */
@@ -213,7 +316,8 @@ SCENARIO(mapping_passes_through_the_place_that_another_unmapped)
         struct racer racers[] = {
             {.steps = {{at.shared, BYTES, half, at.first_end}}, .is_slow = true},
             {.steps = {{at.second_start, half, half, at.shared + half},
-                       {at.shared + half, half, half, at.second_end}}},
+                       {at.shared + half, half, half, at.second_end}},
+             .blocks_signals = round % 2},
         };
         race(racers, COUNT_OF(racers));
         CHECK(holds(at.first_end, half, 1) && holds(at.second_end, half, 2));
@@ -262,24 +366,49 @@ SCENARIO(piece_of_growth_over_a_place_just_unmapped)
     grow_over_a_place_just_left(true);
 }
 
+static void unmap_without_event(uint8_t *place)
+{
+    int segment = shmget(IPC_PRIVATE, BYTES, 0600);
+    inline_syscall(SYS_shmat, segment, (long)place, SHM_REMAP, 0, 0, 0);
+    CHECK(shmctl(segment, IPC_RMID, NULL) == 0);
+    CHECK(inline_syscall(SYS_shmdt, (long)place, 0, 0, 0, 0, 0) == 0);
+}
+
 /* No event tells that the old mapping has gone, so the pager must not wait for one. */
 SCENARIO(mapping_passes_through_the_place_of_a_segment)
 {
     uint8_t *rooms = prepare_rounds();
     for (size_t round = 0; round < ROUNDS; round++) {
         struct places at = places_in(rooms, round);
-        int segment = shmget(IPC_PRIVATE, BYTES, 0600);
-        inline_syscall(SYS_shmat, segment, (long)at.shared, SHM_REMAP, 0, 0, 0);
-        CHECK(shmctl(segment, IPC_RMID, NULL) == 0);
-        CHECK(inline_syscall(SYS_shmdt, (long)at.shared, 0, 0, 0, 0, 0) == 0);
+        unmap_without_event(at.shared);
         take_step(&(struct step){at.second_start, BYTES, BYTES, at.shared}, 0);
         take_step(&(struct step){at.shared, BYTES, BYTES, at.first_end}, 0);
         CHECK(holds(at.first_end, BYTES, 2));
     }
 }
 
+/* Another thread is in a call, and might yet report that the old mapping has moved. */
+SCENARIO(mapping_grows_through_the_place_of_a_segment)
+{
+    uint8_t *rooms = prepare_rounds();
+    for (size_t round = 0; round < ROUNDS; round++) {
+        struct places at = places_in(rooms, round);
+        size_t half = BYTES / 2;
+        CHECK(munmap(at.second_end, BYTES) == 0);
+        unmap_without_event(at.shared);
+        struct racer racers[] = {
+            {.steps = {{at.second_start, half, BYTES, at.shared},
+                       {at.shared, BYTES, BYTES, at.second_end}},
+             .blocks_signals = round % 2},
+            {.steps = {{at.first_end, BYTES, 0, NULL}}},
+        };
+        race(racers, COUNT_OF(racers));
+        CHECK(holds(at.second_end, half, 2) && is_zero(at.second_end + half, half));
+    }
+}
+
 /* The move is read before the unmap of what the mapping has grown over. */
-SCENARIO(doubt_over_growth_into_what_another_thread_unmaps)
+SCENARIO(growth_into_what_another_thread_unmaps)
 {
     uint8_t *rooms = prepare_rounds();
     for (size_t round = 0; round < ROUNDS; round++)

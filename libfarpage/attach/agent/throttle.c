@@ -10,10 +10,13 @@
 
 enum {
     REST_NANOSECONDS = 10 * MILLISECOND,
+    PAUSE_NANOSECONDS = 100 * MICROSECOND,
+    MOST_PAUSES = 1000,
     MOST_YIELDS = 256,
 };
 
 static long threads_directory;
+static const struct mailbox *_Atomic own_mailbox;
 static struct signal_action libcs_action;
 
 void throttle_open(void)
@@ -21,13 +24,22 @@ void throttle_open(void)
     threads_directory = raw_syscall(SYS_open, "/proc/self/task", O_RDONLY | O_DIRECTORY);
 }
 
+static void sleep_for(long nanoseconds)
+{
+    raw_syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, (&(struct timespec){0, nanoseconds}));
+}
+
 static void rest(int signal, siginfo_t *info, void *context)
 {
-    if (info->si_code == SI_QUEUE)
-        raw_syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0,
-                    (&(struct timespec){0, REST_NANOSECONDS}));
-    else if (libcs_action.flags & SA_SIGINFO)
-        libcs_action.informed(signal, info, context);
+    if (info->si_code != SI_QUEUE) {
+        if (libcs_action.flags & SA_SIGINFO)
+            libcs_action.informed(signal, info, context);
+    } else if (info->si_int) {
+        for (int pauses = 0; pauses < MOST_PAUSES && own_mailbox->paused; pauses++)
+            sleep_for(PAUSE_NANOSECONDS);
+    } else {
+        sleep_for(REST_NANOSECONDS);
+    }
 }
 
 static void install_handler(void)
@@ -59,17 +71,19 @@ static void signal_if_caller(int thread, void *unused)
         return;
     install_handler();
     raw_syscall(SYS_rt_tgsigqueueinfo, raw_syscall(SYS_getpid), stat.id.pid, LIBC_SIGNAL,
-                &(siginfo_t){.si_code = SI_QUEUE});
+                (&(siginfo_t){.si_code = SI_QUEUE, .si_int = (int)own_mailbox->paused}));
 }
 
 /* Under the move lock no event is read, so whoever waits for one stays where it was seen. */
 void throttle_callers(struct mailbox *mailbox)
 {
+    own_mailbox = mailbox;
     for (int yields = 0; yields < MOST_YIELDS; yields++, raw_syscall(SYS_sched_yield)) {
         if (move_lock_try(mailbox, MOVE_LOCK_AGENT)) {
             procfs_each((int)threads_directory, ".", signal_if_caller, NULL);
+            mailbox->throttle_asked = false;
             move_lock_release(mailbox);
-            break;
+            return;
         }
     }
     mailbox->throttle_asked = false;

@@ -4,7 +4,8 @@
 
 /*
  * No page can be installed or moved while a layout event is under way, and inline calls in a loop
- * leave no gap between them. This makes the threads that raise them rest. Only for the agent.
+ * leave no gap between them. This makes the threads that raise them rest. It also keeps one whose
+ * event has overtaken another's from making its next call. Only for the agent.
  */
 
 /* Call it as the agent starts. A later chroot then takes nothing away. */

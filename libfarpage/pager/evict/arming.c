@@ -178,31 +178,13 @@ static void take_list(struct space *space)
         end_listing(space);
 }
 
-void arming_adopt(struct space *space, struct range range)
-{
-    mutex_assert_held(&space->lock);
-    struct range_set present = range_set_on_heap();
-    space->may_be_huge |= mappings_scan(space->process.pagemap, range, SCAN_PRESENT, &present);
-    /* No scan shows the smaller ones. */
-    space->may_be_huge |= present.count > 0 && space->pager->least_huge_bytes < HUGE_PAGE_BYTES;
-    for (size_t i = 0; i < present.count; i++) {
-        trace_add_range(space, EVENT_PRESENT, present.items[i], 0);
-        for (uint64_t at = present.items[i].start; at < present.items[i].end; at += PAGE_BYTES) {
-            struct page *page = page_table_ensure(&space->pages.table, at);
-            if (page->state == PAGE_UNTOUCHED)
-                page_set_make_resident(&space->pages, at, page);
-        }
-    }
-    range_set_free(&present);
-}
-
 /* Neighbouring mappings show as one range, and one of them may belong to another userfaultfd. */
 /* NOLINTNEXTLINE(misc-no-recursion): it halves a range of less than 35 bits. */
 static void arm_range(struct space *space, struct range range, const struct range_set *known)
 {
     if (uffd_register(space->process.uffd, range, true)) {
         range_set_add(&space->ranges, range);
-        arming_adopt(space, range);
+        space_adopt(space, range);
     } else if (range_bytes(range) > PAGE_BYTES && range_set_overlaps(known, range)) {
         uint64_t middle = page_floor(range.start + range_bytes(range) / 2);
         arm_range(space, (struct range){range.start, middle}, known);

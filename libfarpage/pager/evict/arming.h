@@ -23,9 +23,6 @@ void arming_begin(struct space *space, const char *why);
 /* Takes the next step, if the agent and the layout allow. Call it until the space is armed. */
 void arming_advance(struct space *space);
 
-/* Puts the pages that the process already has in `range` in line for eviction. */
-void arming_adopt(struct space *space, struct range range);
-
 /* Never evicts the pages of `range`. False while the agent may have one of them. */
 bool arming_pin(struct space *space, struct range range);
 

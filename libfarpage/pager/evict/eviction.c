@@ -17,11 +17,18 @@ enum {
     MOST_STRANDED_ORDERS = 5000,
 };
 
+/* Events may yet change where the order's pages belong. */
+static bool has_pages_in_transit(const struct space *space)
+{
+    return space->held || space->displaced.has_leaving;
+}
+
 bool eviction_can_order(const struct space *space, uint64_t now)
 {
     mutex_assert_held(&space->lock);
     return space->life == SPACE_ATTACHED && space->phase == PHASE_ARMED && !space->frozen &&
-           !space->held && space->eviction.kind == ORDER_NONE && now >= space->eviction.not_before;
+           !has_pages_in_transit(space) && space->eviction.kind == ORDER_NONE &&
+           now >= space->eviction.not_before;
 }
 
 void eviction_remind(struct space *space)
@@ -334,7 +341,7 @@ static void sort_out(struct space *space, const uint32_t *frames)
 static bool is_ready_to_collect(const struct space *space)
 {
     return space->eviction.kind != ORDER_NONE && space->eviction.kind != ORDER_LIST &&
-           !space->held && space->process.mailbox->order.kind == ORDER_NONE;
+           !has_pages_in_transit(space) && space->process.mailbox->order.kind == ORDER_NONE;
 }
 
 /* A page that is away without a marker would be taken for discarded. False: try again later. */

@@ -214,8 +214,7 @@ size_t faults_serve(struct fetcher *fetcher, struct space *space)
         return 0;
     if (space->fault_count > 0)
         layout_note_waiting(space, space->faults[0].seen_at);
-    if ((space->held || space->just_unmapped.count > 0 || space->suspect.count > 0) &&
-        !layout_settle(space))
+    if (space_is_unsettled(space) && !layout_settle(space))
         return 0;
 
     size_t count = space->fault_count;

@@ -148,7 +148,8 @@ static bool serve(struct handler *handler, struct space *space, bool *unfinished
         if (space->late)
             layout_settle(space);
     }
-    *unfinished |= space->unread || space->fault_count > 0 || space->held || space->late;
+    *unfinished |=
+        space->unread || space->fault_count > 0 || space_is_unsettled(space) || space->late;
     space_unlock(space);
     return done > 0;
 }

@@ -32,7 +32,7 @@ static void cover_gap(struct space *space, struct range gap)
     }
     /* Another thread may have unmapped some of it before the registration, with no event. */
     mappings_scan(space->process.pagemap, gap, SCAN_REGISTERED, &space->ranges);
-    arming_adopt(space, gap);
+    space_adopt(space, gap);
 }
 
 static bool cover(struct space *space, struct range range)

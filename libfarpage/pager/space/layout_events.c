@@ -48,8 +48,7 @@ static void on_unmap(struct space *space, struct range range)
     if (!range_is_empty(gone)) {
         trace_add_range(space, EVENT_DISCARD, gone, 0);
         remap_apply_unmap(space, gone);
-        if (space_discard(space, &space->pages.table, gone))
-            range_set_add(&space->just_unmapped, gone);
+        space_discard(space, &space->pages.table, gone);
         range_set_remove(&space->ranges, gone);
     }
     range_set_remove(&space->dontfork, range);
@@ -79,6 +78,29 @@ static void await_overtaken_thread(const struct space *space)
         clock_sleep(100 * MICROSECOND);
 }
 
+static void ask_to_throttle(struct space *space)
+{
+    struct mailbox *mailbox = space->process.mailbox;
+    if (!atomic_exchange(&mailbox->throttle_asked, true) &&
+        message_signal(space->process.socket, MESSAGE_THROTTLE) < 0)
+        mailbox->throttle_asked = false;
+}
+
+/* The next call on the same addresses could not be told from the overtaken one, so it must wait. */
+static void pause_callers(struct space *space)
+{
+    space->process.mailbox->paused = true;
+    space->awaits_throttle_until = clock_now() + OVERTAKEN_GRACE;
+    ask_to_throttle(space);
+}
+
+static bool awaits_throttle(struct space *space, uint64_t now)
+{
+    if (!space->process.mailbox->throttle_asked)
+        space->awaits_throttle_until = 0;
+    return now < space->awaits_throttle_until;
+}
+
 static void on_remap(struct space *space, struct range reported, uint64_t to)
 {
     struct range from = remap_true_source(space, reported, to);
@@ -93,7 +115,8 @@ static void on_remap(struct space *space, struct range reported, uint64_t to)
 
     if (remap_hold(space, from, reported.end, to)) {
         await_overtaken_thread(space);
-        remap_count_callers(space);
+        if (remap_count_callers(space))
+            pause_callers(space);
     }
 }
 
@@ -143,9 +166,11 @@ static bool prepare_for_event(struct space *space)
     return true;
 }
 
-static bool has_unsure_pages(const struct space *space)
+/* Whether some page's fate could not be read from its marker. */
+static bool lacks_markers(const struct space *space)
 {
-    return memchr(space->process.mailbox->order.unsure, true, space->eviction.count) != NULL;
+    return space->process.pagemap < 0 ||
+           memchr(space->process.mailbox->order.unsure, true, space->eviction.count) != NULL;
 }
 
 /* Then no other thread's change can have been overtaken by the next event. */
@@ -163,7 +188,7 @@ static bool read_message(struct space *space, uint64_t now)
 {
     if (space->held && !prepare_for_event(space))
         return false;
-    space->next_event_is_alone = has_unsure_pages(space) && is_one_call_pending(space);
+    space->next_event_is_alone = lacks_markers(space) && is_one_call_pending(space);
     struct uffd_msg message;
     if (read(space->process.uffd, &message, sizeof message) == sizeof message) {
         apply(space, &message, now);
@@ -179,12 +204,15 @@ size_t layout_read(struct space *space, size_t most)
 {
     mutex_assert_held(&space->lock);
     space->unread = true;
+    uint64_t now = clock_now();
+    if (awaits_throttle(space, now))
+        return 0;
     if (space->frozen || !move_lock_try(space->process.mailbox, MOVE_LOCK_PAGER))
         return 0;
 
-    uint64_t now = clock_now();
     size_t count = 0;
-    while (count < most && (space->unread = read_message(space, now)))
+    while (count < most && !awaits_throttle(space, now) &&
+           (space->unread = read_message(space, now)))
         count++;
     move_lock_release(space->process.mailbox);
     return count;
@@ -196,8 +224,9 @@ bool layout_settle(struct space *space)
     if (space->frozen || !uffd_is_settled(space->process.uffd))
         return false;
     remap_settle(space);
-    if (!remap_clear_suspicion(space))
+    if (!displaced_settle(space))
         return false;
+    space->process.mailbox->paused = false;
     space->late = NULL;
     return true;
 }
@@ -209,15 +238,12 @@ void layout_note_waiting(struct space *space, uint64_t since)
     if (now - since < STARVING_AFTER || space->frozen || uffd_is_settled(space->process.uffd))
         return;
     space->starving_until = now + STARVING_FOR;
-    struct mailbox *mailbox = space->process.mailbox;
-    mailbox->starving = true;
+    space->process.mailbox->starving = true;
     /* That has not helped, so the calls are inline. */
-    if (now - since < THROTTLE_AFTER || now - space->throttled_at < THROTTLE_INTERVAL ||
-        atomic_exchange(&mailbox->throttle_asked, true))
+    if (now - since < THROTTLE_AFTER || now - space->throttled_at < THROTTLE_INTERVAL)
         return;
     space->throttled_at = now;
-    if (message_signal(space->process.socket, MESSAGE_THROTTLE) < 0)
-        mailbox->throttle_asked = false;
+    ask_to_throttle(space);
 }
 
 bool layout_forget_foreign(struct space *space, struct range range)
@@ -270,6 +296,7 @@ void layout_clear(struct space *space)
     mutex_assert_held(&space->lock);
     trace_add_range(space, EVENT_DISCARD, ALL_ADDRESSES, 0);
     remap_settle(space);
+    displaced_clear(space);
     space_discard(space, &space->pages.table, ALL_ADDRESSES);
     space_reserve(space, 0);
     budget_claim_drop(&space->pager->budget, &space->claim);

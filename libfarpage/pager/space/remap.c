@@ -7,16 +7,6 @@
 
 #include <stdlib.h>
 
-enum certainty {
-    CERTAINTY_SURE,
-    /*
-     * An unmap named it, yet it was still mapped. Either that was an old mapping, or this one was
-     * unmapped and replaced by a remap that is yet to be read.
-     */
-    CERTAINTY_PROBABLY_ALIVE,
-    CERTAINTY_UNKNOWN,
-};
-
 /*
  * Which of two mappings left an address, where only the events still to come can prove it. The
  * older one leaves each page exactly once, and nothing is served until all events have been read.
@@ -31,11 +21,13 @@ struct presumption {
 struct held_remap {
     struct range_set ranges;
     struct page_table pages; /* By their new addresses. */
-    enum certainty certainty;
-    bool intact;         /* All still mapped, after the event in hand was queued. */
-    struct range source; /* Until the unmap event that a remap ends with. */
-    bool source_stays;   /* It was still mapped then, as after MREMAP_DONTUNMAP. */
-    struct range left;   /* The source past its first page, if pages that are away came from it. */
+    bool intact;             /* All still mapped, after the event in hand was queued. */
+    struct range source;     /* Until the unmap event that a remap ends with. */
+    bool source_stays;       /* It was still mapped then, as after MREMAP_DONTUNMAP. */
+    /* It took pages from a remap that was still in place: its own source, if that stays. */
+    bool took_from_intact;
+    bool lands_on_displaced;
+    bool covers_displaced; /* That remap had landed on displaced pages, which may be this one's. */
     uint64_t reported_end;
     uint64_t to;
     struct range_set contested; /* Unmapped from it or from the old mapping: both have changed. */
@@ -49,13 +41,6 @@ struct held_remap {
     struct held_remap *next;
 };
 
-__attribute__((noreturn)) static void stop_in_doubt(const struct space *space)
-{
-    stop_job("threads of process %d remapped the same addresses at once by direct system calls, "
-             "and the order of their calls cannot be told",
-             space->process.pid);
-}
-
 void remap_transfer(struct space *space, struct page_table *source, struct range range,
                     struct page_table *destination, uint64_t to)
 {
@@ -63,7 +48,7 @@ void remap_transfer(struct space *space, struct page_table *source, struct range
     PAGE_TABLE_FOREACH (at, source, range) {
         uint64_t new_address = to + (at.address - range.start);
         if (at.page->state == PAGE_LEAVING) {
-            space_cancel_order(space, at.page);
+            space_cancel_order(space);
             space->eviction.victims[at.page->mark].address = new_address;
             space->eviction.victims[at.page->mark].remapped = true;
         }
@@ -72,13 +57,12 @@ void remap_transfer(struct space *space, struct page_table *source, struct range
     page_table_prune(source, range);
 }
 
-static struct held_remap *new_held(enum certainty certainty)
+static struct held_remap *new_held(void)
 {
     struct held_remap *held = must_have(calloc(1, sizeof *held));
     struct range_set empty = range_set_on_heap();
     held->ranges = held->contested = held->registered = empty;
     held->presumed = (struct presumption){empty, empty, empty, empty};
-    held->certainty = certainty;
     return held;
 }
 
@@ -133,6 +117,33 @@ static bool overlaps_held(const struct space *space, struct range range)
         if (range_set_overlaps(&held->ranges, range))
             return true;
     return false;
+}
+
+/* A new set of the parts of `range` where no remap has landed. Only there are markers the table's.
+ */
+static struct range_set unheld_parts(const struct space *space, struct range range)
+{
+    struct range_set parts = range_set_on_heap();
+    range_set_add(&parts, range);
+    for (const struct held_remap *held = space->held; held; held = held->next)
+        range_set_remove_all(&parts, &held->ranges);
+    return parts;
+}
+
+static void keep_unheld(struct space *space, struct range range)
+{
+    struct range_set parts = unheld_parts(space, range);
+    for (size_t i = 0; i < parts.count; i++)
+        displaced_keep(space, &space->pages.table, parts.items[i]);
+    range_set_free(&parts);
+}
+
+static void follow_unheld(struct space *space, struct range from, uint64_t to)
+{
+    struct range_set parts = unheld_parts(space, from);
+    for (size_t i = 0; i < parts.count; i++)
+        displaced_follow_table(space, parts.items[i], to + (parts.items[i].start - from.start));
+    range_set_free(&parts);
 }
 
 struct range remap_true_source(const struct space *space, struct range from, uint64_t to)
@@ -199,33 +210,16 @@ static bool replaced_old_mapping(const struct space *space, const struct held_re
     return false;
 }
 
-/* Whether what is mapped where `held` and `range` meet could be a neighbour that has grown. */
-static bool may_be_neighbours_growth(const struct space *space, const struct held_remap *held,
-                                     struct range range)
-{
-    struct range part;
-    range_set_next(&held->ranges, &range, &part);
-    if (range_set_overlaps(&held->ranges, range_of_pages(part.start - PAGE_BYTES, 1)))
-        return false;
-
-    return mapping_at(space, part.start).range.start != part.start;
-}
-
-static void split_off(struct space *space, struct held_remap *held, struct range range,
-                      enum certainty certainty)
-{
-    struct held_remap *doubted = new_held(certainty);
-    range_set_add_within(&doubted->ranges, &held->ranges, range);
-    remap_transfer(space, &held->pages, range, &doubted->pages, range.start);
-    range_set_remove(&held->ranges, range);
-    hold(space, doubted);
-}
-
 struct range remap_take_own_unmap(struct space *space, struct range unmapped)
 {
     mutex_assert_held(&space->lock);
     for (struct held_remap *held = space->held; held; held = held->next) {
         if (held->source.start == unmapped.start && held->source.end == unmapped.end) {
+            /* So its source did not stay, and what is mapped there may be the other remap. */
+            if (held->took_from_intact && held->covers_displaced)
+                stop_in_doubt(space);
+            if (held->took_from_intact)
+                displaced_doubt(space, unmapped);
             /* Only now is its length certain. */
             for (size_t i = 0; held->is_alone && i < held->ranges.count; i++) {
                 space_discard(space, &space->pages.table, held->ranges.items[i]);
@@ -260,30 +254,40 @@ static void test_presumptions(const struct space *space, struct range range, str
     }
 }
 
+/* If it is still mapped, the event may be about an old mapping that had grown in place, unseen. */
+static void unmap_part(struct space *space, struct held_remap *held, struct range range)
+{
+    for (struct range rest = range, part;
+         held->intact && range_set_next(&held->ranges, &rest, &part);)
+        displaced_doubt(space, part);
+    displaced_keep(space, &held->pages, range);
+    drop_part(space, held, range);
+}
+
 void remap_apply_unmap(struct space *space, struct range range)
 {
     mutex_assert_held(&space->lock);
     test_presumptions(space, range, (struct range){0});
+    keep_unheld(space, range);
     for (struct held_remap *held = space->held; held; held = held->next) {
         if (!range_set_overlaps(&held->ranges, range))
             continue;
         bool replaced = replaced_old_mapping(space, held, range);
         if (replaced && !held->intact)
             range_set_add_within(&held->contested, &held->ranges, range);
-        else if (!held->intact)
-            drop_part(space, held, range);
-        else if (!replaced) /* The end of an old mapping that had grown in place, unseen? */
-            split_off(space, held, range,
-                      may_be_neighbours_growth(space, held, range) ? CERTAINTY_UNKNOWN
-                                                                   : CERTAINTY_PROBABLY_ALIVE);
+        else if (!replaced)
+            unmap_part(space, held, range);
     }
 }
 
 void remap_apply_remove(struct space *space, struct range range)
 {
     mutex_assert_held(&space->lock);
-    for (struct held_remap *held = space->held; held; held = held->next)
+    keep_unheld(space, range);
+    for (struct held_remap *held = space->held; held; held = held->next) {
+        displaced_keep(space, &held->pages, range);
         space_discard(space, &held->pages, range);
+    }
 }
 
 enum origin {
@@ -291,12 +295,6 @@ enum origin {
     ORIGIN_HELD,          /* At least in part. */
     ORIGIN_HELD_OVER_OLD, /* What the table has there is the old mapping, whose event is to come. */
 };
-
-static bool has_gap(const struct range_set *set, struct range range)
-{
-    struct range gap;
-    return range_set_next_gap(set, &range, &gap);
-}
 
 static struct presumption *presume(const struct space *space, struct held_remap *taker,
                                    const struct held_remap *held)
@@ -316,8 +314,7 @@ static enum origin identify(const struct space *space, const struct held_remap *
     bool may_be_old =
         held->registered.count == 0 || range_set_overlaps(&held->registered, range_of_pages(to, 1));
     if (replaced && !may_be_old) {
-        /* Past its known extent it may have grown over the old mapping, or merged with another. */
-        if (contested || has_gap(&held->ranges, from))
+        if (contested)
             stop_in_doubt(space);
         return ORIGIN_HELD_OVER_OLD;
     }
@@ -348,6 +345,12 @@ static enum origin take_from_held(struct space *space, struct range from, struct
         enum origin origin = identify(space, held, from, taker, to);
         if (origin == ORIGIN_NOT_HELD)
             continue;
+        /* Past its known extent it may have grown over the old mapping, or merged with another. */
+        if (origin == ORIGIN_HELD_OVER_OLD)
+            follow_unheld(space, from, to);
+        taker->took_from_intact |= held->intact;
+        taker->covers_displaced |= held->intact && held->lands_on_displaced;
+        displaced_keep(space, &held->pages, from);
         remap_transfer(space, &held->pages, from, &taker->pages, to);
         range_set_remove(&held->ranges, from);
         taken = origin;
@@ -363,91 +366,27 @@ static void yield_destination(struct space *space, struct range destination)
     for (struct held_remap *held = space->held; held; held = held->next) {
         if (!range_set_overlaps(&held->ranges, destination))
             continue;
-        if (held->certainty != CERTAINTY_SURE)
-            drop_part(space, held, ALL_ADDRESSES);
-        else if (replaced_old_mapping(space, held, destination))
+        if (replaced_old_mapping(space, held, destination))
             stop_in_doubt(space);
-        else
-            place(space, held, destination);
+        place(space, held, destination);
     }
-}
-
-/*
- * A neighbour may have grown into the place that a mapping left, and been unmapped or moved in
- * turn. If its event came first, the pages went with it. A source that stays, as after
- * MREMAP_DONTUNMAP, proves nothing: the neighbour may have been moved that way.
- */
-static bool may_have_lost_pages(const struct space *space, struct range first)
-{
-    for (const struct held_remap *held = space->held; held; held = held->next)
-        if (!range_is_empty(range_overlap(held->left, first)))
-            return true;
-    return range_set_overlaps(&space->just_unmapped, first);
-}
-
-/* If so, their markers arrive with this remap, in the parts of it that nothing is known of. */
-static void suspect(struct space *space, struct range from, uint64_t to)
-{
-    if (space->process.pagemap < 0 || space->unmarked_page_went)
-        stop_in_doubt(space);
-    for (struct range rest = from, gap; range_set_next_gap(&space->ranges, &rest, &gap);)
-        range_set_add(&space->suspect,
-                      (struct range){to + (gap.start - from.start), to + (gap.end - from.start)});
-}
-
-static void carry_suspicion(struct space *space, struct range from, uint64_t to)
-{
-    struct range_set moved = range_set_on_heap();
-    for (struct range rest = from, part; range_set_next(&space->suspect, &rest, &part);)
-        range_set_add(&moved,
-                      (struct range){to + (part.start - from.start), to + (part.end - from.start)});
-    range_set_remove(&space->suspect, (struct range){to, to + range_bytes(from)});
-    range_set_add_all(&space->suspect, &moved);
-    range_set_free(&moved);
-}
-
-bool remap_clear_suspicion(struct space *space)
-{
-    mutex_assert_held(&space->lock);
-    if (space->suspect.count == 0)
-        return true;
-    struct range_set marked = range_set_on_heap();
-    for (size_t i = 0; i < space->suspect.count; i++)
-        mappings_scan(space->process.pagemap, space->suspect.items[i], SCAN_MARKED, &marked);
-    bool stood_still = uffd_is_settled(space->process.uffd);
-    for (size_t i = 0; stood_still && i < marked.count; i++) {
-        for (uint64_t at = marked.items[i].start; at < marked.items[i].end; at += PAGE_BYTES) {
-            const struct page *page = page_table_find(&space->pages.table, at);
-            if (!page || page->state == PAGE_UNTOUCHED)
-                stop_in_doubt(space);
-        }
-    }
-    range_set_free(&marked);
-    if (stood_still)
-        range_set_clear(&space->suspect);
-    return stood_still;
 }
 
 bool remap_hold(struct space *space, struct range from, uint64_t reported_end, uint64_t to)
 {
     mutex_assert_held(&space->lock);
     struct range destination = {to, to + range_bytes(from)};
-    struct held_remap *held = new_held(CERTAINTY_SURE);
+    struct held_remap *held = new_held();
     range_set_add(&held->ranges, destination);
 
     test_presumptions(space, from, range_of_pages(to, 1));
+    held->lands_on_displaced = displaced_follow_remap(space, from, to);
+    keep_unheld(space, from);
     enum origin origin = take_from_held(space, from, held, to);
-    struct range first = range_of_pages(from.start, 1);
-    bool known = origin != ORIGIN_NOT_HELD || range_set_overlaps(&space->ranges, first);
-    carry_suspicion(space, from, to);
-    if (!known && may_have_lost_pages(space, first))
-        suspect(space, from, to);
     if (origin != ORIGIN_HELD_OVER_OLD) {
         remap_transfer(space, &space->pages.table, from, &held->pages, to);
         range_set_remove(&space->ranges, from);
     }
-    if (page_table_has_pages_away(&held->pages, (struct range){to + PAGE_BYTES, destination.end}))
-        held->left = (struct range){first.end, from.end};
     held->source = from;
     held->reported_end = reported_end;
     held->to = to;
@@ -460,7 +399,7 @@ bool remap_hold(struct space *space, struct range from, uint64_t reported_end, u
     return overtook;
 }
 
-void remap_count_callers(struct space *space)
+bool remap_count_callers(struct space *space)
 {
     mutex_assert_held(&space->lock);
     struct held_remap *held = space->held;
@@ -469,6 +408,7 @@ void remap_count_callers(struct space *space)
         held->registered.count > 0 &&
         !range_set_overlaps(&held->registered, range_of_pages(held->source.start, 1)) &&
         threads_count(space->process.pid, space->process.agent_tid, "RD") == 1;
+    return !held->is_alone;
 }
 
 void remap_settle(struct space *space)
@@ -478,9 +418,6 @@ void remap_settle(struct space *space)
         struct held_remap *held = space->held;
         if (held->presumed.awaited.count > 0 && space->life != SPACE_GONE)
             stop_in_doubt(space);
-        if (held->certainty == CERTAINTY_UNKNOWN &&
-            space_discard(space, &held->pages, ALL_ADDRESSES) && space->life != SPACE_GONE)
-            stop_in_doubt(space);
         place(space, held, ALL_ADDRESSES);
         /* After MREMAP_DONTUNMAP the source is still there, and empty. */
         if (!range_is_empty(held->source) && space->process.pagemap >= 0)
@@ -488,6 +425,4 @@ void remap_settle(struct space *space)
         space->held = held->next;
         free_held(held);
     }
-    range_set_clear(&space->just_unmapped);
-    space->unmarked_page_went = false;
 }

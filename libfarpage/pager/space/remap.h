@@ -22,25 +22,20 @@ struct range remap_true_source(const struct space *space, struct range from, uin
 bool remap_hold(struct space *space, struct range from, uint64_t reported_end, uint64_t to);
 
 /*
- * Call it after that. If no thread is left to send the event, the old mapping went without one, as
- * by SHM_REMAP, and is forgotten when the remap ends.
+ * Call it after that. False if no thread is left to send the event: the old mapping went without
+ * one, as by SHM_REMAP, and is forgotten when the remap ends.
  */
-void remap_count_callers(struct space *space);
+bool remap_count_callers(struct space *space);
 
 /* A remap ends by unmapping its source, which is dealt with. Returns what else is unmapped. */
 struct range remap_take_own_unmap(struct space *space, struct range unmapped);
 
+/* Call these before the table forgets `range`. */
 void remap_apply_unmap(struct space *space, struct range range);
 void remap_apply_remove(struct space *space, struct range range);
 
 /* No event is pending. */
 void remap_settle(struct space *space);
-
-/*
- * Call it after that. It stops the job if markers show that far pages went with the wrong remap.
- * False if the layout has changed again, so that they cannot tell.
- */
-bool remap_clear_suspicion(struct space *space);
 
 /* Moves the pages of `range` to the same offsets from `to`, in a table that has none there. */
 void remap_transfer(struct space *space, struct page_table *source, struct range range,

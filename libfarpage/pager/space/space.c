@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/stop.h"
 #include "pager/kernel/mappings.h"
+#include "pager/space/trace.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -50,7 +51,7 @@ struct space *space_create(struct pager *pager)
     space->process = (struct process){.socket = -1, .uffd = -1, .smaps = -1, .pagemap = -1};
     space->ranges = space->unfenced = space->dontfork = range_set_on_heap();
     space->listed = space->listed_pins = range_set_on_heap();
-    space->just_unmapped = space->suspect = range_set_on_heap();
+    space->displaced.ranges = space->displaced.doubted = range_set_on_heap();
     page_set_init(&space->pages,
                   (struct page_owner){space, on_move, &pager->installs, &pager->budget.limit});
     return space;
@@ -78,10 +79,10 @@ void space_release(struct space *space)
     range_set_free(&space->ranges);
     range_set_free(&space->listed);
     range_set_free(&space->listed_pins);
-    range_set_free(&space->suspect);
+    range_set_free(&space->displaced.doubted);
     range_set_free(&space->unfenced);
     range_set_free(&space->dontfork);
-    range_set_free(&space->just_unmapped);
+    range_set_free(&space->displaced.ranges);
     page_set_destroy(&space->pages);
     fork_grace_free(&space->eviction.grace);
     free(space->faults);
@@ -114,6 +115,13 @@ void space_provision(struct space *space)
                        space->fault_count + FAULTS_READ_AT_ONCE, &space->fault_capacity);
 }
 
+void space_retain_contents(struct space *space, const struct page *page)
+{
+    if (page->state == PAGE_INACTIVE)
+        frames_retain(&space->pager->frames, page->mark);
+    store_retain(space->pager->store, page->slot);
+}
+
 void space_drop_slot(struct space *space, struct page *page)
 {
     mutex_assert_held(&space->lock);
@@ -121,29 +129,42 @@ void space_drop_slot(struct space *space, struct page *page)
     page->slot = NO_SLOT;
 }
 
-void space_cancel_order(struct space *space, const struct page *page)
+void space_cancel_order(struct space *space)
 {
     mutex_assert_held(&space->lock);
-    struct order *order = &space->process.mailbox->order;
-    order->cancelled = true;
-    space->unmarked_page_went |= order->unsure[page->mark] && !space->next_event_is_alone;
+    space->process.mailbox->order.cancelled = true;
 }
 
-bool space_discard(struct space *space, struct page_table *table, struct range range)
+void space_discard(struct space *space, struct page_table *table, struct range range)
 {
     mutex_assert_held(&space->lock);
-    bool any_away = false;
     PAGE_TABLE_FOREACH (at, table, range) {
-        any_away |= page_state_is_away(at.page->state);
         if (at.page->state == PAGE_LEAVING)
-            space_cancel_order(space, at.page);
+            space_cancel_order(space);
         if (at.page->pinned & PIN_HINTED)
             space->pager->budget.hint_pinned--;
         at.page->pinned = 0;
         page_set_forget(&space->pages, at.page);
     }
     page_table_prune(table, range);
-    return any_away;
+}
+
+void space_adopt(struct space *space, struct range range)
+{
+    mutex_assert_held(&space->lock);
+    struct range_set present = range_set_on_heap();
+    space->may_be_huge |= mappings_scan(space->process.pagemap, range, SCAN_PRESENT, &present);
+    /* No scan shows the smaller ones. */
+    space->may_be_huge |= present.count > 0 && space->pager->least_huge_bytes < HUGE_PAGE_BYTES;
+    for (size_t i = 0; i < present.count; i++) {
+        trace_add_range(space, EVENT_PRESENT, present.items[i], 0);
+        for (uint64_t at = present.items[i].start; at < present.items[i].end; at += PAGE_BYTES) {
+            struct page *page = page_table_ensure(&space->pages.table, at);
+            if (page->state == PAGE_UNTOUCHED)
+                page_set_make_resident(&space->pages, at, page);
+        }
+    }
+    range_set_free(&present);
 }
 
 void space_discard_unranged(struct space *space)

@@ -5,6 +5,7 @@
 #include "pager/kernel/fork_grace.h"
 #include "pager/kernel/uffd.h"
 #include "pager/policy/page_out.h"
+#include "pager/space/displaced.h"
 #include "pager/space/pager_state.h"
 
 #include <sys/types.h>
@@ -112,9 +113,7 @@ struct space {
     uint64_t orphan_check_at; /* The reclaimer's own. */
 
     struct held_remap *held;
-    struct range_set just_unmapped; /* Since it last settled, with pages that were away. */
-    struct range_set suspect; /* A marker here would show that remaps were read out of order. */
-    bool unmarked_page_went;  /* Since it last settled, so no marker would show where to. */
+    struct displaced displaced;
     bool next_event_is_alone;
     bool frozen;              /* For a fork: nothing is read, installed or evicted. */
     struct late_remaps *late; /* The fork that wants to hear of remaps. */
@@ -122,6 +121,7 @@ struct space {
     uint64_t recorded_user_time; /* The recorder's own, and not under the lock. */
     uint64_t starving_until;
     uint64_t throttled_at;
+    uint64_t awaits_throttle_until; /* No event is read before the agent has signalled callers. */
     pid_t last_faulter;
     bool unread; /* The descriptor may hold more messages. */
     struct fault *faults;
@@ -142,13 +142,18 @@ bool space_memory_has_gone(const struct space *space);
  */
 void space_provision(struct space *space);
 
+/* Takes references to a page's slot and frame, for a copy of its entry. */
+void space_retain_contents(struct space *space, const struct page *page);
 void space_drop_slot(struct space *space, struct page *page);
 
 /* A LEAVING page has been discarded or remapped, so the agent must not use its address. */
-void space_cancel_order(struct space *space, const struct page *page);
+void space_cancel_order(struct space *space);
 
-/* Forgets a range of the space's table or of a held one. True if some page in it was away. */
-bool space_discard(struct space *space, struct page_table *table, struct range range);
+/* Forgets a range of the space's table or of a held one. */
+void space_discard(struct space *space, struct page_table *table, struct range range);
+
+/* Takes in the pages of `range` that the process has, and the table lacks. */
+void space_adopt(struct space *space, struct range range);
 
 /* Forgets every page that does not lie in `ranges`. */
 void space_discard_unranged(struct space *space);
@@ -167,6 +172,12 @@ void space_expire_claim(struct space *space, uint64_t now);
 
 uint64_t space_charged(const struct space *space);
 struct range space_agent_area(const struct space *space);
+
+/* Whether events have left something to decide once none is pending. */
+static inline bool space_is_unsettled(const struct space *space)
+{
+    return space->held || space->displaced.ranges.count > 0 || space->displaced.doubted.count > 0;
+}
 
 /* Aborts unless the invariants above hold. It walks the whole table. */
 void space_validate(const struct space *space);
