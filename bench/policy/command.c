@@ -80,9 +80,9 @@ static int measure(void *target, struct error *error)
     for (size_t i = 0; status >= 0 && i < plan->patterns.count; i++) {
         struct reference_string references =
             make_references(plan->patterns.items[i], (uint32_t)(plan->heap / PAGE_BYTES));
+        uint64_t capacity = references.pages * plan->percent / 100;
         score(results_add(&plan->results, pattern_names[plan->patterns.items[i]]), &references,
-              references.pages * plan->percent / 100,
-              settings.prefetch ? settings.prefetch_pages : 1);
+              capacity, settings.prefetch ? settings_prefetch_pages(&settings, capacity) : 1);
         free(references.touches);
     }
     json_object_update_new(plan->results.settings,

@@ -159,9 +159,9 @@ static void choose_start(struct tuner *tuner, const struct settings *defaults, u
     const struct recording *recording = tuner->recording;
     struct replay_settings recorded = replay_recorded_settings(recording);
     recorded.budget = budget;
-    tuner->chosen =
-        (struct replay_settings){budget, defaults->prefetch_pages, defaults->queue_depth,
-                                 settings_default_fault_threads(recording->job.cpus)};
+    tuner->chosen = (struct replay_settings){budget, settings_prefetch_pages(defaults, budget),
+                                             defaults->queue_depth,
+                                             settings_default_fault_threads(recording->job.cpus)};
     if (buffers_fit(tuner, tuner->chosen) ||
         replay_buffer_pages(recording, tuner->chosen) <= replay_buffer_pages(recording, recorded))
         return;
@@ -308,7 +308,8 @@ static void choose_prefetch(struct tuner *tuner, const struct settings *defaults
                 "No size of request that fits the budget is predicted to be faster, and the job "
                 "would wait for %.0f fetches.%s",
                 with_best.demand_fetches, untried);
-        suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", defaults->prefetch_pages),
+        suggest(tuner, "FARPAGE_PREFETCH_PAGES",
+                json_sprintf("%u", settings_prefetch_pages(defaults, tuner->chosen.budget)),
                 "The default, which has no effect without prefetch.");
     } else {
         suggest(tuner, "FARPAGE_PREFETCH", json_string("on"),

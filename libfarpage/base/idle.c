@@ -82,7 +82,8 @@ bool idle_keep_polling(struct idle *idle)
     uint64_t before = clock_now();
     if (before < idle->crowded_until)
         return false;
-    if (before - idle->last_work > (idle->awaits_disk ? DISK_POLL_TIME : POLL_TIME)) {
+    if (idle->is_ahead ||
+        before - idle->last_work > (idle->awaits_disk ? DISK_POLL_TIME : POLL_TIME)) {
         leave_cpu(idle);
         return false;
     }

@@ -11,6 +11,7 @@
  */
 struct idle {
     bool never_pins;  /* Set it for a thread whose affinity is not farpage's to change. */
+    bool is_ahead;    /* Its work is queued for another thread, which needs the core more. */
     bool awaits_disk; /* A read takes about as long as the usual polling, so it polls for longer. */
     uint64_t last_work;
     uint64_t losing_since;

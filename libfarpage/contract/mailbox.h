@@ -9,6 +9,8 @@
 enum {
     ORDER_PAGES = 256,
     STAGING_PAGES = HUGE_PAGE_BYTES / PAGE_BYTES,
+    INBOX_RUNS = 4,
+    INBOX_RUN_PAGES = 128,
     DOORBELLS = 512,
     MOVE_LOCK_SPINS = 128,
     STOP_MESSAGE_BYTES = 1024
@@ -78,6 +80,8 @@ static inline bool move_outcome_is_staged(enum move_outcome outcome)
     return outcome == MOVE_STAGED || outcome == MOVE_STRANDED;
 }
 
+#define NOT_STAGED UINT32_MAX
+
 struct order {
     _Atomic uint32_t kind;      /* The agent answers by setting it to ORDER_NONE. */
     _Atomic uint32_t cancelled; /* Set and read under the move lock. */
@@ -85,6 +89,7 @@ struct order {
     uint32_t are_pins;          /* ORDER_LIST: the ranges must stay local. */
     uint32_t range_count;
     uint32_t page_count;
+    uint32_t staged_from; /* Where in staging its first page goes, or NOT_STAGED. */
     struct range ranges[ORDER_PAGES];
     uint64_t homes[ORDER_PAGES];
     uint8_t outcomes[ORDER_PAGES];
@@ -94,6 +99,31 @@ struct order {
      * the move lock. */
     uint8_t unsure[ORDER_PAGES];
 };
+
+/* Neighbouring pages for the agent to install. It sets all but the first two. */
+struct inbox_run {
+    uint64_t home;
+    uint32_t count;
+    uint32_t installed; /* From the first on. */
+    uint32_t reused;
+    uint32_t unsure; /* As in an order, for those that were not installed. */
+    uint64_t ended_at;
+};
+
+/* A ring of runs. The pager takes them back by advancing `concluded` under the move lock. */
+struct inbox {
+    _Atomic uint32_t posted, concluded;
+    _Atomic uint32_t is_announced; /* The agent will look again without another message. */
+    /* Evicted pages that nothing refers to, which the agent keeps at the start of staging. */
+    _Atomic uint32_t spares, most_spares;
+    struct inbox_run runs[INBOX_RUNS];
+};
+
+/* The last page of staging stays a hole, for the test for references. */
+static inline uint32_t inbox_spares(const struct inbox *inbox)
+{
+    return (uint32_t)min_u64(inbox->spares, STAGING_PAGES - 1);
+}
 
 /*
  * UFFDIO_MOVE takes whatever is at an address, and refuses only while a layout event is unread.
@@ -130,10 +160,12 @@ struct mailbox {
     uint64_t core_tag; /* The agent keeps it in its GS base, where a core file shows it. */
     alignas(64) struct request request;
     alignas(64) struct order order;
+    alignas(64) struct inbox inbox;
     /* Why the pager stopped the job, and whether it could tell the user itself. */
     _Atomic uint32_t explained;
     char stop_message[STOP_MESSAGE_BYTES];
     alignas(PAGE_BYTES) uint8_t pages[ORDER_PAGES][PAGE_BYTES];
+    uint8_t inbox_pages[INBOX_RUNS][INBOX_RUN_PAGES][PAGE_BYTES];
 };
 
 #define LARGE_UNMAP_BYTES (64 * MIB)

@@ -12,7 +12,7 @@
  *
  *   An agent:  > ATTACH   < WELCOME (the device, the mailbox)   > INTRODUCE
  *              < WELCOME (the page map)
- *              and from then on  < ORDER  > DONE,  < MIRROR  and  < THROTTLE
+ *              and from then on  < ORDER  > DONE,  < INBOX,  < MIRROR  and  < THROTTLE
  *   A fork:    > FORK   < WELCOME   < RANGES...   > THAW from the parent,
  *              while the child's agent goes on with ATTACH on the same connection
  *   Others:    > NOTE   < WELCOME;      > REPORT   < WELCOME (a summary as its text);
@@ -34,6 +34,7 @@ enum message_kind {
     MESSAGE_THROTTLE,
     MESSAGE_STOP,
     MESSAGE_CORES,
+    MESSAGE_INBOX,
 };
 
 enum {

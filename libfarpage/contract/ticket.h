@@ -23,7 +23,7 @@ enum {
 
 /* Changes whenever anything in this folder does, so that parts of two releases do not meet. */
 enum {
-    CONTRACT_VERSION = 2
+    CONTRACT_VERSION = 3
 };
 
 enum {

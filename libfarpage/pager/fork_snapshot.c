@@ -55,8 +55,9 @@ static bool page_map_is_readable(const struct space *parent)
 static bool is_at_rest(struct space *parent)
 {
     eviction_collect(parent, COPY_LOCKED);
-    return parent->eviction.kind == ORDER_NONE && !parent->eviction.staged &&
-           !arming_is_under_way(parent) && parent->unfenced.count == 0 && layout_settle(parent) &&
+    return inbox_recall(parent) && parent->eviction.kind == ORDER_NONE &&
+           !parent->eviction.staged && !arming_is_under_way(parent) &&
+           parent->unfenced.count == 0 && layout_settle(parent) &&
            layout_forget_unmarked(parent, ALL_ADDRESSES) != INSTALL_LATER;
 }
 

@@ -7,7 +7,7 @@ pager_lib = static_library('pager',
   'kernel/wakeup.c', 'policy/page.c', 'policy/page_in.c', 'policy/page_out.c',
   'policy/page_queue.c', 'policy/page_set.c', 'policy/page_table.c', 'policy/prefetch.c',
   'policy/replacement.c', 'space/budget.c', 'space/counters.c', 'space/displaced.c',
-  'space/frames.c', 'space/layout_events.c', 'space/pager_state.c', 'space/registration.c',
+  'space/frames.c', 'space/inbox.c', 'space/layout_events.c', 'space/pager_state.c', 'space/registration.c',
   'space/remap.c', 'space/space.c', 'space/trace.c',
   dependencies: pager_deps)
 pager_dep = declare_dependency(link_with: pager_lib, dependencies: pager_deps)

@@ -14,6 +14,7 @@
 #include "settings/default_budget.h"
 
 #include <errno.h>
+#include <numa.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,7 +31,8 @@ static void size_up(struct pager *pager, uint64_t bytes)
     pager->budget.granted = (int64_t)pages;
     pager->budget.limit = (int64_t)pages;
     pager->order_pages = order_pages_for(pages);
-    pager->window_pages = pager->settings->prefetch ? pager->settings->prefetch_pages : 1;
+    pager->window_pages =
+        pager->settings->prefetch ? settings_prefetch_pages(pager->settings, pages) : 1;
     frames_init(&pager->frames,
                 replacement_inactive_pages(min_u64(pages, mappable_bytes() / PAGE_BYTES)));
 }
@@ -71,6 +73,8 @@ int pager_open(const struct settings *settings, struct pager **opened, struct er
     struct pager *pager = must_have(calloc(1, sizeof *pager));
     pager->settings = settings;
     pager->least_huge_bytes = huge_pages_least_bytes();
+    /* A reused page stays on its node, whatever the policy of its new address. */
+    pager->reuses_pages = numa_num_configured_nodes() <= 1;
     pager->trace = settings->record[0] ? trace_create() : NULL;
     mutex_init(&pager->spaces_lock, RANK_SPACE_LIST);
     if (settings->local_memory)

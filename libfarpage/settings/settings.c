@@ -14,6 +14,9 @@
 
 enum {
     MAX_CPUS = 8192,
+    FEWEST_DEFAULT_PREFETCH_PAGES = 32,
+    MOST_DEFAULT_PREFETCH_PAGES = 128,
+    BUDGET_PER_PREFETCH_PAGE = 1024,
     FEWEST_DEFAULT_FAULT_THREADS = 2,
     MOST_DEFAULT_FAULT_THREADS = 4,
 };
@@ -29,6 +32,17 @@ uint32_t settings_default_fault_threads(uint64_t cpus)
 {
     return (uint32_t)min_u64(max_u64(cpus / 2, FEWEST_DEFAULT_FAULT_THREADS),
                              MOST_DEFAULT_FAULT_THREADS);
+}
+
+uint32_t settings_prefetch_pages(const struct settings *settings, uint64_t budget)
+{
+    if (settings->prefetch_pages > 0)
+        return settings->prefetch_pages;
+    /* Longer requests are cheaper for each page, until they no longer fit a core's cache. */
+    uint32_t pages = FEWEST_DEFAULT_PREFETCH_PAGES;
+    while (pages < MOST_DEFAULT_PREFETCH_PAGES && budget / BUDGET_PER_PREFETCH_PAGE / 2 >= pages)
+        pages *= 2;
+    return pages;
 }
 
 int settings_load(struct settings *settings, struct error *error)

@@ -65,7 +65,7 @@ struct settings {
     bool encrypt;
     enum compression compress;
     bool prefetch;
-    uint32_t prefetch_pages;
+    uint32_t prefetch_pages; /* 0: it follows the budget. */
     uint32_t queue_depth;
     uint32_t fault_threads;
     uint64_t server_timeout;  /* For pages, or room, that may yet come. */
@@ -88,6 +88,9 @@ int settings_load_with(struct settings *settings, const char *const *assignments
 /* Those that this process may run on. */
 uint32_t settings_count_cpus(void);
 uint32_t settings_default_fault_threads(uint64_t cpus);
+
+/* What was set, or the default for a budget of so many pages. */
+uint32_t settings_prefetch_pages(const struct settings *settings, uint64_t budget);
 
 /* Logs at LOG_WARN, so configure the log first. */
 void settings_warn_of_unknown_variables(void);

@@ -24,6 +24,7 @@
 WRAP(mailbox_requests_answer);
 WRAP(faults_serve);
 WRAP(fetcher_advance);
+WRAP(inbox_post);
 WRAP(layout_read);
 WRAP(layout_settle);
 WRAP(read);
@@ -245,6 +246,14 @@ enum install_outcome __wrap_uffd_install(int uffd, uint64_t address, const uint8
     seen.pages += *installed;
     self.has_just_woken |= *installed > 0;
     return outcome;
+}
+
+uint32_t __wrap_inbox_post(struct space *space, struct range home, const uint8_t *bytes)
+{
+    uint32_t posted = __real_inbox_post(space, home, bytes);
+    seen.pages += posted;
+    self.has_just_woken |= posted > 0;
+    return posted;
 }
 
 void __wrap_uffd_wake(int uffd, struct range range)

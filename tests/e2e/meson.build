@@ -36,9 +36,9 @@ test('sort-short-lines', find_program('sort.sh'), args: 'test_launcher_over_tcp'
 # The probe stands in for malloc and the locks, as the sanitizers do.
 if get_option('b_sanitize') == 'none'
   probe_args = []
-  foreach name : ['mailbox_requests_answer', 'faults_serve', 'fetcher_advance', 'layout_read', 'layout_settle',
-                  'read', 'reader_decode', 'reader_release', 'reader_start', 'space_lock',
-                  'uffd_install', 'uffd_wake']
+  foreach name : ['mailbox_requests_answer', 'faults_serve', 'fetcher_advance', 'inbox_post',
+                  'layout_read', 'layout_settle', 'read', 'reader_decode', 'reader_release',
+                  'reader_start', 'space_lock', 'uffd_install', 'uffd_wake']
     probe_args += '-Wl,--wrap=' + name
   endforeach
   probed_pager = executable('probed-pager', 'fault_probe.c',

@@ -139,7 +139,8 @@ static void try_run(int count, char **arguments)
     assert(settings.redundancy.parity <= MAX_PARITY_CHUNKS);
     assert(settings.redundancy.data + settings.redundancy.parity <=
            max_u64(settings.servers.count, 1));
-    assert(settings.prefetch_pages >= 1 && settings.prefetch_pages <= MAX_PREFETCH_PAGES);
+    assert(settings_prefetch_pages(&settings, 0) >= 1 &&
+           settings_prefetch_pages(&settings, UINT64_MAX) <= MAX_PREFETCH_PAGES);
     assert(settings.queue_depth >= 1 && settings.queue_depth <= MAX_QUEUE_DEPTH);
     assert(settings.fault_threads >= 1 && settings.fault_threads <= MAX_FAULT_THREADS);
     assert(settings.stats[0] == '\0' || settings.stats[0] == '/');

@@ -24,9 +24,13 @@ run_scenario() {
     start_server --log warn
     if [[ $1 == doubt_* ]]; then
         expect_success_or_doubt "${loader[@]}" "$program" "$1"
+    elif [[ $1 == *_a_stopped_one ]]; then
+        # Its pages overdraw the budget, which may be reported.
+        run_job "${loader[@]}" "$program" "$1"
     else
         expect_quiet_paging "${loader[@]}" "$program" "$1"
     fi
+    [[ $program != */scans ]] || expect_reuse stats.json
 }
 
 mapfile -t scenarios < <("$program" --list)

@@ -1,5 +1,6 @@
 #include "attach/agent/agent.h"
 
+#include "attach/agent/installs.h"
 #include "attach/agent/orders.h"
 #include "attach/agent/thread_count.h"
 #include "attach/agent/throttle.h"
@@ -115,9 +116,6 @@ static int map_agent_area(int mailbox, int segment)
             raw_syscall(SYS_mprotect, address, sizeof *agent.agent_area, PROT_READ | PROT_WRITE);
     orders_fence((struct range){(uint64_t)address, (uint64_t)address + sizeof *agent.agent_area});
     raw_syscall(SYS_madvise, address, sizeof *agent.agent_area, MADV_DONTDUMP);
-    /* A core is completed with the pages that were on their way out. */
-    raw_syscall(SYS_madvise, agent.agent_area->staging, sizeof agent.agent_area->staging,
-                MADV_DODUMP);
     return status < 0 ? (int)status : 0;
 }
 
@@ -213,6 +211,7 @@ static void exit_if_alone(void)
 static void serve(void)
 {
     struct pollfd incoming = {.fd = agent.socket, .events = POLLIN};
+    struct agent_handles handles = {agent.agent_area, agent.uffd, agent.pagemap};
     struct message message;
     raw_syscall(SYS_arch_prctl, ARCH_SET_GS, agent.agent_area->mailbox.core_tag);
     thread_count_open();
@@ -224,8 +223,11 @@ static void serve(void)
         } else if (message_receive(agent.socket, &message, NULL) < 0) {
             stop_without_pager();
         } else if (message.kind == MESSAGE_ORDER) {
-            orders_carry_out(&(struct agent_handles){agent.agent_area, agent.uffd, agent.pagemap});
+            installs_carry_out(&handles);
+            orders_carry_out(&handles);
             message_signal(agent.socket, MESSAGE_DONE);
+        } else if (message.kind == MESSAGE_INBOX) {
+            installs_carry_out(&handles);
         } else if (message.kind == MESSAGE_MIRROR) {
             finish_completion(agent.task(agent.task_argument));
         } else if (message.kind == MESSAGE_THROTTLE) {

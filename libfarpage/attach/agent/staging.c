@@ -1,5 +1,6 @@
 #include "attach/agent/staging.h"
 
+#include "attach/agent/moves.h"
 #include "contract/kernel_abi.h"
 #include "contract/markers.h"
 #include "contract/raw.h"
@@ -9,16 +10,12 @@
 #include <string.h>
 #include <sys/resource.h>
 
-/* The pager reads an event within microseconds. If it does not, it can give the order again. */
-enum {
-    MOST_YIELDS = 256
-};
-
 /* Each side writes its own before it reads the other's. */
 static _Atomic uint64_t spared_start, spared_end;
 static _Atomic uint32_t batches; /* Odd from a batch's first move until staging is empty again. */
 
 struct batch {
+    const struct agent_handles *handles;
     struct agent_area *agent_area;
     struct order *order;
     int uffd;
@@ -28,52 +25,25 @@ struct batch {
 
 static struct batch batch_of(const struct agent_handles *handles)
 {
-    return (struct batch){handles->agent_area, &handles->agent_area->mailbox.order, handles->uffd,
-                          handles->pagemap, 0};
+    return (struct batch){handles,       handles->agent_area, &handles->agent_area->mailbox.order,
+                          handles->uffd, handles->pagemap,    0};
+}
+
+/* The order's pages follow the spares. */
+static uint32_t slot_of(const struct batch *batch, uint32_t index)
+{
+    return batch->order->staged_from + index;
 }
 
 static uint64_t slot_address(const struct batch *batch, uint32_t index)
 {
-    return (uint64_t)batch->agent_area->staging[index];
-}
-
-/* Unregistered, the discard raises no event. The program's mlockall() may have locked it. */
-static void empty(const struct batch *batch, uint32_t first, uint32_t count)
-{
-    struct uffdio_range slots = {slot_address(batch, first), count * PAGE_BYTES};
-    raw_syscall(SYS_ioctl, batch->uffd, UFFDIO_UNREGISTER, &slots);
-    if (raw_syscall(SYS_madvise, slots.start, slots.len, MADV_DONTNEED) < 0) {
-        raw_syscall(SYS_munlock, slots.start, slots.len);
-        raw_syscall(SYS_madvise, slots.start, slots.len, MADV_DONTNEED);
-    }
-    orders_register(batch->uffd, (void *)slots.start, slots.len, UFFDIO_REGISTER_MODE_WP);
-}
-
-static bool is_present(uint64_t address)
-{
-    unsigned char resident = 0;
-    return raw_syscall(SYS_mincore, address, PAGE_BYTES, &resident) == 0 && (resident & 1);
-}
-
-/* Returns the pages moved, or -errno if there were none. */
-static int64_t move(const struct batch *batch, uint64_t from, uint64_t to, uint32_t count)
-{
-    struct uffdio_move request = {
-        .dst = to, .src = from, .len = count * PAGE_BYTES, .mode = UFFDIO_MOVE_MODE_DONTWAKE};
-    int64_t result = raw_syscall(SYS_ioctl, batch->uffd, UFFDIO_MOVE, &request);
-    if (request.move > 0)
-        return request.move / (int64_t)PAGE_BYTES;
-    /* A page that moved without being reported would be lost, so a failure is checked. */
-    return result != -EBUSY && result != -EINVAL && is_present(to) && !is_present(from) ? 1
-                                                                                        : result;
+    return (uint64_t)batch->agent_area->staging[slot_of(batch, index)];
 }
 
 static void mark(const struct batch *batch, uint64_t home, uint32_t index, uint32_t count)
 {
-    bool unsure = markers_set(batch->uffd, range_of_pages(home, count)) < 0;
-    if (unsure)
-        markers_force(batch->pagemap, range_of_pages(home, count));
-    memset(batch->order->unsure + index, unsure, count);
+    memset(batch->order->unsure + index, !moves_mark(batch->handles, range_of_pages(home, count)),
+           count);
 }
 
 typedef int64_t locked_step(const struct batch *batch, uint32_t index, uint32_t count);
@@ -88,7 +58,7 @@ static int64_t under_move_lock(struct batch *batch, locked_step *step, uint32_t 
             result = batch->order->cancelled ? -ECANCELED : step(batch, index, count);
             move_lock_release(mailbox);
         }
-        if (result != -EAGAIN || batch->yields++ >= MOST_YIELDS)
+        if (result != -EAGAIN || batch->yields++ >= MOST_EVENT_YIELDS)
             return result;
     }
 }
@@ -96,7 +66,7 @@ static int64_t under_move_lock(struct batch *batch, locked_step *step, uint32_t 
 static int64_t take_out(const struct batch *batch, uint32_t index, uint32_t count)
 {
     uint64_t home = batch->order->homes[index];
-    int64_t moved = move(batch, home, slot_address(batch, index), count);
+    int64_t moved = moves_move(batch->uffd, home, slot_address(batch, index), count);
     if (moved > 0)
         mark(batch, home, index, (uint32_t)moved);
     return moved;
@@ -177,10 +147,10 @@ static int64_t move_home(const struct batch *batch, uint32_t index, uint32_t cou
     if (result < 0 || discarded)
         return result < 0 ? result : -EEXIST;
 
-    result = move(batch, slot, home, count);
+    result = moves_move(batch->uffd, slot, home, count);
     /* Both sides must be locked, or neither. */
     if (result == -EINVAL && raw_syscall(SYS_mlock2, slot, PAGE_BYTES, MLOCK_ONFAULT) == 0) {
-        result = move(batch, slot, home, count);
+        result = moves_move(batch->uffd, slot, home, count);
         raw_syscall(SYS_munlock, slot, PAGE_BYTES);
     }
     if (result < 0)
@@ -201,7 +171,7 @@ static bool put_back(struct batch *batch, uint32_t index)
     int64_t result =
         batch->order->homes[index] ? under_move_lock(batch, move_home, index, 1) : -EEXIST;
     if (result == -EEXIST)
-        empty(batch, index, 1);
+        moves_free(batch->handles, slot_of(batch, index), 1);
     batch->order->outcomes[index] = result > 0          ? MOVE_HELD
                                     : result == -EEXIST ? MOVE_ABSENT
                                     : result == -EINVAL ? MOVE_STRANDED
@@ -221,12 +191,13 @@ static bool copy_if_unreferenced(const struct batch *batch, uint32_t count)
 {
     /* The test passes over a page that has just been swapped out, and the copy then faults. */
     for (long faults = -1; faults != count_faults();) {
-        if (!references_are_absent(batch->pagemap, batch->agent_area->staging, count))
+        if (!references_are_absent(batch->pagemap, batch->agent_area->staging,
+                                   slot_of(batch, count)))
             return false;
         faults = count_faults();
         for (uint32_t i = 0; i < count; i++)
             if (is_staged(batch, i))
-                memcpy(batch->agent_area->mailbox.pages[i], batch->agent_area->staging[i],
+                memcpy(batch->agent_area->mailbox.pages[i], (const void *)slot_address(batch, i),
                        PAGE_BYTES);
     }
     for (uint32_t i = 0; i < count; i++)
@@ -235,27 +206,75 @@ static bool copy_if_unreferenced(const struct batch *batch, uint32_t count)
     return true;
 }
 
+static void advise_staging(const struct batch *batch, int advice)
+{
+    raw_syscall(SYS_madvise, batch->agent_area->staging, sizeof batch->agent_area->staging, advice);
+}
+
+/* The program's mlockall() fills all of staging, which may then be one huge page. */
+static bool is_filled(const struct batch *batch)
+{
+    return moves_is_present((uint64_t)batch->agent_area->staging[STAGING_PAGES - 1]);
+}
+
+/* Keeps as spares what the inbox allows of the first `vouched` pages of staging. */
+static void end_batch(const struct batch *batch, uint32_t vouched)
+{
+    struct inbox *inbox = &batch->agent_area->mailbox.inbox;
+    uint32_t kept = (uint32_t)min_u64(vouched, inbox->most_spares);
+    if (kept > 0 && is_filled(batch))
+        kept = 0;
+    if (kept == 0 || kept < slot_of(batch, batch->order->page_count))
+        moves_free(batch->handles, kept, STAGING_PAGES - kept);
+    inbox->spares = kept;
+    /* A spare may hold what the program keeps out of its cores. */
+    batch->order->staged_from = NOT_STAGED;
+    advise_staging(batch, MADV_DONTDUMP);
+    batches++;
+}
+
 static void drain(struct batch *batch)
 {
     uint32_t count = batch->order->page_count;
     while (count > 0 && !is_staged(batch, count - 1))
         count--;
 
-    bool emptied = true;
+    uint32_t first = slot_of(batch, 0);
     for (uint32_t next = 0; count > 0 && !copy_if_unreferenced(batch, count); next++) {
         if (next < count)
-            next = references_find(batch->uffd, batch->agent_area->staging, next, count);
+            next = references_find(batch->uffd, batch->agent_area->staging, first + next,
+                                   first + count) -
+                   first;
         if (next < count && put_back(batch, next))
             continue;
         /* None can be vouched for, and a thread may need any of them to end the holder's work. */
+        bool emptied = true;
         for (uint32_t i = 0; i < count; i++)
             emptied &= put_back(batch, i);
-        break;
+        if (emptied)
+            end_batch(batch, 0);
+        return;
     }
-    if (emptied) {
-        empty(batch, 0, STAGING_PAGES);
-        batches++;
-    }
+    end_batch(batch, count > 0 ? first + count : inbox_spares(&batch->agent_area->mailbox.inbox));
+}
+
+/* Frees the spares that leave no room for the order, and whatever else should not be there. */
+static void begin_batch(const struct batch *batch)
+{
+    struct inbox *inbox = &batch->agent_area->mailbox.inbox;
+    uint32_t spares = inbox_spares(inbox);
+    uint32_t kept = (uint32_t)min_u64(spares, STAGING_PAGES - 1 - batch->order->page_count);
+    bool has_strays =
+        is_filled(batch) || moves_is_present((uint64_t)batch->agent_area->staging[spares]);
+    if (has_strays)
+        kept = 0;
+    if (has_strays || kept < spares)
+        moves_free(batch->handles, kept, STAGING_PAGES - kept);
+    inbox->spares = kept;
+    /* A core is completed with the pages that were on their way out. */
+    advise_staging(batch, MADV_DODUMP);
+    batch->order->staged_from = kept;
+    batches |= 1;
 }
 
 void staging_spare(const struct order *order, struct range range)
@@ -283,10 +302,8 @@ void staging_move(const struct agent_handles *handles)
     struct order *order = batch.order;
     /* After mlockall() both sides would be locked, and a locked page would move. */
     raw_syscall(SYS_munlock, batch.agent_area->staging, sizeof batch.agent_area->staging);
-    if (is_present(slot_address(&batch, 0)) || is_present(slot_address(&batch, STAGING_PAGES - 1)))
-        empty(&batch, 0, STAGING_PAGES);
+    begin_batch(&batch);
 
-    batches |= 1;
     bool going = true;
     for (uint32_t first = 0, end; going && first < order->page_count; first = end) {
         uint64_t start = order->homes[first];

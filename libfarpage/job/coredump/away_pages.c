@@ -31,9 +31,9 @@ static void add_leaving(struct away_pages *pages, uint64_t address, const struct
     enum move_outcome outcome = mailbox->order.outcomes[index];
     if (outcome == MOVE_DONE)
         away_pages_add_copy(pages, address, mailbox->pages[index]);
-    else if (move_outcome_is_staged(outcome) ||
-             (outcome == MOVE_UNTRIED && mailbox->order.kind != ORDER_NONE))
-        add(pages, address)->staged_at = index;
+    else if ((move_outcome_is_staged(outcome) || outcome == MOVE_UNTRIED) &&
+             mailbox->order.staged_from != NOT_STAGED)
+        add(pages, address)->staged_at = mailbox->order.staged_from + index;
 }
 
 void away_pages_collect(struct away_pages *pages, const struct space *space)

@@ -97,6 +97,7 @@ static int fill(struct watched *watched, struct completion *completion, struct e
     struct space *space = watched->space;
     space_lock(space);
     bool is_settled = !space->held && space->displaced.doubted.count == 0;
+    inbox_collect(space);
     away_pages_collect(&completion->pages, space);
     layout_clear(space); /* The rest of the job need not wait for its budget. */
     space_unlock(space);

@@ -52,6 +52,7 @@ static json_t *describe(const struct pager *pager, const struct counters *counte
         {"prefetches_used", counters->values[COUNT_PREFETCHES_USED]},
         {"pages_rescued", counters->values[COUNT_PAGES_RESCUED]},
         {"pages_zeroed", counters->values[COUNT_PAGES_ZEROED]},
+        {"pages_reused", pager->pages_reused},
         {"pages_evicted", pager->pages_evicted},
         {"pages_written", usage.pages_written},
         {"bytes_written", usage.bytes_written},

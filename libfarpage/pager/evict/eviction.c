@@ -112,6 +112,7 @@ static void order_victims(struct space *space, enum order_kind kind)
             page_table_find(&space->pages.table, order->homes[i])->mark = i;
     }
     order->page_count = eviction->count;
+    order->staged_from = NOT_STAGED;
     order->cancelled = false;
     if (kind == ORDER_MOVE && !victims_are_ours(space))
         order->cancelled = true;

@@ -10,6 +10,7 @@
 #include "pager/evict/eviction.h"
 #include "pager/evict/store_budget.h"
 #include "pager/evict/writeback.h"
+#include "pager/kernel/threads.h"
 #include "pager/kernel/wakeup.h"
 #include "pager/policy/budget_split.h"
 #include "pager/space/exit_watch.h"
@@ -157,6 +158,12 @@ static void check_orphan(struct space *space)
     close(process);
 }
 
+static bool is_stopped(const struct space *space)
+{
+    char state = process_stat(space->process.pid).state;
+    return state == 'T' || state == 't';
+}
+
 /* The pager never waits for an agent: one that is stopped has its pages set aside as stuck. */
 static void judge_agent(struct space *space, struct summary *summary)
 {
@@ -169,10 +176,11 @@ static void judge_agent(struct space *space, struct summary *summary)
     else if (eviction->blocked_since == 0)
         eviction->blocked_since = summary->now;
     eviction->stalled = blocked && summary->now - eviction->blocked_since > STALL_AFTER;
+    eviction->stopped = eviction->stalled && is_stopped(space);
 
     if (eviction->stalled || eviction->given_up ||
         (space->phase == PHASE_UNARMED && !blocked && !arming_is_possible(space))) {
-        summary->stuck += (int64_t)space_charged(space) + space->reserved;
+        summary->stuck += (int64_t)space_charged(space) + space->reserved + space->inbox.charge;
         summary->waiting |= eviction->unsent && space->life == SPACE_ATTACHED;
         return;
     }
@@ -227,6 +235,7 @@ static bool maintain(struct space *space, struct summary *summary)
         summary->progressed |= eviction_collect(space, COPY_UNLOCKED);
         summary->awaits_frames |= eviction_awaits_frames(space);
         eviction_remind(space);
+        summary->waiting |= inbox_maintain(space, summary->now);
         space_provision(space); /* Or a fault would have to replace what those used. */
     }
     if (exit_watch && space->life == SPACE_ATTACHED)

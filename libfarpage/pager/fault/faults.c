@@ -164,7 +164,7 @@ static bool serve_miss(struct fetcher *fetcher, struct space *space, const struc
 
     bool served = true;
     if (page_in(&own.miss, page, stream))
-        fetcher_add_waiter(space->pager, page, fault);
+        fetcher_add_waiter(space, page, fault);
     else
         served = finish(fetcher, space, fault, own.outcome);
     if (stream)
@@ -207,11 +207,21 @@ static bool serve(struct fetcher *fetcher, struct space *space, const struct fau
            serve_miss(fetcher, space, fault, page);
 }
 
+static void collect_inbox(struct fetcher *fetcher, struct space *space)
+{
+    struct inbox_state *inbox = &space->inbox;
+    inbox_collect(space);
+    if (inbox->waits > 0)
+        counters_note_faults(fetcher->counters, inbox->waits, inbox->wait_time / inbox->waits);
+    inbox->waits = inbox->wait_time = 0;
+}
+
 size_t faults_serve(struct fetcher *fetcher, struct space *space)
 {
     mutex_assert_held(&space->lock);
     if (space->frozen)
         return 0;
+    collect_inbox(fetcher, space);
     if (space->fault_count > 0)
         layout_note_waiting(space, space->faults[0].seen_at);
     if (space_is_unsettled(space) && !layout_settle(space))

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     FETCH_INDEX_BITS = 12
@@ -130,9 +131,14 @@ enum install_outcome fetcher_rescue(struct fetcher *fetcher, struct space *space
     return outcome;
 }
 
-void fetcher_add_waiter(struct pager *pager, const struct page *page, const struct fault *fault)
+void fetcher_add_waiter(struct space *space, const struct page *page, const struct fault *fault)
 {
-    struct fetcher *fetcher = handler_fetcher(pager->handlers[page->mark >> FETCH_INDEX_BITS]);
+    if (inbox_has_page(page)) {
+        inbox_add_waiters(space, page, 1, fault->seen_at);
+        return;
+    }
+    struct fetcher *fetcher =
+        handler_fetcher(space->pager->handlers[page->mark >> FETCH_INDEX_BITS]);
     struct pending_fetch *pending = &fetcher->pending_fetches[page->mark % (1 << FETCH_INDEX_BITS)];
     pending->waiters++;
     pending->waiting_since_sum += fault->seen_at;
@@ -167,6 +173,22 @@ static void note_installed(struct fetcher *fetcher, struct pending_fetch *pendin
     pending->addresses[index] = 0;
 }
 
+/* Returns how many pages of a run the agent has taken over, and with them the fetch's waiters. */
+static uint32_t post(struct pending_fetch *pending, uint32_t first, uint32_t length,
+                     const uint8_t *bytes)
+{
+    struct space *space = pending->space;
+    uint64_t address = pending->addresses[first];
+    uint32_t posted = inbox_post(space, range_of_pages(address, length), bytes);
+    if (posted == 0)
+        return 0;
+    inbox_add_waiters(space, page_table_find(&space->pages.table, address), pending->waiters,
+                      pending->waiting_since_sum);
+    pending->waiters = pending->waiting_since_sum = 0;
+    memset(pending->addresses + first, 0, posted * sizeof *pending->addresses);
+    return posted;
+}
+
 /* False if some page could not be installed yet. */
 static bool install(struct fetcher *fetcher, struct pending_fetch *pending, const uint8_t *pages)
 {
@@ -179,6 +201,12 @@ static bool install(struct fetcher *fetcher, struct pending_fetch *pending, cons
         uint32_t length = (uint32_t)min_u64(run_length(fetcher, pending, i), longest);
         if (length == 0) {
             i++;
+            continue;
+        }
+        uint32_t posted = post(pending, i, length, pages + i * PAGE_BYTES);
+        fetcher->has_posted = posted > 0;
+        if (posted > 0) {
+            i += posted;
             continue;
         }
         uint32_t installed;

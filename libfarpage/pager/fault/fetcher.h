@@ -25,6 +25,7 @@ struct fetcher {
     uint64_t *addresses; /* A window's worth for each fetch. */
     uint32_t singles_out;
     uint32_t windows_out;
+    bool has_posted;       /* The last run that arrived went to an agent. */
     struct fetch *waiting; /* Arrived, but a layout event or a fork is in the way. */
 };
 
@@ -42,8 +43,8 @@ void fetcher_launch(struct fetcher *fetcher, struct pending_fetch *pending);
 enum install_outcome fetcher_rescue(struct fetcher *fetcher, struct space *space, uint64_t address,
                                     struct page *page);
 
-/* Notes that a fault waits for a FETCHING page, whichever handler is fetching it. */
-void fetcher_add_waiter(struct pager *pager, const struct page *page, const struct fault *fault);
+/* Notes that a fault waits for a FETCHING page, whoever has it. */
+void fetcher_add_waiter(struct space *space, const struct page *page, const struct fault *fault);
 
 /* Sends what was launched and installs what has arrived. True if a fetch ended. */
 bool fetcher_advance(struct fetcher *fetcher);

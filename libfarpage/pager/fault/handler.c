@@ -253,6 +253,7 @@ static void *run(void *argument)
     while (!handler->pager->closing) {
         bool worked = work(handler);
         handler->idle.awaits_disk = reader_awaits_disk(handler->fetcher.reader);
+        handler->idle.is_ahead = handler->fetcher.has_posted && handler->fetcher.singles_out == 0;
         if (worked)
             idle_note_work(&handler->idle);
         else if (!idle_keep_polling(&handler->idle) && !handler->pager->closing)

@@ -20,7 +20,7 @@ struct page_queue {
 
 /* After this, QUEUE_PROVISION pushes allocate nothing. It also sweeps on for a bounded time. */
 enum {
-    QUEUE_PROVISION = 256
+    QUEUE_PROVISION = 768
 };
 void page_queue_provision(struct page_queue *queue);
 

@@ -110,6 +110,14 @@ static void restore(struct space *space, uint64_t address, struct page *copy)
     *copy = (struct page){0};
 }
 
+static bool may_lack_marker(const struct space *space, uint64_t address, const struct page *page)
+{
+    if (page->state == PAGE_LEAVING && space->process.mailbox->order.unsure[page->mark])
+        return true;
+    return space->process.pagemap < 0 ||
+           range_set_overlaps(&space->inbox.to_mark, range_of_pages(address, 1));
+}
+
 static void judge(struct space *space, struct range range, const struct range_set *marked)
 {
     PAGE_TABLE_FOREACH (at, &space->displaced.pages, range) {
@@ -117,10 +125,8 @@ static void judge(struct space *space, struct range range, const struct range_se
             continue;
         if (range_set_overlaps(marked, range_of_pages(at.address, 1)))
             restore(space, at.address, at.page);
-        else if (space->process.pagemap < 0 ||
-                 (at.page->state == PAGE_LEAVING &&
-                  space->process.mailbox->order.unsure[at.page->mark]))
-            stop_in_doubt(space); /* It may be there without a marker to show for it. */
+        else if (may_lack_marker(space, at.address, at.page))
+            stop_in_doubt(space);
     }
 }
 

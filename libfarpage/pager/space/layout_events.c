@@ -111,6 +111,7 @@ static void on_remap(struct space *space, struct range reported, uint64_t to)
     }
     carry_over(&space->dontfork, from, to);
     space->arming_pass_holds = false;
+    inbox_follow_remap(space, from, to);
     trace_add_range(space, EVENT_MOVE, from, to / PAGE_BYTES);
 
     if (remap_hold(space, from, reported.end, to)) {
@@ -141,14 +142,17 @@ static void apply(struct space *space, const struct uffd_msg *message, uint64_t 
         on_fault(space, message, now);
         break;
     case UFFD_EVENT_REMOVE:
+        inbox_recall_locked(space, range);
         on_remove(space, range);
         break;
     case UFFD_EVENT_UNMAP:
+        inbox_recall_locked(space, range);
         on_unmap(space, range);
         break;
     case UFFD_EVENT_REMAP:
         range.start = message->arg.remap.from;
         range.end = range.start + message->arg.remap.len;
+        inbox_recall_locked(space, ALL_ADDRESSES);
         on_remap(space, range, message->arg.remap.to);
         break;
     default:
@@ -169,7 +173,7 @@ static bool prepare_for_event(struct space *space)
 /* Whether some page's fate could not be read from its marker. */
 static bool lacks_markers(const struct space *space)
 {
-    return space->process.pagemap < 0 ||
+    return space->process.pagemap < 0 || space->inbox.unsure.count > 0 ||
            memchr(space->process.mailbox->order.unsure, true, space->eviction.count) != NULL;
 }
 
@@ -210,6 +214,7 @@ size_t layout_read(struct space *space, size_t most)
     if (space->frozen || !move_lock_try(space->process.mailbox, MOVE_LOCK_PAGER))
         return 0;
 
+    inbox_collect(space);
     size_t count = 0;
     while (count < most && !awaits_throttle(space, now) &&
            (space->unread = read_message(space, now)))
@@ -224,7 +229,7 @@ bool layout_settle(struct space *space)
     if (space->frozen || !uffd_is_settled(space->process.uffd))
         return false;
     remap_settle(space);
-    if (!displaced_settle(space))
+    if (!displaced_settle(space) || !inbox_settle(space))
         return false;
     space->process.mailbox->paused = false;
     space->late = NULL;
@@ -270,7 +275,7 @@ enum install_outcome layout_forget_unmarked(struct space *space, struct range ra
     struct range read = {0};
     uint64_t address;
     for (struct page *page; (page = page_table_next(&space->pages.table, &range, &address));) {
-        if (!page_state_is_away(page->state) || page->state == PAGE_LEAVING)
+        if (!page_state_is_away(page->state) || page->state == PAGE_LEAVING || inbox_has_page(page))
             continue;
         if (address >= read.end) {
             read = range_overlap(range_of_pages(address, ENTRIES_AT_ONCE),
@@ -297,6 +302,7 @@ void layout_clear(struct space *space)
     trace_add_range(space, EVENT_DISCARD, ALL_ADDRESSES, 0);
     remap_settle(space);
     displaced_clear(space);
+    inbox_clear(space);
     space_discard(space, &space->pages.table, ALL_ADDRESSES);
     space_reserve(space, 0);
     budget_claim_drop(&space->pager->budget, &space->claim);

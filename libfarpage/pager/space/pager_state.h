@@ -27,8 +27,11 @@ struct pager {
     uint32_t least_huge_bytes;
     _Atomic uint64_t installs;
     _Atomic uint64_t pages_evicted;
+    _Atomic uint64_t pages_reused;
+    _Atomic int64_t inbox_count; /* Those that are open, or opening. */
     _Atomic uint64_t spaces_attached;
     _Atomic bool closing;
+    bool reuses_pages;
     bool store_is_limited; /* A resource limit may end its growth in memory. */
 
     struct mutex spaces_lock;

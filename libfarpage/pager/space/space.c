@@ -16,7 +16,7 @@ enum {
     TURNS_PER_ORDER = 8
 };
 
-static void change_charge(struct space *space, int64_t pages)
+void space_charge(struct space *space, int64_t pages)
 {
     int64_t before = space->charge < space->inherited ? space->charge : space->inherited;
     space->charge += pages;
@@ -37,7 +37,7 @@ static void on_move(void *context, struct page *page, enum page_state to)
     if (to == PAGE_UNTOUCHED)
         space_drop_slot(space, page);
     if (change != 0)
-        change_charge(space, change);
+        space_charge(space, change);
     if (change > 0 && space->claim.pages > 0)
         budget_claim_use(&space->pager->budget, &space->claim);
 }
@@ -52,6 +52,7 @@ struct space *space_create(struct pager *pager)
     space->ranges = space->unfenced = space->dontfork = range_set_on_heap();
     space->listed = space->listed_pins = range_set_on_heap();
     space->displaced.ranges = space->displaced.doubted = range_set_on_heap();
+    space->inbox.unsure = space->inbox.to_mark = range_set_on_heap();
     page_set_init(&space->pages,
                   (struct page_owner){space, on_move, &pager->installs, &pager->budget.limit});
     return space;
@@ -83,6 +84,8 @@ void space_release(struct space *space)
     range_set_free(&space->unfenced);
     range_set_free(&space->dontfork);
     range_set_free(&space->displaced.ranges);
+    range_set_free(&space->inbox.unsure);
+    range_set_free(&space->inbox.to_mark);
     page_set_destroy(&space->pages);
     fork_grace_free(&space->eviction.grace);
     free(space->faults);
@@ -183,7 +186,7 @@ struct range space_agent_area(const struct space *space)
 void space_reserve(struct space *space, int64_t pages)
 {
     mutex_assert_held(&space->lock);
-    change_charge(space, pages - space->reserved);
+    space_charge(space, pages - space->reserved);
     space->reserved = pages;
 }
 
@@ -191,7 +194,8 @@ bool space_has_room(const struct space *space)
 {
     mutex_assert_held(&space->lock);
     const struct budget *budget = &space->pager->budget;
-    if (space->eviction.given_up)
+    /* A debugger or profiler that reads a stopped process would wait for ever. */
+    if (space->eviction.given_up || (space->eviction.stalled && space->eviction.stopped))
         return true;
     /* An overdraft on account of a slow agent is for the other processes, not for its own. */
     if (space->eviction.stalled)

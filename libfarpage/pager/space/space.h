@@ -6,6 +6,7 @@
 #include "pager/kernel/uffd.h"
 #include "pager/policy/page_out.h"
 #include "pager/space/displaced.h"
+#include "pager/space/inbox.h"
 #include "pager/space/pager_state.h"
 
 #include <sys/types.h>
@@ -64,6 +65,7 @@ struct eviction {
     uint64_t not_before;
     uint64_t blocked_since; /* When it was last found able to take an order. 0: it is now. */
     bool stalled;           /* Blocked for so long that the job does not count on it. */
+    bool stopped; /* Stalled with its whole process, so that faults are those of others. */
     uint64_t kept_retried_at;
 };
 
@@ -80,8 +82,8 @@ struct hint {
  * One process's paged memory. All but `id`, `link` and `life` is under its lock, which also makes
  * one step of checking a page's state and installing the page, as far as layout events can tell.
  *
- * `pages.counts` matches the table and the held remaps together. The budget holds `reserved` and
- * the pages in charged states. Every page in the table lies in `ranges`.
+ * `pages.counts` matches the table and the held remaps together. The budget holds `reserved`, the
+ * inbox and the pages in charged states. Every page in the table lies in `ranges`.
  */
 struct space {
     struct pager *pager;
@@ -108,6 +110,7 @@ struct space {
 
     struct page_set pages;
     struct eviction eviction;
+    struct inbox_state inbox;
     struct hint hint;
     uint64_t validate_at;
     uint64_t orphan_check_at; /* The reclaimer's own. */
@@ -158,6 +161,9 @@ void space_adopt(struct space *space, struct range range);
 /* Forgets every page that does not lie in `ranges`. */
 void space_discard_unranged(struct space *space);
 
+/* Charges, or gives back, pages that are in no table. */
+void space_charge(struct space *space, int64_t pages);
+
 /* Sets the pages that are charged ahead of their use. */
 void space_reserve(struct space *space, int64_t pages);
 
@@ -176,7 +182,8 @@ struct range space_agent_area(const struct space *space);
 /* Whether events have left something to decide once none is pending. */
 static inline bool space_is_unsettled(const struct space *space)
 {
-    return space->held || space->displaced.ranges.count > 0 || space->displaced.doubted.count > 0;
+    return space->held || space->displaced.ranges.count > 0 || space->displaced.doubted.count > 0 ||
+           space->inbox.unsure.count > 0 || space->inbox.to_mark.count > 0;
 }
 
 /* Aborts unless the invariants above hold. It walks the whole table. */

@@ -4,6 +4,7 @@
 #include "store/write/compaction.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     /* Less would not repay the faults on the pages whose room it takes. */
@@ -229,6 +230,10 @@ bool writer_can_read(struct writer *writer, slot_id slot)
 static bool is_copy_of(struct writer *writer, slot_id slot, struct draft *draft)
 {
     struct location location = atomic_load(&catalog_slot(writer->catalog, slot)->location);
+    /* Comparing costs a third of a tag. Only this thread takes a stripe's local bytes away. */
+    const uint8_t *local = catalog_stripe(writer->catalog, location.stripe)->local;
+    if (local && location.length == PAGE_BYTES && !writer->sender.io.codec.cipher)
+        return memcmp(local + location.offset, draft->page, PAGE_BYTES) == 0;
     return codec_matches(&writer->sender.io.codec, draft, location.length,
                          catalog_page_auth(writer->catalog, slot)) &&
            writer_can_read(writer, slot);

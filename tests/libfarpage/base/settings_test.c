@@ -67,7 +67,9 @@ static void expect_defaults(void)
     cr_expect_eq(settings.store_numa_node, ANY_NUMA_NODE);
     cr_expect_eq(settings.compress, COMPRESS_AUTO);
     cr_expect(settings.prefetch);
-    cr_expect_eq(settings.prefetch_pages, 32);
+    cr_expect_eq(settings_prefetch_pages(&settings, 255 * MIB / PAGE_BYTES), 32);
+    cr_expect_eq(settings_prefetch_pages(&settings, 256 * MIB / PAGE_BYTES), 64);
+    cr_expect_eq(settings_prefetch_pages(&settings, 64 * GIB / PAGE_BYTES), 128);
     cr_expect_eq(settings.queue_depth, 64);
     cr_expect(settings.fault_threads >= 2 && settings.fault_threads <= 4);
     cr_expect_eq(settings.server_timeout, 30 * 60 * SECOND);
@@ -115,7 +117,7 @@ Test(settings, each_variable_reaches_its_field)
     cr_expect_eq(settings.max_far_memory, GIB);
     cr_expect_eq(settings.compress, COMPRESS_ON);
     cr_expect_not(settings.prefetch);
-    cr_expect_eq(settings.prefetch_pages, 256);
+    cr_expect_eq(settings_prefetch_pages(&settings, 0), 256);
     cr_expect_eq(settings.queue_depth, 1);
     cr_expect_eq(settings.fault_threads, 7);
     cr_expect_eq(settings.server_timeout, 120 * SECOND);

@@ -73,7 +73,7 @@ enum install_outcome __wrap_uffd_install(int uffd, uint64_t address, const uint8
 
 /* The pager has no handlers to look the flight up in. */
 WRAP(fetcher_add_waiter);
-void __wrap_fetcher_add_waiter(struct pager *own, const struct page *page,
+void __wrap_fetcher_add_waiter(struct space *own, const struct page *page,
                                const struct fault *fault)
 {
     (void)own, (void)page, (void)fault;

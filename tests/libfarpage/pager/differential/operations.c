@@ -327,6 +327,17 @@ static void remap(struct worker *worker, struct region *region)
     sequels[draw(worker, COUNT_OF(sequels))](worker, region);
 }
 
+/* Far enough for the agent to be installing runs when the change comes. */
+static void scan_and_change(struct worker *worker, struct region *region)
+{
+    for (size_t i = 0, end = draw(worker, region->pages); i < end; i++)
+        check_page(worker, region, i);
+    static void (*const changes[])(struct worker *, struct region *) = {
+        remap, trim, discard, guard, map_over, check_some, check_some, check_some,
+    };
+    changes[draw(worker, COUNT_OF(changes))](worker, region);
+}
+
 enum {
     ON_MAPPINGS = 1,
     ON_MALLOC = 2,
@@ -350,6 +361,7 @@ static const struct {
     {"destroy", destroy, 4, ON_BOTH},
     {"realloc", reallocate, 40, ON_MALLOC},
     {"mremap", remap, 80, ON_MAPPINGS},
+    {"a change during a scan", scan_and_change, 20, ON_MAPPINGS},
     {"partial munmap", trim, 4, ON_MAPPINGS},
     {"MADV_DONTNEED", discard, 30, ON_MAPPINGS},
     {"MADV_FREE", free_lazily, 3, ON_MAPPINGS},
