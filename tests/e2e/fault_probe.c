@@ -5,6 +5,7 @@
 
 #include "pager/fault/faults.h"
 #include "pager/fault/mailbox_requests.h"
+#include "pager/kernel/threads.h"
 #include "pager/space/layout_events.h"
 
 #include <dlfcn.h>
@@ -32,6 +33,7 @@ WRAP(reader_decode);
 WRAP(reader_release);
 WRAP(reader_start);
 WRAP(space_lock);
+WRAP(threads_count);
 WRAP(uffd_install);
 WRAP(uffd_wake);
 
@@ -190,6 +192,16 @@ bool __wrap_layout_settle(struct space *space)
     bool settled = __real_layout_settle(space);
     self.is_off_path = was_off_path;
     return settled;
+}
+
+/* Only a layout event that is pending makes it count them. */
+size_t __wrap_threads_count(pid_t process, pid_t ignored, const char *states)
+{
+    bool was_off_path = self.is_off_path;
+    self.is_off_path = true;
+    size_t count = __real_threads_count(process, ignored, states);
+    self.is_off_path = was_off_path;
+    return count;
 }
 
 bool __wrap_mailbox_requests_answer(struct fetcher *fetcher, struct space *space)

@@ -160,16 +160,6 @@ static void apply(struct space *space, const struct uffd_msg *message, uint64_t 
     }
 }
 
-/* Whether there is a message, and the held remaps have been probed since it was queued. */
-static bool prepare_for_event(struct space *space)
-{
-    struct pollfd readable = {.fd = space->process.uffd, .events = POLLIN};
-    if (poll(&readable, 1, 0) <= 0)
-        return false;
-    remap_probe(space);
-    return true;
-}
-
 /* Whether some page's fate could not be read from its marker. */
 static bool lacks_markers(const struct space *space)
 {
@@ -180,8 +170,21 @@ static bool lacks_markers(const struct space *space)
 /* Then no other thread's change can have been overtaken by the next event. */
 static bool is_one_call_pending(const struct space *space)
 {
-    return poll(&(struct pollfd){.fd = space->process.uffd, .events = POLLIN}, 1, 0) > 0 &&
+    return !uffd_is_settled(space->process.uffd) &&
            threads_count(space->process.pid, space->process.agent_tid, "RD") == 1;
+}
+
+/* Looks at what the next event may be judged by, once it is queued. False if none is. */
+static bool prepare_for_event(struct space *space)
+{
+    bool needs_callers = lacks_markers(space);
+    if (!space->held && !needs_callers)
+        return true;
+    if (poll(&(struct pollfd){.fd = space->process.uffd, .events = POLLIN}, 1, 0) <= 0)
+        return false;
+    remap_probe(space);
+    space->next_event_is_alone = needs_callers && is_one_call_pending(space);
+    return true;
 }
 
 /*
@@ -190,15 +193,15 @@ static bool is_one_call_pending(const struct space *space)
  */
 static bool read_message(struct space *space, uint64_t now)
 {
-    if (space->held && !prepare_for_event(space))
+    if (!prepare_for_event(space))
         return false;
-    space->next_event_is_alone = lacks_markers(space) && is_one_call_pending(space);
     struct uffd_msg message;
-    if (read(space->process.uffd, &message, sizeof message) == sizeof message) {
+    bool has_message = read(space->process.uffd, &message, sizeof message) == sizeof message;
+    if (has_message)
         apply(space, &message, now);
-        space->next_event_is_alone = false;
+    space->next_event_is_alone = false;
+    if (has_message)
         return true;
-    }
     if (errno != EAGAIN)
         stop_job("cannot read a userfaultfd: %s", strerror(errno));
     return false;
