@@ -9,6 +9,7 @@
 
 /* Under any default slice. A much shorter one shares the cores unevenly among many jobs. */
 #define SHORT_TURN (500 * MICROSECOND)
+#define SHORTEST_TURN (100 * MICROSECOND)
 #define POLL_TIME (100 * MICROSECOND)
 #define DISK_POLL_TIME MILLISECOND
 #define SLOW_YIELD MILLISECOND
@@ -19,7 +20,7 @@
 #define STAY_TIME (50 * MILLISECOND)
 #define ROAM_TIME (5 * MILLISECOND)
 
-void idle_prefer_short_turns(void)
+static bool set_turns(uint64_t slice, bool only_spare_time)
 {
     /* libc has this struct only since 2.41. Kernels before 6.12 ignore the slice. */
     struct {
@@ -30,8 +31,21 @@ void idle_prefer_short_turns(void)
         uint64_t slice, deadline, period;
     } attributes = {0};
     syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0);
-    attributes.slice = SHORT_TURN;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
+    attributes.slice = slice;
+    long status = syscall(SYS_sched_setattr, 0, &attributes, 0);
+    attributes.policy = SCHED_IDLE;
+    return (only_spare_time ? syscall(SYS_sched_setattr, 0, &attributes, 0) : status) == 0;
+}
+
+void idle_prefer_short_turns(void)
+{
+    set_turns(SHORT_TURN, false);
+}
+
+/* The shorter its slice, the sooner it gets to end on a busy core. */
+bool idle_take_only_spare_time(void)
+{
+    return set_turns(SHORTEST_TURN, true);
 }
 
 void idle_note_work(struct idle *idle)

@@ -25,6 +25,9 @@ struct idle {
 /* Has the scheduler run the calling thread promptly when it wakes, for the same share of CPU. */
 void idle_prefer_short_turns(void);
 
+/* Has it run, for good, only where a core would be idle. False if that is refused. */
+bool idle_take_only_spare_time(void);
+
 void idle_note_work(struct idle *idle);
 
 /* Call when there was nothing to do. True: it has yielded, look again. False: go to sleep. */

@@ -32,6 +32,12 @@ test_one_thread_with_no_servers() {
     probe_one_thread
 }
 
+# The job would hang if the handler counted on it.
+test_waker_that_never_gets_to_finish() {
+    PROBE_STARVES_WAKER=1 probe_one_thread
+    (($(jq .wakings_withheld probe.json) > 0)) || skip "no core was idle for the waker"
+}
+
 test_one_thread_over_tcp_with_encryption() {
     start_server
     probe_one_thread --servers "$SERVER" --encrypt on

@@ -36,6 +36,7 @@ WRAP(space_lock);
 WRAP(threads_count);
 WRAP(uffd_install);
 WRAP(uffd_wake);
+WRAP(waker_maintain);
 
 __typeof__(malloc) __libc_malloc;
 __typeof__(calloc) __libc_calloc;
@@ -52,6 +53,7 @@ static struct {
     _Atomic uint64_t process_locks;
     _Atomic uint64_t shared_locks;
     _Atomic uint64_t most_in_flight;
+    _Atomic uint64_t wakings_withheld;
 } seen;
 
 static _Thread_local struct {
@@ -63,6 +65,8 @@ static _Thread_local struct {
     const pthread_mutex_t *process_lock;
     uint64_t in_flight;
 } self;
+
+static const struct pager *_Atomic probed_pager;
 
 /* The last fault that was read, and by whom. */
 static _Atomic uint64_t fault_address;
@@ -222,6 +226,7 @@ size_t __wrap_faults_serve(struct fetcher *fetcher, struct space *space)
 bool __wrap_fetcher_advance(struct fetcher *fetcher)
 {
     self.handler = fetcher->pager->handlers[fetcher->index];
+    probed_pager = fetcher->pager;
     self.is_landing = true;
     bool any = __real_fetcher_advance(fetcher);
     self.is_landing = self.has_just_woken = false;
@@ -250,11 +255,12 @@ void __wrap_reader_release(struct reader *reader, struct fetch *fetch)
 }
 
 enum install_outcome __wrap_uffd_install(int uffd, uint64_t address, const uint8_t *bytes,
-                                         uint32_t count, uint32_t *installed)
+                                         uint32_t count, bool wakes, uint32_t *installed)
 {
     if (bytes && fault_address - address < count * PAGE_BYTES && fault_reader != &self)
         seen.handed_over++;
-    enum install_outcome outcome = __real_uffd_install(uffd, address, bytes, count, installed);
+    enum install_outcome outcome =
+        __real_uffd_install(uffd, address, bytes, count, wakes, installed);
     seen.pages += *installed;
     self.has_just_woken |= *installed > 0;
     return outcome;
@@ -268,8 +274,22 @@ uint32_t __wrap_inbox_post(struct space *space, struct range home, const uint8_t
     return posted;
 }
 
+/* Between faults. It may start a thread. */
+void __wrap_waker_maintain(struct waker *waker)
+{
+    self.is_off_path = true;
+    __real_waker_maintain(waker);
+    self.is_off_path = self.has_just_woken = false;
+}
+
 void __wrap_uffd_wake(int uffd, struct range range)
 {
+    /* As if other programs had taken the waker's core just then. */
+    if (sched_getscheduler(0) == SCHED_IDLE && getenv("PROBE_STARVES_WAKER")) {
+        seen.wakings_withheld++;
+        while (!probed_pager->closing)
+            usleep(1000);
+    }
     __real_uffd_wake(uffd, range);
     self.has_just_woken = true;
 }
@@ -290,6 +310,7 @@ __attribute__((destructor)) static void report(void)
     FIELD(process_locks);
     FIELD(shared_locks);
     FIELD(most_in_flight);
+    FIELD(wakings_withheld);
     fputs("}\n", file);
     fclose(file);
 }

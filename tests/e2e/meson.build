@@ -38,7 +38,8 @@ if get_option('b_sanitize') == 'none'
   probe_args = []
   foreach name : ['mailbox_requests_answer', 'faults_serve', 'fetcher_advance', 'inbox_post',
                   'layout_read', 'layout_settle', 'read', 'reader_decode', 'reader_release',
-                  'reader_start', 'space_lock', 'threads_count', 'uffd_install', 'uffd_wake']
+                  'reader_start', 'space_lock', 'threads_count', 'uffd_install', 'uffd_wake',
+                  'waker_maintain']
     probe_args += '-Wl,--wrap=' + name
   endforeach
   probed_pager = executable('probed-pager', 'fault_probe.c',

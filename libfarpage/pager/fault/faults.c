@@ -57,8 +57,8 @@ static enum install_outcome fill(struct fetcher *fetcher, struct space *space, s
 {
     uint32_t installed;
     enum install_outcome outcome =
-        uffd_install(space->process.uffd, range.start, write ? zeros : NULL,
-                     (uint32_t)(range_bytes(range) / PAGE_BYTES), &installed);
+        waker_install(&fetcher->waker, space, range.start, write ? zeros : NULL,
+                      (uint32_t)(range_bytes(range) / PAGE_BYTES), &installed);
     range = range_of_pages(range.start, installed);
     range_set_add(&space->ranges, range);
     for (uint64_t address = range.start; address < range.end; address += PAGE_BYTES) {
@@ -179,7 +179,7 @@ static bool serve_doorbell(struct fetcher *fetcher, struct space *space, const s
     uint32_t installed;
     return mailbox_requests_answer(fetcher, space) &&
            finish(NULL, space, fault,
-                  uffd_install(space->process.uffd, fault->address, NULL, 1, &installed));
+                  uffd_install(space->process.uffd, fault->address, NULL, 1, true, &installed));
 }
 
 static bool serve(struct fetcher *fetcher, struct space *space, const struct fault *fault)
@@ -187,6 +187,7 @@ static bool serve(struct fetcher *fetcher, struct space *space, const struct fau
     if (mailbox_requests_is_doorbell(space, fault->address))
         return serve_doorbell(fetcher, space, fault);
 
+    waker_note_fault(&fetcher->waker, space, fault);
     struct page *page = page_table_find(&space->pages.table, fault->address);
     if (page && page->state == PAGE_LEAVING) {
         eviction_collect(space, COPY_LOCKED); /* It can prune the table. */

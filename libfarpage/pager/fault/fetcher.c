@@ -102,13 +102,14 @@ void fetcher_launch(struct fetcher *fetcher, struct pending_fetch *pending)
 }
 
 /* uffd_install() for pages that are away. */
-static enum install_outcome install_copy(struct space *space, uint64_t address,
-                                         const uint8_t *bytes, uint32_t count, uint32_t *installed)
+static enum install_outcome install_copy(struct fetcher *fetcher, struct space *space,
+                                         uint64_t address, const uint8_t *bytes, uint32_t count,
+                                         uint32_t *installed)
 {
     *installed = 0;
     enum install_outcome outcome = layout_forget_unmarked(space, range_of_pages(address, count));
     if (outcome == INSTALL_DONE)
-        outcome = uffd_install(space->process.uffd, address, bytes, count, installed);
+        outcome = waker_install(&fetcher->waker, space, address, bytes, count, installed);
     if (exit_watch && *installed > 0)
         exit_watch->installed(space, range_of_pages(address, *installed), bytes);
     if (outcome == INSTALL_PRESENT)
@@ -122,8 +123,8 @@ enum install_outcome fetcher_rescue(struct fetcher *fetcher, struct space *space
 {
     mutex_assert_held(&space->lock);
     uint32_t installed;
-    enum install_outcome outcome =
-        install_copy(space, address, frame_bytes(&space->pager->frames, page->mark), 1, &installed);
+    enum install_outcome outcome = install_copy(
+        fetcher, space, address, frame_bytes(&space->pager->frames, page->mark), 1, &installed);
     if (outcome == INSTALL_DONE) {
         page_set_make_resident(&space->pages, address, page);
         counters_add(fetcher->counters, COUNT_PAGES_RESCUED, 1);
@@ -210,8 +211,8 @@ static bool install(struct fetcher *fetcher, struct pending_fetch *pending, cons
             continue;
         }
         uint32_t installed;
-        enum install_outcome outcome =
-            install_copy(space, pending->addresses[i], pages + i * PAGE_BYTES, length, &installed);
+        enum install_outcome outcome = install_copy(fetcher, space, pending->addresses[i],
+                                                    pages + i * PAGE_BYTES, length, &installed);
         for (; installed > 0; installed--)
             note_installed(fetcher, pending, i++);
         if (outcome == INSTALL_UNMAPPED && length > 1)

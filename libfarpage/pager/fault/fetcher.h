@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pager/space/space.h"
+#include "pager/fault/waker.h"
 #include "store/read/reader.h"
 
 /* Far pages on their way from the store into one process. */
@@ -21,6 +21,7 @@ struct fetcher {
     uint32_t index;
     struct counters *counters;
     struct reader *reader;
+    struct waker waker;
     struct pending_fetch *pending_fetches;
     uint64_t *addresses; /* A window's worth for each fetch. */
     uint32_t singles_out;

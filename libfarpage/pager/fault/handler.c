@@ -57,6 +57,9 @@ int handler_open(struct pager *pager, uint32_t index, struct handler **opened, s
     handler->fetcher =
         (struct fetcher){.pager = pager, .index = index, .counters = &handler->counters};
     handler->spare_watch = must_have(malloc(sizeof *handler->spare_watch));
+    /* A server's thread may be on this machine, and then takes the waker's core for a free one. */
+    if (store_server_count(pager->store) == 0)
+        waker_open(&handler->fetcher.waker);
     TAILQ_INIT(&handler->watches);
     mutex_init(&handler->lock, RANK_FAULT_HANDLER);
 
@@ -238,6 +241,7 @@ static void rest(struct handler *handler)
     if ((handler->has_unfinished || handler->guest_count > 0) && revisit(handler, true))
         return;
 
+    waker_rest(&handler->fetcher.waker);
     /* Nothing announces that a layout has settled, so that is retried on a timer. */
     uint64_t idle_ms = (clock_now() - handler->idle.last_work) / MILLISECOND;
     int timeout = (int)min_u64(1 + idle_ms / 4, LONGEST_RETRY_MS);
@@ -252,6 +256,7 @@ static void *run(void *argument)
     idle_prefer_short_turns();
     while (!handler->pager->closing) {
         bool worked = work(handler);
+        waker_maintain(&handler->fetcher.waker);
         handler->idle.awaits_disk = reader_awaits_disk(handler->fetcher.reader);
         handler->idle.is_ahead = handler->fetcher.has_posted && handler->fetcher.singles_out == 0;
         if (worked)
@@ -285,6 +290,7 @@ void handler_close(struct handler *handler)
     }
     if (handler->invitation)
         space_release(handler->invitation);
+    waker_close(&handler->fetcher.waker);
     fetcher_close(&handler->fetcher);
     wakeup_close(&handler->wakeup->wakeup);
     free(handler->spare_watch);

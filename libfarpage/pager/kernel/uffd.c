@@ -8,10 +8,12 @@
 #include <string.h>
 
 /* Returns the bytes installed, or -errno if there were none. */
-static int64_t try_install(int uffd, uint64_t address, const uint8_t *bytes, uint64_t length)
+static int64_t try_install(int uffd, uint64_t address, const uint8_t *bytes, uint64_t length,
+                           bool wakes)
 {
     if (!bytes) {
-        struct uffdio_zeropage zero = {.range = {address, length}};
+        struct uffdio_zeropage zero = {.range = {address, length},
+                                       .mode = wakes ? 0 : UFFDIO_ZEROPAGE_MODE_DONTWAKE};
         int status = ioctl(uffd, UFFDIO_ZEROPAGE, &zero);
         /* Unlike a copy, it does not replace the marker that a page of zeros has left. */
         if (status != 0 && errno == EEXIST &&
@@ -19,17 +21,20 @@ static int64_t try_install(int uffd, uint64_t address, const uint8_t *bytes, uin
             status = ioctl(uffd, UFFDIO_ZEROPAGE, &zero);
         return status == 0 || zero.zeropage > 0 ? zero.zeropage : -errno;
     }
-    struct uffdio_copy copy = {.dst = address, .src = (uint64_t)bytes, .len = length};
+    struct uffdio_copy copy = {.dst = address,
+                               .src = (uint64_t)bytes,
+                               .len = length,
+                               .mode = wakes ? 0 : UFFDIO_COPY_MODE_DONTWAKE};
     return ioctl(uffd, UFFDIO_COPY, &copy) == 0 || copy.copy > 0 ? copy.copy : -errno;
 }
 
 enum install_outcome uffd_install(int uffd, uint64_t address, const uint8_t *bytes, uint32_t count,
-                                  uint32_t *installed)
+                                  bool wakes, uint32_t *installed)
 {
     for (*installed = 0; *installed < count;) {
         uint64_t done = *installed * PAGE_BYTES;
         int64_t result = try_install(uffd, address + done, bytes ? bytes + done : NULL,
-                                     count * PAGE_BYTES - done);
+                                     count * PAGE_BYTES - done, wakes);
         switch (result) {
         case -EAGAIN:
         case -ENOMEM:
@@ -82,5 +87,5 @@ bool uffd_register(int uffd, struct range range, bool armed)
 bool uffd_is_settled(int uffd)
 {
     /* The kernel looks for pending events before it finds fault with the empty range. */
-    return try_install(uffd, 0, NULL, 0) != -EAGAIN;
+    return try_install(uffd, 0, NULL, 0, false) != -EAGAIN;
 }

@@ -13,11 +13,12 @@ enum install_outcome {
 };
 
 /*
- * Installs `count` pages, or the shared zero page where `bytes` is NULL, and wakes their waiters.
+ * Installs `count` pages, or the shared zero page where `bytes` is NULL, and if `wakes` wakes their
+ * waiters.
  * The outcome is that of the first page after the `*installed` ones.
  */
 enum install_outcome uffd_install(int uffd, uint64_t address, const uint8_t *bytes, uint32_t count,
-                                  uint32_t *installed);
+                                  bool wakes, uint32_t *installed);
 void uffd_wake(int uffd, struct range range);
 
 /* Makes a touch of a page that is lost raise SIGBUS. False: try again later. */

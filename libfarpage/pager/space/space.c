@@ -105,8 +105,8 @@ void space_unlock(struct space *space)
 bool space_memory_has_gone(const struct space *space)
 {
     uint32_t installed;
-    return uffd_install(space->process.uffd, space->process.agent_area, NULL, 1, &installed) ==
-           INSTALL_GONE;
+    return uffd_install(space->process.uffd, space->process.agent_area, NULL, 1, true,
+                        &installed) == INSTALL_GONE;
 }
 
 void space_provision(struct space *space)

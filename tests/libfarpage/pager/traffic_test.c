@@ -60,9 +60,9 @@ int __wrap_pipeline_collect(struct pipeline *pipeline)
 
 /* There is no process, so its pages are only checked. */
 enum install_outcome __wrap_uffd_install(int uffd, uint64_t address, const uint8_t *bytes,
-                                         uint32_t count, uint32_t *installed)
+                                         uint32_t count, bool wakes, uint32_t *installed)
 {
-    (void)uffd;
+    (void)uffd, (void)wakes;
     for (*installed = 0; *installed < count; ++*installed, bytes += PAGE_BYTES) {
         uint8_t expected[PAGE_BYTES];
         content_render(held[(address - BASE) / PAGE_BYTES + *installed].content, expected);
