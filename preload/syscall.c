@@ -113,6 +113,10 @@ static long route(long number, long a[6])
     case SYS_shmdt:
     case SYS_brk:
         return perform_memory_call(number, a);
+    case SYS_set_mempolicy:
+        result = raw_syscall_with(number, a);
+        attachment_note_policy_change();
+        return result;
     case SYS_exit:
         attachment_before_thread_exit((int)a[0], __libc_single_threaded);
         return raw_syscall_with(number, a);

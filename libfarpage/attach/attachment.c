@@ -268,6 +268,12 @@ void attachment_note_writable(struct range range)
     attachment_unlock(mask);
 }
 
+void attachment_note_policy_change(void)
+{
+    if (agent_area)
+        agent_area->mailbox.policy_changes++;
+}
+
 long attachment_protect(long number, const long arguments[6])
 {
     uint64_t mask = attachment_lock();

@@ -44,6 +44,9 @@ bool attachment_forget(struct range range);
 /* Whatever is to be paged in the range has become writable. */
 void attachment_note_writable(struct range range);
 
+/* A thread has set its NUMA policy. */
+void attachment_note_policy_change(void);
+
 /* mprotect() or pkey_mprotect() in an armed process, at a moment when it strands no page. */
 long attachment_protect(long number, const long arguments[6]);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "contract/placement.h"
 #include "contract/range_set.h"
 
 #include <stdalign.h>
@@ -100,11 +101,12 @@ struct order {
     uint8_t unsure[ORDER_PAGES];
 };
 
-/* Neighbouring pages for the agent to install. It sets all but the first two. */
+/* Neighbouring pages for the agent to install. It sets all but the first three. */
 struct inbox_run {
     uint64_t home;
     uint32_t count;
-    uint32_t installed; /* From the first on. */
+    struct placement placement; /* Of one node at most. */
+    uint32_t installed;         /* From the first on. */
     uint32_t reused;
     uint32_t unsure; /* As in an order, for those that were not installed. */
     uint64_t ended_at;
@@ -148,7 +150,8 @@ struct mailbox {
      * other's.
      */
     _Atomic uint64_t writable, floor, allowance;
-    _Atomic uint32_t large_unmaps; /* Counts those that could have been a malloc arena's. */
+    _Atomic uint32_t policy_changes; /* Counts its calls of set_mempolicy(). */
+    _Atomic uint32_t large_unmaps;   /* Counts those that could have been a malloc arena's. */
     /* No page can be installed while an event is pending, and they have been coming without a
      * break. Whoever is about to raise another makes a REQUEST_SETTLE first. */
     _Atomic uint32_t starving;

@@ -14,7 +14,6 @@
 #include "settings/default_budget.h"
 
 #include <errno.h>
-#include <numa.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,8 +72,6 @@ int pager_open(const struct settings *settings, struct pager **opened, struct er
     struct pager *pager = must_have(calloc(1, sizeof *pager));
     pager->settings = settings;
     pager->least_huge_bytes = huge_pages_least_bytes();
-    /* A reused page stays on its node, whatever the policy of its new address. */
-    pager->reuses_pages = numa_num_configured_nodes() <= 1;
     pager->trace = settings->record[0] ? trace_create() : NULL;
     mutex_init(&pager->spaces_lock, RANK_SPACE_LIST);
     if (settings->local_memory)

@@ -266,9 +266,10 @@ enum install_outcome __wrap_uffd_install(int uffd, uint64_t address, const uint8
     return outcome;
 }
 
-uint32_t __wrap_inbox_post(struct space *space, struct range home, const uint8_t *bytes)
+uint32_t __wrap_inbox_post(struct space *space, struct range home, const uint8_t *bytes,
+                           struct placement placement)
 {
-    uint32_t posted = __real_inbox_post(space, home, bytes);
+    uint32_t posted = __real_inbox_post(space, home, bytes, placement);
     seen.pages += posted;
     self.has_just_woken |= posted > 0;
     return posted;

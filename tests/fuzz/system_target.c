@@ -6,6 +6,7 @@
 #include "attach/join/inspect.h"
 #include "job/footprint/estimate.h"
 #include "pager/kernel/mappings.h"
+#include "pager/kernel/thread_placement.h"
 #include "pager/kernel/threads.h"
 #include "settings/headroom.h"
 
@@ -77,6 +78,8 @@ static void try_survey(void)
         close(kept);
     }
     thread_cpu(1, 1);
+    struct placement placement = thread_placement_read(1, 1, 3);
+    assert(placement.nodes != 0 && placement.mode != MPOL_DEFAULT);
 }
 
 static void try_program(const char *list)

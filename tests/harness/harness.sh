@@ -97,12 +97,6 @@ expect_paged() {
     expect_stats "$1" '.pages_written > 0 and .pages_fetched > 0'
 }
 
-# usage: expect_reuse STATS
-# With several NUMA nodes, no page is reused.
-expect_reuse() {
-    [[ -e /sys/devices/system/node/node1 ]] || expect_stats "$1" '.pages_reused > 0'
-}
-
 # usage: expect_status STATUS COMMAND...
 expect_status() {
     local status=0

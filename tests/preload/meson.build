@@ -77,6 +77,11 @@ foreach name, run : {
     suite: run[0], timeout: 360, is_parallel: false)
 endforeach
 
+nodes = executable('nodes', 'nodes.c', dependencies: scenario_dep, kwargs: compat_options)
+test('numa-nodes', find_program(meson.project_source_root() / 'scripts/guest'),
+  args: ['--nodes', '2', '--', 'env', 'BUILD_DIR=' + meson.project_build_root(), files('nodes.sh')],
+  depends: [product, nodes], suite: 'guest', timeout: 360, is_parallel: false)
+
 test('compat-newer-glibc', find_program('newer_glibc.sh'), env: harness_env,
   depends: [product, scenario_programs, plugin], suite: 'long', timeout: 1800)
 test('compat-overcommit-tiny-pieces', scenarios,

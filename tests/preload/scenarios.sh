@@ -30,7 +30,7 @@ run_scenario() {
     else
         expect_quiet_paging "${loader[@]}" "$program" "$1"
     fi
-    [[ $program != */scans ]] || expect_reuse stats.json
+    [[ $program != */scans ]] || expect_stats stats.json '.pages_reused > 0'
 }
 
 mapfile -t scenarios < <("$program" --list)

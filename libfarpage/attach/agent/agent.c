@@ -211,7 +211,8 @@ static void exit_if_alone(void)
 static void serve(void)
 {
     struct pollfd incoming = {.fd = agent.socket, .events = POLLIN};
-    struct agent_handles handles = {agent.agent_area, agent.uffd, agent.pagemap};
+    struct agent_handles handles = {agent.agent_area, agent.uffd, agent.pagemap,
+                                    &(struct placement){0}};
     struct message message;
     raw_syscall(SYS_arch_prctl, ARCH_SET_GS, agent.agent_area->mailbox.core_tag);
     thread_count_open();

@@ -108,6 +108,42 @@ static void install_or_give_up(struct attempt *attempt, uint32_t number)
     conclude(&mailbox->inbox, number);
 }
 
+static bool follows_policy_of_its_own(struct range home)
+{
+    int mode = MPOL_BIND;
+    raw_syscall(SYS_get_mempolicy, &mode, NULL, 0, home.start, MPOL_F_ADDR);
+    return mode != MPOL_DEFAULT;
+}
+
+static bool lie_on(const struct attempt *attempt, uint64_t nodes)
+{
+    const void *pages[INBOX_RUN_PAGES];
+    int found[INBOX_RUN_PAGES] = {0};
+    for (uint32_t i = 0; i < attempt->filled; i++)
+        pages[i] = attempt->handles->agent_area->staging[attempt->first_spare + i];
+    bool all = raw_syscall(SYS_move_pages, 0, attempt->filled, pages, NULL, found, 0) == 0;
+    for (uint32_t i = 0; i < attempt->filled; i++)
+        all &= found[i] == __builtin_ctzll(nodes);
+    return all;
+}
+
+/* A page that is moved stays on its node. Those that will not do make way for new ones. */
+static void choose_spares(struct attempt *attempt)
+{
+    struct inbox *inbox = &attempt->handles->agent_area->mailbox.inbox;
+    struct placement wanted = attempt->run->placement;
+    uint32_t spares = inbox_spares(inbox);
+    attempt->filled = (uint32_t)min_u64(attempt->count, spares);
+    attempt->first_spare = spares - attempt->filled;
+    placement_adopt(attempt->handles->placement, wanted);
+    if (wanted.nodes == 0 || attempt->filled == 0 ||
+        (!follows_policy_of_its_own(attempt->home) && lie_on(attempt, wanted.nodes)))
+        return;
+    moves_free(attempt->handles, attempt->first_spare, attempt->filled);
+    inbox->spares = attempt->first_spare;
+    attempt->filled = 0;
+}
+
 static void carry_out(const struct agent_handles *handles, uint32_t number)
 {
     struct mailbox *mailbox = &handles->agent_area->mailbox;
@@ -117,9 +153,7 @@ static void carry_out(const struct agent_handles *handles, uint32_t number)
                               .bytes = mailbox->inbox_pages[number % INBOX_RUNS][0]};
     attempt.count = (uint32_t)min_u64(attempt.run->count, INBOX_RUN_PAGES);
     attempt.home = range_of_pages(attempt.run->home, attempt.count);
-    uint32_t spares = inbox_spares(inbox);
-    attempt.filled = (uint32_t)min_u64(attempt.count, spares);
-    attempt.first_spare = spares - attempt.filled;
+    choose_spares(&attempt);
     memcpy(handles->agent_area->staging[attempt.first_spare], attempt.bytes,
            attempt.filled * PAGE_BYTES);
 

@@ -7,6 +7,7 @@ struct agent_handles {
     struct agent_area *agent_area;
     int uffd;
     int pagemap;
+    struct placement *placement; /* Its thread's. */
 };
 
 /* Carries out the order in the mailbox, on the agent's thread. */

@@ -184,6 +184,7 @@ static bool serve_doorbell(struct fetcher *fetcher, struct space *space, const s
 
 static bool serve(struct fetcher *fetcher, struct space *space, const struct fault *fault)
 {
+    placer_follow(&fetcher->placer, space, fault);
     if (mailbox_requests_is_doorbell(space, fault->address))
         return serve_doorbell(fetcher, space, fault);
 

@@ -67,7 +67,10 @@ struct pending_fetch *fetcher_begin(struct fetcher *fetcher, struct space *space
     ++*(window ? &fetcher->windows_out : &fetcher->singles_out);
     struct pending_fetch *pending = &fetcher->pending_fetches[fetch->index];
     uint64_t *addresses = fetcher->addresses + (size_t)fetch->index * fetcher->pager->window_pages;
-    *pending = (struct pending_fetch){.fetch = fetch, .space = space, .addresses = addresses};
+    *pending = (struct pending_fetch){.fetch = fetch,
+                                      .space = space,
+                                      .addresses = addresses,
+                                      .placement = fetcher->placer.current};
     space_retain(space);
     return pending;
 }
@@ -180,7 +183,7 @@ static uint32_t post(struct pending_fetch *pending, uint32_t first, uint32_t len
 {
     struct space *space = pending->space;
     uint64_t address = pending->addresses[first];
-    uint32_t posted = inbox_post(space, range_of_pages(address, length), bytes);
+    uint32_t posted = inbox_post(space, range_of_pages(address, length), bytes, pending->placement);
     if (posted == 0)
         return 0;
     inbox_add_waiters(space, page_table_find(&space->pages.table, address), pending->waiters,
@@ -197,6 +200,7 @@ static bool install(struct fetcher *fetcher, struct pending_fetch *pending, cons
     if (space->frozen || space->held)
         return false;
 
+    placement_adopt(&fetcher->placer.current, pending->placement);
     uint32_t longest = UINT32_MAX;
     for (uint32_t i = 0; i < pending->fetch->count;) {
         uint32_t length = (uint32_t)min_u64(run_length(fetcher, pending, i), longest);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pager/fault/placer.h"
 #include "pager/fault/waker.h"
 #include "store/read/reader.h"
 
@@ -8,6 +9,7 @@ struct pending_fetch {
     struct fetch *fetch;
     struct space *space;
     uint64_t *addresses;
+    struct placement placement;
     uint64_t arrived_at;
     /* Under the space's lock, because any handler may add a waiter. */
     uint64_t waiters;
@@ -22,6 +24,7 @@ struct fetcher {
     struct counters *counters;
     struct reader *reader;
     struct waker waker;
+    struct placer placer;
     struct pending_fetch *pending_fetches;
     uint64_t *addresses; /* A window's worth for each fetch. */
     uint32_t singles_out;

@@ -60,6 +60,7 @@ int handler_open(struct pager *pager, uint32_t index, struct handler **opened, s
     /* A server's thread may be on this machine, and then takes the waker's core for a free one. */
     if (store_server_count(pager->store) == 0)
         waker_open(&handler->fetcher.waker);
+    placer_open(&handler->fetcher.placer);
     TAILQ_INIT(&handler->watches);
     mutex_init(&handler->lock, RANK_FAULT_HANDLER);
 
@@ -291,6 +292,7 @@ void handler_close(struct handler *handler)
     if (handler->invitation)
         space_release(handler->invitation);
     waker_close(&handler->fetcher.waker);
+    placer_close(&handler->fetcher.placer);
     fetcher_close(&handler->fetcher);
     wakeup_close(&handler->wakeup->wakeup);
     free(handler->spare_watch);

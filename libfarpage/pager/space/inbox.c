@@ -17,7 +17,7 @@ enum {
     FIRST_MARK = MARK_MASK + 1 - INBOX_RUNS, /* Above those of all fetches. */
 };
 
-_Static_assert(INBOX_RUNS * INBOX_RUN_PAGES + TABLE_PROVISION <= QUEUE_PROVISION,
+_Static_assert(INBOX_RUNS *INBOX_RUN_PAGES + TABLE_PROVISION <= QUEUE_PROVISION,
                "a fault that collects the inbox allocates nothing");
 
 #define RECALL_AFTER (20 * MILLISECOND)
@@ -50,7 +50,7 @@ static bool try_to_open(struct space *space, uint32_t pages)
     if (space->inbox.charge == whole)
         return true;
     int64_t room = budget_strict_room(&pager->budget);
-    if (room <= 0 || !pager->reuses_pages)
+    if (room <= 0)
         return false;
     if (space->inbox.charge == 0 &&
         ++pager->inbox_count * whole > pager->budget.limit / BUDGET_PER_INBOX_PAGE) {
@@ -70,13 +70,15 @@ static void announce(struct space *space)
         shared->is_announced = false;
 }
 
-uint32_t inbox_post(struct space *space, struct range home, const uint8_t *bytes)
+uint32_t inbox_post(struct space *space, struct range home, const uint8_t *bytes,
+                    struct placement placement)
 {
     mutex_assert_held(&space->lock);
     struct inbox_state *inbox = &space->inbox;
     struct mailbox *mailbox = space->process.mailbox;
     uint32_t count = (uint32_t)min_u64(range_bytes(home) / PAGE_BYTES, INBOX_RUN_PAGES);
-    if (count < SHORTEST_RUN || space->life != SPACE_ATTACHED || space->process.pagemap < 0)
+    if (count < SHORTEST_RUN || space->life != SPACE_ATTACHED || space->process.pagemap < 0 ||
+        __builtin_popcountll(placement.nodes) > 1)
         return 0;
     uint64_t now = clock_now();
     inbox_collect(space);
@@ -91,7 +93,8 @@ uint32_t inbox_post(struct space *space, struct range home, const uint8_t *bytes
     PAGE_TABLE_FOREACH (at, &space->pages.table, inbox->runs[index].home)
         at.page->mark = FIRST_MARK + index;
     memcpy(mailbox->inbox_pages[index], bytes, count * PAGE_BYTES);
-    mailbox->inbox.runs[index] = (struct inbox_run){.home = home.start, .count = count};
+    mailbox->inbox.runs[index] =
+        (struct inbox_run){.home = home.start, .count = count, .placement = placement};
     mailbox->inbox.most_spares = most_spares(space->pager);
     mailbox->inbox.posted = inbox->posted; /* Publishes the rest to the agent. */
     announce(space);

@@ -28,7 +28,8 @@ struct page;
  * Offers the FETCHING pages of `home`, and returns how many, from the first, the agent now has.
  * Waiters for them may be added afterwards.
  */
-uint32_t inbox_post(struct space *space, struct range home, const uint8_t *bytes);
+uint32_t inbox_post(struct space *space, struct range home, const uint8_t *bytes,
+                    struct placement placement);
 
 bool inbox_has_page(const struct page *page);
 

@@ -31,7 +31,6 @@ struct pager {
     _Atomic int64_t inbox_count; /* Those that are open, or opening. */
     _Atomic uint64_t spaces_attached;
     _Atomic bool closing;
-    bool reuses_pages;
     bool store_is_limited; /* A resource limit may end its growth in memory. */
 
     struct mutex spaces_lock;
