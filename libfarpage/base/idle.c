@@ -34,6 +34,7 @@ static bool set_turns(uint64_t slice, bool only_spare_time)
     attributes.slice = slice;
     long status = syscall(SYS_sched_setattr, 0, &attributes, 0);
     attributes.policy = SCHED_IDLE;
+    attributes.priority = 0;
     return (only_spare_time ? syscall(SYS_sched_setattr, 0, &attributes, 0) : status) == 0;
 }
 

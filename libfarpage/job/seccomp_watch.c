@@ -27,7 +27,7 @@ static bool inherited_filter;
     X(getxattr) X(ioctl) X(madvise) X(mmap) X(mprotect) X(mremap) X(munlock) X(munmap) X(newfstatat) X(open) \
     X(openat) X(poll) X(prctl) X(pread64) X(prlimit64) \
     X(getrusage) X(read) X(recvmsg) X(rt_sigaction) X(rt_sigprocmask) \
-    X(clock_gettime) X(get_mempolicy) X(move_pages) X(set_mempolicy) \
+    X(clock_gettime) X(get_mempolicy) X(mincore) X(move_pages) X(set_mempolicy) \
     X(sched_yield) X(sendmsg) X(socket) X(write)
 /* clang-format on */
 

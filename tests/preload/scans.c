@@ -1,5 +1,6 @@
 /* Long runs, which the agent installs in pages that eviction has left it. */
 
+#include "contract/kernel_abi.h"
 #include "scenario.h"
 
 #include <fcntl.h>
@@ -85,6 +86,25 @@ SCENARIO(memory_moves_during_a_scan)
     scan(memory, 1);
 }
 
+/* It lands between the look at the markers and the install, which is then refused. */
+SCENARIO(guards_come_just_ahead_of_a_scan)
+{
+    uint8_t *memory = map_filled(BYTES, 1);
+    if (madvise(memory, 0, MADV_GUARD_INSTALL) != 0)
+        scenario_skip("this kernel has no guard regions");
+    scan(memory, 1);
+    size_t step = 96 * PAGE_BYTES;
+    for (size_t at = 0; at + step <= BYTES; at += step) {
+        CHECK(holds(memory + at, step - PAGE_BYTES - at / step % 48 * PAGE_BYTES, seed_at(1, at)));
+        CHECK(inline_syscall(SYS_madvise, (long)(memory + at + step - PAGE_BYTES), PAGE_BYTES,
+                             MADV_GUARD_INSTALL, 0, 0, 0) == 0);
+    }
+    CHECK(madvise(memory, BYTES, MADV_GUARD_REMOVE) == 0);
+    for (size_t at = 0; at + step <= BYTES; at += step)
+        CHECK(holds(memory + at, step - PAGE_BYTES, seed_at(1, at)) &&
+              is_zero(memory + at + step - PAGE_BYTES, PAGE_BYTES));
+}
+
 SCENARIO(forks_during_a_scan)
 {
     uint8_t *memory = map_filled(BYTES, 1);
@@ -102,6 +122,7 @@ SCENARIO(another_process_scans_a_stopped_one)
     pid_t child = fork();
     if (child == 0) {
         scan(memory, 1);
+        usleep(150000); /* A page that the agent has in hand would wait for it. */
         raise(SIGSTOP);
         scan(memory, 1);
         _exit(0);

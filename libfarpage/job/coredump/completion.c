@@ -177,7 +177,8 @@ static void wipe_staging(const struct completion *completion)
     static const uint8_t zeros[PAGE_BYTES];
     const struct core_file *core = &completion->core;
     uint64_t start = core_file_locate(core, completion->staging);
-    for (uint64_t at = start; start != 0 && at < start + ORDER_PAGES * PAGE_BYTES; at += PAGE_BYTES)
+    for (uint64_t at = start; start != 0 && at < start + STAGING_PAGES * PAGE_BYTES;
+         at += PAGE_BYTES)
         if (has_data(core, at) && pwrite(core->descriptor, zeros, PAGE_BYTES, (off_t)at) < 0)
             break;
 }

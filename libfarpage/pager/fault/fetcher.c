@@ -115,9 +115,14 @@ static enum install_outcome install_copy(struct fetcher *fetcher, struct space *
         outcome = waker_install(&fetcher->waker, space, address, bytes, count, installed);
     if (exit_watch && *installed > 0)
         exit_watch->installed(space, range_of_pages(address, *installed), bytes);
-    if (outcome == INSTALL_PRESENT)
+    if (outcome != INSTALL_PRESENT)
+        return outcome;
+    /* An inline guard may have come since the markers were read. */
+    uint64_t taken = range_of_pages(address, *installed).end;
+    outcome = layout_forget_unmarked(space, range_of_pages(taken, 1));
+    if (outcome == INSTALL_DONE)
         stop_job("process %d has a page at %#llx where farpage holds the only copy",
-                 space->process.pid, (unsigned long long)range_of_pages(address, *installed).end);
+                 space->process.pid, (unsigned long long)taken);
     return outcome;
 }
 

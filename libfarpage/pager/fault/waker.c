@@ -32,10 +32,10 @@ static void poll_once(struct waker *waker)
 static void *run(void *argument)
 {
     struct waker *waker = argument;
-    if (!idle_take_only_spare_time())
-        return NULL;
+    /* It lives on if that is refused, because the handler goes on placing it. */
+    bool may_poll = idle_take_only_spare_time();
     while (!waker->is_closing) {
-        while (waker->is_wanted)
+        while (may_poll && waker->is_wanted)
             poll_once(waker);
         sem_wait(&waker->calls);
     }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "contract/maps_line.h"
 #include "contract/procfs.h"
 
 #include <ctype.h>
@@ -55,11 +56,20 @@ struct placement thread_placement_parse(const char *numa_maps, int own_node)
     return local;
 }
 
-/* The first mapping is the program's text. The kernel walks only those that are read about. */
+/*
+ * The kernel walks each mapping that is read about. The first is mostly the program's text, but
+ * may be a heap, with a policy of its own. The pager's policy, as it was inherited, then stands in.
+ */
 struct placement thread_placement_read(pid_t process, pid_t thread, int own_node)
 {
     char text[96];
-    procfs_read(AT_FDCWD, SHORT_TEXT("/proc/%d/task/%d/numa_maps", process, thread), text,
-                sizeof text);
+    struct maps_line first = {.is_anonymous = true};
+    procfs_read(AT_FDCWD, SHORT_TEXT("/proc/%d/task/%d/maps", process, thread), text, sizeof text);
+    text[strcspn(text, "\n")] = '\0';
+    maps_line_parse(text, &first);
+    procfs_read(AT_FDCWD,
+                first.is_anonymous ? "/proc/self/numa_maps"
+                                   : SHORT_TEXT("/proc/%d/task/%d/numa_maps", process, thread),
+                text, sizeof text);
     return thread_placement_parse(text, own_node);
 }

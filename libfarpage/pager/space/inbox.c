@@ -141,7 +141,9 @@ static void end_run(struct space *space, struct inbox_run result)
         uffd_wake(space->process.uffd, failed);
     }
     space->pager->pages_reused += result.reused;
-    uint64_t ended_sum = max_u64(result.ended_at, run->posted_at) * run->waiters;
+    /* In a time namespace the agent has another clock. */
+    uint64_t ended_sum =
+        max_u64(min_u64(result.ended_at, clock_now()), run->posted_at) * run->waiters;
     inbox->waits += run->waiters;
     inbox->wait_time += ended_sum - min_u64(ended_sum, run->waiting_since_sum);
 }

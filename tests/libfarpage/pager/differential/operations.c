@@ -333,7 +333,7 @@ static void scan_and_change(struct worker *worker, struct region *region)
     for (size_t i = 0, end = draw(worker, region->pages); i < end; i++)
         check_page(worker, region, i);
     static void (*const changes[])(struct worker *, struct region *) = {
-        remap, trim, discard, guard, map_over, check_some, check_some, check_some,
+        remap, trim, discard, map_over, check_some, check_some, check_some,
     };
     changes[draw(worker, COUNT_OF(changes))](worker, region);
 }
