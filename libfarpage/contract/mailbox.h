@@ -1,8 +1,9 @@
 #pragma once
 
-#include "contract/placement.h"
 #include "contract/range_set.h"
+#include "contract/raw.h"
 
+#include <linux/mempolicy.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -12,6 +13,7 @@ enum {
     STAGING_PAGES = HUGE_PAGE_BYTES / PAGE_BYTES,
     INBOX_RUNS = 4,
     INBOX_RUN_PAGES = 128,
+    PLACEMENT_NODES = 64,
     DOORBELLS = 512,
     MOVE_LOCK_SPINS = 128,
     STOP_MESSAGE_BYTES = 1024
@@ -100,6 +102,22 @@ struct order {
      * the move lock. */
     uint8_t unsure[ORDER_PAGES];
 };
+
+/* Where new pages are to lie, as for set_mempolicy(). No nodes: the machine leaves no choice. */
+struct placement {
+    uint64_t nodes;
+    int32_t mode;
+};
+
+/* Makes it the calling thread's policy, unless `*current` shows that it is. */
+static inline void placement_adopt(struct placement *current, struct placement wanted)
+{
+    if (wanted.nodes == current->nodes && wanted.mode == current->mode)
+        return;
+    *current = wanted;
+    if (raw_syscall(SYS_set_mempolicy, wanted.mode, &wanted.nodes, PLACEMENT_NODES + 1) < 0)
+        raw_syscall(SYS_set_mempolicy, MPOL_DEFAULT);
+}
 
 /* Neighbouring pages for the agent to install. It sets all but the first three. */
 struct inbox_run {

@@ -160,6 +160,8 @@ static void check_orphan(struct space *space)
 
 static bool is_stopped(const struct space *space)
 {
+    if (space->life != SPACE_ATTACHED)
+        return false;
     char state = process_stat(space->process.pid).state;
     return state == 'T' || state == 't';
 }

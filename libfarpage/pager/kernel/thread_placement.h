@@ -1,6 +1,6 @@
 #pragma once
 
-#include "contract/placement.h"
+#include "contract/mailbox.h"
 
 #include <sys/types.h>
 
