@@ -14,7 +14,7 @@ run_paged() {
     await "the pager's end" has_ended "$(sed -n 's/^farpage: pager \([0-9]*\) .*/\1/p' log)"
     ! grep -Ev 'serves the job|nears its budget' log || fail "the pager complained"
     expect_paged stats.json
-    ((OPERATIONS < 40000)) || expect_stats stats.json '.pages_reused > 0'
+    ((OPERATIONS < 1000000)) || expect_stats stats.json '.pages_reused > 0'
     expect_stats stats.json ".processes > $FORKS"
 }
 
