@@ -114,7 +114,8 @@ clean_up() {
     exec 2>/dev/null
     ((${#started_pids[@]} == 0)) || kill -KILL "${started_pids[@]}" || true
     wait
-    rm -rf "$scratch"
+    # The pager of a job that was just killed may be writing its statistics there.
+    rm -rf "$scratch" || { sleep 1 && rm -rf "$scratch"; }
 }
 
 run_test() {
