@@ -12,6 +12,7 @@
 
 struct attempt {
     const struct agent_handles *handles;
+    uint32_t number;
     struct inbox_run *run;
     struct range home;
     const uint8_t *bytes;
@@ -91,21 +92,15 @@ static void conclude(struct inbox *inbox, uint32_t number)
     atomic_compare_exchange_strong(&inbox->concluded, &number, number + 1);
 }
 
-static void install_or_give_up(struct attempt *attempt, uint32_t number)
+static int64_t install_and_conclude(void *context)
 {
-    struct mailbox *mailbox = &attempt->handles->agent_area->mailbox;
-    for (uint32_t yields = 0; yields < MOST_EVENT_YIELDS; yields++, raw_syscall(SYS_sched_yield)) {
-        if (!move_lock_try(mailbox, MOVE_LOCK_AGENT))
-            continue;
-        /* The pager may have taken the run back. */
-        bool is_over = mailbox->inbox.concluded != number || install(attempt);
-        if (is_over)
-            conclude(&mailbox->inbox, number);
-        move_lock_release(mailbox);
-        if (is_over)
-            return;
-    }
-    conclude(&mailbox->inbox, number);
+    struct attempt *attempt = context;
+    struct inbox *inbox = &attempt->handles->agent_area->mailbox.inbox;
+    /* The pager may have taken the run back. */
+    if (inbox->concluded == attempt->number && !install(attempt))
+        return -EAGAIN;
+    conclude(inbox, attempt->number);
+    return 0;
 }
 
 static bool follows_policy_of_its_own(struct range home)
@@ -149,6 +144,7 @@ static void carry_out(const struct agent_handles *handles, uint32_t number)
     struct mailbox *mailbox = &handles->agent_area->mailbox;
     struct inbox *inbox = &mailbox->inbox;
     struct attempt attempt = {.handles = handles,
+                              .number = number,
                               .run = &inbox->runs[number % INBOX_RUNS],
                               .bytes = mailbox->inbox_pages[number % INBOX_RUNS][0]};
     attempt.count = (uint32_t)min_u64(attempt.run->count, INBOX_RUN_PAGES);
@@ -157,7 +153,8 @@ static void carry_out(const struct agent_handles *handles, uint32_t number)
     memcpy(handles->agent_area->staging[attempt.first_spare], attempt.bytes,
            attempt.filled * PAGE_BYTES);
 
-    install_or_give_up(&attempt, number);
+    if (moves_under_lock(mailbox, install_and_conclude, &attempt, &(uint32_t){0}) < 0)
+        conclude(inbox, number);
     /* Only now, so that whoever faults again finds the run concluded. */
     raw_syscall(SYS_ioctl, handles->uffd, UFFDIO_WAKE,
                 (&(struct uffdio_range){attempt.home.start, range_bytes(attempt.home)}));

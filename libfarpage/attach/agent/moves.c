@@ -6,6 +6,24 @@
 
 #include <errno.h>
 
+enum {
+    MOST_YIELDS = 256
+};
+
+int64_t moves_under_lock(struct mailbox *mailbox, int64_t (*step)(void *), void *context,
+                         uint32_t *yields)
+{
+    for (;; raw_syscall(SYS_sched_yield)) {
+        int64_t result = -EAGAIN;
+        if (move_lock_try(mailbox, MOVE_LOCK_AGENT)) {
+            result = step(context);
+            move_lock_release(mailbox);
+        }
+        if (result != -EAGAIN || (*yields)++ >= MOST_YIELDS)
+            return result;
+    }
+}
+
 bool moves_is_present(uint64_t address)
 {
     unsigned char resident = 0;

@@ -4,10 +4,12 @@
 
 /* The agent's calls that move pages between the program's memory and staging. */
 
-/* The pager reads an event within microseconds. If it does not, it can ask again. */
-enum {
-    MOST_EVENT_YIELDS = 256
-};
+/*
+ * Calls `step` under the move lock, and again while it gives -EAGAIN, until `yields` has counted
+ * too many tries: the pager reads an event within microseconds, and otherwise can ask again.
+ */
+int64_t moves_under_lock(struct mailbox *mailbox, int64_t (*step)(void *), void *context,
+                         uint32_t *yields);
 
 bool moves_is_present(uint64_t address);
 

@@ -16,17 +16,13 @@ static _Atomic uint32_t batches; /* Odd from a batch's first move until staging 
 
 struct batch {
     const struct agent_handles *handles;
-    struct agent_area *agent_area;
     struct order *order;
-    int uffd;
-    int pagemap;
     uint32_t yields;
 };
 
 static struct batch batch_of(const struct agent_handles *handles)
 {
-    return (struct batch){handles,       handles->agent_area, &handles->agent_area->mailbox.order,
-                          handles->uffd, handles->pagemap,    0};
+    return (struct batch){handles, &handles->agent_area->mailbox.order, 0};
 }
 
 /* The order's pages follow the spares. */
@@ -37,7 +33,7 @@ static uint32_t slot_of(const struct batch *batch, uint32_t index)
 
 static uint64_t slot_address(const struct batch *batch, uint32_t index)
 {
-    return (uint64_t)batch->agent_area->staging[slot_of(batch, index)];
+    return (uint64_t)batch->handles->agent_area->staging[slot_of(batch, index)];
 }
 
 static void mark(const struct batch *batch, uint64_t home, uint32_t index, uint32_t count)
@@ -48,25 +44,30 @@ static void mark(const struct batch *batch, uint64_t home, uint32_t index, uint3
 
 typedef int64_t locked_step(const struct batch *batch, uint32_t index, uint32_t count);
 
+struct step_call {
+    locked_step *step;
+    const struct batch *batch;
+    uint32_t index, count;
+};
+
+static int64_t call_unless_cancelled(void *context)
+{
+    const struct step_call *call = context;
+    return call->batch->order->cancelled ? -ECANCELED
+                                         : call->step(call->batch, call->index, call->count);
+}
+
 static int64_t under_move_lock(struct batch *batch, locked_step *step, uint32_t index,
                                uint32_t count)
 {
-    struct mailbox *mailbox = &batch->agent_area->mailbox;
-    for (;; raw_syscall(SYS_sched_yield)) {
-        int64_t result = -EAGAIN;
-        if (move_lock_try(mailbox, MOVE_LOCK_AGENT)) {
-            result = batch->order->cancelled ? -ECANCELED : step(batch, index, count);
-            move_lock_release(mailbox);
-        }
-        if (result != -EAGAIN || batch->yields++ >= MOST_EVENT_YIELDS)
-            return result;
-    }
+    return moves_under_lock(&batch->handles->agent_area->mailbox, call_unless_cancelled,
+                            &(struct step_call){step, batch, index, count}, &batch->yields);
 }
 
 static int64_t take_out(const struct batch *batch, uint32_t index, uint32_t count)
 {
     uint64_t home = batch->order->homes[index];
-    int64_t moved = moves_move(batch->uffd, home, slot_address(batch, index), count);
+    int64_t moved = moves_move(batch->handles->uffd, home, slot_address(batch, index), count);
     if (moved > 0)
         mark(batch, home, index, (uint32_t)moved);
     return moved;
@@ -120,7 +121,7 @@ static bool has_huge_page(const struct batch *batch, struct range range)
         .category_mask = PAGE_IS_HUGE,
         .return_mask = PAGE_IS_HUGE,
     };
-    return raw_syscall(SYS_ioctl, batch->pagemap, PAGEMAP_SCAN, &scan) > 0;
+    return raw_syscall(SYS_ioctl, batch->handles->pagemap, PAGEMAP_SCAN, &scan) > 0;
 }
 
 /* UFFDIO_MOVE would split them itself, and kernels have crashed or spun in that. */
@@ -141,16 +142,17 @@ static int64_t move_home(const struct batch *batch, uint32_t index, uint32_t cou
     uint64_t slot = slot_address(batch, index);
     uint64_t entry;
     bool discarded = !batch->order->unsure[index] &&
-                     markers_read(batch->pagemap, home, 1, &entry) && markers_is_missing(entry);
+                     markers_read(batch->handles->pagemap, home, 1, &entry) &&
+                     markers_is_missing(entry);
     /* This fails if a pending event is why the marker is missing. */
-    int64_t result = markers_clear(batch->uffd, range_of_pages(home, count));
+    int64_t result = markers_clear(batch->handles->uffd, range_of_pages(home, count));
     if (result < 0 || discarded)
         return result < 0 ? result : -EEXIST;
 
-    result = moves_move(batch->uffd, slot, home, count);
+    result = moves_move(batch->handles->uffd, slot, home, count);
     /* Both sides must be locked, or neither. */
     if (result == -EINVAL && raw_syscall(SYS_mlock2, slot, PAGE_BYTES, MLOCK_ONFAULT) == 0) {
-        result = moves_move(batch->uffd, slot, home, count);
+        result = moves_move(batch->handles->uffd, slot, home, count);
         raw_syscall(SYS_munlock, slot, PAGE_BYTES);
     }
     if (result < 0)
@@ -191,14 +193,14 @@ static bool copy_if_unreferenced(const struct batch *batch, uint32_t count)
 {
     /* The test passes over a page that has just been swapped out, and the copy then faults. */
     for (long faults = -1; faults != count_faults();) {
-        if (!references_are_absent(batch->pagemap, batch->agent_area->staging,
+        if (!references_are_absent(batch->handles->pagemap, batch->handles->agent_area->staging,
                                    slot_of(batch, count)))
             return false;
         faults = count_faults();
         for (uint32_t i = 0; i < count; i++)
             if (is_staged(batch, i))
-                memcpy(batch->agent_area->mailbox.pages[i], (const void *)slot_address(batch, i),
-                       PAGE_BYTES);
+                memcpy(batch->handles->agent_area->mailbox.pages[i],
+                       (const void *)slot_address(batch, i), PAGE_BYTES);
     }
     for (uint32_t i = 0; i < count; i++)
         if (is_staged(batch, i))
@@ -208,19 +210,20 @@ static bool copy_if_unreferenced(const struct batch *batch, uint32_t count)
 
 static void advise_staging(const struct batch *batch, int advice)
 {
-    raw_syscall(SYS_madvise, batch->agent_area->staging, sizeof batch->agent_area->staging, advice);
+    raw_syscall(SYS_madvise, batch->handles->agent_area->staging,
+                sizeof batch->handles->agent_area->staging, advice);
 }
 
 /* The program's mlockall() fills all of staging, which may then be one huge page. */
 static bool is_filled(const struct batch *batch)
 {
-    return moves_is_present((uint64_t)batch->agent_area->staging[STAGING_PAGES - 1]);
+    return moves_is_present((uint64_t)batch->handles->agent_area->staging[STAGING_PAGES - 1]);
 }
 
 /* Keeps as spares what the inbox allows of the first `vouched` pages of staging. */
 static void end_batch(const struct batch *batch, uint32_t vouched)
 {
-    struct inbox *inbox = &batch->agent_area->mailbox.inbox;
+    struct inbox *inbox = &batch->handles->agent_area->mailbox.inbox;
     uint32_t kept = (uint32_t)min_u64(vouched, inbox->most_spares);
     if (kept > 0 && is_filled(batch))
         kept = 0;
@@ -242,8 +245,8 @@ static void drain(struct batch *batch)
     uint32_t first = slot_of(batch, 0);
     for (uint32_t next = 0; count > 0 && !copy_if_unreferenced(batch, count); next++) {
         if (next < count)
-            next = references_find(batch->uffd, batch->agent_area->staging, first + next,
-                                   first + count) -
+            next = references_find(batch->handles->uffd, batch->handles->agent_area->staging,
+                                   first + next, first + count) -
                    first;
         if (next < count && put_back(batch, next))
             continue;
@@ -255,17 +258,18 @@ static void drain(struct batch *batch)
             end_batch(batch, 0);
         return;
     }
-    end_batch(batch, count > 0 ? first + count : inbox_spares(&batch->agent_area->mailbox.inbox));
+    end_batch(batch,
+              count > 0 ? first + count : inbox_spares(&batch->handles->agent_area->mailbox.inbox));
 }
 
 /* Frees the spares that leave no room for the order, and whatever else should not be there. */
 static void begin_batch(const struct batch *batch)
 {
-    struct inbox *inbox = &batch->agent_area->mailbox.inbox;
+    struct inbox *inbox = &batch->handles->agent_area->mailbox.inbox;
     uint32_t spares = inbox_spares(inbox);
     uint32_t kept = (uint32_t)min_u64(spares, STAGING_PAGES - 1 - batch->order->page_count);
     bool has_strays =
-        is_filled(batch) || moves_is_present((uint64_t)batch->agent_area->staging[spares]);
+        is_filled(batch) || moves_is_present((uint64_t)batch->handles->agent_area->staging[spares]);
     if (has_strays)
         kept = 0;
     if (has_strays || kept < spares)
@@ -292,7 +296,7 @@ void staging_spare(const struct order *order, struct range range)
 void staging_finish(const struct agent_handles *handles)
 {
     struct batch batch = batch_of(handles);
-    raw_syscall(SYS_munlock, batch.agent_area->staging, sizeof batch.agent_area->staging);
+    raw_syscall(SYS_munlock, handles->agent_area->staging, sizeof handles->agent_area->staging);
     drain(&batch);
 }
 
@@ -301,7 +305,7 @@ void staging_move(const struct agent_handles *handles)
     struct batch batch = batch_of(handles);
     struct order *order = batch.order;
     /* After mlockall() both sides would be locked, and a locked page would move. */
-    raw_syscall(SYS_munlock, batch.agent_area->staging, sizeof batch.agent_area->staging);
+    raw_syscall(SYS_munlock, handles->agent_area->staging, sizeof handles->agent_area->staging);
     begin_batch(&batch);
 
     bool going = true;

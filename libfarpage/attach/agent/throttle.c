@@ -1,18 +1,19 @@
 #include "attach/agent/throttle.h"
 
+#include "attach/agent/moves.h"
 #include "base/text.h"
 #include "contract/procfs.h"
 #include "contract/raw.h"
 #include "contract/signal_action.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <time.h>
 
 enum {
     REST_NANOSECONDS = 10 * MILLISECOND,
     PAUSE_NANOSECONDS = 100 * MICROSECOND,
-    MOST_PAUSES = 1000,
-    MOST_YIELDS = 256,
+    MOST_PAUSES = 10000,
 };
 
 static long threads_directory;
@@ -58,16 +59,18 @@ static bool starts_as(const char *record, const void *start)
 }
 
 /* One that waits for its event takes the signal as its call returns, so nothing is interrupted. */
-static void signal_if_caller(int thread, void *unused)
+static void signal_if_caller(int thread, void *is_unclear)
 {
-    (void)unused;
+    struct procfs_stat stat;
+    if (!procfs_read_stat(thread, "stat", &stat) || stat.state != 'D')
+        return;
     char waits_in[PROCFS_RECORD_BYTES];
     procfs_read(thread, "wchan", waits_in, sizeof waits_in);
-    struct procfs_stat stat;
+    /* The kernel does not tell while the thread is still on a run queue. */
+    *(bool *)is_unclear |= starts_with(waits_in, "0");
     /* Signals would pile up for one that blocks them by an inline call. */
     if (!starts_with(waits_in, "userfaultfd_event_wait") ||
-        !procfs_find(thread, "status", '\n', starts_as, "SigPnd:\t00000000", &(long){0}) ||
-        !procfs_read_stat(thread, "stat", &stat))
+        !procfs_find(thread, "status", '\n', starts_as, "SigPnd:\t00000000", &(long){0}))
         return;
     install_handler();
     raw_syscall(SYS_rt_tgsigqueueinfo, raw_syscall(SYS_getpid), stat.id.pid, LIBC_SIGNAL,
@@ -75,16 +78,17 @@ static void signal_if_caller(int thread, void *unused)
 }
 
 /* Under the move lock no event is read, so whoever waits for one stays where it was seen. */
+static int64_t signal_callers(void *unused)
+{
+    (void)unused;
+    bool is_unclear = false;
+    procfs_each((int)threads_directory, ".", signal_if_caller, &is_unclear);
+    return is_unclear && own_mailbox->paused ? -EAGAIN : 0;
+}
+
 void throttle_callers(struct mailbox *mailbox)
 {
     own_mailbox = mailbox;
-    for (int yields = 0; yields < MOST_YIELDS; yields++, raw_syscall(SYS_sched_yield)) {
-        if (move_lock_try(mailbox, MOVE_LOCK_AGENT)) {
-            procfs_each((int)threads_directory, ".", signal_if_caller, NULL);
-            mailbox->throttle_asked = false;
-            move_lock_release(mailbox);
-            return;
-        }
-    }
+    moves_under_lock(mailbox, signal_callers, NULL, &(uint32_t){0});
     mailbox->throttle_asked = false;
 }

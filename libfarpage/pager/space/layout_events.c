@@ -32,6 +32,7 @@ enum {
 #define THROTTLE_INTERVAL MILLISECOND
 #define STARVING_FOR (100 * MILLISECOND)
 #define OVERTAKEN_GRACE (50 * MILLISECOND)
+#define PAUSE_GRACE (250 * MILLISECOND)
 
 static void on_remove(struct space *space, struct range range)
 {
@@ -90,7 +91,7 @@ static void ask_to_throttle(struct space *space)
 static void pause_callers(struct space *space)
 {
     space->process.mailbox->paused = true;
-    space->awaits_throttle_until = clock_now() + OVERTAKEN_GRACE;
+    space->awaits_throttle_until = clock_now() + PAUSE_GRACE;
     ask_to_throttle(space);
 }
 
@@ -167,23 +168,30 @@ static bool lacks_markers(const struct space *space)
            memchr(space->process.mailbox->order.unsure, true, space->eviction.count) != NULL;
 }
 
-/* Then no other thread's change can have been overtaken by the next event. */
-static bool is_one_call_pending(const struct space *space)
-{
-    return !uffd_is_settled(space->process.uffd) &&
-           threads_count(space->process.pid, space->process.agent_tid, "RD") == 1;
-}
-
-/* Looks at what the next event may be judged by, once it is queued. False if none is. */
+/*
+ * Looks at what the next event may be judged by, once it is queued. False if none is, or if its
+ * caller must be paused first: without markers, or over displaced pages, one thread's successive
+ * calls could not be told from the overtaking calls of two.
+ */
 static bool prepare_for_event(struct space *space)
 {
-    bool needs_callers = lacks_markers(space);
-    if (!space->held && !needs_callers)
+    bool is_delicate = lacks_markers(space) || remap_covers_displaced(space);
+    if (!space->held && !is_delicate)
         return true;
-    if (poll(&(struct pollfd){.fd = space->process.uffd, .events = POLLIN}, 1, 0) <= 0)
+    space->unread = poll(&(struct pollfd){.fd = space->process.uffd, .events = POLLIN}, 1, 0) > 0;
+    if (!space->unread)
         return false;
+    if (is_delicate && !uffd_is_settled(space->process.uffd)) {
+        space->next_event_is_alone =
+            lacks_markers(space) &&
+            threads_count(space->process.pid, space->process.agent_tid, "RD") == 1;
+        if (!space->next_event_is_alone && !space->next_caller_is_paused) {
+            space->next_caller_is_paused = true;
+            pause_callers(space);
+            return false;
+        }
+    }
     remap_probe(space);
-    space->next_event_is_alone = needs_callers && is_one_call_pending(space);
     return true;
 }
 
@@ -193,18 +201,14 @@ static bool prepare_for_event(struct space *space)
  */
 static bool read_message(struct space *space, uint64_t now)
 {
-    if (!prepare_for_event(space))
-        return false;
     struct uffd_msg message;
-    bool has_message = read(space->process.uffd, &message, sizeof message) == sizeof message;
-    if (has_message)
+    space->unread = read(space->process.uffd, &message, sizeof message) == sizeof message;
+    if (space->unread)
         apply(space, &message, now);
-    space->next_event_is_alone = false;
-    if (has_message)
-        return true;
-    if (errno != EAGAIN)
+    else if (errno != EAGAIN)
         stop_job("cannot read a userfaultfd: %s", strerror(errno));
-    return false;
+    space->next_event_is_alone = space->next_caller_is_paused = false;
+    return space->unread;
 }
 
 size_t layout_read(struct space *space, size_t most)
@@ -219,8 +223,8 @@ size_t layout_read(struct space *space, size_t most)
 
     inbox_collect(space);
     size_t count = 0;
-    while (count < most && !awaits_throttle(space, now) &&
-           (space->unread = read_message(space, now)))
+    while (count < most && !awaits_throttle(space, now) && prepare_for_event(space) &&
+           read_message(space, now))
         count++;
     move_lock_release(space->process.mailbox);
     return count;
@@ -234,7 +238,7 @@ bool layout_settle(struct space *space)
     remap_settle(space);
     if (!displaced_settle(space) || !inbox_settle(space))
         return false;
-    space->process.mailbox->paused = false;
+    space->process.mailbox->paused = space->next_caller_is_paused = false;
     space->late = NULL;
     return true;
 }

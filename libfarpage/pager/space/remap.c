@@ -200,6 +200,14 @@ void remap_probe(struct space *space)
     range_set_free(&found);
 }
 
+bool remap_covers_displaced(const struct space *space)
+{
+    const struct held_remap *held = space->held;
+    while (held && !held->lands_on_displaced)
+        held = held->next;
+    return held != NULL;
+}
+
 /* Whether a mapping whose end has not been reported lay where `held` and `range` meet. */
 static bool replaced_old_mapping(const struct space *space, const struct held_remap *held,
                                  struct range range)

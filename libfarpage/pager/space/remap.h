@@ -12,6 +12,9 @@
 /* Call before reading each event while remaps are held, when it is known to be queued. */
 void remap_probe(struct space *space);
 
+/* Whether a held remap has landed on displaced pages, which are then forgotten. */
+bool remap_covers_displaced(const struct space *space);
+
 /*
  * Linux 6.12, unlike 7.3, reports the old length for a mapping that shrinks as it moves. This
  * corrects it where the excess would land on other pages.

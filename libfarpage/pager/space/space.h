@@ -117,7 +117,8 @@ struct space {
 
     struct held_remap *held;
     struct displaced displaced;
-    bool next_event_is_alone;
+    bool next_event_is_alone; /* No other thread is in a call that it may have overtaken. */
+    bool next_caller_is_paused;
     bool frozen;              /* For a fork: nothing is read, installed or evicted. */
     struct late_remaps *late; /* The fork that wants to hear of remaps. */
 
@@ -183,7 +184,8 @@ struct range space_agent_area(const struct space *space);
 static inline bool space_is_unsettled(const struct space *space)
 {
     return space->held || space->displaced.ranges.count > 0 || space->displaced.doubted.count > 0 ||
-           space->inbox.unsure.count > 0 || space->inbox.to_mark.count > 0;
+           space->inbox.unsure.count > 0 || space->inbox.to_mark.count > 0 ||
+           space->process.mailbox->paused;
 }
 
 /* Aborts unless the invariants above hold. It walks the whole table. */

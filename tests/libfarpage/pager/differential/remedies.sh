@@ -38,7 +38,7 @@ expect_caught() {
 }
 
 test_without_cancelling_an_order() {
-    remove libfarpage/attach/agent/staging.c 'batch->order->cancelled ?' 'false ?'
+    remove libfarpage/attach/agent/staging.c 'call->batch->order->cancelled ?' 'false ?'
     expect_caught 0
 }
 
@@ -48,7 +48,7 @@ test_without_holding_remaps_aside() {
 }
 
 test_without_the_test_for_references() {
-    remove libfarpage/attach/agent/staging.c '!references_are_absent(batch->pagemap, batch->agent_area->staging, slot_of(batch, count))' false
+    remove libfarpage/attach/agent/staging.c '!references_are_absent(batch->handles->pagemap, batch->handles->agent_area->staging, slot_of(batch, count))' false
     expect_caught 0
 }
 
