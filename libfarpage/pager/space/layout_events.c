@@ -182,14 +182,13 @@ static bool prepare_for_event(struct space *space)
     if (!space->unread)
         return false;
     if (is_delicate && !uffd_is_settled(space->process.uffd)) {
-        space->next_event_is_alone =
-            lacks_markers(space) &&
-            threads_count(space->process.pid, space->process.agent_tid, "RD") == 1;
-        if (!space->next_event_is_alone && !space->next_caller_is_paused) {
+        if (!space->next_caller_is_paused) {
             space->next_caller_is_paused = true;
             pause_callers(space);
             return false;
         }
+        space->next_event_is_alone =
+            threads_count(space->process.pid, space->process.agent_tid, "RD") == 1;
     }
     remap_probe(space);
     return true;
