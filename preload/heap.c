@@ -270,21 +270,20 @@ static void *resize_own_mapping(void *block, size_t size)
     int saved_errno = errno;
     void *resized = next()->realloc(block, size);
     if (!resized) {
-        if (was_noted)
-            attachment_cover(before, before.end);
+        after_mremap(before.start, range_bytes(before), false, was_noted);
         if (size < REFUSABLE_BYTES)
             return NULL;
         errno = saved_errno;
         return move_by_copy(block, used, size);
     }
-    if (!(chunk_of(resized)->size_and_flags & HAS_OWN_MAPPING))
-        return follow(resized, 0);
-
     struct range after = mapping_of(chunk_of(resized));
-    if (was_noted || after.start != before.start || after.end > before.end)
+    if (!(chunk_of(resized)->size_and_flags & HAS_OWN_MAPPING))
+        follow(resized, 0);
+    else if (was_noted || after.start != before.start || after.end > before.end)
         attachment_cover(after, after.end);
     else if (after.end < before.end && tuning_wants_huge_pages()) /* glibc has advised it again. */
         after_madvise(after.start, range_bytes(after), MADV_HUGEPAGE);
+    attachment_count_remaps(-1);
     return resized;
 }
 

@@ -81,18 +81,20 @@ void before_munmap(uintptr_t address, size_t length)
 bool before_mremap(uintptr_t address, size_t length, size_t new_length, int flags, uintptr_t to)
 {
     before_undoing_discard();
+    attachment_count_remaps(1);
     if (flags & MREMAP_FIXED)
         before_unmap(span(to, new_length));
     return before_unmap(span(address, length));
 }
 
 /* The call also waits until the pager has heard of every change before this one. */
-void after_mremap(uintptr_t address, size_t length, bool was_noted)
+void after_mremap(uintptr_t address, size_t length, bool succeeded, bool was_noted)
 {
     if (was_noted)
         attachment_cover(span(address, length), address + length);
-    else if (attachment_is_armed())
+    else if (succeeded && attachment_is_armed())
         attachment_tell(REQUEST_REMAPPED, span(address, length));
+    attachment_count_remaps(-1);
 }
 
 bool protection_may_strand(long number, int protection)
@@ -193,9 +195,9 @@ HOOK void *mremap(void *address, size_t length, size_t new_length, int flags, ..
     bool was_noted = before_mremap((uintptr_t)address, length, new_length, flags, (uintptr_t)to);
     void *result = next()->mremap(address, length, new_length, flags, to);
     if (result != MAP_FAILED)
-        after_mremap((uintptr_t)result, new_length, was_noted);
-    else if (was_noted)
-        after_mremap((uintptr_t)address, length, true);
+        after_mremap((uintptr_t)result, new_length, true, was_noted);
+    else
+        after_mremap((uintptr_t)address, length, false, was_noted);
     return result;
 }
 

@@ -17,9 +17,9 @@ void after_mmap(uintptr_t address, size_t length, int protection, int flags);
 
 void before_munmap(uintptr_t address, size_t length);
 
-/* Returns what after_mremap() needs as `was_noted`. */
+/* Returns what after_mremap() needs as `was_noted`. After a failure, that takes the old range. */
 bool before_mremap(uintptr_t address, size_t length, size_t new_length, int flags, uintptr_t to);
-void after_mremap(uintptr_t address, size_t length, bool was_noted);
+void after_mremap(uintptr_t address, size_t length, bool succeeded, bool was_noted);
 
 /* Whether the call must go through attachment_protect(). */
 bool protection_may_strand(long number, int protection);

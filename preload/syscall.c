@@ -60,14 +60,14 @@ static long perform_memory_call(long number, long a[6])
     long result = raw_syscall_with(number, a);
     if (number == SYS_madvise && result == -ENOMEM)
         after_madvise_with_holes(address, length, (int)a[2]);
-    if (result < 0 && was_noted)
-        after_mremap(address, length, true);
+    if (number == SYS_mremap && result < 0)
+        after_mremap(address, length, false, was_noted);
     if (result < 0)
         return result;
     if (number == SYS_mmap)
         after_mmap((uintptr_t)result, length, (int)a[2], flags);
     else if (number == SYS_mremap)
-        after_mremap((uintptr_t)result, (size_t)a[2], was_noted);
+        after_mremap((uintptr_t)result, (size_t)a[2], true, was_noted);
     else if (number == SYS_mprotect || number == SYS_pkey_mprotect)
         after_mprotect(address, length, (int)a[2]);
     else if (number == SYS_madvise)

@@ -26,6 +26,7 @@ static bool hurried;
 static pid_t own_pid; /* Another pid is a vfork child, whose thread would die at its exec. */
 static uint32_t next_doorbell;
 static uint32_t plain_forks;
+static _Atomic int32_t remaps_under_way;
 static void (*on_attach)(void);
 
 uint64_t attachment_lock(void)
@@ -268,6 +269,14 @@ void attachment_note_writable(struct range range)
     attachment_unlock(mask);
 }
 
+void attachment_count_remaps(int32_t change)
+{
+    remaps_under_way += change;
+    /* The process may have been attached since the count went up. */
+    while (agent_area && agent_area->mailbox.remaps_under_way != remaps_under_way)
+        agent_area->mailbox.remaps_under_way = remaps_under_way;
+}
+
 void attachment_note_policy_change(void)
 {
     if (agent_area)
@@ -379,6 +388,13 @@ bool attachment_begin_plain_fork(void)
     return plain;
 }
 
+void attachment_await_thaw(void)
+{
+    lock_assert_taken(&lock);
+    if (attachment_is_armed())
+        request(REQUEST_SETTLE, (struct range){0});
+}
+
 /* Its descriptors and its network are still good. */
 static long warn_from_agent(const void *cause)
 {
@@ -405,6 +421,7 @@ void attachment_inherit_nothing(void)
 {
     own_pid = (pid_t)raw_syscall(SYS_getpid);
     plain_forks = 0;
+    remaps_under_way = 0;
     refused |= agent_area != NULL;
     if (agent_area)
         notes_clear();
@@ -432,6 +449,7 @@ void attachment_inherit(int connection)
     lock_assert_taken(&lock);
     own_pid = (pid_t)raw_syscall(SYS_getpid);
     next_doorbell = 0;
+    remaps_under_way = 0;
     struct agent_area *mapped;
     struct error error;
     if (agent_start(membership_join(), connection, &mapped, &error) == 0) {

@@ -44,6 +44,9 @@ bool attachment_forget(struct range range);
 /* Whatever is to be paged in the range has become writable. */
 void attachment_note_writable(struct range range);
 
+/* 1 before a hook's mremap(), and -1 once the pager has been told of it. */
+void attachment_count_remaps(int32_t change);
+
 /* A thread has set its NUMA policy. */
 void attachment_note_policy_change(void);
 
@@ -78,6 +81,9 @@ void attachment_unlock(uint64_t signal_mask);
 /* False if the process is attached. Otherwise it stays as it is until the fork has ended. */
 bool attachment_begin_plain_fork(void);
 void attachment_end_plain_fork(bool in_child);
+
+/* After a followed fork. What the program does next must not be taken to precede the clone. */
+void attachment_await_thaw(void);
 
 /* Has every page brought back for good, so that forks need not be followed. */
 void attachment_give_up(const char *cause);

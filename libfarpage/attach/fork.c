@@ -192,6 +192,8 @@ static void follow(void *unused)
     }
     if (!left_to_child)
         raw_syscall(SYS_close, forking.connection);
+    if (forking.result != 0)
+        attachment_await_thaw();
     raw_syscall(SYS_munmap, forking.fenced, (forking.fenced_count + 1) * sizeof(struct range));
 }
 

@@ -80,6 +80,7 @@ static int copy_armed(struct snapshot *snapshot)
     struct mappings mappings;
     int status = mappings_read(parent->process.smaps, &mappings);
     if (status == 0) {
+        range_set_add_all(&snapshot->known, &parent->ranges);
         arming_find_fenced(snapshot->parent, &mappings, &snapshot->fenced);
         child->ranges = mappings_select(&mappings, MAPPING_ANONYMOUS | MAPPING_REGISTERED, 0);
         /* A mapping may have moved already, while the table has its pages at the old place. */
@@ -118,6 +119,8 @@ int snapshot_take(struct snapshot *snapshot, struct space *parent, struct space 
         .parent = parent,
         .child = child,
         .fenced = range_set_on_heap(),
+        .known = range_set_on_heap(),
+        .emptied = range_set_on_heap(),
         .thawed = true,
     };
 
@@ -150,6 +153,19 @@ int snapshot_take(struct snapshot *snapshot, struct space *parent, struct space 
     return status;
 }
 
+/* Other threads' calls that raise no event show only in the parent's page map. */
+static void find_discards(struct snapshot *snapshot)
+{
+    const struct process *parent = &snapshot->parent->process;
+    struct range_set registered = range_set_on_heap();
+    mappings_scan(parent->pagemap, ALL_ADDRESSES, SCAN_EMPTY, &snapshot->emptied);
+    mappings_scan(parent->pagemap, ALL_ADDRESSES, SCAN_REGISTERED, &registered);
+    for (struct range rest = ALL_ADDRESSES, gap; range_set_next_gap(&registered, &rest, &gap);)
+        snapshot->disturbed |= page_table_has_pages_away(&snapshot->parent->pages.table, gap);
+    snapshot->has_hooked_remap = parent->mailbox->remaps_under_way > 0;
+    range_set_free(&registered);
+}
+
 void snapshot_thaw(struct snapshot *snapshot)
 {
     if (snapshot->thawed)
@@ -161,7 +177,9 @@ void snapshot_thaw(struct snapshot *snapshot)
     parent->frozen = false;
     /* One is the agent, and one has forked. */
     parent->eviction.grace.is_due |= process_stat(parent->process.pid).threads > 2;
-    snapshot->disturbed = !uffd_is_settled(parent->process.uffd);
+    if (parent->phase == PHASE_ARMED && parent->process.pagemap >= 0)
+        find_discards(snapshot);
+    snapshot->disturbed |= !uffd_is_settled(parent->process.uffd);
     if (snapshot->disturbed)
         parent->late = &snapshot->late;
     space_unlock(parent);
@@ -195,12 +213,19 @@ static void follow_late_remaps(struct snapshot *snapshot, const struct mappings 
     for (size_t i = 0; i < snapshot->late.count; i++) {
         struct remap_event event = snapshot->late.events[i];
         struct range destination = {event.to, event.to + range_bytes(event.from)};
-        /* A thread's second call began after the thaw, whatever the child lacks. */
         struct range first = range_of_pages(event.from.start, 1);
-        bool after_clone = range_set_overlaps(&advised, first) ||
+        /* The source may have stayed, or a neighbour grown over it. */
+        bool has_arrived = range_set_overlaps(&snapshot->emptied, first) &&
+                           range_set_overlaps(&advised, range_of_pages(event.to, 1)) &&
+                           !range_set_overlaps(&snapshot->known, destination) &&
+                           !range_set_overlaps(&reached, destination);
+        /* A thread's second call began after the thaw, whatever the child lacks. */
+        bool after_clone = (range_set_overlaps(&advised, first) && !has_arrived) ||
                            range_set_overlaps(&reached, event.from) ||
                            range_set_overlaps(&destinations, destination);
         range_set_add(&reached, destination);
+        range_set_remove(&snapshot->emptied, event.from);
+        range_set_remove(&snapshot->emptied, destination);
         if (after_clone)
             continue;
         remap_transfer(child, &child->pages.table, event.from, &moving, event.to);
@@ -244,6 +269,31 @@ static bool match_mappings(struct snapshot *snapshot)
         widen_to_mappings(child, &mappings);
     free(mappings.items);
     return known || !snapshot->disturbed;
+}
+
+/* Guards are inherited, so the child has those that came between the snapshot and the clone. */
+static void forget_guarded(struct space *child)
+{
+    struct range_set guarded = range_set_on_heap();
+    if (child->process.pagemap >= 0)
+        mappings_scan(child->process.pagemap, ALL_ADDRESSES, SCAN_SWAPPED, &guarded);
+    for (size_t i = 0; i < guarded.count; i++) {
+        PAGE_TABLE_FOREACH (at, &child->pages.table, guarded.items[i])
+            if (page_state_is_away(at.page->state))
+                page_set_forget(&child->pages, at.page);
+    }
+    range_set_free(&guarded);
+}
+
+/* A hooked remap may have grown over a pending unmap, and then either order is right. */
+static bool has_page_in_doubt(const struct snapshot *snapshot)
+{
+    if (snapshot->disturbed && snapshot->has_hooked_remap)
+        return false;
+    for (size_t i = 0; i < snapshot->emptied.count; i++)
+        if (page_table_has_pages_away(&snapshot->child->pages.table, snapshot->emptied.items[i]))
+            return true;
+    return false;
 }
 
 /* A page that appeared before the registration would hide the true one. */
@@ -304,9 +354,14 @@ static int register_ranges(struct snapshot *snapshot, struct error *error)
         range_set_remove(&child->ranges, range);
     }
     space_discard_unranged(child);
+    forget_guarded(child);
 
     if (far_page_has_appeared(snapshot))
         return error_set(error, -EIO, "it touched a far page before farpage could take hold");
+    if (has_page_in_doubt(snapshot))
+        return error_set(error, -EIO,
+                         "another thread discarded far pages by direct system calls during the "
+                         "fork, and the order of their calls cannot be told");
     if (!mark_pages_away(child))
         return error_set(error, -EIO, "the kernel would not mark its far pages");
     child->process.mailbox->armed = child->process.mailbox->registered = true;
@@ -330,6 +385,8 @@ void snapshot_end(struct snapshot *snapshot)
     snapshot_thaw(snapshot);
     await_late_remaps(snapshot);
     free(snapshot->late.events);
+    range_set_free(&snapshot->emptied);
+    range_set_free(&snapshot->known);
     range_set_free(&snapshot->fenced);
     space_release(snapshot->parent);
 }

@@ -10,6 +10,11 @@ struct snapshot {
     bool thawed;
     bool disturbed; /* Other threads were changing the layout meanwhile. */
     struct late_remaps late;
+    struct range_set known; /* The parent's ranges at the freeze. */
+    /* What had no entry in the parent at the thaw. A far page there went before or after the clone.
+     */
+    struct range_set emptied;
+    bool has_hooked_remap; /* One was under way then. It cannot return before the clone. */
 };
 
 /* Makes room for the child, freezes the parent and copies its table. It takes over the reference

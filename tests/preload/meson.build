@@ -8,8 +8,9 @@ plugin = shared_module('plugin', 'plugin.c', kwargs: compat_options)
 
 scenarios = find_program('scenarios.sh')
 scenario_programs = []
-foreach name : ['address_space', 'forks', 'held_pages', 'invisibility', 'kernel_access',
-                'memory_calls', 'overcommit', 'privileges', 'proc_mem', 'remap_races', 'scans']
+foreach name : ['address_space', 'fork_races', 'forks', 'held_pages', 'invisibility',
+                'kernel_access', 'memory_calls', 'overcommit', 'privileges', 'proc_mem',
+                'remap_races', 'scans']
   program = executable(name, name + '.c', override_options: unsanitized,
     c_args: compat_args + '-DPLUGIN_PATH="@0@"'.format(plugin.full_path()),
     dependencies: [scenario_dep, name == 'kernel_access' ? liburing : []])

@@ -65,16 +65,25 @@ int mappings_open(pid_t process, const char *name)
 bool mappings_scan(int pagemap, struct range range, enum scan_kind kind, struct range_set *found)
 {
     struct page_region regions[SCAN_REGIONS];
-    uint64_t marked = kind == SCAN_MARKED ? PAGE_IS_SWAPPED | PAGE_IS_WRITTEN : 0;
+    static const struct {
+        uint64_t all, none, any;
+    } categories[] = {
+        [SCAN_REGISTERED] = {PAGE_IS_WPALLOWED},
+        [SCAN_FOREIGN] = {.none = PAGE_IS_WPALLOWED},
+        [SCAN_PRESENT] = {PAGE_IS_WPALLOWED, .any = PAGE_IS_PRESENT | PAGE_IS_SWAPPED},
+        [SCAN_MARKED] = {PAGE_IS_WPALLOWED | PAGE_IS_SWAPPED, .none = PAGE_IS_WRITTEN},
+        [SCAN_SWAPPED] = {PAGE_IS_WPALLOWED | PAGE_IS_SWAPPED},
+        [SCAN_EMPTY] = {PAGE_IS_WPALLOWED, .none = PAGE_IS_PRESENT | PAGE_IS_SWAPPED},
+    };
     struct pm_scan_arg scan = {
         .size = sizeof scan,
         .start = range.start,
         .end = range.end,
         .vec = (uint64_t)regions,
         .vec_len = SCAN_REGIONS,
-        .category_inverted = kind == SCAN_FOREIGN ? PAGE_IS_WPALLOWED : marked & PAGE_IS_WRITTEN,
-        .category_mask = PAGE_IS_WPALLOWED | marked,
-        .category_anyof_mask = kind == SCAN_PRESENT ? PAGE_IS_PRESENT | PAGE_IS_SWAPPED : 0,
+        .category_inverted = categories[kind].none,
+        .category_mask = categories[kind].all | categories[kind].none,
+        .category_anyof_mask = categories[kind].any,
         .return_mask = kind == SCAN_PRESENT ? PAGE_IS_HUGE : PAGE_IS_WPALLOWED,
     };
     bool huge = false;

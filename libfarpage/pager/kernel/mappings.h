@@ -14,6 +14,8 @@ enum scan_kind {
     SCAN_FOREIGN, /* Mapped, but not registered. */
     SCAN_PRESENT, /* Those pages of registered ranges that the process has. */
     SCAN_MARKED,  /* Their markers. */
+    SCAN_SWAPPED, /* Their entries for no page in RAM: markers, guards and swapped pages. */
+    SCAN_EMPTY,   /* Where they have no entry at all. */
 };
 
 /* Adds what it finds to `found`, and returns whether some of that is in huge pages. */

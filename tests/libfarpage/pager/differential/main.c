@@ -58,9 +58,14 @@ static void check_inheritance(struct worker *worker)
 static bool fork_and_wait(struct worker *worker)
 {
     worker->operation = "fork";
+    pthread_rwlock_wrlock(&forks_apart);
     forks_begun++;
     pid_t child = fork();
     forks_ended++;
+    if (child == 0)
+        pthread_rwlock_init(&forks_apart, NULL);
+    else
+        pthread_rwlock_unlock(&forks_apart);
     int status;
     if (child != 0 && (child < 0 || waitpid(child, &status, 0) != child || status != 0))
         give_up(worker, "a child failed");

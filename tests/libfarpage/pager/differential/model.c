@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 _Atomic uint64_t forks_begun, forks_ended;
+pthread_rwlock_t forks_apart = PTHREAD_RWLOCK_INITIALIZER;
 
 uint64_t draw(struct worker *worker, uint64_t below)
 {

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -39,6 +40,12 @@ struct worker {
 
 /* After a fork, a write gives the program a new page, and the pipe keeps the old one. */
 extern _Atomic uint64_t forks_begun, forks_ended;
+
+/*
+ * A discard without an event that is undone during another thread's fork stops the job, as it
+ * must. So forks hold this for writing, and such undoing for reading.
+ */
+extern pthread_rwlock_t forks_apart;
 
 uint64_t draw(struct worker *worker, uint64_t below);
 

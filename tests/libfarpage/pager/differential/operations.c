@@ -226,7 +226,9 @@ static void guard(struct worker *worker, struct region *region)
     if (raw_syscall(SYS_madvise, part.start, 0, MADV_GUARD_INSTALL) != 0)
         return;
     call(worker, SYS_madvise, part.start, part.bytes, MADV_GUARD_INSTALL, 0, NULL);
+    pthread_rwlock_rdlock(&forks_apart);
     call(worker, SYS_madvise, part.start, part.bytes, MADV_GUARD_REMOVE, 0, NULL);
+    pthread_rwlock_unlock(&forks_apart);
     note_zeros(region, part.first, part.count);
 }
 
@@ -242,7 +244,9 @@ static void regrow_over_segment(struct worker *worker, struct region *region)
     call(worker, SYS_shmat, (void *)(intptr_t)segment, (size_t)region->base + bytes, SHM_REMAP, 0,
          NULL);
     shmctl(segment, IPC_RMID, NULL);
+    pthread_rwlock_rdlock(&forks_apart);
     call(worker, SYS_shmdt, region->base + bytes, 0, 0, 0, NULL);
+    pthread_rwlock_unlock(&forks_apart);
     region->base = call(worker, SYS_mremap, region->base, bytes, bytes + count * PAGE_BYTES,
                         MREMAP_MAYMOVE, NULL);
     note_zeros(region, region->pages, count);
