@@ -100,11 +100,21 @@ static struct need find_need(const struct sampler *sampler, pid_t exiting)
 struct reading {
     pid_t pid;
     uint64_t agent_area;
+    uint64_t shared; /* By its status before the walk. */
     int status;
     struct resident resident;
 };
 
-static void take_reading(struct sampler *sampler, const struct reading *reading, bool is_sharing,
+/* Another process, read earlier or later, may have counted in full what this one mapped meanwhile.
+ */
+static void leave_out_change(struct reading *reading, uint64_t shared_now)
+{
+    uint64_t change = max_u64(reading->shared, shared_now) - min_u64(reading->shared, shared_now);
+    uint64_t *part = &reading->resident.kinds[UNPAGED_SHARED];
+    *part -= min_u64(*part, change);
+}
+
+static void take_reading(struct sampler *sampler, struct reading *reading, bool is_sharing,
                          bool is_forking)
 {
     struct member *member = processes_find(&sampler->processes, reading->pid);
@@ -115,6 +125,8 @@ static void take_reading(struct sampler *sampler, const struct reading *reading,
         (is_forking && member->is_fork && !member->charge.is_attached && parent &&
          parent->charge.is_attached))
         return;
+    if (is_sharing)
+        leave_out_change(reading, member->status.shared);
     if (reading->status == 0 || reading->status == -EACCES)
         estimate_take_walk(member, reading->status == 0 ? &reading->resident : NULL, is_sharing);
 }
@@ -132,6 +144,7 @@ static void walk(struct sampler *sampler, bool is_sharing, pid_t exiting)
         struct reading *reading = &readings[count++];
         reading->pid = member->pid;
         reading->agent_area = member->charge.agent_area;
+        reading->shared = member->status.shared;
         reading->status = resident_read(member->thread, reading->agent_area, &reading->resident);
     }
     for (size_t i = 0; i < count; i++)
