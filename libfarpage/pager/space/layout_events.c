@@ -90,7 +90,7 @@ static void ask_to_throttle(struct space *space)
 /* The next call on the same addresses could not be told from the overtaken one, so it must wait. */
 static void pause_callers(struct space *space)
 {
-    space->process.mailbox->paused = true;
+    space->process.mailbox->paused = space->has_paused_callers = true;
     space->awaits_throttle_until = clock_now() + PAUSE_GRACE;
     ask_to_throttle(space);
 }
@@ -237,7 +237,8 @@ bool layout_settle(struct space *space)
     remap_settle(space);
     if (!displaced_settle(space) || !inbox_settle(space))
         return false;
-    space->process.mailbox->paused = space->next_caller_is_paused = false;
+    space->process.mailbox->paused = false;
+    space->has_paused_callers = space->next_caller_is_paused = false;
     space->late = NULL;
     return true;
 }
@@ -313,6 +314,6 @@ void layout_clear(struct space *space)
     space_reserve(space, 0);
     budget_claim_drop(&space->pager->budget, &space->claim);
     space->fault_count = 0;
-    space->unread = false;
+    space->unread = space->has_paused_callers = false;
     space->late = NULL;
 }

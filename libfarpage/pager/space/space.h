@@ -119,6 +119,7 @@ struct space {
     struct displaced displaced;
     bool next_event_is_alone; /* No other thread is in a call that it may have overtaken. */
     bool next_caller_is_paused;
+    bool has_paused_callers;
     bool frozen;              /* For a fork: nothing is read, installed or evicted. */
     struct late_remaps *late; /* The fork that wants to hear of remaps. */
 
@@ -185,7 +186,7 @@ static inline bool space_is_unsettled(const struct space *space)
 {
     return space->held || space->displaced.ranges.count > 0 || space->displaced.doubted.count > 0 ||
            space->inbox.unsure.count > 0 || space->inbox.to_mark.count > 0 ||
-           space->process.mailbox->paused;
+           space->has_paused_callers;
 }
 
 /* Aborts unless the invariants above hold. It walks the whole table. */
