@@ -271,8 +271,10 @@ void attachment_note_writable(struct range range)
 
 void attachment_count_remaps(int32_t change)
 {
-    remaps_under_way += change;
-    /* The process may have been attached since the count went up. */
+    /* A signal handler may have forked since the count went up. */
+    if ((remaps_under_way += change) < 0)
+        remaps_under_way = 0;
+    /* Or the process may have been attached. */
     while (agent_area && agent_area->mailbox.remaps_under_way != remaps_under_way)
         agent_area->mailbox.remaps_under_way = remaps_under_way;
 }
@@ -391,8 +393,8 @@ bool attachment_begin_plain_fork(void)
 void attachment_await_thaw(void)
 {
     lock_assert_taken(&lock);
-    if (attachment_is_armed())
-        request(REQUEST_SETTLE, (struct range){0});
+    while (agent_area->mailbox.frozen)
+        raw_syscall(SYS_futex, &agent_area->mailbox.frozen, FUTEX_WAIT, true, NULL);
 }
 
 /* Its descriptors and its network are still good. */

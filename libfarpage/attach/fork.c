@@ -178,19 +178,23 @@ static void follow(void *unused)
         fork_without_pager(status);
         return;
     }
+    /* A child that shares the descriptor table closes the connection for both. */
+    int own =
+        forking.request.flags & CLONE_FILES
+            ? (int)raw_syscall(SYS_fcntl, forking.connection, F_DUPFD_CLOEXEC, forking.connection)
+            : forking.connection;
     advise_fenced(MADV_DOFORK);
     forking.result = clone_here();
     advise_fenced(MADV_DONTFORK);
 
-    /* A child that shares the descriptor table speaks, and closes, for both. */
-    bool left_to_child = forking.result > 0 && (forking.request.flags & CLONE_FILES);
     if (forking.result == 0) {
         dispatch_forget_other_threads();
         attachment_inherit(forking.connection);
-    } else if (!left_to_child) {
-        message_signal(forking.connection, MESSAGE_THAW);
+    } else {
+        message_signal(own, MESSAGE_THAW);
+        raw_syscall(SYS_close, own);
     }
-    if (!left_to_child)
+    if (forking.result == 0 || (forking.result < 0 && own != forking.connection))
         raw_syscall(SYS_close, forking.connection);
     if (forking.result != 0)
         attachment_await_thaw();

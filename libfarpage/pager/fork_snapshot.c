@@ -12,10 +12,13 @@
 #include "pager/space/trace.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define POLL_INTERVAL (50 * MICROSECOND)
+#define KILL_GRACE (100 * MILLISECOND)
 
 static bool parent_lives(const struct snapshot *snapshot)
 {
@@ -121,6 +124,7 @@ int snapshot_take(struct snapshot *snapshot, struct space *parent, struct space 
         .fenced = range_set_on_heap(),
         .known = range_set_on_heap(),
         .emptied = range_set_on_heap(),
+        .late.unmapped = range_set_on_heap(),
         .thawed = true,
     };
 
@@ -142,7 +146,7 @@ int snapshot_take(struct snapshot *snapshot, struct space *parent, struct space 
 
     int status = -ESRCH;
     if (parent_lives(snapshot)) {
-        parent->frozen = true;
+        parent->process.mailbox->frozen = parent->frozen = true;
         snapshot->thawed = false;
         mutex_lock_nested(&snapshot->child->lock);
         snapshot->child->inherited = parent->charge;
@@ -151,6 +155,14 @@ int snapshot_take(struct snapshot *snapshot, struct space *parent, struct space 
     }
     space_unlock(parent);
     return status;
+}
+
+static bool has_pages_away(const struct space *space, const struct range_set *ranges)
+{
+    for (size_t i = 0; i < ranges->count; i++)
+        if (page_table_has_pages_away(&space->pages.table, ranges->items[i]))
+            return true;
+    return false;
 }
 
 /* Other threads' calls that raise no event show only in the parent's page map. */
@@ -164,6 +176,15 @@ static void find_discards(struct snapshot *snapshot)
         snapshot->disturbed |= page_table_has_pages_away(&snapshot->parent->pages.table, gap);
     snapshot->has_hooked_remap = parent->mailbox->remaps_under_way > 0;
     range_set_free(&registered);
+
+    /* A killed thread stops waiting for its event. The kill, and so its discard, follow the clone.
+     */
+    if (!has_pages_away(snapshot->parent, &snapshot->emptied))
+        return;
+    for (uint64_t start = clock_now(); parent_lives(snapshot) && clock_now() - start < KILL_GRACE;)
+        pause_briefly(snapshot->parent);
+    if (!parent_lives(snapshot))
+        range_set_clear(&snapshot->emptied);
 }
 
 void snapshot_thaw(struct snapshot *snapshot)
@@ -174,12 +195,13 @@ void snapshot_thaw(struct snapshot *snapshot)
 
     struct space *parent = snapshot->parent;
     space_lock(parent);
-    parent->frozen = false;
     /* One is the agent, and one has forked. */
     parent->eviction.grace.is_due |= process_stat(parent->process.pid).threads > 2;
     if (parent->phase == PHASE_ARMED && parent->process.pagemap >= 0)
         find_discards(snapshot);
     snapshot->disturbed |= !uffd_is_settled(parent->process.uffd);
+    parent->process.mailbox->frozen = parent->frozen = false;
+    syscall(SYS_futex, &parent->process.mailbox->frozen, FUTEX_WAKE, 1);
     if (snapshot->disturbed)
         parent->late = &snapshot->late;
     space_unlock(parent);
@@ -286,14 +308,11 @@ static void forget_guarded(struct space *child)
 }
 
 /* A hooked remap may have grown over a pending unmap, and then either order is right. */
-static bool has_page_in_doubt(const struct snapshot *snapshot)
+static bool has_page_in_doubt(struct snapshot *snapshot)
 {
-    if (snapshot->disturbed && snapshot->has_hooked_remap)
-        return false;
-    for (size_t i = 0; i < snapshot->emptied.count; i++)
-        if (page_table_has_pages_away(&snapshot->child->pages.table, snapshot->emptied.items[i]))
-            return true;
-    return false;
+    if (snapshot->has_hooked_remap)
+        range_set_remove_all(&snapshot->emptied, &snapshot->late.unmapped);
+    return has_pages_away(snapshot->child, &snapshot->emptied);
 }
 
 /* A page that appeared before the registration would hide the true one. */
@@ -385,6 +404,7 @@ void snapshot_end(struct snapshot *snapshot)
     snapshot_thaw(snapshot);
     await_late_remaps(snapshot);
     free(snapshot->late.events);
+    range_set_free(&snapshot->late.unmapped);
     range_set_free(&snapshot->emptied);
     range_set_free(&snapshot->known);
     range_set_free(&snapshot->fenced);

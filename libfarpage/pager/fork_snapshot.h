@@ -11,8 +11,7 @@ struct snapshot {
     bool disturbed; /* Other threads were changing the layout meanwhile. */
     struct late_remaps late;
     struct range_set known; /* The parent's ranges at the freeze. */
-    /* What had no entry in the parent at the thaw. A far page there went before or after the clone.
-     */
+    /* What had no entry in the parent at the thaw, since before the clone or after it. */
     struct range_set emptied;
     bool has_hooked_remap; /* One was under way then. It cannot return before the clone. */
 };

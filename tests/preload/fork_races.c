@@ -11,6 +11,7 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stddef.h>
@@ -189,6 +190,18 @@ SCENARIO(doubt_over_growth_over_a_place_just_unmapped)
     blocking_call = unmap_middle;
     fork_during(grow_over_middle);
     CHECK(is_zero(middle, PIECE));
+}
+
+SCENARIO(child_that_shares_descriptors_is_killed_at_birth)
+{
+    prepare();
+    for (int round = 0; round < 20; round++) {
+        pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL);
+        if (child == 0)
+            _exit(pause());
+        CHECK(child > 0 && kill(child, SIGKILL) == 0 && outcome_of(child) == -SIGKILL);
+    }
+    CHECK(holds(memory, 3 * PIECE, 1));
 }
 
 /* The forking thread's own calls come after the clone, however late the pager is. */

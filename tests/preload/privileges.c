@@ -164,6 +164,17 @@ SCENARIO(chroot_then_fork)
     check_paged_here_and_in_child();
 }
 
+/* Such a child stops the job if its fork seems disturbed, so no fork may raise an event itself. */
+SCENARIO(many_forks_without_proc)
+{
+    need_root();
+    data = map_far(PIECE, 1);
+    enter_empty_root();
+    become_nobody();
+    for (int i = 0; i < 600; i++)
+        check_in_child(data, PAGE_BYTES, 1);
+}
+
 SCENARIO(chroot_before_being_paged)
 {
     need_root();

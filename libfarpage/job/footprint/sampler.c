@@ -105,8 +105,7 @@ struct reading {
     struct resident resident;
 };
 
-/* Another process, read earlier or later, may have counted in full what this one mapped meanwhile.
- */
+/* Another process may have counted in full what this one mapped or unmapped meanwhile. */
 static void leave_out_change(struct reading *reading, uint64_t shared_now)
 {
     uint64_t change = max_u64(reading->shared, shared_now) - min_u64(reading->shared, shared_now);

@@ -48,6 +48,8 @@ static void on_unmap(struct space *space, struct range range)
     struct range gone = remap_take_own_unmap(space, range);
     if (!range_is_empty(gone)) {
         trace_add_range(space, EVENT_DISCARD, gone, 0);
+        if (space->late)
+            range_set_add(&space->late->unmapped, gone);
         remap_apply_unmap(space, gone);
         space_discard(space, &space->pages.table, gone);
         range_set_remove(&space->ranges, gone);
@@ -90,8 +92,10 @@ static void ask_to_throttle(struct space *space)
 /* The next call on the same addresses could not be told from the overtaken one, so it must wait. */
 static void pause_callers(struct space *space)
 {
+    /* The agent cannot answer while it waits for a page. */
+    bool may_fault = space->eviction.kind == ORDER_UNSHARE;
     space->process.mailbox->paused = space->has_paused_callers = true;
-    space->awaits_throttle_until = clock_now() + PAUSE_GRACE;
+    space->awaits_throttle_until = clock_now() + (may_fault ? OVERTAKEN_GRACE : PAUSE_GRACE);
     ask_to_throttle(space);
 }
 
@@ -182,7 +186,8 @@ static bool prepare_for_event(struct space *space)
     if (!space->unread)
         return false;
     if (is_delicate && !uffd_is_settled(space->process.uffd)) {
-        if (!space->next_caller_is_paused) {
+        /* A process without a page map would be paused at every call. */
+        if (!space->next_caller_is_paused && (space->process.pagemap >= 0 || space->held)) {
             space->next_caller_is_paused = true;
             pause_callers(space);
             return false;
