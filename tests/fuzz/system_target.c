@@ -63,7 +63,7 @@ static void try_footprint(void)
         assert(member.status.pid > 0 && memchr(member.status.name, 0, PROCESS_NAME_BYTES));
     struct resident resident;
     bool is_read = resident_read(1, GIB, &resident) == 0;
-    estimate_take_walk(&member, is_read ? &resident : NULL, false);
+    estimate_take_walk(&member, &member, is_read ? &resident : NULL, false);
     assert(estimate_growth(&member) == 0 && estimate_portion(&member).paged == 0);
 }
 

@@ -7,10 +7,16 @@
 /* A process attaches at 8 MiB of heap, and has some data and stack beside that. */
 #define SMALL_PROCESS_BYTES (12 * MIB)
 #define LEAST_CHANGE (2 * MIB)
+#define LEAST_CHANGE_IN_WALK (256 * KIB)
 
 static uint64_t excess(uint64_t value, uint64_t over)
 {
     return value > over ? value - over : 0;
+}
+
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+    return max_u64(a, b) - min_u64(a, b);
 }
 
 static uint64_t uncharged(const struct member *member)
@@ -36,13 +42,13 @@ uint64_t estimate_growth(const struct member *member)
 
 static bool has_changed(uint64_t before, uint64_t now)
 {
-    return max_u64(before, now) - min_u64(before, now) > max_u64(LEAST_CHANGE, before / 4);
+    return distance(before, now) > max_u64(LEAST_CHANGE, before / 4);
 }
 
 bool estimate_is_stale(const struct member *member)
 {
     const struct walk *walk = &member->walk;
-    if (walk->was_sharing ||
+    if (walk->was_sharing || walk->was_changing ||
         has_changed(walk->shared, estimate_shared(member) + member->status.hugetlb))
         return true;
     if (is_small(member))
@@ -92,11 +98,15 @@ static void call_it_small(struct portion *portion)
     portion->kinds[UNPAGED_SMALL] = all;
 }
 
-void estimate_take_walk(struct member *member, const struct resident *resident, bool is_sharing)
+void estimate_take_walk(struct member *member, const struct member *before,
+                        const struct resident *resident, bool is_sharing)
 {
+    uint64_t shared_change = distance(before->status.shared, member->status.shared);
+    uint64_t change = shared_change + distance(uncharged(before), uncharged(member));
     struct walk walk = {
         .is_done = true,
         .was_sharing = is_sharing,
+        .was_changing = change >= LEAST_CHANGE_IN_WALK,
         .anonymous = member->status.anonymous,
         .uncharged = uncharged(member),
         .shared = estimate_shared(member) + member->status.hugetlb,
@@ -104,6 +114,10 @@ void estimate_take_walk(struct member *member, const struct resident *resident, 
     if (resident) {
         walk.has_shim = resident->has_shim;
         walk.portion = divide(member, resident);
+        /* Another process may have counted in full what this one mapped or unmapped meanwhile. */
+        if (is_sharing)
+            walk.portion.kinds[UNPAGED_SHARED] =
+                excess(walk.portion.kinds[UNPAGED_SHARED], shared_change);
         walk.shared_hugetlb = resident->shared_hugetlb;
     } else {
         /* A fork is taken to share all that it had when it was first seen. */

@@ -22,7 +22,8 @@ struct portion {
 /* The last walk, and how things stood then. All zeros before the first. */
 struct walk {
     bool is_done;
-    bool was_sharing; /* So its part can change while its status does not. */
+    bool was_sharing;  /* So its part can change while its status does not. */
+    bool was_changing; /* So it missed some of what the figures below count. */
     bool has_shim;
     struct portion portion;
     uint64_t shared_hugetlb;
@@ -52,7 +53,8 @@ uint64_t estimate_growth(const struct member *member);
 /* Whether a walk would tell more than its status, if it shared nothing. */
 bool estimate_is_stale(const struct member *member);
 
-/* `resident` is NULL if the process may not be read. */
-void estimate_take_walk(struct member *member, const struct resident *resident, bool is_sharing);
+/* `before` is the member as the walk began. `resident` is NULL if the process may not be read. */
+void estimate_take_walk(struct member *member, const struct member *before,
+                        const struct resident *resident, bool is_sharing);
 
 struct portion estimate_portion(const struct member *member);

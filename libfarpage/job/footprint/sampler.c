@@ -98,36 +98,25 @@ static struct need find_need(const struct sampler *sampler, pid_t exiting)
 }
 
 struct reading {
-    pid_t pid;
-    uint64_t agent_area;
-    uint64_t shared; /* By its status before the walk. */
+    struct member before;
     int status;
     struct resident resident;
 };
 
-/* Another process may have counted in full what this one mapped or unmapped meanwhile. */
-static void leave_out_change(struct reading *reading, uint64_t shared_now)
-{
-    uint64_t change = max_u64(reading->shared, shared_now) - min_u64(reading->shared, shared_now);
-    uint64_t *part = &reading->resident.kinds[UNPAGED_SHARED];
-    *part -= min_u64(*part, change);
-}
-
-static void take_reading(struct sampler *sampler, struct reading *reading, bool is_sharing,
+static void take_reading(struct sampler *sampler, const struct reading *reading, bool is_sharing,
                          bool is_forking)
 {
-    struct member *member = processes_find(&sampler->processes, reading->pid);
+    struct member *member = processes_find(&sampler->processes, reading->before.pid);
     const struct member *parent = processes_find(&sampler->processes, member->status.parent);
     /* It is being attached, or its agent has ended before its memory. */
     member->is_absent |= !member->charge.is_attached && reading->resident.has_mailbox;
-    if (member->is_absent || reading->agent_area != member->charge.agent_area ||
+    if (member->is_absent || reading->before.charge.agent_area != member->charge.agent_area ||
         (is_forking && member->is_fork && !member->charge.is_attached && parent &&
          parent->charge.is_attached))
         return;
-    if (is_sharing)
-        leave_out_change(reading, member->status.shared);
     if (reading->status == 0 || reading->status == -EACCES)
-        estimate_take_walk(member, reading->status == 0 ? &reading->resident : NULL, is_sharing);
+        estimate_take_walk(member, &reading->before,
+                           reading->status == 0 ? &reading->resident : NULL, is_sharing);
 }
 
 /* Parts of shared pages add up only among processes that are walked together and outlive that. */
@@ -141,13 +130,12 @@ static void walk(struct sampler *sampler, bool is_sharing, pid_t exiting)
         if (member->is_absent || !(is_sharing || needs_walk(member, exiting)))
             continue;
         struct reading *reading = &readings[count++];
-        reading->pid = member->pid;
-        reading->agent_area = member->charge.agent_area;
-        reading->shared = member->status.shared;
-        reading->status = resident_read(member->thread, reading->agent_area, &reading->resident);
+        reading->before = *member;
+        reading->status =
+            resident_read(member->thread, member->charge.agent_area, &reading->resident);
     }
     for (size_t i = 0; i < count; i++)
-        processes_read_status(processes, processes_find(processes, readings[i].pid));
+        processes_read_status(processes, processes_find(processes, readings[i].before.pid));
     bool is_forking = fork_is_under_way(sampler->pager);
     add_charges(sampler);
     for (size_t i = 0; i < count; i++)
