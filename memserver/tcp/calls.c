@@ -38,6 +38,7 @@ struct connection {
     struct workers *workers;
     struct session *session;
     int socket;
+    struct idle idle;
     int doorbell; /* Signalled by a worker that leaves a reply unsent. */
 
     /* Over the next four, each `is_taken`, and sending. No other is taken under it. */
@@ -103,12 +104,18 @@ static bool submit(struct connection *connection, struct call_frame frame, const
     slot->is_taken = true;
     connection->tasks += was_free;
     mutex_unlock(&connection->lock);
-    if (was_free) {
-        slot->call = frame;
-        memcpy(slot->request, body, frame.length);
+    if (!was_free)
+        return false;
+    slot->call = frame;
+    memcpy(slot->request, body, frame.length);
+    /* A lookup takes less time than handing it to a worker, and its client soon asks again. */
+    if (frame.procedure == PROCEDURE_LOOK_UP) {
+        run_call(&slot->task);
+        idle_note_work(&connection->idle);
+    } else {
         workers_submit(connection->workers, &slot->task);
     }
-    return was_free;
+    return true;
 }
 
 static int refuse(const struct connection *connection, const char *reason)
@@ -152,7 +159,8 @@ static int serve_requests(struct connection *connection)
     const struct pollfd *doorbell = &watched[1];
     int status = 0;
     while (status == 0) {
-        if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1)) < 0 ||
+        int timeout = idle_keep_polling(&connection->idle) ? 0 : -1;
+        if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), timeout)) < 0 ||
             stream->revents & (POLLHUP | POLLERR))
             return -ECONNRESET;
         if (doorbell->revents)
