@@ -20,33 +20,36 @@
 #define STAY_TIME (50 * MILLISECOND)
 #define ROAM_TIME (5 * MILLISECOND)
 
-static bool set_turns(uint64_t slice, bool only_spare_time)
+/* libc has this struct only since 2.41. Kernels before 6.12 ignore the slice. */
+struct scheduling {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t slice, deadline, period;
+};
+
+static struct scheduling set_slice(uint64_t slice)
 {
-    /* libc has this struct only since 2.41. Kernels before 6.12 ignore the slice. */
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice, deadline, period;
-    } attributes = {0};
+    struct scheduling attributes = {0};
     syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0);
     attributes.slice = slice;
-    long status = syscall(SYS_sched_setattr, 0, &attributes, 0);
-    attributes.policy = SCHED_IDLE;
-    attributes.priority = 0;
-    return (only_spare_time ? syscall(SYS_sched_setattr, 0, &attributes, 0) : status) == 0;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+    return attributes;
 }
 
 void idle_prefer_short_turns(void)
 {
-    set_turns(SHORT_TURN, false);
+    set_slice(SHORT_TURN);
 }
 
 /* The shorter its slice, the sooner it gets to end on a busy core. */
 bool idle_take_only_spare_time(void)
 {
-    return set_turns(SHORTEST_TURN, true);
+    struct scheduling attributes = set_slice(SHORTEST_TURN);
+    attributes.policy = SCHED_IDLE;
+    attributes.priority = 0;
+    return syscall(SYS_sched_setattr, 0, &attributes, 0) == 0;
 }
 
 void idle_note_work(struct idle *idle)
