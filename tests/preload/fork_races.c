@@ -204,6 +204,18 @@ SCENARIO(child_that_shares_descriptors_is_killed_at_birth)
     CHECK(holds(memory, 3 * PIECE, 1));
 }
 
+/* Making room for the child finds that the victims have gone, and no fault follows. */
+SCENARIO(segment_replaces_the_pages_that_a_fork_would_evict)
+{
+    press();
+    uint8_t *replaced = map_filled(BUDGET_BYTES / 4, 1);
+    uint8_t *kept = map_filled(BUDGET_BYTES / 2, 2);
+    segment = shmget(IPC_PRIVATE, BUDGET_BYTES / 4, 0600);
+    CHECK(inline_syscall(SYS_shmat, segment, (long)replaced, SHM_REMAP, 0, 0, 0) == (long)replaced);
+    CHECK(shmctl(segment, IPC_RMID, NULL) == 0);
+    check_in_child(kept, BUDGET_BYTES / 2, 2);
+}
+
 /* The forking thread's own calls come after the clone, however late the pager is. */
 SCENARIO(guard_comes_and_goes_right_after_the_fork)
 {

@@ -273,8 +273,11 @@ bool layout_forget_foreign(struct space *space, struct range range)
 
     /* A pending event may yet say where those ranges went. */
     bool certain = foreign.count == 0 || layout_settle(space);
-    for (size_t i = 0; certain && i < foreign.count; i++)
+    for (size_t i = 0; certain && i < foreign.count; i++) {
         on_unmap(space, foreign.items[i]);
+        /* No event is pending, and none may ever come to settle this. */
+        displaced_clear(space);
+    }
     range_set_free(&foreign);
     return certain;
 }
