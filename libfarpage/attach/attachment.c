@@ -272,7 +272,7 @@ void attachment_note_writable(struct range range)
 void attachment_count_remaps(int32_t change)
 {
     /* A signal handler may have forked since the count went up. */
-    if ((remaps_under_way += change) < 0)
+    if (atomic_fetch_add(&remaps_under_way, change) + change < 0)
         remaps_under_way = 0;
     /* Or the process may have been attached. */
     while (agent_area && agent_area->mailbox.remaps_under_way != remaps_under_way)

@@ -68,12 +68,12 @@ bool mappings_scan(int pagemap, struct range range, enum scan_kind kind, struct 
     static const struct {
         uint64_t all, none, any;
     } categories[] = {
-        [SCAN_REGISTERED] = {PAGE_IS_WPALLOWED},
+        [SCAN_REGISTERED] = {.all = PAGE_IS_WPALLOWED},
         [SCAN_FOREIGN] = {.none = PAGE_IS_WPALLOWED},
-        [SCAN_PRESENT] = {PAGE_IS_WPALLOWED, .any = PAGE_IS_PRESENT | PAGE_IS_SWAPPED},
-        [SCAN_MARKED] = {PAGE_IS_WPALLOWED | PAGE_IS_SWAPPED, .none = PAGE_IS_WRITTEN},
-        [SCAN_SWAPPED] = {PAGE_IS_WPALLOWED | PAGE_IS_SWAPPED},
-        [SCAN_EMPTY] = {PAGE_IS_WPALLOWED, .none = PAGE_IS_PRESENT | PAGE_IS_SWAPPED},
+        [SCAN_PRESENT] = {.all = PAGE_IS_WPALLOWED, .any = PAGE_IS_PRESENT | PAGE_IS_SWAPPED},
+        [SCAN_MARKED] = {.all = PAGE_IS_WPALLOWED | PAGE_IS_SWAPPED, .none = PAGE_IS_WRITTEN},
+        [SCAN_SWAPPED] = {.all = PAGE_IS_WPALLOWED | PAGE_IS_SWAPPED},
+        [SCAN_EMPTY] = {.all = PAGE_IS_WPALLOWED, .none = PAGE_IS_PRESENT | PAGE_IS_SWAPPED},
     };
     struct pm_scan_arg scan = {
         .size = sizeof scan,
