@@ -177,8 +177,7 @@ static void find_discards(struct snapshot *snapshot)
     snapshot->has_hooked_remap = parent->mailbox->remaps_under_way > 0;
     range_set_free(&registered);
 
-    /* A killed thread stops waiting for its event. The kill, and so its discard, follow the clone.
-     */
+    /* A killed thread stops waiting for its event, and so discards after the clone. */
     if (!has_pages_away(snapshot->parent, &snapshot->emptied))
         return;
     for (uint64_t start = clock_now(); parent_lives(snapshot) && clock_now() - start < KILL_GRACE;)
