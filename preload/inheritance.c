@@ -5,6 +5,7 @@
 #include "attach/join/membership.h"
 #include "attach/join/text.h"
 #include "contract/raw.h"
+#include "coredump/limit.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -45,8 +46,8 @@ static const char *find_obstacle(bool has_ticket, enum program_kind *kind)
     return NULL;
 }
 
-int inheritance_start(int directory, const char *path, char *const environment[],
-                      environment_user *start, const void *context)
+static int start_adapted(int directory, const char *path, char *const environment[],
+                         environment_user *start, const void *context)
 {
     locate_shim();
     const struct ticket *ticket = membership_join();
@@ -71,4 +72,13 @@ int inheritance_start(int directory, const char *path, char *const environment[]
     if (warning[0] && kind != PROGRAM_SCHEDULER)
         membership_warn(warning);
     return environment_adapt(environment, &(struct job_marks){shim, entry}, kind, start, context);
+}
+
+int inheritance_start(int directory, const char *path, char *const environment[],
+                      environment_user *start, const void *context)
+{
+    core_limit_restore();
+    int result = start_adapted(directory, path, environment, start, context);
+    core_limit_withhold();
+    return result;
 }

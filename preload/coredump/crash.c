@@ -6,6 +6,7 @@
 #include "contract/message.h"
 #include "contract/procfs.h"
 #include "contract/signal_action.h"
+#include "limit.h"
 #include "writer.h"
 
 #include <limits.h>
@@ -136,6 +137,7 @@ void crash_die(const siginfo_t *info, ucontext_t *context, bool is_paged)
     int signal = info->si_signo;
     uint64_t mask = UINT64_MAX;
     raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    core_limit_restore();
     if (is_paged && raw_syscall(SYS_prctl, PR_GET_DUMPABLE) != 0) {
         if (atomic_flag_test_and_set(&is_taken))
             threads_stop_self(context);

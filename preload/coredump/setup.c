@@ -2,6 +2,7 @@
 
 #include "../libc/next.h"
 #include "attach/attachment.h"
+#include "limit.h"
 
 static int reported(int result, bool matters)
 {
@@ -25,26 +26,27 @@ HOOK int chroot(const char *path)
     return reported(next()->chroot(path), true);
 }
 
-HOOK int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit)
-{
-    return reported(next()->setrlimit(resource, limit), resource == RLIMIT_CORE);
-}
-
-HOOK int setrlimit64(__rlimit_resource_t resource, const struct rlimit64 *limit)
-{
-    return reported(next()->setrlimit64(resource, limit), resource == RLIMIT_CORE);
-}
-
 HOOK int prlimit(pid_t process, enum __rlimit_resource resource, const struct rlimit *limit,
                  struct rlimit *old)
 {
-    return reported(next()->prlimit(process, resource, limit, old),
-                    resource == RLIMIT_CORE && limit);
+    if (resource != RLIMIT_CORE)
+        return next()->prlimit(process, resource, limit, old);
+    core_limit_restore();
+    int result = next()->prlimit(process, resource, limit, old);
+    core_limit_withhold();
+    return reported(result, limit);
 }
 
-HOOK int prlimit64(pid_t process, enum __rlimit_resource resource, const struct rlimit64 *limit,
-                   struct rlimit64 *old)
+HOOK int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit)
 {
-    return reported(next()->prlimit64(process, resource, limit, old),
-                    resource == RLIMIT_CORE && limit);
+    return prlimit(0, resource, limit, NULL);
 }
+
+HOOK int getrlimit(__rlimit_resource_t resource, struct rlimit *limit)
+{
+    return prlimit(0, resource, NULL, limit);
+}
+
+HOOK __typeof__(prlimit64) prlimit64 __attribute__((alias("prlimit")));
+HOOK __typeof__(setrlimit64) setrlimit64 __attribute__((alias("setrlimit")));
+HOOK __typeof__(getrlimit64) getrlimit64 __attribute__((alias("getrlimit")));

@@ -8,6 +8,7 @@
 #include "attach/attachment.h"
 #include "contract/signal_action.h"
 #include "crash.h"
+#include "limit.h"
 #include "signal_stack.h"
 
 #include <dlfcn.h>
@@ -113,6 +114,7 @@ static void begin_standing_in(void)
     if (!crash_goes_to_handler())
         return;
     owner = raw_syscall(SYS_getpid);
+    core_limit_begin();
     if (is_child)
         return;
     signal_stack_lend();

@@ -57,7 +57,7 @@ int capset(void *header, const void *data);
     X(setgroups) X(initgroups) X(capset) X(prctl) X(open) X(__open_2) X(openat) X(__openat_2) \
     X(fopen) X(read) X(__read_chk) X(write) X(pread) X(__pread_chk) X(pwrite) X(readv) X(writev) \
     X(preadv) X(pwritev) X(preadv2) X(pwritev2) \
-    X(chdir) X(fchdir) X(chroot) X(setrlimit) X(setrlimit64) X(prlimit) X(prlimit64) X(pclose) \
+    X(chdir) X(fchdir) X(chroot) X(prlimit) X(pclose) \
     X(waitpid) X(wait4) X(waitid) X(sigaction) X(signal) X(sysv_signal) X(sigset) X(sigaltstack)
 /* clang-format on */
 

@@ -7,6 +7,13 @@
 
 #include <errno.h>
 
+static void (*_Atomic on_arming)(void);
+
+void orders_listen_for_arming(void (*listener)(void))
+{
+    on_arming = listener;
+}
+
 int orders_register(int uffd, const void *memory, uint64_t bytes, uint64_t mode)
 {
     struct uffdio_register request = {.range = {(uint64_t)memory, bytes}, .mode = mode};
@@ -46,6 +53,8 @@ void orders_carry_out(const struct agent_handles *handles)
     struct order *order = &handles->agent_area->mailbox.order;
     switch ((enum order_kind)order->kind) {
     case ORDER_LIST:
+        if (on_arming)
+            on_arming();
         notes_hand_over(order);
         break;
     case ORDER_FENCE:

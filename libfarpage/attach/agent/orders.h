@@ -13,6 +13,9 @@ struct agent_handles {
 /* Carries out the order in the mailbox, on the agent's thread. */
 void orders_carry_out(const struct agent_handles *handles);
 
+/* `listener` runs on the agent's thread, before any page leaves. */
+void orders_listen_for_arming(void (*listener)(void));
+
 /* See ORDER_FENCE. Any thread may call it. */
 void orders_fence(struct range range);
 

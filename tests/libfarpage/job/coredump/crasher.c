@@ -131,6 +131,17 @@ static void check_actions(void)
     CHECK(signal(SIGABRT, SIG_DFL) == note);
 }
 
+/* Whatever the shim does with it, the program and its children have their own. */
+static void check_limit(void)
+{
+    struct rlimit limit;
+    CHECK(getrlimit(RLIMIT_CORE, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY);
+    CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){512 * MIB, RLIM_INFINITY}) == 0);
+    CHECK(getrlimit(RLIMIT_CORE, &limit) == 0 && limit.rlim_cur == 512 * MIB);
+    /* NOLINTNEXTLINE(cert-env33-c): the shell is the child under test. */
+    CHECK(system("grep -q '^Max core file size  *536870912 ' /proc/self/limits") == 0);
+}
+
 /* The parent becomes the rest of the command the moment that it sees the child's exit. */
 static void fork_and_wait(char **steps)
 {
@@ -208,6 +219,8 @@ static void take_step(char **steps)
     STEP("chdir") CHECK(chdir("elsewhere") == 0);
     STEP("allow") CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){-1UL, -1UL}) == 0);
     STEP("undumpable") CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
+    STEP("block") block_signals();
+    STEP("check-limit") check_limit();
     STEP("check-actions") check_actions();
     STEP("raising-handler") handle(SIGSEGV, raise_again, 0);
     STEP("one-shot-handler") handle(SIGSEGV, note, (int)SA_RESETHAND);

@@ -72,6 +72,19 @@ test_every_way_to_crash_to_a_handler() {
     crash_to_handler 0 fork abort
 }
 
+test_a_handler_gets_no_zeros_from_a_crash_that_the_shim_cannot_catch() {
+    use_crash_handler
+    local steps
+    for steps in 'block segv' 'check-limit block segv'; do
+        # shellcheck disable=SC2086
+        crash $SEGFAULTED $steps
+        [[ ! -e handed ]] || fail "the handler got a core of: $steps"
+    done
+    crash 0 fork block segv
+    [[ ! -e handed ]] || fail "the handler got the child's core"
+    crash_to_handler $ABORTED check-limit abort
+}
+
 test_a_handler_gets_no_zeros_where_no_core_is_allowed() {
     use_crash_handler
     CORE_KIB=0 crash $ABORTED abort
