@@ -276,6 +276,7 @@ static void *resize_own_mapping(void *block, size_t size)
         errno = saved_errno;
         return move_by_copy(block, used, size);
     }
+    attachment_end_remap();
     struct range after = mapping_of(chunk_of(resized));
     if (!(chunk_of(resized)->size_and_flags & HAS_OWN_MAPPING))
         follow(resized, 0);
@@ -283,7 +284,6 @@ static void *resize_own_mapping(void *block, size_t size)
         attachment_cover(after, after.end);
     else if (after.end < before.end && tuning_wants_huge_pages()) /* glibc has advised it again. */
         after_madvise(after.start, range_bytes(after), MADV_HUGEPAGE);
-    attachment_count_remaps(-1);
     return resized;
 }
 

@@ -77,24 +77,23 @@ void before_munmap(uintptr_t address, size_t length)
         before_unmap(span(address, length));
 }
 
-/* Pages that a call has just discarded must not be taken to move with this one, either. */
 bool before_mremap(uintptr_t address, size_t length, size_t new_length, int flags, uintptr_t to)
 {
-    before_undoing_discard();
-    attachment_count_remaps(1);
     if (flags & MREMAP_FIXED)
         before_unmap(span(to, new_length));
-    return before_unmap(span(address, length));
+    bool was_noted = before_unmap(span(address, length));
+    attachment_begin_remap();
+    return was_noted;
 }
 
 /* The call also waits until the pager has heard of every change before this one. */
 void after_mremap(uintptr_t address, size_t length, bool succeeded, bool was_noted)
 {
+    attachment_end_remap();
     if (was_noted)
         attachment_cover(span(address, length), address + length);
     else if (succeeded && attachment_is_armed())
         attachment_tell(REQUEST_REMAPPED, span(address, length));
-    attachment_count_remaps(-1);
 }
 
 bool protection_may_strand(long number, int protection)

@@ -17,6 +17,10 @@
 #include <unistd.h>
 
 #define ATTACH_AT_BYTES (8 * MIB)
+enum {
+    REMAP_WAIT_NANOSECONDS = 100 * MICROSECOND,
+    MOST_REMAP_WAITS = 10000
+};
 
 static _Atomic uint32_t lock;
 static struct agent_area *_Atomic agent_area;
@@ -269,14 +273,31 @@ void attachment_note_writable(struct range range)
     attachment_unlock(mask);
 }
 
-void attachment_count_remaps(int32_t change)
+void attachment_begin_remap(void)
+{
+    uint64_t mask = attachment_lock();
+    /* Pages that a call has just discarded must not be taken to move with this one. */
+    if (attachment_is_armed())
+        request(REQUEST_SETTLE, (struct range){0});
+    remaps_under_way++;
+    attachment_unlock(mask);
+}
+
+void attachment_end_remap(void)
 {
     /* A signal handler may have forked since the count went up. */
-    if (atomic_fetch_add(&remaps_under_way, change) + change < 0)
+    if (atomic_fetch_sub(&remaps_under_way, 1) < 1)
         remaps_under_way = 0;
-    /* Or the process may have been attached. */
-    while (agent_area && agent_area->mailbox.remaps_under_way != remaps_under_way)
-        agent_area->mailbox.remaps_under_way = remaps_under_way;
+}
+
+/* The wait has an end, because realloc() may need a lock that the forking thread holds. */
+void attachment_await_remaps(void)
+{
+    lock_assert_taken(&lock);
+    for (int32_t count, waits = 0; (count = remaps_under_way) > 0 && waits < MOST_REMAP_WAITS;
+         waits++)
+        raw_syscall(SYS_futex, &remaps_under_way, FUTEX_WAIT_PRIVATE, count,
+                    &(struct timespec){.tv_nsec = REMAP_WAIT_NANOSECONDS});
 }
 
 void attachment_note_policy_change(void)

@@ -44,8 +44,13 @@ bool attachment_forget(struct range range);
 /* Whatever is to be paged in the range has become writable. */
 void attachment_note_writable(struct range range);
 
-/* 1 before a hook's mremap(), and -1 once the pager has been told of it. */
-void attachment_count_remaps(int32_t change);
+/*
+ * Directly around a hook's mremap(). A fork waits for it: growth raises no event, so the pager
+ * could not tell whether the child has it.
+ */
+void attachment_begin_remap(void);
+void attachment_end_remap(void);
+void attachment_await_remaps(void);
 
 /* A thread has set its NUMA policy. */
 void attachment_note_policy_change(void);

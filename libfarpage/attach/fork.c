@@ -125,6 +125,7 @@ static int connect_to_pager(const struct ticket *ticket)
 static int ask_for_snapshot(void)
 {
     const struct ticket *ticket = membership_join();
+    attachment_await_remaps();
     forking.connection = connect_to_pager(ticket);
     if (forking.connection < 0)
         return forking.connection;

@@ -168,10 +168,9 @@ struct mailbox {
      * other's.
      */
     _Atomic uint64_t writable, floor, allowance;
-    _Atomic uint32_t policy_changes;  /* Counts its calls of set_mempolicy(). */
-    _Atomic int32_t remaps_under_way; /* In its hooks. */
-    _Atomic uint32_t frozen;          /* For a fork. It is a futex. */
-    _Atomic uint32_t large_unmaps;    /* Counts those that could have been a malloc arena's. */
+    _Atomic uint32_t policy_changes; /* Counts its calls of set_mempolicy(). */
+    _Atomic uint32_t frozen;         /* For a fork. It is a futex. */
+    _Atomic uint32_t large_unmaps;   /* Counts those that could have been a malloc arena's. */
     /* No page can be installed while an event is pending, and they have been coming without a
      * break. Whoever is about to raise another makes a REQUEST_SETTLE first. */
     _Atomic uint32_t starving;

@@ -104,13 +104,15 @@ static void conclude(struct job *job, struct space *space, int socket, struct me
     space_release(space);
 }
 
-/* A space for one more process. NULL if a limit leaves no room, which the process has been told. */
-static struct space *admit(struct job *job, int socket)
+/* A space for one more process. NULL if it cannot have one, which the process has been told. */
+static struct space *admit(struct job *job, int socket, const struct space *parent)
 {
     static struct mutex lock = MUTEX_OF_RANK(RANK_ADMISSION);
     struct error error;
+    int status = parent ? snapshot_check(parent, &error) : 0;
     mutex_lock(&lock);
-    struct message refusal = welcome(job, process_limit_check(job->pager, &error));
+    struct message refusal =
+        welcome(job, status < 0 ? status : process_limit_check(job->pager, &error));
     struct space *space = refusal.status == 0 ? pager_add_space(job->pager) : NULL;
     mutex_unlock(&lock);
     if (!space) {
@@ -123,7 +125,7 @@ static struct space *admit(struct job *job, int socket)
 
 void handshake_process(struct job *job, int socket)
 {
-    struct space *space = admit(job, socket);
+    struct space *space = admit(job, socket, NULL);
     if (!space)
         return;
     struct message answer = welcome(job, meet_agent(job, space, socket));
@@ -167,7 +169,7 @@ void handshake_child(struct job *job, int socket, uint64_t parent_id)
         close(socket);
         return;
     }
-    struct space *child = admit(job, socket);
+    struct space *child = admit(job, socket, parent);
     if (!child) {
         space_release(parent);
         return;

@@ -115,6 +115,21 @@ static int copy(struct snapshot *snapshot)
     return 0;
 }
 
+/* One thread is the agent, and one forks. */
+static bool has_other_threads(const struct space *parent)
+{
+    return process_stat(parent->process.pid).threads > 2;
+}
+
+int snapshot_check(const struct space *parent, struct error *error)
+{
+    if (parent->process.pagemap >= 0 || !has_other_threads(parent))
+        return 0;
+    return error_set(error, -EACCES,
+                     "it forks while other threads run, and its page map in /proc cannot be "
+                     "opened to see what they discard");
+}
+
 int snapshot_take(struct snapshot *snapshot, struct space *parent, struct space *child)
 {
     struct pager *pager = parent->pager;
@@ -124,7 +139,6 @@ int snapshot_take(struct snapshot *snapshot, struct space *parent, struct space 
         .fenced = range_set_on_heap(),
         .known = range_set_on_heap(),
         .emptied = range_set_on_heap(),
-        .late.unmapped = range_set_on_heap(),
         .thawed = true,
     };
 
@@ -174,7 +188,6 @@ static void find_discards(struct snapshot *snapshot)
     mappings_scan(parent->pagemap, ALL_ADDRESSES, SCAN_REGISTERED, &registered);
     for (struct range rest = ALL_ADDRESSES, gap; range_set_next_gap(&registered, &rest, &gap);)
         snapshot->disturbed |= page_table_has_pages_away(&snapshot->parent->pages.table, gap);
-    snapshot->has_hooked_remap = parent->mailbox->remaps_under_way > 0;
     range_set_free(&registered);
 
     /* A killed thread stops waiting for its event, and so discards after the clone. */
@@ -194,8 +207,7 @@ void snapshot_thaw(struct snapshot *snapshot)
 
     struct space *parent = snapshot->parent;
     space_lock(parent);
-    /* One is the agent, and one has forked. */
-    parent->eviction.grace.is_due |= process_stat(parent->process.pid).threads > 2;
+    parent->eviction.grace.is_due |= has_other_threads(parent);
     if (parent->phase == PHASE_ARMED && parent->process.pagemap >= 0)
         find_discards(snapshot);
     snapshot->disturbed |= !uffd_is_settled(parent->process.uffd);
@@ -306,14 +318,6 @@ static void forget_guarded(struct space *child)
     range_set_free(&guarded);
 }
 
-/* A hooked remap may have grown over a pending unmap, and then either order is right. */
-static bool has_page_in_doubt(struct snapshot *snapshot)
-{
-    if (snapshot->has_hooked_remap)
-        range_set_remove_all(&snapshot->emptied, &snapshot->late.unmapped);
-    return has_pages_away(snapshot->child, &snapshot->emptied);
-}
-
 /* A page that appeared before the registration would hide the true one. */
 static bool far_page_has_appeared(struct snapshot *snapshot)
 {
@@ -376,7 +380,7 @@ static int register_ranges(struct snapshot *snapshot, struct error *error)
 
     if (far_page_has_appeared(snapshot))
         return error_set(error, -EIO, "it touched a far page before farpage could take hold");
-    if (has_page_in_doubt(snapshot))
+    if (has_pages_away(child, &snapshot->emptied))
         return error_set(error, -EIO,
                          "another thread discarded far pages by direct system calls during the "
                          "fork, and the order of their calls cannot be told");
@@ -403,7 +407,6 @@ void snapshot_end(struct snapshot *snapshot)
     snapshot_thaw(snapshot);
     await_late_remaps(snapshot);
     free(snapshot->late.events);
-    range_set_free(&snapshot->late.unmapped);
     range_set_free(&snapshot->emptied);
     range_set_free(&snapshot->known);
     range_set_free(&snapshot->fenced);

@@ -13,8 +13,10 @@ struct snapshot {
     struct range_set known; /* The parent's ranges at the freeze. */
     /* What had no entry in the parent at the thaw, since before the clone or after it. */
     struct range_set emptied;
-    bool has_hooked_remap; /* One was under way then. It cannot return before the clone. */
 };
+
+/* Fails if the fork could not be followed safely. */
+int snapshot_check(const struct space *parent, struct error *error);
 
 /* Makes room for the child, freezes the parent and copies its table. It takes over the reference
  * to `parent`. End it even if this fails. */

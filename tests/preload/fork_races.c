@@ -23,7 +23,7 @@ static uint8_t *memory; /* Three pieces, of which the calls change the middle on
 static uint8_t *middle, *elsewhere;
 static int segment;
 
-static _Atomic int listener = -1;
+static _Atomic int listener = -1, remap_listener = -1;
 static _Atomic int threads_ready;
 static _Atomic bool clone_is_held;
 static void (*blocking_call)(void), (*calls)(void);
@@ -57,11 +57,12 @@ static void *make_calls(void *unused)
     return unused;
 }
 
-static void hold_back_forks(void)
+/* Unless the first argument has CLONE_VM, which no page's address has. */
+static void hold_back(uint32_t number, _Atomic int *opened)
 {
     struct sock_filter program[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 3),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 3),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[0])),
         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, CLONE_VM, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
@@ -73,7 +74,7 @@ static void hold_back_forks(void)
                                  SECCOMP_FILTER_FLAG_NEW_LISTENER, (long)&filter, 0, 0, 0);
     if (result < 0)
         scenario_skip("no seccomp listener is to be had");
-    listener = (int)result;
+    *opened = (int)result;
 }
 
 static void prepare(void)
@@ -83,22 +84,26 @@ static void prepare(void)
     elsewhere = mmap(NULL, PIECE, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 }
 
+/* Static stacks are not paged. */
+static void start_thread(void *(*routine)(void *))
+{
+    static alignas(PAGE_BYTES) uint8_t stacks[3][MIB];
+    static size_t used;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stacks[used++], MIB);
+    CHECK(pthread_create(&(pthread_t){0}, &attributes, routine, NULL) == 0);
+}
+
 /* Returns in the child alone, once it has found the outer pieces as they were. */
 static void fork_during(void (*made)(void))
 {
-    /* Static stacks are not paged. */
-    static alignas(PAGE_BYTES) uint8_t stacks[2][MIB];
     calls = made;
-    for (size_t i = 0; i < COUNT_OF(stacks); i++) {
-        pthread_attr_t attributes;
-        pthread_attr_init(&attributes);
-        pthread_attr_setstack(&attributes, stacks[i], sizeof stacks[i]);
-        CHECK(pthread_create(&(pthread_t){0}, &attributes, i ? make_calls : make_blocking_call,
-                             NULL) == 0);
-    }
+    start_thread(make_blocking_call);
+    start_thread(make_calls);
     while (threads_ready < 2)
         sched_yield();
-    hold_back_forks();
+    hold_back(SYS_clone, &listener);
     pid_t child = fork();
     if (child != 0)
         _exit(outcome_of(child) != 0);
@@ -187,6 +192,25 @@ static void unmap_middle(void)
 SCENARIO(doubt_over_growth_over_a_place_just_unmapped)
 {
     prepare();
+    blocking_call = unmap_middle;
+    fork_during(grow_over_middle);
+    CHECK(is_zero(middle, PIECE));
+}
+
+static void *remap_in_libc(void *unused)
+{
+    hold_back(SYS_mremap, &remap_listener);
+    CHECK(mremap(elsewhere, PIECE, PIECE, 0) == elsewhere);
+    return unused;
+}
+
+SCENARIO(doubt_over_growth_while_libc_is_in_another_remap)
+{
+    prepare();
+    start_thread(remap_in_libc);
+    while (remap_listener < 0)
+        sched_yield();
+    CHECK(ioctl(remap_listener, SECCOMP_IOCTL_NOTIF_RECV, &(struct seccomp_notif){0}) == 0);
     blocking_call = unmap_middle;
     fork_during(grow_over_middle);
     CHECK(is_zero(middle, PIECE));

@@ -22,6 +22,10 @@ foreach name : ['address_space', 'fork_races', 'forks', 'held_pages', 'invisibil
   endforeach
 endforeach
 
+test('compat-without-page-map', scenarios, args: 'memory_calls',
+  env: harness_env + {'SCENARIO_CALLS': 'inline', 'SCENARIO_WITHOUT_PAGE_MAP': '1'},
+  depends: [product, scenario_programs], suite: 'e2e', timeout: 300)
+
 subjects = [
   executable('subjects', 'subjects.c', dependencies: scenario_dep, kwargs: compat_options),
   executable('out-of-reach-static', 'out_of_reach.c', link_args: '-static', kwargs: compat_options),
@@ -39,7 +43,7 @@ endif
 fitting = executable('fitting', 'fitting.c', dependencies: scenario_dep, export_dynamic: true,
   kwargs: compat_options)
 test('compat-runs-natively', find_program('runs_natively.sh'), env: harness_env,
-  depends: [product, subjects, fitting], suite: 'e2e', timeout: 300)
+  depends: [product, subjects, fitting, scenario_programs], suite: 'e2e', timeout: 300)
 test('compat-jobs', find_program('jobs.sh'), env: harness_env, depends: [product, subjects],
   suite: 'e2e', timeout: 300)
 

@@ -54,6 +54,12 @@ static void take_step(const struct step *step, int move_flags)
     CHECK(result >= 0);
 }
 
+static void block_signals_inline(void)
+{
+    inline_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&(uint64_t){UINT64_MAX}, 0,
+                   sizeof(uint64_t), 0, 0);
+}
+
 static void *run(void *argument)
 {
     struct racer *racer = argument;
@@ -63,8 +69,7 @@ static void *run(void *argument)
     if (racer->is_slow)
         sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     if (racer->blocks_signals)
-        inline_syscall(SYS_rt_sigprocmask, SIG_SETMASK, (long)&(uint64_t){UINT64_MAX}, 0,
-                       sizeof(uint64_t), 0, 0);
+        block_signals_inline();
     racer->id = gettid();
     while (!racer->go)
         usleep(100);
@@ -336,6 +341,32 @@ SCENARIO(piece_of_a_source_that_stays)
         CHECK(moved == (long)at.first_end);
         CHECK(holds(at.first_end, BYTES, 1) && is_zero(at.second_end, PAGE_BYTES));
     }
+}
+
+static void chain_remaps_whose_sources_stay(bool blocks_signals)
+{
+    uint8_t *rooms = prepare_rounds();
+    if (blocks_signals)
+        block_signals_inline();
+    for (size_t round = 0; round < ROUNDS; round++) {
+        struct places at = places_in(rooms, round);
+        uint8_t *stops[] = {at.shared,       at.first_end, at.second_start, at.shared,
+                            at.second_start, at.first_end, at.shared,       at.second_end};
+        for (size_t i = 1; i < COUNT_OF(stops); i++)
+            take_step(&(struct step){stops[i - 1], BYTES, BYTES, stops[i]}, MREMAP_DONTUNMAP);
+        CHECK(holds(at.second_end, BYTES, 1) && is_zero(at.shared, BYTES));
+        CHECK(is_zero(at.first_end, BYTES) && is_zero(at.second_start, BYTES));
+    }
+}
+
+SCENARIO(one_thread_chains_remaps)
+{
+    chain_remaps_whose_sources_stay(false);
+}
+
+SCENARIO(doubt_over_a_chain_that_cannot_be_paused)
+{
+    chain_remaps_whose_sources_stay(true);
 }
 
 /* Likewise. `first_end` gets what lay at `shared`, unless that is unmapped. */

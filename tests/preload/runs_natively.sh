@@ -58,6 +58,13 @@ test_fork_with_every_descriptor_in_use() {
     expect_paged stats.json
 }
 
+# Nothing could see what another thread discards during the fork.
+test_fork_beside_other_threads_without_a_page_map() {
+    SCENARIO_WITHOUT_PAGE_MAP=1 run_job "$PROGRAMS/fork_races" doubt_over_a_guard_that_comes_and_goes
+    expect_text job.log "runs without far memory: it forks while other threads run"
+    expect_paged stats.json
+}
+
 test_fork_at_the_limit_on_data() {
     expect_quiet_paging "$subjects" fork_at_the_limit_on_data
 }

@@ -1,5 +1,7 @@
 #include "scenario.h"
 
+#include <sys/prctl.h>
+
 #define MOST_BALLAST_BYTES GIB
 enum {
     SKIPPED = 77,
@@ -154,6 +156,21 @@ long inline_syscall(long number, long a, long b, long c, long d, long e, long f)
     return number;
 }
 
+/* Goes on in a child that is being paged, and whose page map neither it nor the pager may open. */
+static void lose_page_map(void)
+{
+    enum {
+        NOBODY = 65534
+    };
+    press();
+    CHECK(geteuid() != 0 || setuid(NOBODY) == 0);
+    CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
+    pid_t child = fork();
+    if (child != 0)
+        exit(outcome_of(child));
+    CHECK(access("/proc/self/pagemap", R_OK) != 0);
+}
+
 int main(int argc, char **argv)
 {
     errno_at_main = errno;
@@ -162,6 +179,8 @@ int main(int argc, char **argv)
         if (listing) {
             puts(scenario->name);
         } else if (argc == 2 && strcmp(argv[1], scenario->name) == 0) {
+            if (getenv("SCENARIO_WITHOUT_PAGE_MAP"))
+                lose_page_map();
             scenario->run();
             return EXIT_SUCCESS;
         }

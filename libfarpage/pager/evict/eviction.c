@@ -355,7 +355,9 @@ static bool confirm_markers(struct space *space)
         return false;
     for (uint32_t i = 0; i < space->eviction.count; i++) {
         struct victim victim = space->eviction.victims[i];
-        if (order->unsure[i] && victim.remapped && leaving_page(space, i)) {
+        /* Only a page map can force a marker. */
+        bool may_lack_it = victim.remapped || space->process.pagemap < 0;
+        if (order->unsure[i] && may_lack_it && leaving_page(space, i)) {
             int status = markers_set(space->process.uffd, range_of_pages(victim.address, 1));
             if (status == -EAGAIN || status == -ENOMEM)
                 return false;

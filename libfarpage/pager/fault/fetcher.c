@@ -120,6 +120,9 @@ static enum install_outcome install_copy(struct fetcher *fetcher, struct space *
     /* An inline guard may have come since the markers were read. */
     uint64_t taken = range_of_pages(address, *installed).end;
     outcome = layout_forget_unmarked(space, range_of_pages(taken, 1));
+    /* Without a page map, a guard passes for a marker until it is removed. */
+    if (outcome == INSTALL_DONE && space->process.pagemap < 0)
+        return INSTALL_LATER;
     if (outcome == INSTALL_DONE)
         stop_job("process %d has a page at %#llx where farpage holds the only copy",
                  space->process.pid, (unsigned long long)taken);

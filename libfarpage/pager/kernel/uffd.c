@@ -28,6 +28,23 @@ static int64_t try_install(int uffd, uint64_t address, const uint8_t *bytes, uin
     return ioctl(uffd, UFFDIO_COPY, &copy) == 0 || copy.copy > 0 ? copy.copy : -errno;
 }
 
+static enum install_outcome outcome_of_failure(int code)
+{
+    switch (code) {
+    case EAGAIN:
+    case ENOMEM:
+        return INSTALL_LATER;
+    case EEXIST:
+        return INSTALL_PRESENT;
+    case ENOENT:
+        return INSTALL_UNMAPPED;
+    case ESRCH:
+        return INSTALL_GONE;
+    default:
+        stop_job("the kernel refused to install a page: %s", strerror(code));
+    }
+}
+
 enum install_outcome uffd_install(int uffd, uint64_t address, const uint8_t *bytes, uint32_t count,
                                   bool wakes, uint32_t *installed)
 {
@@ -35,23 +52,34 @@ enum install_outcome uffd_install(int uffd, uint64_t address, const uint8_t *byt
         uint64_t done = *installed * PAGE_BYTES;
         int64_t result = try_install(uffd, address + done, bytes ? bytes + done : NULL,
                                      count * PAGE_BYTES - done, wakes);
-        switch (result) {
-        case -EAGAIN:
-        case -ENOMEM:
-            return INSTALL_LATER;
-        case -EEXIST:
-            return INSTALL_PRESENT;
-        case -ENOENT:
-            return INSTALL_UNMAPPED;
-        case -ESRCH:
-            return INSTALL_GONE;
-        default:
-            if (result <= 0)
-                stop_job("the kernel refused to install a page: %s", strerror((int)-result));
-            *installed += (uint32_t)((uint64_t)result / PAGE_BYTES);
-        }
+        if (result <= 0)
+            return outcome_of_failure((int)-result);
+        *installed += (uint32_t)((uint64_t)result / PAGE_BYTES);
     }
     return INSTALL_DONE;
+}
+
+enum install_outcome uffd_fill_if_empty(int uffd, uint64_t address)
+{
+    struct uffdio_zeropage zero = {.range = {address, PAGE_BYTES}};
+    return ioctl(uffd, UFFDIO_ZEROPAGE, &zero) == 0 ? INSTALL_DONE : outcome_of_failure(errno);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): it halves a range of less than 35 bits. */
+bool uffd_find_unregistered(int uffd, struct range range, struct range_set *found)
+{
+    /* Anonymous memory refuses this with EINVAL, once it has been found inside one mapping. */
+    struct uffdio_continue request = {.range = {range.start, range_bytes(range)}};
+    int code = ioctl(uffd, UFFDIO_CONTINUE, &request) == 0 ? 0 : errno;
+    if (code != ENOENT)
+        return code != EAGAIN;
+    if (range_bytes(range) == PAGE_BYTES) {
+        range_set_add(found, range);
+        return true;
+    }
+    uint64_t middle = page_floor(range.start + range_bytes(range) / 2);
+    return uffd_find_unregistered(uffd, (struct range){range.start, middle}, found) &&
+           uffd_find_unregistered(uffd, (struct range){middle, range.end}, found);
 }
 
 void uffd_wake(int uffd, struct range range)

@@ -21,6 +21,13 @@ enum install_outcome uffd_install(int uffd, uint64_t address, const uint8_t *byt
                                   bool wakes, uint32_t *installed);
 void uffd_wake(int uffd, struct range range);
 
+/*
+ * These two stand in for a page map that cannot be opened. The first installs the zero page unless
+ * a marker or a page is there. The second is false if a pending event keeps it from telling.
+ */
+enum install_outcome uffd_fill_if_empty(int uffd, uint64_t address);
+bool uffd_find_unregistered(int uffd, struct range range, struct range_set *found);
+
 /* Makes a touch of a page that is lost raise SIGBUS. False: try again later. */
 bool uffd_poison(int uffd, uint64_t address);
 

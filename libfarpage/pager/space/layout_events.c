@@ -48,8 +48,6 @@ static void on_unmap(struct space *space, struct range range)
     struct range gone = remap_take_own_unmap(space, range);
     if (!range_is_empty(gone)) {
         trace_add_range(space, EVENT_DISCARD, gone, 0);
-        if (space->late)
-            range_set_add(&space->late->unmapped, gone);
         remap_apply_unmap(space, gone);
         space_discard(space, &space->pages.table, gone);
         range_set_remove(&space->ranges, gone);
@@ -267,12 +265,16 @@ bool layout_forget_foreign(struct space *space, struct range range)
 {
     mutex_assert_held(&space->lock);
     struct range_set foreign = range_set_on_heap();
-    for (struct range part;
-         space->process.pagemap >= 0 && range_set_next(&space->ranges, &range, &part);)
-        mappings_scan(space->process.pagemap, part, SCAN_FOREIGN, &foreign);
+    bool certain = true;
+    for (struct range part; range_set_next(&space->ranges, &range, &part);) {
+        if (space->process.pagemap >= 0)
+            mappings_scan(space->process.pagemap, part, SCAN_FOREIGN, &foreign);
+        else
+            certain &= uffd_find_unregistered(space->process.uffd, part, &foreign);
+    }
 
     /* A pending event may yet say where those ranges went. */
-    bool certain = foreign.count == 0 || layout_settle(space);
+    certain = certain && (foreign.count == 0 || layout_settle(space));
     for (size_t i = 0; certain && i < foreign.count; i++) {
         on_unmap(space, foreign.items[i]);
         /* No event is pending, and none may ever come to settle this. */
@@ -282,30 +284,53 @@ bool layout_forget_foreign(struct space *space, struct range range)
     return certain;
 }
 
+/* The entries of the page map that were read last. */
+struct entries {
+    struct range range;
+    uint64_t items[ENTRIES_AT_ONCE];
+};
+
+/* Of the first page of `rest`. Without a page map, INSTALL_DONE: it is the zero page now. */
+static enum install_outcome look_for_marker(const struct space *space, struct range rest,
+                                            struct entries *entries)
+{
+    if (space->process.pagemap < 0)
+        return uffd_fill_if_empty(space->process.uffd, rest.start);
+    if (rest.start >= entries->range.end) {
+        entries->range = range_overlap(range_of_pages(rest.start, ENTRIES_AT_ONCE), rest);
+        if (!markers_read(space->process.pagemap, rest.start,
+                          (uint32_t)(range_bytes(entries->range) / PAGE_BYTES), entries->items))
+            return INSTALL_GONE;
+    }
+    return markers_is_missing(entries->items[(rest.start - entries->range.start) / PAGE_BYTES])
+               ? INSTALL_DISCARDED
+               : INSTALL_PRESENT;
+}
+
 enum install_outcome layout_forget_unmarked(struct space *space, struct range range)
 {
     mutex_assert_held(&space->lock);
     enum install_outcome outcome = INSTALL_DONE;
-    uint64_t entries[ENTRIES_AT_ONCE];
-    struct range read = {0};
+    struct entries entries;
+    entries.range = (struct range){0};
     uint64_t address;
     for (struct page *page; (page = page_table_next(&space->pages.table, &range, &address));) {
         if (!page_state_is_away(page->state) || page->state == PAGE_LEAVING || inbox_has_page(page))
             continue;
-        if (address >= read.end) {
-            read = range_overlap(range_of_pages(address, ENTRIES_AT_ONCE),
-                                 (struct range){address, range.end});
-            if (!markers_read(space->process.pagemap, address,
-                              (uint32_t)(range_bytes(read) / PAGE_BYTES), entries))
-                break;
-        }
-        if (!markers_is_missing(entries[(address - read.start) / PAGE_BYTES]))
+        enum install_outcome found =
+            look_for_marker(space, (struct range){address, range.end}, &entries);
+        if (found == INSTALL_GONE)
+            break;
+        if (found == INSTALL_PRESENT)
             continue;
         /* A remap may have taken the marker along. */
-        if (!uffd_is_settled(space->process.uffd))
+        if (found == INSTALL_LATER ||
+            (found != INSTALL_DONE && !uffd_is_settled(space->process.uffd)))
             return INSTALL_LATER;
         trace_add_range(space, EVENT_DISCARD, range_of_pages(address, 1), 0);
         page_set_forget(&space->pages, page);
+        if (found == INSTALL_DONE)
+            page_set_make_resident(&space->pages, address, page);
         outcome = INSTALL_DISCARDED;
     }
     return outcome;

@@ -13,7 +13,6 @@ struct remap_event {
 struct late_remaps {
     struct remap_event *events;
     size_t count;
-    struct range_set unmapped; /* By other calls. */
 };
 
 /* Reads the descriptor: applies its events, and adds its faults to the space's. Returns how many
