@@ -1,10 +1,11 @@
 #pragma once
 
-/* Each takes its own name as argv[0], and returns the process's status. */
-int access_command(int argc, char **argv);
-int calls_command(int argc, char **argv);
-int codes_command(int argc, char **argv);
-int floor_command(int argc, char **argv);
-int policy_command(int argc, char **argv);
-int queues_command(int argc, char **argv);
-int sweep_command(int argc, char **argv);
+#include "results/results.h"
+
+extern const struct benchmark access_benchmark;
+extern const struct benchmark calls_benchmark;
+extern const struct benchmark codes_benchmark;
+extern const struct benchmark floor_benchmark;
+extern const struct benchmark policy_benchmark;
+extern const struct benchmark queues_benchmark;
+extern const struct benchmark sweep_benchmark;

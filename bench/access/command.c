@@ -3,8 +3,6 @@
 #include "../process/child.h"
 #include "../process/cpus.h"
 #include "../process/job_runner.h"
-#include "../results/figure.h"
-#include "../results/results.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "settings/settings.h"
@@ -25,71 +23,50 @@ enum mode {
 static const char *const mode_names[] = {[MODE_READ] = "read", [MODE_WRITE] = "write", NULL};
 
 struct plan {
+    struct results results;
     struct option_list patterns;
     struct option_list modes;
     struct option_list threads;
     uint64_t heap;
     uint64_t local_percent;
     uint64_t stride;
-    uint64_t repeats;
     uint64_t duration;
     uint64_t warm_up_limit;
     bool busy;
     bool native;
     struct job_runner runner;
-    struct results results;
 
     uint64_t budget; /* 0 when native. */
     char worker[PATH_MAX];
-    double floors_us[FLOOR_STEP_COUNT]; /* Of the current repeat. 0 until measured. */
+    double floors_us[2]; /* Of the current repeat, by pattern_is_stream(). 0 until measured. */
 };
 
-static const struct column costs[] = {
-    {"access", "name", false},
-    {"miss us", "miss_us", true},
-    {"x floor", "floor_multiple", true},
-    {"floor", "floor", false},
-    {"floor us", "floor_us", false},
-    {"accesses/s", "accesses_per_second", true},
-    {"demand/access", "demand_fetches_per_access", true},
-    {0},
-};
-
-static const struct column waits[] = {
-    {"faults", "name", false},
-    {"p50 us", "fault_p50_us", true},
-    {"p99 us", "fault_p99_us", true},
-    {"p99.9 us", "fault_p999_us", true},
-    {"max us", "fault_max_us", false},
-    {"slowest thread", "slowest_thread_share", false},
-    {0},
-};
-
-static const struct column work[] = {
-    {"work", "name", false},
-    {"program CPU s", "program_cpu_seconds", true},
-    {"pager CPU s", "pager_cpu_seconds", true},
-    {"server CPU s", "server_cpu_seconds", true},
-    {"fetched/access", "fetches_per_access", false},
-    {"written/fetched", "writes_per_miss", false},
-    {"warm-up %", "warm_up_percent", false},
-    {0},
-};
-
-static const struct column against_lru[] = {
-    {"against exact LRU", "name", false},
-    {"LRU misses", "lru_misses", false},
-    {"fetched / LRU", "fetches_over_lru", true},
-    {"demand / LRU", "demand_fetches_over_lru", true},
-    {0},
-};
-
-static const struct plot plots[] = {
-    {"Cost of a miss, µs", "miss_us", PANEL_BARS},
-    {"Cost of a miss, as a multiple of its floor", "floor_multiple", PANEL_BARS},
-    {"Accesses a second", "accesses_per_second", PANEL_BARS},
-    {"Fault p99, µs", "fault_p99_us", PANEL_BARS},
-    {"Pages fetched, as a multiple of the misses of exact LRU", "fetches_over_lru", PANEL_BARS},
+static const struct table tables[] = {
+    {"access",
+     {{"miss us", "miss_us", SPREAD, "Cost of a miss, µs"},
+      {"x floor", "floor_multiple", SPREAD, "Cost of a miss, as a multiple of its floor"},
+      {"floor", "floor", PLAIN, NULL},
+      {"floor us", "floor_us", PLAIN, NULL},
+      {"accesses/s", "accesses_per_second", SPREAD, "Accesses a second"},
+      {"demand/access", "demand_fetches_per_access", SPREAD, NULL}}},
+    {"faults",
+     {{"p50 us", "fault_p50_us", SPREAD, NULL},
+      {"p99 us", "fault_p99_us", SPREAD, "Fault p99, µs"},
+      {"p99.9 us", "fault_p999_us", SPREAD, NULL},
+      {"max us", "fault_max_us", PLAIN, NULL},
+      {"slowest thread", "slowest_thread_share", PLAIN, NULL}}},
+    {"work",
+     {{"program CPU s", "program_cpu_seconds", SPREAD, NULL},
+      {"pager CPU s", "pager_cpu_seconds", SPREAD, NULL},
+      {"server CPU s", "server_cpu_seconds", SPREAD, NULL},
+      {"fetched/access", "fetches_per_access", PLAIN, NULL},
+      {"written/fetched", "writes_per_miss", PLAIN, NULL},
+      {"warm-up %", "warm_up_percent", PLAIN, NULL}}},
+    {"against exact LRU",
+     {{"LRU misses", "lru_misses", PLAIN, NULL},
+      {"fetched / LRU", "fetches_over_lru", SPREAD,
+       "Pages fetched, as a multiple of the misses of exact LRU"},
+      {"demand / LRU", "demand_fetches_over_lru", SPREAD, NULL}}},
     {0},
 };
 
@@ -115,39 +92,31 @@ static struct trial_plan plan_case(const struct plan *plan, size_t index, uint64
     return trial_plan;
 }
 
-static enum floor_step floor_for(const struct plan *plan, enum pattern pattern)
-{
-    if (pattern_is_stream(pattern))
-        return FLOOR_COPY;
-    return plan->runner.servers ? FLOOR_TCP_FAULT : FLOOR_FAULT;
-}
-
-static void add_result(struct plan *plan, const struct trial_plan *trial_plan)
+static json_t *result_of(struct plan *plan, size_t index, const struct trial_plan *trial_plan)
 {
     const char *pattern = pattern_names[trial_plan->workload.pattern];
     const char *mode = mode_names[trial_plan->writes ? MODE_WRITE : MODE_READ];
-    const char *name = SHORT_TEXT("%s %s x%u", pattern, mode, trial_plan->workload.threads);
-    json_t *result = results_add(&plan->results, name);
-    json_object_update_new(result, json_pack("{sssssi}", "pattern", pattern, "mode", mode,
-                                             "threads", (int)trial_plan->workload.threads));
-    if (!plan->native)
-        json_object_set_new(result, "floor",
-                            json_string(floor_name(floor_for(plan, trial_plan->workload.pattern))));
+    uint32_t threads = trial_plan->workload.threads;
+    json_t *result =
+        results_row(&plan->results, index, SHORT_TEXT("%s %s x%u", pattern, mode, threads));
+    json_set_text(result, "pattern", pattern);
+    json_set_text(result, "mode", mode);
+    json_set_count(result, "threads", threads);
+    return result;
 }
 
-static int find_floor(struct plan *plan, const struct workload *workload, double *floor_us,
-                      struct error *error)
+static int find_floor(struct plan *plan, const struct workload *workload, json_t *result,
+                      double *floor_us, struct error *error)
 {
-    enum floor_step step = floor_for(plan, workload->pattern);
-    if (plan->floors_us[step] == 0) {
-        struct floor_cost cost;
-        int status = floor_measure(step, min_u64(workload->pages, FLOOR_PAGES), &cost, error);
-        if (status < 0)
-            return status;
-        plan->floors_us[step] = cost.typical_us;
-    }
-    *floor_us = plan->floors_us[step];
-    return 0;
+    bool is_stream = pattern_is_stream(workload->pattern);
+    const char *name = is_stream ? "copy-64" : plan->runner.servers ? "tcp-fault" : "fault";
+    json_set_text(result, "floor", name);
+    struct floor_cost cost = {.typical_us = plan->floors_us[is_stream]};
+    int status = cost.typical_us > 0
+                     ? 0
+                     : floor_measure(name, min_u64(workload->pages, FLOOR_PAGES), &cost, error);
+    *floor_us = plan->floors_us[is_stream] = cost.typical_us;
+    return status;
 }
 
 static int run_worker(struct plan *plan, int trial_file, struct error *error)
@@ -174,7 +143,8 @@ static int run_trial(struct plan *plan, const struct trial_plan *trial_plan, jso
                      struct error *error)
 {
     double floor_us = NAN;
-    int status = plan->native ? 0 : find_floor(plan, &trial_plan->workload, &floor_us, error);
+    int status =
+        plan->native ? 0 : find_floor(plan, &trial_plan->workload, result, &floor_us, error);
     if (status < 0)
         return status;
 
@@ -200,20 +170,18 @@ static int run_trial(struct plan *plan, const struct trial_plan *trial_plan, jso
 static int run_trials(struct plan *plan, struct error *error)
 {
     size_t cases = plan->patterns.count * plan->modes.count * plan->threads.count;
-    for (uint64_t repeat = 0; repeat < plan->repeats; repeat++) {
+    for (uint64_t repeat = 0; repeat < plan->results.repeats; repeat++) {
         memset(plan->floors_us, 0, sizeof plan->floors_us);
         for (size_t index = 0; index < cases; index++) {
             struct trial_plan trial_plan = plan_case(plan, index, repeat);
-            if (repeat == 0)
-                add_result(plan, &trial_plan);
-            json_t *result = json_array_get(plan->results.rows, index);
+            json_t *result = result_of(plan, index, &trial_plan);
             int status = run_trial(plan, &trial_plan, result, error);
             if (status < 0)
                 return status;
             struct spread rate = {0};
             figure_get(result, "accesses_per_second", &rate);
             log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: %.0f accesses a second so far",
-                     repeat * cases + index + 1, plan->repeats * cases,
+                     repeat * cases + index + 1, plan->results.repeats * cases,
                      json_string_value(json_object_get(result, "name")), rate.median);
         }
     }
@@ -242,17 +210,17 @@ static int choose_budget(struct plan *plan, struct error *error)
 static void describe(struct plan *plan)
 {
     json_t *settings = plan->results.settings;
-    json_object_set_new(settings, "heap", json_string(SIZE_TEXT(plan->heap)));
+    json_set_text(settings, "heap", SIZE_TEXT(plan->heap));
     if (plan->native) {
-        json_object_set_new(settings, "store", json_string("none (native)"));
+        json_set_text(settings, "store", "none (native)");
     } else {
-        json_object_set_new(settings, "local", json_string(SIZE_TEXT(plan->budget)));
+        json_set_text(settings, "local", SIZE_TEXT(plan->budget));
         job_runner_describe(&plan->runner, settings);
-        results_note_variables(&plan->results);
     }
-    json_object_update_new(settings, json_pack("{sIsIsssb}", "stride", (json_int_t)plan->stride,
-                                               "repeats", (json_int_t)plan->repeats, "timed",
-                                               DURATION_TEXT(plan->duration), "busy", plan->busy));
+    json_set_count(settings, "stride", plan->stride);
+    json_set_count(settings, "repeats", plan->results.repeats);
+    json_set_text(settings, "timed", DURATION_TEXT(plan->duration));
+    json_object_set_new(settings, "busy", json_boolean(plan->busy));
 }
 
 static int measure(void *target, struct error *error)
@@ -290,34 +258,26 @@ static const struct option_spec options[] = {
      INTO(plan, native), .type = OPTION_SWITCH},
     {"busy", NULL, "Run a busy loop on every core beside the worker", INTO(plan, busy),
      .type = OPTION_SWITCH},
-    REPEATS_FLAG(plan, "Runs of each case"),
+    REPEATS_FLAG("Runs of each case"),
     {"seconds", "DURATION", "The timed part of each run", "2s", INTO(plan, duration),
      .type = OPTION_DURATION, .least = 10 * MILLISECOND, .most = 3600 * SECOND},
     {"warm-up", "DURATION", "Cut the warm-up short after this long", "60s",
      INTO(plan, warm_up_limit), .type = OPTION_DURATION, .most = 3600 * SECOND},
-    RESULTS_FLAGS(plan),
+    RESULTS_FLAGS,
     {0},
 };
 
-static const struct command this_command = {
-    .name = "farpage-bench access",
-    .synopsis = "[FLAG]...",
-    .description =
-        "Measures the cost of a miss for every pattern, mode and thread count, beside the\n"
-        "kernel's floor. The data is incompressible, and checked. FARPAGE_* variables, such\n"
-        "as FARPAGE_PREFETCH=off, reach the measured jobs.",
-    .options = options,
+const struct benchmark access_benchmark = {
+    .command =
+        {.name = "farpage-bench access",
+         .synopsis = "[FLAG]...",
+         .description =
+             "Measures the cost of a miss for every pattern, mode and thread count, beside the\n"
+             "kernel's floor. The data is incompressible, and checked. FARPAGE_* variables, such\n"
+             "as FARPAGE_PREFETCH=off, reach the measured jobs.",
+         .options = options},
+    .title = "The cost of a miss: median (min..max) over the repeats",
+    .tables = tables,
+    .plan_bytes = sizeof(struct plan),
+    .measure = measure,
 };
-
-int access_command(int argc, char **argv)
-{
-    const struct benchmark benchmark = {
-        .command = &this_command,
-        .title = "The cost of a miss: median (min..max) over the repeats",
-        .tables = (const struct column *const[]){costs, waits, work, against_lru, NULL},
-        .plots = plots,
-        .measure = measure,
-    };
-    struct plan plan = {0};
-    return benchmark_run(&benchmark, &plan, &plan.results, argc, argv);
-}

@@ -1,7 +1,4 @@
 #include "../commands.h"
-#include "../results/figure.h"
-#include "../results/results.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "load.h"
@@ -27,42 +24,30 @@ static const struct {
     {"adaptive", REPLY_ADAPTIVE},
 };
 
-static const struct column speeds[] = {
-    {"reply, clients, path", "name", false},
-    {"calls/s", "calls_per_second", true},
-    {"over sent", "over_sent", true},
-    {"p50 us", "p50_us", true},
-    {"p99 us", "p99_us", true},
-    {0},
-};
-
-static const struct column verbs[] = {
-    {"verbs for each call", "name", false},
-    {"client WRITE", "client_writes", false},
-    {"SEND", "client_sends", false},
-    {"READ", "client_reads", false},
-    {"empty READ", "client_empty_reads", false},
-    {"RECV", "client_receives", false},
-    {"server SEND", "server_sends", false},
-    {"RECV", "server_receives", false},
-    {0},
-};
-
-static const struct plot plots[] = {
-    {"Calls a second", "calls_per_second", PANEL_BARS},
-    {"Median latency, µs", "p50_us", PANEL_BARS},
-    {"The server's sends for each call", "server_sends", PANEL_BARS},
+static const struct table tables[] = {
+    {"reply, clients, path",
+     {{"calls/s", "calls_per_second", SPREAD, "Calls a second"},
+      {"over sent", "over_sent", SPREAD, NULL},
+      {"p50 us", "p50_us", SPREAD, "Median latency, µs"},
+      {"p99 us", "p99_us", SPREAD, NULL}}},
+    {"verbs for each call",
+     {{"client WRITE", "client_writes", PLAIN, NULL},
+      {"SEND", "client_sends", PLAIN, NULL},
+      {"READ", "client_reads", PLAIN, NULL},
+      {"empty READ", "client_empty_reads", PLAIN, NULL},
+      {"RECV", "client_receives", PLAIN, NULL},
+      {"server SEND", "server_sends", PLAIN, "The server's sends for each call"},
+      {"RECV", "server_receives", PLAIN, NULL}}},
     {0},
 };
 
 struct plan {
+    struct results results;
     const char *server;
     const char *key_file;
     struct option_list replies;
     struct option_list clients;
-    uint64_t repeats;
     struct calls_load load;
-    struct results results;
 };
 
 static void add_figures(json_t *result, const struct calls_outcome *outcome)
@@ -80,9 +65,16 @@ static void add_figures(json_t *result, const struct calls_outcome *outcome)
     figure_add(result, "server_receives", (double)outcome->verbs.server_receives / calls);
 }
 
-static int measure_case(const struct plan *plan, struct calls_load load, uint64_t repeat,
-                        json_t *const rows[PATH_COUNT], struct error *error)
+static int measure_case(const struct plan *plan, size_t index, uint64_t repeat, struct error *error)
 {
+    struct calls_load load = plan->load;
+    load.reply_bytes = plan->replies.items[index / plan->clients.count];
+    load.callers = plan->clients.items[index % plan->clients.count];
+    json_t *rows[PATH_COUNT];
+    for (size_t which = 0; which < PATH_COUNT; which++)
+        rows[which] = results_row(&plan->results, index * PATH_COUNT + which,
+                                  SHORT_TEXT("%" PRIu64 " B, %" PRIu64 ", %s", load.reply_bytes,
+                                             load.callers, paths[which].name));
     double rates[PATH_COUNT];
     for (uint64_t turn = 0; turn < PATH_COUNT; turn++) {
         /* Each repeat begins with another path. */
@@ -94,44 +86,13 @@ static int measure_case(const struct plan *plan, struct calls_load load, uint64_
             return status;
         add_figures(rows[which], &outcome);
         rates[which] = outcome.calls_per_second;
-        log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: %.0f calls/s", repeat, plan->repeats,
-                 json_string_value(json_object_get(rows[which], "name")), rates[which]);
+        results_tell(&plan->results, repeat,
+                     json_string_value(json_object_get(rows[which], "name")),
+                     SHORT_TEXT("%.0f calls/s", rates[which]));
     }
     for (size_t which = 1; which < PATH_COUNT; which++)
         figure_add(rows[which], "over_sent", rates[which] / rates[0]);
     return 0;
-}
-
-static struct calls_load load_of_case(const struct plan *plan, size_t index)
-{
-    struct calls_load load = plan->load;
-    load.reply_bytes = plan->replies.items[index / plan->clients.count];
-    load.callers = plan->clients.items[index % plan->clients.count];
-    return load;
-}
-
-static int measure_cases(const struct plan *plan, struct results *results, struct error *error)
-{
-    json_object_set_new(results->settings, "server", results_text(plan->server));
-    json_object_update_new(results->settings,
-                           json_pack("{sIsIsI}", "depth", (json_int_t)plan->load.depth, "work_us",
-                                     (json_int_t)(plan->load.work / MICROSECOND), "repeats",
-                                     (json_int_t)plan->repeats));
-    size_t cases = plan->replies.count * plan->clients.count;
-    json_t *rows[MAX_OPTION_ITEMS * MAX_OPTION_ITEMS][PATH_COUNT];
-    for (size_t i = 0; i < cases; i++) {
-        struct calls_load load = load_of_case(plan, i);
-        for (size_t which = 0; which < PATH_COUNT; which++) {
-            const char *name = SHORT_TEXT("%" PRIu64 " B, %" PRIu64 ", %s", load.reply_bytes,
-                                          load.callers, paths[which].name);
-            rows[i][which] = results_add(results, name);
-        }
-    }
-    int status = 0;
-    for (uint64_t repeat = 1; repeat <= plan->repeats; repeat++)
-        for (size_t i = 0; status == 0 && i < cases; i++)
-            status = measure_case(plan, load_of_case(plan, i), repeat, rows[i], error);
-    return status;
 }
 
 static int open_link(const struct plan *plan, struct link **link, struct error *error)
@@ -164,7 +125,14 @@ static int measure(void *target, struct error *error)
     if (status < 0)
         return status;
     plan->load.peer = link_peer(link);
-    status = measure_cases(plan, &plan->results, error);
+    json_t *settings = plan->results.settings;
+    json_set_text(settings, "server", plan->server);
+    json_set_count(settings, "depth", plan->load.depth);
+    json_set_count(settings, "work_us", plan->load.work / MICROSECOND);
+    json_set_count(settings, "repeats", plan->results.repeats);
+    for (uint64_t repeat = 1; repeat <= plan->results.repeats; repeat++)
+        for (size_t i = 0; status == 0 && i < plan->replies.count * plan->clients.count; i++)
+            status = measure_case(plan, i, repeat, error);
     link_close(link);
     return status;
 }
@@ -184,28 +152,20 @@ static const struct option_spec options[] = {
      .type = OPTION_DURATION, .most = MAX_PROBE_MICROSECONDS * MICROSECOND},
     {"seconds", "TIME", "How long each measurement lasts", "1s", INTO(plan, load.duration),
      .type = OPTION_DURATION, .least = MILLISECOND, .most = 60 * SECOND},
-    REPEATS_FLAG(plan, "Measurements of each case"),
-    RESULTS_FLAGS(plan),
+    REPEATS_FLAG("Measurements of each case"),
+    RESULTS_FLAGS,
     {0},
 };
 
-static const struct command this_command = {
-    .name = "farpage-bench calls",
-    .synopsis = "--server HOST[:PORT] [FLAG]...",
-    .description = "Times calls over RDMA whose replies the server sends, the client fetches,\n"
-                   "or either as suits, and counts the verbs that each side posts.",
-    .options = options,
+const struct benchmark calls_benchmark = {
+    .command = {.name = "farpage-bench calls",
+                .synopsis = "--server HOST[:PORT] [FLAG]...",
+                .description =
+                    "Times calls over RDMA whose replies the server sends, the client fetches,\n"
+                    "or either as suits, and counts the verbs that each side posts.",
+                .options = options},
+    .title = "Calls over RDMA: median (min..max) over the repeats",
+    .tables = tables,
+    .plan_bytes = sizeof(struct plan),
+    .measure = measure,
 };
-
-int calls_command(int argc, char **argv)
-{
-    const struct benchmark benchmark = {
-        .command = &this_command,
-        .title = "Calls over RDMA: median (min..max) over the repeats",
-        .tables = (const struct column *const[]){speeds, verbs, NULL},
-        .plots = plots,
-        .measure = measure,
-    };
-    struct plan plan = {0};
-    return benchmark_run(&benchmark, &plan, &plan.results, argc, argv);
-}

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "coder/coder.h"
+#include "base/clock.h"
+#include "coder/coding_matrix.h"
 
 #include <stdbool.h>
 
@@ -11,19 +12,28 @@ struct coding {
     struct batch batch;
     uint32_t sources;
     uint32_t wanted;
+    const struct coding_matrix *matrix;
 };
 
-/* One way to do that. Only run() is timed. The coding outlives the state. */
-struct backend {
-    bool has_own_parities;
-    int (*open)(const struct coding *coding, void **state, struct error *error);
-    int (*run)(void *state, struct error *error);
-    int (*fetch_result)(void *state, struct error *error); /* NULL if run() leaves it in place. */
-    void (*close)(void *state);
+struct stopwatch {
+    uint64_t duration;
+    uint64_t
+        runs; /* That have begun. The first builds tables and loads kernels, and is not timed. */
+    uint64_t start;
+    uint64_t elapsed;
 };
 
-extern const struct backend jerasure_backend;
-extern const struct backend bare_backend;
-extern const struct backend cpu_backend;
-extern const struct backend gpu_backend;
-extern const struct backend kernel_backend;
+static inline bool stopwatch_wants_run(struct stopwatch *watch)
+{
+    uint64_t now = clock_now();
+    if (watch->runs <= 1)
+        watch->start = now;
+    watch->elapsed = now - watch->start;
+    watch->runs += watch->elapsed < watch->duration;
+    return watch->elapsed < watch->duration;
+}
+
+/* One way to do a coding, over and over for as long as the stopwatch wants. */
+typedef int backend(const struct coding *coding, struct stopwatch *watch, struct error *error);
+
+backend jerasure_backend, bare_backend, cpu_backend, gpu_backend, kernel_backend;

@@ -14,34 +14,8 @@ enum {
     FIRST_PARITY_IS_XOR = 1,
 };
 
-struct jerasure {
-    const struct coding *coding;
-    int *matrix;
-    int erasures[MAX_CODE_WIDTH + 1]; /* Ends with -1. */
-};
-
-static int open_jerasure(const struct coding *coding, void **state, struct error *error)
+static bool code_stripe(const struct coding *coding, int *matrix, int *erasures, uint8_t *stripe)
 {
-    (void)error;
-    int k = (int)coding->code.data;
-    int m = (int)coding->code.parity;
-    struct jerasure *jerasure = must_have(malloc(sizeof *jerasure));
-    jerasure->coding = coding;
-    jerasure->matrix =
-        must_have(coding->is_raid6 ? reed_sol_r6_coding_matrix(k, WORD_BITS)
-                                   : reed_sol_vandermonde_coding_matrix(k, m, WORD_BITS));
-    int *erasure = jerasure->erasures;
-    for (int i = 0; i < k + m; i++)
-        if (coding->wanted >> i & 1)
-            *erasure++ = i;
-    *erasure = -1;
-    *state = jerasure;
-    return 0;
-}
-
-static bool code_stripe(struct jerasure *jerasure, uint8_t *stripe)
-{
-    const struct coding *coding = jerasure->coding;
     int k = (int)coding->code.data;
     int m = (int)coding->code.parity;
     int bytes = (int)coding->batch.chunk_bytes;
@@ -49,34 +23,32 @@ static bool code_stripe(struct jerasure *jerasure, uint8_t *stripe)
     for (int i = 0; i < k + m; i++)
         chunks[i] = (char *)stripe + (size_t)i * coding->batch.chunk_bytes;
 
-    if (jerasure->erasures[0] < k)
-        return jerasure_matrix_decode(k, m, WORD_BITS, jerasure->matrix, FIRST_PARITY_IS_XOR,
-                                      jerasure->erasures, chunks, &chunks[k], bytes) == 0;
+    if (erasures[0] < k)
+        return jerasure_matrix_decode(k, m, WORD_BITS, matrix, FIRST_PARITY_IS_XOR, erasures,
+                                      chunks, &chunks[k], bytes) == 0;
     if (coding->is_raid6)
         return reed_sol_r6_encode(k, WORD_BITS, chunks, &chunks[k], bytes) == 1;
-    jerasure_matrix_encode(k, m, WORD_BITS, jerasure->matrix, chunks, &chunks[k], bytes);
+    jerasure_matrix_encode(k, m, WORD_BITS, matrix, chunks, &chunks[k], bytes);
     return true;
 }
 
-static int run_jerasure(void *state, struct error *error)
+int jerasure_backend(const struct coding *coding, struct stopwatch *watch, struct error *error)
 {
-    struct jerasure *jerasure = state;
-    for (size_t i = 0; i < jerasure->coding->batch.count; i++)
-        if (!code_stripe(jerasure, jerasure->coding->batch.stripes[i]))
-            return error_set(error, -EINVAL, "Jerasure refused a stripe");
-    return 0;
-}
+    int k = (int)coding->code.data;
+    int m = (int)coding->code.parity;
+    int *matrix = must_have(coding->is_raid6 ? reed_sol_r6_coding_matrix(k, WORD_BITS)
+                                             : reed_sol_vandermonde_coding_matrix(k, m, WORD_BITS));
+    int erasures[MAX_CODE_WIDTH + 1];
+    int *erasure = erasures;
+    for (int i = 0; i < k + m; i++)
+        if (coding->wanted >> i & 1)
+            *erasure++ = i;
+    *erasure = -1;
 
-static void close_jerasure(void *state)
-{
-    struct jerasure *jerasure = state;
-    free(jerasure->matrix);
-    free(jerasure);
+    bool is_coded = true;
+    while (is_coded && stopwatch_wants_run(watch))
+        for (size_t i = 0; is_coded && i < coding->batch.count; i++)
+            is_coded = code_stripe(coding, matrix, erasures, coding->batch.stripes[i]);
+    free(matrix);
+    return is_coded ? 0 : error_set(error, -EINVAL, "Jerasure refused a stripe");
 }
-
-const struct backend jerasure_backend = {
-    .has_own_parities = true,
-    .open = open_jerasure,
-    .run = run_jerasure,
-    .close = close_jerasure,
-};

@@ -6,8 +6,11 @@
 #include "../results/latency.h"
 #include "../workload/splitmix.h"
 #include "base/clock.h"
+#include "base/stop.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "contract/kernel_abi.h"
+#include "settings/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,45 +29,26 @@ enum {
     NO_SOCKET = -1,
 };
 
-enum placement {
-    ONE_CORE,
-    TWO_CORES,
-    UNPINNED,
-};
-
 /* Each step is measured in a process of its own, whose end undoes its mappings and pinning. */
 struct measurement {
-    const struct step *step;
-    struct cpus cpus;
+    const struct floor_step *step;
     uint64_t bytes;
     char *area;
     char *source;
     int uffd;
     int server;
     struct floor_cost cost;
-    struct error error;
 };
 
-struct step {
-    const char *name;
-    const char *description;
-    void (*measure)(struct measurement *run);
-    enum placement placement;
-    uint64_t batch_pages;
-};
-
-static void require(struct measurement *run, bool done, const char *action)
+static void require(const struct measurement *run, bool done, const char *action)
 {
-    if (done)
-        return;
-    error_set(&run->error, -errno, "cannot measure the floor '%s': %s: %s", run->step->name, action,
-              strerror(errno));
-    _exit(EXIT_FAILURE);
+    if (!done)
+        stop_job("cannot measure the floor '%s': %s: %s", run->step->name, action, strerror(errno));
 }
 
 static void pin(struct measurement *run, size_t core)
 {
-    require(run, cpus_pin(run->cpus.numbers[core]) == 0, "sched_setaffinity");
+    require(run, cpus_pin(core) == 0, "sched_setaffinity");
 }
 
 static char *map_area(struct measurement *run)
@@ -167,7 +151,7 @@ static void measure_tcp_fault(struct measurement *run)
     uint16_t port = 0;
     int listener = loopback_listen(&port);
     require(run, listener >= 0, "listening on loopback");
-    pid_t server = child_fork(&run->error);
+    pid_t server = child_fork(&(struct error){""});
     require(run, server >= 0, "fork");
     if (server == 0) {
         int client = loopback_accept(listener);
@@ -195,7 +179,7 @@ static void *spin(void *argument)
 static void prepare_batches(struct measurement *run, uint64_t features)
 {
     prepare(run, features, UFFDIO_REGISTER_MODE_MISSING | UFFDIO_REGISTER_MODE_WP);
-    if (run->cpus.count > 1)
+    if (settings_count_cpus() > 1)
         start_thread(run, spin);
 }
 
@@ -233,67 +217,38 @@ static void measure_move(struct measurement *run)
     record_batches(run, start);
 }
 
-static const struct step steps[FLOOR_STEP_COUNT] = {
-    [FLOOR_FIRST_TOUCH] = {"first-touch", "The kernel's own first-touch fault", measure_first_touch,
-                           ONE_CORE, 1},
-    [FLOOR_FAULT] = {"fault", "A fault served on the same core", measure_fault, ONE_CORE, 1},
-    [FLOOR_FAULT_OTHER_CORE] = {"fault-other-core", "A fault served on another core", measure_fault,
-                                TWO_CORES, 1},
-    [FLOOR_FAULT_UNPINNED] = {"fault-unpinned", "A fault, nothing pinned", measure_fault, UNPINNED,
-                              1},
-    [FLOOR_TCP_FAULT] = {"tcp-fault", "A fault with a TCP fetch, all on one core",
-                         measure_tcp_fault, ONE_CORE, 1},
-    [FLOOR_TCP_FAULT_UNPINNED] = {"tcp-fault-unpinned", "A fault with a TCP fetch, nothing pinned",
-                                  measure_tcp_fault, UNPINNED, 1},
-    [FLOOR_COPY_ALONE] = {"copy-1", "UFFDIO_COPY, a page at a time", measure_copy, ONE_CORE, 1},
-    [FLOOR_COPY] = {"copy-64", "UFFDIO_COPY, in batches of 64", measure_copy, ONE_CORE,
-                    FLOOR_BATCH_PAGES},
-    [FLOOR_MOVE_ALONE] = {"move-1", "UFFDIO_MOVE out, a page at a time", measure_move, ONE_CORE, 1},
-    [FLOOR_MOVE] = {"move-64", "UFFDIO_MOVE out, in batches of 64", measure_move, ONE_CORE,
-                    FLOOR_BATCH_PAGES},
+const struct floor_step floor_steps[] = {
+    {"first-touch", "The kernel's own first-touch fault", measure_first_touch, ONE_CORE, 1},
+    {"fault", "A fault served on the same core", measure_fault, ONE_CORE, 1},
+    {"fault-other-core", "A fault served on another core", measure_fault, TWO_CORES, 1},
+    {"fault-unpinned", "A fault, nothing pinned", measure_fault, UNPINNED, 1},
+    {"tcp-fault", "A fault with a TCP fetch, all on one core", measure_tcp_fault, ONE_CORE, 1},
+    {"tcp-fault-unpinned", "A fault with a TCP fetch, nothing pinned", measure_tcp_fault, UNPINNED,
+     1},
+    {"copy-1", "UFFDIO_COPY, a page at a time", measure_copy, ONE_CORE, 1},
+    {"copy-64", "UFFDIO_COPY, in batches of 64", measure_copy, ONE_CORE, FLOOR_BATCH_PAGES},
+    {"move-1", "UFFDIO_MOVE out, a page at a time", measure_move, ONE_CORE, 1},
+    {"move-64", "UFFDIO_MOVE out, in batches of 64", measure_move, ONE_CORE, FLOOR_BATCH_PAGES},
+    {0},
 };
 
-const char *floor_name(enum floor_step step)
+static void measure_step(void *data)
 {
-    return steps[step].name;
+    struct measurement *run = data;
+    if (run->step->placement != UNPINNED)
+        pin(run, 0);
+    run->step->measure(run);
 }
 
-const char *floor_description(enum floor_step step)
+int floor_measure(const char *name, uint64_t pages, struct floor_cost *cost, struct error *error)
 {
-    return steps[step].description;
-}
-
-bool floor_is_measurable(enum floor_step step)
-{
-    struct cpus cpus;
-    cpus_find(&cpus);
-    return steps[step].placement != TWO_CORES || cpus.count > 1;
-}
-
-int floor_measure(enum floor_step step, uint64_t pages, struct floor_cost *cost,
-                  struct error *error)
-{
-    struct measurement *run = child_shared_memory(sizeof *run);
-    if (!run)
-        return out_of_memory(error);
-    run->step = &steps[step];
-    run->bytes = (pages - pages % FLOOR_BATCH_PAGES) * PAGE_BYTES;
-    run->server = NO_SOCKET;
-    cpus_find(&run->cpus);
-    error_set(&run->error, 0, "the process that measured the floor '%s' was killed",
-              run->step->name);
-
-    pid_t child = child_fork(&run->error);
-    if (child == 0) {
-        if (run->step->placement != UNPINNED)
-            pin(run, 0);
-        run->step->measure(run);
-        _exit(EXIT_SUCCESS);
-    }
-    int status = child > 0 && child_wait(child) == EXIT_SUCCESS ? 0 : -ECHILD;
-    if (status < 0)
-        *error = run->error;
-    *cost = run->cost;
-    munmap(run, sizeof *run);
+    struct measurement run = {.step = floor_steps,
+                              .bytes = (pages - pages % FLOOR_BATCH_PAGES) * PAGE_BYTES,
+                              .server = NO_SOCKET};
+    while (strcmp(run.step->name, name) != 0)
+        run.step++;
+    int status = child_call(measure_step, &run, sizeof run,
+                            SHORT_TEXT("measured the floor '%s'", name), error);
+    *cost = run.cost;
     return status;
 }

@@ -1,6 +1,4 @@
 #include "../commands.h"
-#include "../results/figure.h"
-#include "../results/results.h"
 #include "../workload/lru.h"
 #include "../workload/walk.h"
 #include "base/stop.h"
@@ -15,15 +13,15 @@ enum {
     STRIDE = 8
 };
 
-static const struct column scores[] = {
-    {"pattern", "name", false},
-    {"fetched", "pages_fetched", false},
-    {"on demand", "demand_fetches", false},
-    {"rescued", "pages_rescued", false},
-    {"LRU misses", "lru_misses", false},
-    {"optimum", "optimal_misses", false},
-    {"x LRU", "times_lru", false},
-    {"x optimum", "times_optimum", false},
+static const struct table tables[] = {
+    {"pattern",
+     {{"fetched", "pages_fetched", PLAIN, NULL},
+      {"on demand", "demand_fetches", PLAIN, NULL},
+      {"rescued", "pages_rescued", PLAIN, NULL},
+      {"LRU misses", "lru_misses", PLAIN, NULL},
+      {"optimum", "optimal_misses", PLAIN, NULL},
+      {"x LRU", "times_lru", PLAIN, "Pages fetched, over LRU's misses"},
+      {"x optimum", "times_optimum", PLAIN, NULL}}},
     {0},
 };
 
@@ -53,23 +51,23 @@ static uint64_t simulate_lru(const struct reference_string *references, uint64_t
 static void score(json_t *result, const struct reference_string *references, uint64_t capacity,
                   uint32_t window)
 {
-    struct simulated pager = simulate_pager(references, capacity, window);
+    struct model_counts pager = simulate_pager(references, capacity, window);
     uint64_t lru = simulate_lru(references, capacity);
     uint64_t optimum = simulate_optimum(references, capacity);
-    json_object_update_new(result,
-                           json_pack("{sIsIsIsIsI}", "pages_fetched", (json_int_t)pager.fetched,
-                                     "demand_fetches", (json_int_t)pager.demand_fetches,
-                                     "pages_rescued", (json_int_t)pager.rescued, "lru_misses",
-                                     (json_int_t)lru, "optimal_misses", (json_int_t)optimum));
+    json_set_count(result, "pages_fetched", pager.fetched);
+    json_set_count(result, "demand_fetches", pager.demand_fetches);
+    json_set_count(result, "pages_rescued", pager.rescued);
+    json_set_count(result, "lru_misses", lru);
+    json_set_count(result, "optimal_misses", optimum);
     figure_add(result, "times_lru", (double)pager.fetched / (double)lru);
     figure_add(result, "times_optimum", (double)pager.fetched / (double)optimum);
 }
 
 struct plan {
+    struct results results;
     struct option_list patterns;
     uint64_t heap;
     uint64_t percent;
-    struct results results;
 };
 
 static int measure(void *target, struct error *error)
@@ -81,13 +79,12 @@ static int measure(void *target, struct error *error)
         struct reference_string references =
             make_references(plan->patterns.items[i], (uint32_t)(plan->heap / PAGE_BYTES));
         uint64_t capacity = references.pages * plan->percent / 100;
-        score(results_add(&plan->results, pattern_names[plan->patterns.items[i]]), &references,
+        score(results_row(&plan->results, i, pattern_names[plan->patterns.items[i]]), &references,
               capacity, settings.prefetch ? settings_prefetch_pages(&settings, capacity) : 1);
         free(references.touches);
     }
-    json_object_update_new(plan->results.settings,
-                           json_pack("{sIsI}", "heap_bytes", (json_int_t)plan->heap,
-                                     "local_percent", (json_int_t)plan->percent));
+    json_set_count(plan->results.settings, "heap_bytes", plan->heap);
+    json_set_count(plan->results.settings, "local_percent", plan->percent);
     return status;
 }
 
@@ -98,29 +95,19 @@ static const struct option_spec options[] = {
      .least = 4 * MIB, .most = 16 * GIB},
     {"local", "PERCENT", "Local memory, as a share of the heap", "50", INTO(plan, percent),
      .type = OPTION_COUNT, .least = 1, .most = 100},
-    RESULTS_FLAGS(plan),
+    RESULTS_FLAGS,
     {0},
 };
 
-static const struct command this_command = {
-    .name = "farpage-bench policy",
-    .synopsis = "[FLAG]...",
-    .description = "Scores the pager's replacement and prefetch on traces, with no kernel and\n"
-                   "no network. FARPAGE_PREFETCH and FARPAGE_PREFETCH_PAGES apply.",
-    .options = options,
+const struct benchmark policy_benchmark = {
+    .command = {.name = "farpage-bench policy",
+                .synopsis = "[FLAG]...",
+                .description =
+                    "Scores the pager's replacement and prefetch on traces, with no kernel and\n"
+                    "no network. FARPAGE_PREFETCH and FARPAGE_PREFETCH_PAGES apply.",
+                .options = options},
+    .title = "The pager's policies, simulated, beside exact LRU and Belady's optimum",
+    .tables = tables,
+    .plan_bytes = sizeof(struct plan),
+    .measure = measure,
 };
-
-int policy_command(int argc, char **argv)
-{
-    const struct benchmark benchmark = {
-        .command = &this_command,
-        .title = "The pager's policies, simulated, beside exact LRU and Belady's optimum",
-        .tables = (const struct column *const[]){scores, NULL},
-        .plots =
-            (const struct plot[]){{"Pages fetched, over LRU's misses", "times_lru", PANEL_BARS},
-                                  {0}},
-        .measure = measure,
-    };
-    struct plan plan = {0};
-    return benchmark_run(&benchmark, &plan, &plan.results, argc, argv);
-}

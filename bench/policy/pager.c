@@ -1,9 +1,7 @@
 #include "simulate.h"
 
-#include "replay/model.h"
-
-struct simulated simulate_pager(const struct reference_string *references, uint64_t capacity,
-                                uint32_t window)
+struct model_counts simulate_pager(const struct reference_string *references, uint64_t capacity,
+                                   uint32_t window)
 {
     uint64_t inactive = replacement_inactive_pages(capacity);
     /* The clock starts late, so that every page has been far for long. */
@@ -19,6 +17,5 @@ struct simulated simulate_pager(const struct reference_string *references, uint6
         model_touch(&model, process, references->touches[i], false);
     }
     model_destroy(&model);
-    return (struct simulated){model.counts.fetched, model.counts.demand_fetches,
-                              model.counts.rescued};
+    return model.counts;
 }

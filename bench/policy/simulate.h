@@ -1,7 +1,6 @@
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "replay/model.h"
 
 /* Touches of pages numbered below `pages`, which all start far. Misses count from `warm_up` on. */
 struct reference_string {
@@ -11,15 +10,9 @@ struct reference_string {
     uint32_t pages;
 };
 
-struct simulated {
-    uint64_t fetched;
-    uint64_t demand_fetches;
-    uint64_t rescued;
-};
-
 /* Drives the pager's own policies, which see only faults. A fetch takes no time. */
-struct simulated simulate_pager(const struct reference_string *references, uint64_t capacity,
-                                uint32_t window);
+struct model_counts simulate_pager(const struct reference_string *references, uint64_t capacity,
+                                   uint32_t window);
 
 /* The misses of Belady's policy, which knows the future, and which no other can beat. */
 uint64_t simulate_optimum(const struct reference_string *references, uint64_t capacity);

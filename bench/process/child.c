@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -99,10 +100,23 @@ void child_stop(pid_t child)
         child_wait(child);
 }
 
-void *child_shared_memory(size_t bytes)
+int child_call(void (*body)(void *data), void *data, size_t bytes, const char *task,
+               struct error *error)
 {
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    return memory == MAP_FAILED ? NULL : memory;
+    void *shared = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        return out_of_memory(error);
+    pid_t child = child_fork(error);
+    if (child == 0) {
+        body(memcpy(shared, data, bytes));
+        _exit(EXIT_SUCCESS);
+    }
+    int status = child < 0 ? child : child_wait(child);
+    memcpy(data, shared, bytes);
+    munmap(shared, bytes);
+    if (status == EXIT_FARPAGE)
+        return error_set(error, -ECHILD, "%s", "");
+    return status > 0 ? error_set(error, -ECHILD, "the process that %s was killed", task) : status;
 }
 
 int child_locate(const char *relative, const char *name, char path[PATH_MAX], struct error *error)

@@ -17,8 +17,13 @@ pid_t child_fork(struct error *error);
 /* Returns the status as a shell gives it. */
 int child_wait(pid_t child);
 void child_stop(pid_t child);
-/* Zeroed memory that later children share, or NULL. Free it with munmap. */
-void *child_shared_memory(size_t bytes);
+
+/*
+ * Runs `body` in a child, and copies back what it has made of `data`. It fails by stop_job(), and
+ * then `error` is empty. `task` goes on from "the process that".
+ */
+int child_call(void (*body)(void *data), void *data, size_t bytes, const char *task,
+               struct error *error);
 
 /* Finds a part of farpage beside this command, or in the directory `relative` to it. */
 int child_locate(const char *relative, const char *name, char path[PATH_MAX], struct error *error);

@@ -1,38 +1,31 @@
 #include "cpus.h"
 
+#include "base/units.h"
 #include "child.h"
+#include "settings/settings.h"
 
 #include <errno.h>
+#include <unistd.h>
 
-void cpus_find(struct cpus *cpus)
+int cpus_pin(size_t which)
 {
-    cpu_set_t allowed;
-    CPU_ZERO(&allowed);
-    sched_getaffinity(0, sizeof allowed, &allowed);
-    *cpus = (struct cpus){0};
-    for (int number = 0; number < CPU_SETSIZE; number++)
-        if (CPU_ISSET(number, &allowed))
-            cpus->numbers[cpus->count++] = number;
-}
-
-int cpus_pin(int number)
-{
-    cpu_set_t only;
-    CPU_ZERO(&only);
-    CPU_SET(number, &only);
-    return sched_setaffinity(0, sizeof only, &only) == 0 ? 0 : -errno;
+    cpu_set_t cpus = {0};
+    sched_getaffinity(getppid(), sizeof cpus, &cpus);
+    for (size_t number = 0, seen = 0; number < CPU_SETSIZE; number++)
+        if (CPU_ISSET(number, &cpus) && seen++ != which)
+            CPU_CLR(number, &cpus);
+    return sched_setaffinity(0, sizeof cpus, &cpus) == 0 ? 0 : -errno;
 }
 
 int busy_loops_start(struct busy_loops *loops, struct error *error)
 {
-    struct cpus cpus;
-    cpus_find(&cpus);
-    for (loops->count = 0; loops->count < cpus.count; loops->count++) {
+    size_t cores = min_u64(settings_count_cpus(), CPU_SETSIZE);
+    for (loops->count = 0; loops->count < cores; loops->count++) {
         pid_t loop = child_fork(error);
         if (loop < 0)
             return loop;
         if (loop == 0) {
-            cpus_pin(cpus.numbers[loops->count]);
+            cpus_pin(loops->count);
             for (;;)
                 ;
         }

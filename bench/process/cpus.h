@@ -6,16 +6,8 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-/* The cores that this process may run on. */
-struct cpus {
-    int numbers[CPU_SETSIZE];
-    size_t count;
-};
-
-void cpus_find(struct cpus *cpus);
-
-/* Pins the calling thread. */
-int cpus_pin(int number);
+/* Pins the calling thread to one of the cores that its process's parent has, counted from 0. */
+int cpus_pin(size_t which);
 
 struct busy_loops {
     pid_t processes[CPU_SETSIZE];

@@ -1,9 +1,9 @@
 #include "job_runner.h"
 
-#include "../results/results.h"
 #include "base/text.h"
 #include "child.h"
 #include "delay_proxy.h"
+#include "options/json.h"
 #include "options/option.h"
 
 #include <errno.h>
@@ -21,14 +21,6 @@ enum {
     NEGLIGIBLE_PERCENT = 5,
 };
 
-static size_t count_words(const char *const *words)
-{
-    size_t count = 0;
-    while (words[count])
-        count++;
-    return count;
-}
-
 static int read_address(int from_server, struct address *address, struct error *error)
 {
     char line[ADDRESS_TEXT_BYTES + sizeof READY_PREFIX] = "";
@@ -43,18 +35,13 @@ static int read_address(int from_server, struct address *address, struct error *
     return 0;
 }
 
-int job_runner_start_server(const char *const *flags, pid_t *server, struct address *address,
-                            struct error *error)
+int job_runner_start_server(uint64_t workers, const char *queue, pid_t *server,
+                            struct address *address, struct error *error)
 {
     char path[PATH_MAX];
     int status = child_locate(".", "farpage-memserver", path, error);
     if (status < 0)
         return status;
-    size_t words = count_words(flags);
-    const char *command[words + 2];
-    command[0] = path;
-    memcpy(command + 1, flags, (words + 1) * sizeof *flags);
-
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return error_set(error, -errno, "cannot make a pipe: %s", strerror(errno));
@@ -63,7 +50,8 @@ int job_runner_start_server(const char *const *flags, pid_t *server, struct addr
         dup2(ends[1], STDOUT_FILENO);
         setenv("FARPAGE_MEMSERVER_LOG", "warn", 0);
         unsetenv("FARPAGE_MEMSERVER_METRICS_LISTEN");
-        execv(path, (char **)command);
+        execl(path, path, "--listen", "127.0.0.1:0", queue ? "--queue" : NULL, queue, "--workers",
+              SHORT_TEXT("%" PRIu64, workers), NULL);
         _exit(EXIT_FARPAGE);
     }
     close(ends[1]);
@@ -74,9 +62,8 @@ int job_runner_start_server(const char *const *flags, pid_t *server, struct addr
 
 static int start_loopback(struct job_runner *runner, struct error *error)
 {
-    const char *const flags[] = {"--listen", "127.0.0.1:0", NULL};
     struct address address = {0};
-    int status = job_runner_start_server(flags, &runner->server, &address, error);
+    int status = job_runner_start_server(0, NULL, &runner->server, &address, error);
     if (status < 0)
         return status;
     uint16_t port = address.port;
@@ -127,11 +114,17 @@ void job_runner_describe(const struct job_runner *runner, json_t *settings)
     for (size_t i = 0; i < COUNT_OF(tiers); i++)
         if (tiers[i])
             end = stpcpy(stpcpy(end, end > store ? " and " : ""), tiers[i]);
-    json_object_set_new(settings, "store", results_text(end > store ? store : "unused"));
+    json_set_text(settings, "store", end > store ? store : "unused");
     if (runner->spill_dir)
-        json_object_set_new(settings, "spill_dir", results_text(runner->spill_dir));
+        json_set_text(settings, "spill_dir", runner->spill_dir);
     if (runner->delay > 0)
-        json_object_set_new(settings, "delay", json_string(DURATION_TEXT(runner->delay)));
+        json_set_text(settings, "delay", DURATION_TEXT(runner->delay));
+    for (char **entry = environ; *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        if (equals && starts_with(*entry, "FARPAGE_") && !starts_with(*entry, "FARPAGE_INTERNAL_"))
+            json_object_setn_new(settings, *entry, (size_t)(equals - *entry),
+                                 json_text(equals + 1));
+    }
 }
 
 /* Any job may have a few pages that compress well, and they do not make memory its store. */
@@ -156,7 +149,9 @@ int job_runner_run(struct job_runner *runner, uint64_t budget, const char *const
     if (ftruncate(runner->statistics, 0) != 0)
         return error_set(error, -errno, "cannot clear the statistics: %s", strerror(errno));
 
-    size_t words = count_words(command);
+    size_t words = 0;
+    while (command[words])
+        words++;
     const char *launcher[] = {
         runner->farpage,        "run", "-m", SHORT_TEXT("%" PRIu64, budget), "--stats",
         runner->statistics_path};

@@ -45,11 +45,11 @@ struct job_runner {
 int job_runner_open(struct job_runner *runner, struct error *error);
 void job_runner_close(struct job_runner *runner);
 
-/* Starts a farpage-memserver. `flags` ends with NULL. Stop `*server` after a failure too. */
-int job_runner_start_server(const char *const *flags, pid_t *server, struct address *address,
-                            struct error *error);
+/* On loopback. With no `queue`, its workers are the default. Stop `*server` after a failure too. */
+int job_runner_start_server(uint64_t workers, const char *queue, pid_t *server,
+                            struct address *address, struct error *error);
 
-/* Adds the store to the results' "settings". Only the jobs that have run can tell which it was. */
+/* Adds the store, which only the jobs that have run can tell, and their FARPAGE_* variables. */
 void job_runner_describe(const struct job_runner *runner, json_t *settings);
 
 /* As subreaper_run, under `farpage run`. A `budget` of 0 runs the command natively. */

@@ -1,17 +1,17 @@
 #include "subreaper.h"
 
 #include "base/clock.h"
+#include "base/stop.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "child.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -20,9 +20,11 @@
 /* A pager ends by itself once its job has, and gives its servers their memory back. */
 #define ORPHAN_GRACE (3 * SECOND)
 
-struct findings {
+struct run {
+    const char *const *command;
+    const char *input;
+    int output;
     struct outcome outcome;
-    int spawn_errno;
 };
 
 static uint64_t cpu_time_in(const struct rusage *usage)
@@ -31,24 +33,26 @@ static uint64_t cpu_time_in(const struct rusage *usage)
            (uint64_t)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * MICROSECOND;
 }
 
-/* Returns an errno, as posix_spawn does. */
-static int spawn(const char *const *command, const char *input, int output, pid_t *leader)
+static pid_t spawn(const struct run *run)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, input, O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, run->input, O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, run->output, STDOUT_FILENO);
     sigset_t none;
     sigemptyset(&none);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-    int cause =
-        posix_spawnp(leader, command[0], &actions, &attributes, (char *const *)command, environ);
+    pid_t leader;
+    char *const *command = (char *const *)run->command;
+    int cause = posix_spawnp(&leader, command[0], &actions, &attributes, command, environ);
+    if (cause != 0)
+        stop_job("cannot run '%s': %s", command[0], strerror(cause));
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
-    return cause;
+    return leader;
 }
 
 /* Leaves the leader unreaped, so that the number of its group cannot go to another. */
@@ -86,9 +90,9 @@ static uint64_t reap_orphans(void)
     return cpu_time;
 }
 
-static void keep(const char *const *command, const char *input, int output,
-                 struct findings *findings)
+static void keep(void *data)
 {
+    struct run *run = data;
     sigset_t awaited;
     sigemptyset(&awaited);
     sigaddset(&awaited, SIGCHLD);
@@ -96,13 +100,10 @@ static void keep(const char *const *command, const char *input, int output,
     sigprocmask(SIG_BLOCK, &awaited, NULL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-    pid_t leader;
     uint64_t start = clock_now();
-    findings->spawn_errno = spawn(command, input, output, &leader);
-    if (findings->spawn_errno)
-        return;
+    pid_t leader = spawn(run);
     await_end_or_stop(leader, &awaited);
-    struct outcome *outcome = &findings->outcome;
+    struct outcome *outcome = &run->outcome;
     outcome->wall_time = clock_now() - start;
     kill(-leader, SIGKILL);
     kill(leader, SIGKILL);
@@ -119,21 +120,8 @@ static void keep(const char *const *command, const char *input, int output,
 int subreaper_run(const char *const *command, const char *input, int output,
                   struct outcome *outcome, struct error *error)
 {
-    struct findings *findings = child_shared_memory(sizeof *findings);
-    if (!findings)
-        return out_of_memory(error);
-    pid_t subreaper = child_fork(error);
-    if (subreaper == 0) {
-        keep(command, input, output, findings);
-        _exit(EXIT_SUCCESS);
-    }
-    int status = subreaper < 0 ? subreaper : 0;
-    if (status == 0 && child_wait(subreaper) != EXIT_SUCCESS)
-        status = error_set(error, -ECHILD, "the process that watched '%s' was killed", command[0]);
-    if (status == 0 && findings->spawn_errno)
-        status = error_set(error, -findings->spawn_errno, "cannot run '%s': %s", command[0],
-                           strerror(findings->spawn_errno));
-    *outcome = findings->outcome;
-    munmap(findings, sizeof *findings);
+    struct run run = {command, input, output, {0}};
+    int status = child_call(keep, &run, sizeof run, SHORT_TEXT("watched '%s'", command[0]), error);
+    *outcome = run.outcome;
     return status;
 }

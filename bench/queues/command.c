@@ -1,16 +1,12 @@
 #include "../commands.h"
 #include "../process/child.h"
 #include "../process/job_runner.h"
-#include "../results/figure.h"
-#include "../results/results.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "load.h"
 #include "net/wire/procedure.h"
 #include "simulation.h"
 #include "workers/work_queue.h"
-
-#include <inttypes.h>
 
 #define P99_LIMIT 10.0 /* In mean service times. */
 
@@ -30,124 +26,101 @@ static const char *const queue_names[] = {
 static const char *const service_names[] = {"fixed", "uniform", "exponential", "heavy-tailed",
                                             "one-slow"};
 
-static const struct column latencies[] = {
-    {"measured, us", "name", false},        {"calls/s", "calls_per_second", false},
-    {"quick p50", "quick_p50_us", false},   {"quick p99", "quick_p99_us", true},
-    {"quick p99.9", "quick_p999_us", true}, {"all p99", "all_p99_us", true},
-    {"all p99.9", "all_p999_us", true},     {0},
-};
-
-static const struct column gains[] = {
-    {"measured", "name", false},
-    {"quick p50", "quick_p50_ratio", true},
-    {"quick p99", "quick_p99_ratio", true},
-    {"all p99", "all_p99_ratio", true},
-    {0},
-};
-
-static const struct column tails[] = {
-    {"simulated p99, in mean services", "name", false},
-    {"shared", "shared_p99", false},
-    {"per-worker", "per_worker_p99", false},
-    {"x lower (published: up to 4)", "tail_ratio", true},
-    {0},
-};
-
-static const struct column throughputs[] = {
-    {"simulated load within the p99 limit", "name", false},
-    {"shared", "shared_load", false},
-    {"per-worker", "per_worker_load", false},
-    {"x higher (published: up to 1.4)", "throughput_ratio", true},
-    {0},
-};
-
-static const struct plot plots[] = {
-    {"Measured p99 of quick calls, µs", "quick_p99_us", PANEL_BARS},
-    {"Simulated p99, per-worker over shared", "tail_ratio", PANEL_BARS},
-    {"Simulated throughput, shared over per-worker", "throughput_ratio", PANEL_BARS},
+static const struct table tables[] = {
+    {"measured, us",
+     {{"calls/s", "calls_per_second", PLAIN, NULL},
+      {"quick p50", "quick_p50_us", PLAIN, NULL},
+      {"quick p99", "quick_p99_us", SPREAD, "Measured p99 of quick calls, µs"},
+      {"quick p99.9", "quick_p999_us", SPREAD, NULL},
+      {"all p99", "all_p99_us", SPREAD, NULL},
+      {"all p99.9", "all_p999_us", SPREAD, NULL}}},
+    {"measured",
+     {{"quick p50", "quick_p50_ratio", SPREAD, NULL},
+      {"quick p99", "quick_p99_ratio", SPREAD, NULL},
+      {"all p99", "all_p99_ratio", SPREAD, NULL}}},
+    {"simulated p99, in mean services",
+     {{"shared", "shared_p99", PLAIN, NULL},
+      {"per-worker", "per_worker_p99", PLAIN, NULL},
+      {"x lower (published: up to 4)", "tail_ratio", SPREAD,
+       "Simulated p99, per-worker over shared"}}},
+    {"simulated load within the p99 limit",
+     {{"shared", "shared_load", PLAIN, NULL},
+      {"per-worker", "per_worker_load", PLAIN, NULL},
+      {"x higher (published: up to 1.4)", "throughput_ratio", SPREAD,
+       "Simulated throughput, shared over per-worker"}}},
     {0},
 };
 
 struct plan {
+    struct results results;
     struct option_list parts;
-    uint64_t repeats;
     struct load load;
     uint64_t workers;
     uint64_t simulated_requests;
     uint64_t simulated_percent;
-    struct results results;
-};
-
-struct quantiles {
-    double quick_p50;
-    double quick_p99;
-    double all_p99;
 };
 
 static int measure_once(const struct plan *plan, enum queueing queueing, uint64_t repeat,
-                        json_t *result, struct quantiles *quantiles, struct error *error)
+                        struct load_outcome *outcome, struct error *error)
 {
-    const char *const flags[] = {
-        "--listen", "127.0.0.1:0",         "--workers", SHORT_TEXT("%" PRIu64, plan->workers),
-        "--queue",  queue_names[queueing], NULL};
     struct load load = plan->load;
     load.seed = repeat;
 
     pid_t server = 0;
     struct address address;
-    struct load_outcome outcome = {0};
-    int status = job_runner_start_server(flags, &server, &address, error);
+    int status =
+        job_runner_start_server(plan->workers, queue_names[queueing], &server, &address, error);
     address.transport = TRANSPORT_TCP;
     if (status == 0)
-        status = load_run(&load, &address, &outcome, error);
+        status = load_run(&load, &address, outcome, error);
     child_stop(server);
     if (status < 0)
         return status;
 
-    *quantiles = (struct quantiles){
-        .quick_p50 = latencies_quantile_us(&outcome.quick, 0.5),
-        .quick_p99 = latencies_quantile_us(&outcome.quick, 0.99),
-        .all_p99 = latencies_quantile_us(&outcome.all, 0.99),
-    };
-    figure_add(result, "calls", (double)outcome.all.count);
-    figure_add(result, "slow_calls", (double)(outcome.all.count - outcome.quick.count));
-    figure_add(result, "calls_per_second", outcome.per_second);
-    figure_add(result, "quick_p50_us", quantiles->quick_p50);
-    figure_add(result, "quick_p99_us", quantiles->quick_p99);
-    figure_add(result, "quick_p999_us", latencies_quantile_us(&outcome.quick, 0.999));
-    figure_add(result, "all_p99_us", quantiles->all_p99);
-    figure_add(result, "all_p999_us", latencies_quantile_us(&outcome.all, 0.999));
-    log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: quick calls have a p99 of %.0f us", repeat,
-             plan->repeats, queue_names[queueing], quantiles->quick_p99);
+    json_t *result = json_array_get(plan->results.rows, queueing);
+    figure_add(result, "calls", (double)outcome->all.count);
+    figure_add(result, "slow_calls", (double)(outcome->all.count - outcome->quick.count));
+    figure_add(result, "calls_per_second", outcome->per_second);
+    figure_add(result, "quick_p50_us", latencies_quantile_us(&outcome->quick, 0.5));
+    figure_add(result, "quick_p99_us", latencies_quantile_us(&outcome->quick, 0.99));
+    figure_add(result, "quick_p999_us", latencies_quantile_us(&outcome->quick, 0.999));
+    figure_add(result, "all_p99_us", latencies_quantile_us(&outcome->all, 0.99));
+    figure_add(result, "all_p999_us", latencies_quantile_us(&outcome->all, 0.999));
+    results_tell(&plan->results, repeat, queue_names[queueing],
+                 SHORT_TEXT("quick calls have a p99 of %.0f us",
+                            latencies_quantile_us(&outcome->quick, 0.99)));
     return 0;
+}
+
+static double ratio_at(double quantile, const struct latencies *own, const struct latencies *shared)
+{
+    return latencies_quantile_us(own, quantile) / latencies_quantile_us(shared, quantile);
 }
 
 static int measure_server(const struct plan *plan, struct results *results, struct error *error)
 {
-    json_object_update_new(results->settings,
-                           json_pack("{sIsssIsIss}", "rate", (json_int_t)plan->load.rate, "slow",
-                                     DURATION_TEXT(plan->load.slow_time), "connections",
-                                     (json_int_t)plan->load.connections, "workers",
-                                     (json_int_t)plan->workers, "seconds",
-                                     DURATION_TEXT(plan->load.duration)));
-    json_t *rows[QUEUEINGS];
+    json_set_count(results->settings, "rate", plan->load.rate);
+    json_set_text(results->settings, "slow", DURATION_TEXT(plan->load.slow_time));
+    json_set_count(results->settings, "connections", plan->load.connections);
+    json_set_count(results->settings, "workers", plan->workers);
+    json_set_text(results->settings, "seconds", DURATION_TEXT(plan->load.duration));
     for (size_t i = 0; i < QUEUEINGS; i++)
-        rows[i] = results_add(results, queue_names[i]);
-    json_t *ratios = results_add(results, "per-worker / shared");
+        results_row(results, i, queue_names[i]);
+    json_t *ratios = results_row(results, QUEUEINGS, "per-worker / shared");
 
-    for (uint64_t repeat = 1; repeat <= plan->repeats; repeat++) {
-        struct quantiles found[QUEUEINGS];
+    for (uint64_t repeat = 1; repeat <= results->repeats; repeat++) {
+        struct load_outcome found[QUEUEINGS] = {0};
         for (uint64_t turn = 0; turn < QUEUEINGS; turn++) {
             enum queueing kind = (repeat + turn) % QUEUEINGS;
-            int status = measure_once(plan, kind, repeat, rows[kind], &found[kind], error);
+            int status = measure_once(plan, kind, repeat, &found[kind], error);
             if (status < 0)
                 return status;
         }
-        const struct quantiles *own = &found[QUEUE_PER_WORKER];
-        const struct quantiles *shared = &found[QUEUE_SHARED];
-        figure_add(ratios, "quick_p50_ratio", own->quick_p50 / shared->quick_p50);
-        figure_add(ratios, "quick_p99_ratio", own->quick_p99 / shared->quick_p99);
-        figure_add(ratios, "all_p99_ratio", own->all_p99 / shared->all_p99);
+        const struct load_outcome *own = &found[QUEUE_PER_WORKER];
+        const struct load_outcome *shared = &found[QUEUE_SHARED];
+        figure_add(ratios, "quick_p50_ratio", ratio_at(0.5, &own->quick, &shared->quick));
+        figure_add(ratios, "quick_p99_ratio", ratio_at(0.99, &own->quick, &shared->quick));
+        figure_add(ratios, "all_p99_ratio", ratio_at(0.99, &own->all, &shared->all));
     }
     return 0;
 }
@@ -179,15 +152,14 @@ static void simulate_once(const struct plan *plan, enum service service, uint64_
 
 static void simulate(const struct plan *plan, struct results *results)
 {
-    json_object_update_new(results->settings,
-                           json_pack("{sisIsI}", "simulated_workers", SIMULATED_WORKERS,
-                                     "simulated_requests", (json_int_t)plan->simulated_requests,
-                                     "simulated_load_percent",
-                                     (json_int_t)plan->simulated_percent));
+    json_set_count(results->settings, "simulated_workers", SIMULATED_WORKERS);
+    json_set_count(results->settings, "simulated_requests", plan->simulated_requests);
+    json_set_count(results->settings, "simulated_load_percent", plan->simulated_percent);
     for (enum service service = 0; service < SERVICE_COUNT; service++) {
         log_line(LOG_INFO, "simulating %s service times", service_names[service]);
-        json_t *result = results_add(results, service_names[service]);
-        for (uint64_t repeat = 1; repeat <= plan->repeats; repeat++)
+        json_t *result =
+            results_row(results, json_array_size(results->rows), service_names[service]);
+        for (uint64_t repeat = 1; repeat <= plan->results.repeats; repeat++)
             simulate_once(plan, service, repeat, result);
     }
 }
@@ -203,7 +175,7 @@ static bool has_part(const struct plan *plan, enum part part)
 static int measure(void *target, struct error *error)
 {
     struct plan *plan = target;
-    json_object_set_new(plan->results.settings, "repeats", json_integer((json_int_t)plan->repeats));
+    json_set_count(plan->results.settings, "repeats", plan->results.repeats);
     int status = has_part(plan, MEASURED) ? measure_server(plan, &plan->results, error) : 0;
     if (status >= 0 && has_part(plan, SIMULATED))
         simulate(plan, &plan->results);
@@ -228,28 +200,20 @@ static const struct option_spec options[] = {
      INTO(plan, simulated_percent), .type = OPTION_COUNT, .least = 1, .most = 99},
     {"simulated-requests", "N", "Requests in each simulated run", "200000",
      INTO(plan, simulated_requests), .type = OPTION_COUNT, .least = 1000, .most = 10000000},
-    REPEATS_FLAG(plan, "Runs of each case, each with its own seed"),
-    RESULTS_FLAGS(plan),
+    REPEATS_FLAG("Runs of each case, each with its own seed"),
+    RESULTS_FLAGS,
     {0},
 };
 
-static const struct command this_command = {
-    .name = "farpage-bench queues",
-    .synopsis = "[FLAG]...",
-    .description = "Sets a server's one queue against a queue for each worker: under open-loop\n"
-                   "load over loopback TCP, and in a simulation of 16 workers.",
-    .options = options,
+const struct benchmark queues_benchmark = {
+    .command = {.name = "farpage-bench queues",
+                .synopsis = "[FLAG]...",
+                .description =
+                    "Sets a server's one queue against a queue for each worker: under open-loop\n"
+                    "load over loopback TCP, and in a simulation of 16 workers.",
+                .options = options},
+    .title = "One queue against a queue for each worker: median (min..max) over the repeats",
+    .tables = tables,
+    .plan_bytes = sizeof(struct plan),
+    .measure = measure,
 };
-
-int queues_command(int argc, char **argv)
-{
-    const struct benchmark benchmark = {
-        .command = &this_command,
-        .title = "One queue against a queue for each worker: median (min..max) over the repeats",
-        .tables = (const struct column *const[]){latencies, gains, tails, throughputs, NULL},
-        .plots = plots,
-        .measure = measure,
-    };
-    struct plan plan = {0};
-    return benchmark_run(&benchmark, &plan, &plan.results, argc, argv);
-}

@@ -6,8 +6,7 @@
 #include <string.h>
 
 enum {
-    CELL_BYTES = 128,
-    MAX_COLUMNS = 16,
+    CELL_BYTES = 128
 };
 
 /* False if the result has nothing for the column. */
@@ -21,7 +20,7 @@ static bool format_cell(const json_t *result, const struct column *column, char 
         snprintf(cell, CELL_BYTES, "%" JSON_INTEGER_FORMAT, json_integer_value(member));
     } else if (figure_get(result, column->key, &spread)) {
         int decimals = figure_decimals(spread.median);
-        if (column->with_spread)
+        if (column->style & SPREAD)
             snprintf(cell, CELL_BYTES, "%.*f (%.*f..%.*f)", decimals, spread.median, decimals,
                      spread.least, decimals, spread.most);
         else
@@ -30,14 +29,6 @@ static bool format_cell(const json_t *result, const struct column *column, char 
         snprintf(cell, CELL_BYTES, "-");
     }
     return member != NULL;
-}
-
-static bool has_content(const json_t *result, const struct column *columns)
-{
-    for (size_t i = 1; columns[i].key; i++)
-        if (json_object_get(result, columns[i].key))
-            return true;
-    return false;
 }
 
 /* 0 for a column to leave out. */
@@ -54,35 +45,35 @@ static int width_of(const json_t *results, const struct column *column)
 }
 
 /* The headings, if `result` is NULL. */
-static void print_row(const json_t *result, const struct column *columns, const int *widths)
+static void print_row(const json_t *results, const json_t *result, const struct table *table)
 {
-    for (size_t i = 0; columns[i].key; i++) {
-        char cell[CELL_BYTES];
-        format_cell(result, &columns[i], cell);
-        const char *text = result ? cell : columns[i].heading;
-        if (i == 0)
-            printf("%-*s", widths[i], text);
-        else if (widths[i] > 0)
-            printf("  %*s", widths[i], text);
+    char cell[CELL_BYTES];
+    const struct column names = {table->heading, "name", PLAIN, NULL};
+    format_cell(result, &names, cell);
+    printf("%-*s", width_of(results, &names), result ? cell : names.heading);
+    for (const struct column *column = table->columns; column->key; column++) {
+        int width = width_of(results, column);
+        format_cell(result, column, cell);
+        if (width > 0)
+            printf("  %*s", width, result ? cell : column->heading);
     }
     putchar('\n');
 }
 
-void columns_print(const json_t *results, const struct column *columns)
+void columns_print(const json_t *results, const struct table *table)
 {
-    int widths[MAX_COLUMNS] = {0};
-    for (size_t i = 0; columns[i].key; i++)
-        widths[i] = width_of(results, &columns[i]);
-    bool begun = false;
+    size_t printed = 0;
     for (size_t row = 0; row < json_array_size(results); row++) {
         const json_t *result = json_array_get(results, row);
-        if (!has_content(result, columns))
+        const struct column *filled = table->columns;
+        while (filled->key && !json_object_get(result, filled->key))
+            filled++;
+        if (!filled->key)
             continue;
-        if (!begun) {
+        if (printed++ == 0) {
             putchar('\n');
-            print_row(NULL, columns, widths);
-            begun = true;
+            print_row(results, NULL, table);
         }
-        print_row(result, columns, widths);
+        print_row(results, result, table);
     }
 }

@@ -1,12 +1,12 @@
 #include "results.h"
 
+#include "base/log.h"
 #include "base/stop.h"
-#include "base/text.h"
-#include "figure.h"
 #include "settings/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,20 +17,6 @@ enum {
     SCHEMA_VERSION = 1,
     MAX_PLOTS = 8,
 };
-
-json_t *results_text(const char *text)
-{
-    json_t *as_given = json_string(text);
-    bool is_utf8 = as_given != NULL;
-    json_decref(as_given);
-    char *plain = strdup(text);
-    for (unsigned char *byte = (unsigned char *)plain; byte && *byte; byte++)
-        if (*byte < ' ' || *byte == 0x7f || (*byte > 0x7f && !is_utf8))
-            *byte = '?';
-    json_t *string = json_string(plain);
-    free(plain);
-    return string;
-}
 
 static int cannot_write(const char *path, struct error *error)
 {
@@ -59,18 +45,8 @@ static json_t *describe_machine(void)
 {
     struct utsname system;
     uname(&system);
-    return json_pack("{sosI}", "kernel", results_text(system.release), "cores",
+    return json_pack("{sosI}", "kernel", json_text(system.release), "cores",
                      (json_int_t)settings_count_cpus());
-}
-
-void results_note_variables(struct results *results)
-{
-    for (char **entry = environ; *entry; entry++) {
-        const char *equals = strchr(*entry, '=');
-        if (equals && starts_with(*entry, "FARPAGE_") && !starts_with(*entry, "FARPAGE_INTERNAL_"))
-            json_object_setn_new(results->settings, *entry, (size_t)(equals - *entry),
-                                 results_text(equals + 1));
-    }
 }
 
 /* Refuses a path that cannot be written now, before the measuring. */
@@ -84,16 +60,22 @@ static int open_results(struct results *results, const char *benchmark, struct e
     if (!results->root)
         return out_of_memory(error);
     if (results->label)
-        json_object_set_new(results->settings, "label", results_text(results->label));
+        json_set_text(results->settings, "label", results->label);
     int status = check_writable(results->json_path, error);
     return status < 0 ? status : check_writable(results->svg_path, error);
 }
 
-json_t *results_add(struct results *results, const char *name)
+json_t *results_row(const struct results *results, size_t index, const char *name)
 {
-    json_t *result = json_pack("{ss}", "name", name);
-    json_array_append_new(results->rows, result);
-    return result;
+    if (index == json_array_size(results->rows))
+        json_array_append_new(results->rows, json_pack("{ss}", "name", name));
+    return json_array_get(results->rows, index);
+}
+
+void results_tell(const struct results *results, uint64_t repeat, const char *name,
+                  const char *finding)
+{
+    log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: %s", repeat, results->repeats, name, finding);
 }
 
 static void print_members(FILE *out, json_t *object)
@@ -133,20 +115,19 @@ static int write_json(const struct results *results, struct error *error)
     FILE *file = fopen(results->json_path, "we");
     if (!file)
         return cannot_write(results->json_path, error);
-    json_dumpf(results->root, file, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
-    fputc('\n', file);
+    json_print(file, json_incref(results->root), 9);
     return finish_file(file, results->json_path, error);
 }
 
 /* The caller frees its points. */
-static struct panel make_panel(const json_t *rows, const struct plot *plot)
+static struct panel make_panel(const json_t *rows, const struct column *column)
 {
-    struct panel panel = {.heading = plot->heading, .kind = plot->kind};
+    struct panel panel = {column->plot, .kind = column->style & CURVE ? PANEL_CURVE : PANEL_BARS};
     panel.points = must_have(calloc(json_array_size(rows), sizeof *panel.points));
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
         struct spread spread;
-        if (figure_get(row, plot->key, &spread))
+        if (figure_get(row, column->key, &spread))
             panel.points[panel.count++] =
                 (struct panel_point){json_string_value(json_object_get(row, "name")), spread,
                                      figure_decimals(spread.median)};
@@ -162,8 +143,10 @@ static int write_svg(const struct results *results, const struct benchmark *benc
         return cannot_write(results->svg_path, error);
     struct panel panels[MAX_PLOTS];
     size_t count = 0;
-    for (; count < MAX_PLOTS && benchmark->plots[count].key; count++)
-        panels[count] = make_panel(results->rows, &benchmark->plots[count]);
+    for (const struct table *table = benchmark->tables; table->heading; table++)
+        for (const struct column *column = table->columns; column->key; column++)
+            if (column->plot && count < MAX_PLOTS)
+                panels[count++] = make_panel(results->rows, column);
     document_write(file, benchmark->title, conditions, panels, count);
     while (count > 0)
         free(panels[--count].points);
@@ -177,8 +160,8 @@ static int publish(const struct results *results, const struct benchmark *benchm
     if (!conditions)
         return out_of_memory(error);
     printf("%s\n%s\n", benchmark->title, conditions);
-    for (size_t i = 0; benchmark->tables[i]; i++)
-        columns_print(results->rows, benchmark->tables[i]);
+    for (const struct table *table = benchmark->tables; table->heading; table++)
+        columns_print(results->rows, table);
     int status = fflush(stdout) == 0 ? 0 : cannot_write("/dev/stdout", error);
     if (status == 0 && results->json_path)
         status = write_json(results, error);
@@ -188,19 +171,20 @@ static int publish(const struct results *results, const struct benchmark *benchm
     return status;
 }
 
-int benchmark_run(const struct benchmark *benchmark, void *plan, struct results *results, int argc,
-                  char **argv)
+int benchmark_run(const struct benchmark *benchmark, int argc, char **argv)
 {
     struct error error;
-    int status = command_parse(benchmark->command, argc, argv, plan, &error);
-    if (status <= 0)
-        return command_exit_status(status, &error);
-    results->program = argv + status;
-    status = open_results(results, strrchr(benchmark->command->name, ' ') + 1, &error);
-    if (status >= 0)
-        status = benchmark->measure(plan, &error);
-    if (status >= 0)
-        status = publish(results, benchmark, &error);
+    struct results *results = must_have(calloc(1, benchmark->plan_bytes));
+    int status = command_parse(&benchmark->command, argc, argv, results, &error);
+    if (status > 0) {
+        results->program = argv + status;
+        status = open_results(results, argv[0], &error);
+        if (status >= 0)
+            status = benchmark->measure(results, &error);
+        if (status >= 0)
+            status = publish(results, benchmark, &error);
+    }
     json_decref(results->root);
+    free(results);
     return command_exit_status(status, &error);
 }

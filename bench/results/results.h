@@ -1,17 +1,16 @@
 #pragma once
 
-#include "base/error.h"
-#include "chart/document.h"
 #include "columns.h"
+#include "figure.h"
 #include "options/command.h"
-
-#include <jansson.h>
+#include "options/json.h"
 
 /* What a command found. The tables, the JSON and the plots are three views of `root`. */
 struct results {
     const char *label;
     const char *json_path;
     const char *svg_path;
+    uint64_t repeats;
     char **program; /* The arguments after the flags. */
 
     json_t *root;
@@ -19,43 +18,32 @@ struct results {
     json_t *rows;     /* One object for each result, with its "name". */
 };
 
-/* Rows of an option table, for a `struct tag` with a member `results`. */
+/* Rows of an option table, for a plan that begins with a `struct results`. */
 // clang-format off
-#define RESULTS_FLAGS(tag)                                                                         \
+#define RESULTS_FLAGS                                                                              \
     {"json", "FILE", "Write every figure and sample as JSON",                                      \
-     INTO(tag, results.json_path), .type = OPTION_TEXT},                                           \
-    {"svg", "FILE", "Write plots as SVG",                                                          \
-     INTO(tag, results.svg_path), .type = OPTION_TEXT},                                            \
-    {"label", "TEXT", "A note to show with the results",                                           \
-     INTO(tag, results.label), .type = OPTION_TEXT}
-#define REPEATS_FLAG(tag, help)                                                                    \
-    {"repeats", "N", help, "5", INTO(tag, repeats), .type = OPTION_COUNT, .least = 1, .most = 1000}
+     INTO(results, json_path), .type = OPTION_TEXT},                                               \
+    {"svg", "FILE", "Write plots as SVG", INTO(results, svg_path), .type = OPTION_TEXT},           \
+    {"label", "TEXT", "A note to show with the results", INTO(results, label), .type = OPTION_TEXT}
+#define REPEATS_FLAG(help)                                                                         \
+    {"repeats", "N", help, "5", INTO(results, repeats), .type = OPTION_COUNT, .least = 1,          \
+     .most = 1000}
 // clang-format on
 
-/* A panel that shows one figure of every result that has it. */
-struct plot {
-    const char *heading;
-    const char *key;
-    enum panel_kind kind;
-};
-
 struct benchmark {
-    const struct command *command; /* The last word of its name labels the results. */
+    struct command command;
     const char *title;
-    const struct column *const *tables; /* Ends with NULL. */
-    const struct plot *plots;           /* Ends with a zeroed one. */
+    const struct table *tables; /* Ends with a zeroed one. */
+    size_t plan_bytes;          /* Of what the flags fill, which begins with a `struct results`. */
     int (*measure)(void *plan, struct error *error);
 };
 
-/* Parses the flags into `plan`, which holds `results`, and measures. Returns the exit status. */
-int benchmark_run(const struct benchmark *benchmark, void *plan, struct results *results, int argc,
-                  char **argv);
+/* Parses the flags, measures, and shows the results. Returns the exit status. */
+int benchmark_run(const struct benchmark *benchmark, int argc, char **argv);
 
-/* Adds the FARPAGE_* variables, which measured jobs inherit, to the settings. */
-void results_note_variables(struct results *results);
+/* The result at `index`. Just past the last, it is added with this name. `results` owns it. */
+json_t *results_row(const struct results *results, size_t index, const char *name);
 
-/* Returns a new result, which `results` owns. */
-json_t *results_add(struct results *results, const char *name);
-
-/* A user's bytes as a JSON string. Control characters, and bytes that are not UTF-8, become '?'. */
-json_t *results_text(const char *text);
+/* Logs what a repeat has found, in the words of `finding`. */
+void results_tell(const struct results *results, uint64_t repeat, const char *name,
+                  const char *finding);

@@ -1,9 +1,8 @@
 #include "../commands.h"
 #include "../process/cpu_time.h"
 #include "../process/job_runner.h"
-#include "../results/figure.h"
-#include "../results/results.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "settings/settings.h"
 
 #include <errno.h>
@@ -33,47 +32,35 @@ struct run {
 };
 
 struct sweep {
+    struct results results;
     const char *const *command;
     const char *input;
     struct option_list shares;
     uint64_t peak;
-    uint64_t repeats;
     bool any_output;
     struct job_runner runner;
-    struct results results;
 
     struct run reference;
     uint64_t native_wall_time; /* In the current repeat. */
 };
 
-static const struct column times[] = {
-    {"local", "name", false},
-    {"budget", "budget", false},
-    {"seconds", "seconds", true},
-    {"slowdown", "slowdown", true},
-    {"program CPU s", "program_cpu_seconds", false},
-    {"pager CPU s", "pager_cpu_seconds", false},
-    {"server CPU s", "server_cpu_seconds", false},
-    {0},
-};
-
-static const struct column paging[] = {
-    {"local", "name", false},
-    {"faults", "faults", false},
-    {"demand", "demand_fetches", false},
-    {"fetched", "pages_fetched", false},
-    {"written", "pages_written", false},
-    {"p50 us", "fault_p50_us", true},
-    {"p99 us", "fault_p99_us", true},
-    {"p99.9 us", "fault_p999_us", true},
-    {0},
-};
-
-static const struct plot plots[] = {
-    {"Slowdown against native, by local memory as a share of the native peak", "slowdown",
-     PANEL_CURVE},
-    {"Pages fetched", "pages_fetched", PANEL_CURVE},
-    {"Fault p99 in the pager, µs", "fault_p99_us", PANEL_BARS},
+static const struct table tables[] = {
+    {"local",
+     {{"budget", "budget", PLAIN, NULL},
+      {"seconds", "seconds", SPREAD, NULL},
+      {"slowdown", "slowdown", SPREAD | CURVE,
+       "Slowdown against native, by local memory as a share of the native peak"},
+      {"program CPU s", "program_cpu_seconds", PLAIN, NULL},
+      {"pager CPU s", "pager_cpu_seconds", PLAIN, NULL},
+      {"server CPU s", "server_cpu_seconds", PLAIN, NULL}}},
+    {"local",
+     {{"faults", "faults", PLAIN, NULL},
+      {"demand", "demand_fetches", PLAIN, NULL},
+      {"fetched", "pages_fetched", CURVE, "Pages fetched"},
+      {"written", "pages_written", PLAIN, NULL},
+      {"p50 us", "fault_p50_us", SPREAD, NULL},
+      {"p99 us", "fault_p99_us", SPREAD, "Fault p99 in the pager, µs"},
+      {"p99.9 us", "fault_p999_us", SPREAD, NULL}}},
     {0},
 };
 
@@ -166,12 +153,21 @@ static uint64_t budget_at(const struct sweep *sweep, size_t point)
 
 static int measure_point(struct sweep *sweep, size_t point, uint64_t repeat, struct error *error)
 {
-    json_t *result = json_array_get(sweep->results.rows, point);
-    const char *name = json_string_value(json_object_get(result, "name"));
+    const char *name =
+        point == POINT_NATIVE ? "native"
+        : point == POINT_FITS
+            ? "fits"
+            : SHORT_TEXT("%" PRIu64 "%%", sweep->shares.items[point - POINT_FIRST_SHARE]);
+    json_t *result = results_row(&sweep->results, point, name);
+    uint64_t budget = budget_at(sweep, point);
+    if (budget > 0) {
+        json_set_text(result, "budget", SIZE_TEXT(budget));
+        json_set_count(result, "budget_bytes", budget);
+    }
     pid_t server = point == POINT_NATIVE ? 0 : sweep->runner.server;
     uint64_t server_cpu_before = cpu_time_of(server);
     struct run run = {0};
-    int status = run_once(sweep, budget_at(sweep, point), &run, error);
+    int status = run_once(sweep, budget, &run, error);
     if (status == 0)
         status = compare_with_reference(sweep, &run, name, error);
     if (status < 0)
@@ -187,8 +183,7 @@ static int measure_point(struct sweep *sweep, size_t point, uint64_t repeat, str
     if (server != 0)
         figure_add(result, "server_cpu_seconds",
                    (double)(cpu_time_of(server) - server_cpu_before) / SECOND);
-    log_line(LOG_INFO, "[%" PRIu64 "/%" PRIu64 "] %s: %.3f s", repeat, sweep->repeats, name,
-             seconds);
+    results_tell(&sweep->results, repeat, name, SHORT_TEXT("%.3f s", seconds));
     if (point == POINT_NATIVE)
         return 0;
     figure_add(result, "pager_cpu_seconds", (double)outcome->orphan_cpu_time / SECOND);
@@ -228,21 +223,6 @@ static void drop_shares_below_least_budget(struct sweep *sweep)
     shares->count = kept;
 }
 
-static void add_result(struct sweep *sweep, size_t point)
-{
-    char text[QUANTITY_TEXT_BYTES];
-    if (point >= POINT_FIRST_SHARE)
-        snprintf(text, sizeof text, "%" PRIu64 "%%",
-                 sweep->shares.items[point - POINT_FIRST_SHARE]);
-    else
-        snprintf(text, sizeof text, "%s", point == POINT_NATIVE ? "native" : "fits");
-    json_t *result = results_add(&sweep->results, text);
-    uint64_t budget = budget_at(sweep, point);
-    if (budget > 0)
-        json_object_update_new(result, json_pack("{sssI}", "budget", size_format(budget, text),
-                                                 "budget_bytes", (json_int_t)budget));
-}
-
 static json_t *join_words(const char *const *words)
 {
     char *line = NULL;
@@ -255,7 +235,7 @@ static json_t *join_words(const char *const *words)
         fprintf(out, "%s%s%s%s", i > 0 ? " " : "", quote, words[i], quote);
     }
     fclose(out);
-    json_t *text = results_text(line);
+    json_t *text = json_text(line);
     free(line);
     return text;
 }
@@ -265,11 +245,10 @@ static void describe(struct sweep *sweep)
     json_t *settings = sweep->results.settings;
     json_object_set_new(settings, "command", join_words(sweep->command));
     job_runner_describe(&sweep->runner, settings);
-    results_note_variables(&sweep->results);
-    json_object_update_new(
-        settings, json_pack("{sssIsiss}", "peak", SIZE_TEXT(sweep->peak), "repeats",
-                            (json_int_t)sweep->repeats, "status", sweep->reference.outcome.status,
-                            "output", sweep->any_output ? "not compared" : "same as native"));
+    json_set_text(settings, "peak", SIZE_TEXT(sweep->peak));
+    json_set_count(settings, "repeats", sweep->results.repeats);
+    json_set_count(settings, "status", (uint64_t)sweep->reference.outcome.status);
+    json_set_text(settings, "output", sweep->any_output ? "not compared" : "same as native");
 }
 
 /* Repeats are the outer loop, so that each run is compared with a native one close in time. */
@@ -280,9 +259,7 @@ static int measure_points(struct sweep *sweep, struct error *error)
         return status;
     drop_shares_below_least_budget(sweep);
     size_t points = POINT_FIRST_SHARE + sweep->shares.count;
-    for (size_t point = 0; point < points; point++)
-        add_result(sweep, point);
-    for (uint64_t repeat = 1; repeat <= sweep->repeats; repeat++)
+    for (uint64_t repeat = 1; repeat <= sweep->results.repeats; repeat++)
         for (size_t point = 0; point < points && status == 0; point++)
             status = measure_point(sweep, point, repeat, error);
     describe(sweep);
@@ -299,19 +276,9 @@ static const struct option_spec options[] = {
      .type = OPTION_TEXT},
     {"any-output", NULL, "Compare only the status, for a command whose output varies",
      INTO(sweep, any_output), .type = OPTION_SWITCH},
-    REPEATS_FLAG(sweep, "Runs at each point"),
-    RESULTS_FLAGS(sweep),
+    REPEATS_FLAG("Runs at each point"),
+    RESULTS_FLAGS,
     {0},
-};
-
-static const struct command this_command = {
-    .name = "farpage-bench sweep",
-    .synopsis = "[FLAG]... -- COMMAND [ARGUMENT]...",
-    .description =
-        "Times COMMAND natively, under farpage with ample local memory, and then with less\n"
-        "and less. Every run must give the native status and standard output.",
-    .no_program = "no command to measure: name it last, after --",
-    .options = options,
 };
 
 static int check_input(const struct sweep *sweep, struct error *error)
@@ -339,15 +306,17 @@ static int measure(void *target, struct error *error)
     return status;
 }
 
-int sweep_command(int argc, char **argv)
-{
-    const struct benchmark benchmark = {
-        .command = &this_command,
-        .title = "A command with less and less local memory: median (min..max) over the repeats",
-        .tables = (const struct column *const[]){times, paging, NULL},
-        .plots = plots,
-        .measure = measure,
-    };
-    struct sweep sweep = {0};
-    return benchmark_run(&benchmark, &sweep, &sweep.results, argc, argv);
-}
+const struct benchmark sweep_benchmark = {
+    .command =
+        {.name = "farpage-bench sweep",
+         .synopsis = "[FLAG]... -- COMMAND [ARGUMENT]...",
+         .description =
+             "Times COMMAND natively, under farpage with ample local memory, and then with less\n"
+             "and less. Every run must give the native status and standard output.",
+         .no_program = "no command to measure: name it last, after --",
+         .options = options},
+    .title = "A command with less and less local memory: median (min..max) over the repeats",
+    .tables = tables,
+    .plan_bytes = sizeof(struct sweep),
+    .measure = measure,
+};
