@@ -61,51 +61,47 @@ static int try_file(struct disk_file *file, struct error *error)
     return status;
 }
 
-static void report_file(struct findings *findings, const struct settings *settings,
-                        const struct disk_file *file)
+static void report_file(const struct settings *settings, const struct disk_file *file)
 {
     bool is_second_choice =
         *settings->spill_dir && strcmp(settings->spill_dir, file->directory) != 0;
-    findings_add(findings, "disk", VERDICT_OK, "a job may keep up to %s in '%s'%s",
-                 SIZE_TEXT(file->capacity), file->directory,
-                 is_second_choice ? ", since TMPDIR will not do" : "");
-    findings_detail(findings,
-                    json_pack("{so sI}", "directory", findings_text(file->directory),
-                              "capacity_bytes", (json_int_t)min_u64(file->capacity, INT64_MAX)));
+    json_t *finding = findings_add("disk", VERDICT_OK, "a job may keep up to %s in '%s'%s",
+                                   SIZE_TEXT(file->capacity), file->directory,
+                                   is_second_choice ? ", since TMPDIR will not do" : "");
+    json_set_text(finding, "directory", file->directory);
+    json_set_count(finding, "capacity_bytes", file->capacity);
 }
 
-static void advise(struct findings *findings, const struct settings *settings,
-                   const struct error *error)
+static void advise(const struct settings *settings, const struct error *error)
 {
     if (settings->spill == SPILL_NAMED && access(settings->spill_dir, F_OK) != 0 && errno == ENOENT)
-        findings_fix(findings, NULL, "mkdir -p %s", shell_word(settings->spill_dir).text);
+        findings_fix(NULL, "mkdir -p %s", shell_word(settings->spill_dir).text);
     else if (strstr(error->text, "`ulimit -f`"))
-        findings_fix(findings, NULL, "ulimit -f hard");
+        findings_fix(NULL, "ulimit -f hard");
     else
-        findings_fix(findings, NULL,
+        findings_fix(NULL,
                      "df -hT -t ext4 -t xfs -t btrfs  # name a directory on one with --spill-dir");
 }
 
-static void report_lack(struct findings *findings, const struct settings *settings, int status,
-                        const struct error *error)
+static void report_lack(const struct settings *settings, int status, const struct error *error)
 {
     bool has_servers = settings->servers.count > 0;
     const char *outcome = has_servers ? NO_STAND_IN : MEMORY_INSTEAD;
     if (!error->text[0]) {
-        findings_add(findings, "disk", VERDICT_NOTE, "none is used with %s, so %s",
+        findings_add("disk", VERDICT_NOTE, "none is used with %s, so %s",
                      settings->spill == SPILL_NONE ? "--spill-dir none" : "--store-numa-node",
                      outcome);
         return;
     }
     if (settings->spill == SPILL_NAMED || (status != -ENODEV && status != -ENOSPC))
-        findings_add(findings, "disk", VERDICT_FAILURE, "%s", error->text);
+        findings_add("disk", VERDICT_FAILURE, "%s", error->text);
     else
-        findings_add(findings, "disk", has_servers ? VERDICT_NOTE : VERDICT_WARNING,
-                     "%s, because %s", outcome, error->text);
-    advise(findings, settings, error);
+        findings_add("disk", has_servers ? VERDICT_NOTE : VERDICT_WARNING, "%s, because %s",
+                     outcome, error->text);
+    advise(settings, error);
 }
 
-bool check_disk(struct findings *findings, const struct settings *settings)
+bool check_disk(const struct settings *settings)
 {
     struct disk_file *file;
     struct error error;
@@ -113,10 +109,10 @@ bool check_disk(struct findings *findings, const struct settings *settings)
     if (status == 0) {
         status = try_file(file, &error);
         if (status == 0)
-            report_file(findings, settings, file);
+            report_file(settings, file);
         disk_file_close(file);
     }
     if (status < 0)
-        report_lack(findings, settings, status, &error);
+        report_lack(settings, status, &error);
     return status == 0;
 }

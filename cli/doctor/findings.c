@@ -1,10 +1,7 @@
 #include "findings.h"
 
-#include "base/printable.h"
-
 #include <stdarg.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     SCHEMA_VERSION = 1,
@@ -19,15 +16,19 @@ static const char *const verdict_names[] = {
     [VERDICT_FAILURE] = "failure",
 };
 
-json_t *findings_text(const char *text)
+static bool is_json;
+static json_t *list;
+static unsigned counts[VERDICT_FAILURE + 1];
+
+void findings_begin(bool as_json)
 {
-    size_t size = strlen(text) * strlen("\\xNN") + 1;
-    char *copy = malloc(size);
-    if (!copy)
-        abort();
-    json_t *string = json_string(printable_copy(copy, size, text));
-    free(copy);
-    return string;
+    is_json = as_json;
+    list = json_array();
+}
+
+unsigned findings_count(enum verdict verdict)
+{
+    return counts[verdict];
 }
 
 __attribute__((format(printf, 1, 0))) static json_t *format_string(const char *format,
@@ -36,43 +37,39 @@ __attribute__((format(printf, 1, 0))) static json_t *format_string(const char *f
     char *text;
     if (vasprintf(&text, format, arguments) < 0)
         abort();
-    json_t *string = findings_text(text);
+    json_t *string = json_text(text);
     free(text);
     return string;
 }
 
-void findings_add(struct findings *findings, const char *check, enum verdict verdict,
-                  const char *format, ...)
+json_t *findings_add(const char *check, enum verdict verdict, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     json_t *text = format_string(format, arguments);
     va_end(arguments);
-    if (!findings->json)
+    if (!is_json)
         printf("%-*s %-*s %s\n", VERDICT_WIDTH, verdict_names[verdict], CHECK_WIDTH, check,
                json_string_value(text));
-    json_array_append_new(findings->list, json_pack("{ss ss so}", "check", check, "verdict",
-                                                    verdict_names[verdict], "text", text));
-    findings->counts[verdict]++;
+    json_t *finding =
+        json_pack("{ss ss so}", "check", check, "verdict", verdict_names[verdict], "text", text);
+    json_array_append_new(list, finding);
+    counts[verdict]++;
+    return finding;
 }
 
-void findings_fix(struct findings *findings, const char *host, const char *format, ...)
+void findings_fix(const char *host, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     json_t *command = format_string(format, arguments);
     va_end(arguments);
-    json_t *place = host ? findings_text(host) : NULL;
-    if (!findings->json)
+    json_t *place = host ? json_text(host) : NULL;
+    if (!is_json)
         printf("%*s run%s%s: %s\n", VERDICT_WIDTH + 1 + CHECK_WIDTH, "", host ? " on " : "",
                host ? json_string_value(place) : "", json_string_value(command));
-    findings_detail(findings, json_pack("{so so*}", "fix", command, "fix_host", place));
-}
-
-void findings_detail(struct findings *findings, json_t *fields)
-{
-    json_object_update_new(json_array_get(findings->list, json_array_size(findings->list) - 1),
-                           fields);
+    json_object_update_new(json_array_get(list, json_array_size(list) - 1),
+                           json_pack("{so so*}", "fix", command, "fix_host", place));
 }
 
 static const char *plural(unsigned count)
@@ -80,21 +77,21 @@ static const char *plural(unsigned count)
     return count == 1 ? "" : "s";
 }
 
-int findings_conclude(struct findings *findings)
+int findings_conclude(void)
 {
-    unsigned failures = findings->counts[VERDICT_FAILURE];
-    unsigned warnings = findings->counts[VERDICT_WARNING];
-    json_t *all = json_pack("{si sb so}", "schema_version", SCHEMA_VERSION, "ok", failures == 0,
-                            "findings", findings->list);
-    if (findings->json)
-        json_dumpf(all, stdout, JSON_INDENT(2));
+    unsigned failures = counts[VERDICT_FAILURE];
+    unsigned warnings = counts[VERDICT_WARNING];
+    if (is_json)
+        json_print(stdout,
+                   json_pack("{si sb sO}", "schema_version", SCHEMA_VERSION, "ok", failures == 0,
+                             "findings", list),
+                   0);
     else if (failures > 0)
-        printf("\n%u failure%s would stop a job.", failures, plural(failures));
+        printf("\n%u failure%s would stop a job.\n", failures, plural(failures));
     else if (warnings > 0)
-        printf("\nJobs can run, with %u warning%s.", warnings, plural(warnings));
+        printf("\nJobs can run, with %u warning%s.\n", warnings, plural(warnings));
     else
-        printf("\nJobs can run.");
-    putchar('\n');
-    json_decref(all);
+        puts("\nJobs can run.");
+    json_decref(list);
     return failures > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <jansson.h>
+#include "options/json.h"
+
 #include <stdbool.h>
 
 enum verdict {
@@ -10,29 +11,20 @@ enum verdict {
     VERDICT_FAILURE, /* Only for what would stop a job. */
 };
 
-/* What the checks have found. Text is printed as it comes, and JSON at the end. */
-struct findings {
-    bool json;
-    json_t *list;
-    unsigned counts[VERDICT_FAILURE + 1];
-};
+/* What the checks find is printed as it comes, or as JSON at the end. */
+void findings_begin(bool as_json);
 
-__attribute__((format(printf, 4, 5))) void findings_add(struct findings *findings,
-                                                        const char *check, enum verdict verdict,
-                                                        const char *format, ...);
+/* Returns the finding's JSON, to which the caller may add. */
+__attribute__((format(printf, 3, 4))) json_t *findings_add(const char *check, enum verdict verdict,
+                                                           const char *format, ...);
 
 /*
  * Gives the latest finding its command, to be run on `host`, or here if that is NULL. Anybody's
  * text in it must have been through shell_word().
  */
-__attribute__((format(printf, 3, 4))) void findings_fix(struct findings *findings, const char *host,
-                                                        const char *format, ...);
+__attribute__((format(printf, 2, 3))) void findings_fix(const char *host, const char *format, ...);
 
-/* Anybody's bytes as a printable JSON string. */
-json_t *findings_text(const char *text);
-
-/* Adds fields to the latest finding's JSON, and takes them over. */
-void findings_detail(struct findings *findings, json_t *fields);
+unsigned findings_count(enum verdict verdict);
 
 /* Prints the rest, frees them, and returns the exit status. */
-int findings_conclude(struct findings *findings);
+int findings_conclude(void);

@@ -30,7 +30,7 @@ static int locate(const struct part *part, char path[PATH_MAX])
     return status == 0 && access(path, part->access) != 0 ? -errno : status;
 }
 
-void check_parts(struct findings *findings)
+void check_parts(void)
 {
     bool is_whole = true;
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
@@ -39,14 +39,14 @@ void check_parts(struct findings *findings)
         if (status == 0)
             continue;
         is_whole = false;
-        findings_add(findings, "parts", VERDICT_FAILURE,
+        findings_add("parts", VERDICT_FAILURE,
                      "cannot use %s at '%s' (%s); install farpage again, from its package or its "
                      "source",
                      parts[i].name, path, strerror(-status));
-        findings_fix(findings, NULL, "sudo meson install -C build");
+        findings_fix(NULL, "sudo meson install -C build");
     }
     if (is_whole)
-        findings_add(findings, "parts", VERDICT_OK,
+        findings_add("parts", VERDICT_OK,
                      "farpage " FARPAGE_VERSION " has its launcher, pager and shim");
 }
 
@@ -96,19 +96,19 @@ static int run_job(struct error *said)
     return status;
 }
 
-void check_job(struct findings *findings)
+void check_job(void)
 {
     struct error said = {""};
     /* Where it is inherited as ignored, there would be no status to wait for. */
     signal(SIGCHLD, SIG_DFL);
     int status = run_job(&said);
     if (status == 0 && !said.text[0]) {
-        findings_add(findings, "job", VERDICT_OK, "one has started and ended with these settings");
+        findings_add("job", VERDICT_OK, "one has started and ended with these settings");
         return;
     }
     if (!said.text[0])
         error_set(&said, 0, "%s", status < 0 ? strerror(-status) : "it did not say why");
-    findings_add(findings, "job", status == 0 ? VERDICT_WARNING : VERDICT_FAILURE,
-                 "a trial job %s: %s", status == 0 ? "complained" : "failed", said.text);
-    findings_fix(findings, NULL, "farpage run --log debug -- true");
+    findings_add("job", status == 0 ? VERDICT_WARNING : VERDICT_FAILURE, "a trial job %s: %s",
+                 status == 0 ? "complained" : "failed", said.text);
+    findings_fix(NULL, "farpage run --log debug -- true");
 }

@@ -19,7 +19,7 @@ static int refuse_operand(const char *text, void *target, struct error *error)
 }
 
 static const struct option_spec options[] = {
-    {"json", NULL, "Print the findings as JSON", .type = OPTION_SWITCH, INTO(findings, json)},
+    {"json", NULL, "Print the findings as JSON", .type = OPTION_SWITCH, .size = sizeof(bool)},
     {0},
 };
 
@@ -37,41 +37,40 @@ static const struct command doctor = {
     .operand = refuse_operand,
 };
 
-static void examine(struct findings *findings, const char *const *inherited)
+static void examine(const char *const *inherited)
 {
     static struct settings settings;
-    check_settings(findings, inherited, &settings);
-    check_parts(findings);
-    check_userfaultfd(findings);
-    check_overcommit(findings);
-    check_memory_limit(findings, &settings);
-    check_numa(findings);
-    check_io_uring(findings);
-    bool has_disk = check_disk(findings, &settings);
-    bool has_rdma = check_rdma(findings);
-    check_lock_limit(findings, has_rdma);
+    check_settings(inherited, &settings);
+    check_parts();
+    check_userfaultfd();
+    check_overcommit();
+    check_memory_limit(&settings);
+    check_numa();
+    check_io_uring();
+    bool has_disk = check_disk(&settings);
+    bool has_rdma = check_rdma();
+    check_lock_limit(has_rdma);
 
     struct pool_key key;
     bool has_key = settings.key_file[0] != '\0';
-    if (has_key && !check_key(findings, settings.key_file, &key))
-        findings_add(findings, "pool", VERDICT_NOTE, "no server is checked without the key");
+    if (has_key && !check_key(settings.key_file, &key))
+        findings_add("pool", VERDICT_NOTE, "no server is checked without the key");
     else if (settings.servers.count == 0)
-        findings_add(findings, "pool", VERDICT_NOTE,
-                     "no --servers, so far pages stay on this machine");
+        findings_add("pool", VERDICT_NOTE, "no --servers, so far pages stay on this machine");
     else
-        check_servers(findings, &settings, has_key ? &key : NULL, has_rdma, has_disk);
-    if (findings->counts[VERDICT_FAILURE] == 0)
-        check_job(findings);
+        check_servers(&settings, has_key ? &key : NULL, has_rdma, has_disk);
+    if (findings_count(VERDICT_FAILURE) == 0)
+        check_job();
 }
 
 int main(int argc, char **argv)
 {
-    struct findings findings = {0};
+    bool as_json = false;
     struct error error;
     const char *inherited[settings_count];
     for (size_t i = 0; i < settings_count; i++)
         inherited[i] = getenv(settings_table[i].variable);
-    int status = command_parse(&doctor, argc, argv, &findings, &error);
+    int status = command_parse(&doctor, argc, argv, &as_json, &error);
     if (status > 0 && address_list_capture_variable(&error) < 0)
         status = -EINVAL;
     if (status <= 0)
@@ -79,9 +78,9 @@ int main(int argc, char **argv)
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     log_capture_start();
-    findings.list = json_array();
-    examine(&findings, inherited);
-    status = findings_conclude(&findings);
+    findings_begin(as_json);
+    examine(inherited);
+    status = findings_conclude();
     if (fflush(stdout) != 0 || ferror(stdout)) {
         fprintf(stderr, "farpage: cannot print the findings: %s\n", strerror(errno));
         return EXIT_FARPAGE;

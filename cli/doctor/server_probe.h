@@ -22,5 +22,4 @@ struct server_probe {
 };
 
 /* Adds its finding, with the command that mends it. */
-void server_probe_report(const struct server_probe *probe, bool has_rdma,
-                         struct findings *findings);
+void server_probe_report(const struct server_probe *probe, bool has_rdma);

@@ -64,27 +64,24 @@ static void measure(const struct server_probe *probes, struct server_probe *prob
     note_fallback(probe);
 }
 
-static void advise_sound_servers(const struct server_probe *probes, size_t count,
-                                 struct findings *findings)
+static void advise_sound_servers(const struct server_probe *probes, size_t count)
 {
     char *list;
     size_t length;
     FILE *out = open_memstream(&list, &length);
     if (!out)
         abort();
-    const char *separator = "";
     for (const struct server_probe *probe = probes; probe < probes + count; probe++) {
         char name[ADDRESS_TEXT_BYTES];
         if (probe->status < 0)
             continue;
-        fputs(separator, out);
+        fputs(ftell(out) > 0 ? "," : "", out);
         if (probe->address->transport != TRANSPORT_AUTO)
             fprintf(out, "%s://", transport_name(probe->address->transport));
         fputs(shell_word(address_format(probe->address, name)).text, out);
-        separator = ",";
     }
     fclose(out);
-    findings_fix(findings, NULL, "export FARPAGE_SERVERS=%s", list);
+    findings_fix(NULL, "export FARPAGE_SERVERS=%s", list);
     free(list);
 }
 
@@ -103,7 +100,7 @@ static enum verdict judge_server(const struct server_probe *probes, size_t count
 }
 
 static void judge_pool(const struct server_probe *probes, size_t count, uint32_t width,
-                       bool has_disk, struct findings *findings)
+                       bool has_disk)
 {
     uint32_t sound = 0;
     uint32_t full = 0;
@@ -121,36 +118,34 @@ static void judge_pool(const struct server_probe *probes, size_t count, uint32_t
         enum verdict verdict = spills                                ? VERDICT_WARNING
                                : failed > 0 && count - full >= width ? VERDICT_NOTE
                                                                      : VERDICT_FAILURE;
-        findings_add(findings, "pool", verdict,
-                     "%u of %zu servers can take pages, and a job needs %u%s%s", sound, count,
-                     width, width > 1 ? " for its --redundancy" : "",
+        findings_add("pool", verdict, "%u of %zu servers can take pages, and a job needs %u%s%s",
+                     sound, count, width, width > 1 ? " for its --redundancy" : "",
                      spills ? ", so it uses the disk until there is room" : "");
         if (sound > 0)
-            findings_fix(findings, NULL, "export FARPAGE_REDUNDANCY=%s",
-                         sound > 1 ? "mirror" : "none");
+            findings_fix(NULL, "export FARPAGE_REDUNDANCY=%s", sound > 1 ? "mirror" : "none");
     } else if (failed > 0) {
-        findings_add(findings, "pool", VERDICT_NOTE,
-                     "%u of %zu servers would do, without those that failed", sound, count);
-        advise_sound_servers(probes, count, findings);
+        findings_add("pool", VERDICT_NOTE, "%u of %zu servers would do, without those that failed",
+                     sound, count);
+        advise_sound_servers(probes, count);
     } else if (sound + full < count) {
-        findings_add(findings, "pool", VERDICT_NOTE,
+        findings_add("pool", VERDICT_NOTE,
                      "a job starts with %u of %zu servers, and uses the rest once they are up",
                      sound + full, count);
     } else if (hosts < width) {
         findings_add(
-            findings, "pool", VERDICT_NOTE,
+            "pool", VERDICT_NOTE,
             "enough servers for --redundancy, but on fewer than %u machines, so losing one "
             "machine counts as losing several servers",
             width);
     } else {
-        findings_add(findings, "pool", VERDICT_OK,
-                     "%u of %zu servers can take pages, and a job %s needs %u", sound, count,
-                     width > 1 ? "with this --redundancy" : "without redundancy", width);
+        findings_add("pool", VERDICT_OK, "%u of %zu servers can take pages, and a job %s needs %u",
+                     sound, count, width > 1 ? "with this --redundancy" : "without redundancy",
+                     width);
     }
 }
 
-void check_servers(struct findings *findings, const struct settings *settings,
-                   const struct pool_key *key, bool has_rdma, bool has_disk)
+void check_servers(const struct settings *settings, const struct pool_key *key, bool has_rdma,
+                   bool has_disk)
 {
     struct server_probe probes[MAX_SERVERS];
     size_t count = settings->servers.count;
@@ -166,9 +161,9 @@ void check_servers(struct findings *findings, const struct settings *settings,
         if (probe->link)
             measure(probes, probe);
         probe->verdict = judge_server(probes, count, probe, width);
-        server_probe_report(probe, has_rdma, findings);
+        server_probe_report(probe, has_rdma);
     }
-    judge_pool(probes, count, width, has_disk, findings);
+    judge_pool(probes, count, width, has_disk);
     for (struct server_probe *probe = probes; probe < probes + count; probe++)
         if (probe->link)
             link_close(probe->link);

@@ -15,7 +15,7 @@
 #define DEFAULT_TIMEOUT (2 * SECOND)
 
 /* Each is judged in an environment of its own, so that each gets a line of its own. */
-static void report_unknown_variables(struct findings *findings)
+static void report_unknown_variables(void)
 {
     char **all = environ;
     for (char **entry = all; entry && *entry; entry++) {
@@ -28,8 +28,8 @@ static void report_unknown_variables(struct findings *findings)
             continue;
         char name[PATH_MAX];
         snprintf(name, sizeof name, "%.*s", (int)strcspn(*entry, "="), *entry);
-        findings_add(findings, "settings", VERDICT_WARNING, "%s", warning);
-        findings_fix(findings, NULL, "unset %s", shell_word(name).text);
+        findings_add("settings", VERDICT_WARNING, "%s", warning);
+        findings_fix(NULL, "unset %s", shell_word(name).text);
     }
 }
 
@@ -45,8 +45,7 @@ static const struct option_spec *setting_blamed_by(const struct error *error)
     abort();
 }
 
-void check_settings(struct findings *findings, const char *const *inherited,
-                    struct settings *settings)
+void check_settings(const char *const *inherited, struct settings *settings)
 {
     struct error error;
     bool has_lost_servers = false;
@@ -57,41 +56,39 @@ void check_settings(struct findings *findings, const char *const *inherited,
         if (has_lost_servers && strcmp(setting->flag, "redundancy") == 0)
             continue;
         has_lost_servers |= strcmp(setting->flag, "servers") == 0;
-        findings_add(findings, "settings", VERDICT_FAILURE, "%s", error.text);
+        findings_add("settings", VERDICT_FAILURE, "%s", error.text);
         if (is_flag)
-            findings_fix(findings, NULL, "farpage run --help | grep -A2 -e '--%s '", setting->flag);
+            findings_fix(NULL, "farpage run --help | grep -A2 -e '--%s '", setting->flag);
         else
-            findings_fix(findings, NULL, "unset %s", setting->variable);
+            findings_fix(NULL, "unset %s", setting->variable);
     }
-    report_unknown_variables(findings);
-    if (findings->counts[VERDICT_FAILURE] + findings->counts[VERDICT_WARNING] == 0)
-        findings_add(findings, "settings", VERDICT_OK, "all are valid");
+    report_unknown_variables();
+    if (findings_count(VERDICT_FAILURE) + findings_count(VERDICT_WARNING) == 0)
+        findings_add("settings", VERDICT_OK, "all are valid");
 
-    const char *timeout = getenv("FARPAGE_SERVER_TIMEOUT");
-    if (!timeout || !*timeout)
+    if (!option_getenv("FARPAGE_SERVER_TIMEOUT"))
         settings->connect_timeout = DEFAULT_TIMEOUT;
 }
 
-bool check_key(struct findings *findings, const char *path, struct pool_key *key)
+bool check_key(const char *path, struct pool_key *key)
 {
     struct error error;
     if (pool_key_load(path, key, &error) < 0) {
-        findings_add(findings, "key", VERDICT_FAILURE, "%s", error.text);
+        findings_add("key", VERDICT_FAILURE, "%s", error.text);
         if (access(path, F_OK) != 0)
-            findings_fix(findings, NULL, "farpage keygen %s", shell_word(path).text);
+            findings_fix(NULL, "farpage keygen %s", shell_word(path).text);
         else if (access(path, R_OK) != 0)
-            findings_fix(findings, NULL, "sudo setfacl -m u:%u:r %s", geteuid(),
-                         shell_word(path).text);
+            findings_fix(NULL, "sudo setfacl -m u:%u:r %s", geteuid(), shell_word(path).text);
         else
-            findings_fix(findings, NULL, "farpage keygen %s.new", shell_word(path).text);
+            findings_fix(NULL, "farpage keygen %s.new", shell_word(path).text);
         return false;
     }
     const char *warning = log_capture_take();
     if (warning) {
-        findings_add(findings, "key", VERDICT_WARNING, "%s", warning);
-        findings_fix(findings, NULL, "chmod o= %s", shell_word(path).text);
+        findings_add("key", VERDICT_WARNING, "%s", warning);
+        findings_fix(NULL, "chmod o= %s", shell_word(path).text);
     } else {
-        findings_add(findings, "key", VERDICT_OK, "'%s' holds a key", path);
+        findings_add("key", VERDICT_OK, "'%s' holds a key", path);
     }
     return true;
 }
