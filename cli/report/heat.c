@@ -18,6 +18,8 @@ struct spot {
     uint64_t page;
     uint32_t process;
     uint32_t column;
+    size_t band;
+    uint64_t place; /* In its band, once the gaps are closed. */
 };
 
 /* Sorted by process and address. */
@@ -68,7 +70,7 @@ static int gather(struct spots *spots, const struct recording *recording, size_t
         double column = (double)event->millisecond * MILLISECOND / run_time * (double)columns;
         for (; next < touches_in(event); next += step)
             spots->items[spots->count++] = (struct spot){
-                .page = event->page + next * (uint64_t)event->stride,
+                .page = event_page(event, next),
                 .process = event->process,
                 .column = (uint32_t)fmin(column, (double)columns - 1),
             };
@@ -112,71 +114,48 @@ static size_t find_busiest(const struct spots *spots, struct region busiest[MOST
     return count;
 }
 
-/* How far a spot lies from the one before it, once the gaps are closed. */
-static uint64_t advance_to(const struct spots *spots, struct region region, size_t index)
+/* Places the spots, and adds up the `lengths` of the bands, in pages. */
+static void lay_out(struct heat *heat, struct spots *spots, uint64_t lengths[MOST_NAMED_BANDS + 1])
 {
-    if (index == region.first)
-        return 1;
-    return min_u64(spots->items[index].page - spots->items[index - 1].page, DRAWN_GAP_PAGES);
-}
-
-struct layout {
     struct region named[MOST_NAMED_BANDS + 1];
-    size_t named_count;
-    uint64_t lengths[MOST_NAMED_BANDS + 1]; /* Of each band, in pages. */
-};
-
-static size_t band_of(const struct layout *layout, struct region region)
-{
-    for (size_t i = 0; i < layout->named_count; i++) {
-        if (layout->named[i].first == region.first)
-            return i;
-    }
-    return OTHERS;
-}
-
-static void lay_out(struct heat *heat, struct layout *layout, const struct spots *spots)
-{
-    *layout = (struct layout){0};
-    layout->named_count = find_busiest(spots, layout->named);
-    uint64_t whole_length = 0;
+    size_t named_count = find_busiest(spots, named);
+    size_t next_named = 0;
     for (struct region region = region_from(spots, 0); region.count > 0;
          region = region_after(spots, region)) {
-        size_t index = band_of(layout, region);
+        bool is_named = next_named < named_count && named[next_named].first == region.first;
+        size_t index = is_named ? next_named++ : OTHERS;
         struct band *band = &heat->bands[index];
+        struct spot *first = &spots->items[region.first];
         if (band->regions++ == 0) {
             heat->band_count++;
-            band->process = spots->items[region.first].process;
-            band->first_page = spots->items[region.first].page;
-            band->last_page = spots->items[region.first + region.count - 1].page;
+            band->process = first->process;
+            band->first_page = first->page;
+            band->last_page = first[region.count - 1].page;
         }
         band->share += (double)region.count / (double)spots->count;
-        for (size_t i = region.first; i < region.first + region.count; i++) {
-            layout->lengths[index] += advance_to(spots, region, i);
-            whole_length += advance_to(spots, region, i);
+        for (struct spot *spot = first; spot < first + region.count; spot++) {
+            lengths[index] +=
+                spot == first ? 1 : min_u64(spot->page - spot[-1].page, DRAWN_GAP_PAGES);
+            spot->band = index;
+            spot->place = lengths[index] - 1;
         }
-    }
-    for (size_t i = 0, row = 0; i < heat->band_count; row += heat->bands[i++].rows) {
-        uint64_t rows = SHARED_ROWS * layout->lengths[i] / max_u64(whole_length, 1);
-        heat->bands[i].first_row = row;
-        heat->bands[i].rows = min_u64(LEAST_BAND_ROWS + rows, layout->lengths[i]);
     }
 }
 
-static void count_touches(struct heat *heat, const struct layout *layout, const struct spots *spots)
+static void count_touches(struct heat *heat, const struct spots *spots, const uint64_t *lengths)
 {
-    uint64_t reached[MOST_NAMED_BANDS + 1] = {0};
-    for (struct region region = region_from(spots, 0); region.count > 0;
-         region = region_after(spots, region)) {
-        size_t index = band_of(layout, region);
-        const struct band *band = &heat->bands[index];
-        for (size_t i = region.first; i < region.first + region.count; i++) {
-            reached[index] += advance_to(spots, region, i);
-            size_t row = (reached[index] - 1) * band->rows / layout->lengths[index];
-            uint32_t *cell = &heat->cells[band->first_row + row][spots->items[i].column];
-            if (++*cell > heat->hottest)
-                heat->hottest = *cell;
-        }
+    uint64_t whole_length = 0;
+    for (size_t i = 0; i < heat->band_count; i++)
+        whole_length += lengths[i];
+    for (size_t i = 0, row = 0; i < heat->band_count; row += heat->bands[i++].rows) {
+        uint64_t rows = SHARED_ROWS * lengths[i] / max_u64(whole_length, 1);
+        heat->bands[i].first_row = row;
+        heat->bands[i].rows = min_u64(LEAST_BAND_ROWS + rows, lengths[i]);
+    }
+    for (const struct spot *spot = spots->items; spot < spots->items + spots->count; spot++) {
+        const struct band *band = &heat->bands[spot->band];
+        size_t row = band->first_row + spot->place * band->rows / lengths[spot->band];
+        heat->hottest = (uint32_t)max_u64(heat->hottest, ++heat->cells[row][spot->column]);
     }
 }
 
@@ -189,9 +168,9 @@ int heat_make(struct heat *heat, const struct recording *recording)
     int status = gather(&spots, recording, heat->columns);
     if (status < 0)
         return status;
-    struct layout layout;
-    lay_out(heat, &layout, &spots);
-    count_touches(heat, &layout, &spots);
+    uint64_t lengths[MOST_NAMED_BANDS + 1] = {0};
+    lay_out(heat, &spots, lengths);
+    count_touches(heat, &spots, lengths);
     free(spots.items);
     return 0;
 }

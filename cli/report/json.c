@@ -2,9 +2,9 @@
 
 #include "../tiers.h"
 #include "base/units.h"
+#include "options/json.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <math.h>
 
 enum {
@@ -17,15 +17,10 @@ static const char *const verdict_names[] = {
     [VERDICT_COSTLY] = "costly",
 };
 
-static json_t *count(uint64_t value)
-{
-    return json_integer((json_int_t)min_u64(value, INT64_MAX));
-}
-
 /* A recording need not have the footprint. */
 static json_t *if_measured(const struct footprint *peak, uint64_t bytes)
 {
-    return peak->total > 0 ? count(bytes) : json_null();
+    return peak->total > 0 ? json_count(bytes) : json_null();
 }
 
 static json_t *in_units(uint64_t time, uint64_t unit)
@@ -39,7 +34,7 @@ static json_t *describe_curve(const struct curve *curve)
     for (size_t i = 0; i < curve->count; i++) {
         const struct prediction *point = &curve->points[i];
         json_array_append_new(points, json_pack("{so sf sf sf}", "budget_bytes",
-                                                count(bytes_of_pages(point->budget_pages)),
+                                                json_count(bytes_of_pages(point->budget_pages)),
                                                 "slowdown", point->slowdown, "pages_fetched",
                                                 round(point->pages_fetched), "demand_fetches",
                                                 round(point->demand_fetches)));
@@ -57,29 +52,29 @@ int json_write(FILE *out, const struct summary *summary)
         const char *key;
         json_t *value;
     } members[] = {
-        {"schema_version", count(SCHEMA_VERSION)},
+        {"schema_version", json_count(SCHEMA_VERSION)},
         {"command", json_string(recording->job.command)},
         {"servers", json_string(recording->job.servers)},
         {"spill_dir", json_string(recording->job.spill_dir)},
-        {"started_at", count(recording->job.started_at)},
+        {"started_at", json_count(recording->job.started_at)},
         {"seconds", in_units(totals->time, SECOND)},
         {"whole", json_boolean(recording->is_whole)},
-        {"thinning", count(recording->sampling)},
+        {"thinning", json_count(recording->sampling)},
         {"traced_seconds", in_units(min_u64(recording->traced_until, totals->time), SECOND)},
-        {"lost_events", count(totals->lost_events)},
-        {"budget_bytes", count(bytes_of_pages(recording->job.budget_pages))},
-        {"peak_local_bytes", count(summary->peak_local_bytes)},
-        {"peak_far_bytes", count(summary->peak_far_bytes)},
+        {"lost_events", json_count(totals->lost_events)},
+        {"budget_bytes", json_count(bytes_of_pages(recording->job.budget_pages))},
+        {"peak_local_bytes", json_count(summary->peak_local_bytes)},
+        {"peak_far_bytes", json_count(summary->peak_far_bytes)},
         {"peak_total_bytes", if_measured(peak, peak->total)},
         {"peak_pager_bytes", if_measured(peak, peak->pager)},
         {"peak_unpaged_bytes", if_measured(peak, peak->unpaged)},
-        {"faults", count(totals->faults)},
-        {"demand_fetches", count(totals->demand_fetches)},
-        {"pages_fetched", count(totals->pages_fetched)},
-        {"pages_prefetched", count(totals->pages_prefetched)},
-        {"prefetches_used", count(totals->prefetches_used)},
-        {"pages_written", count(totals->pages_written)},
-        {"bytes_written", count(totals->bytes_written)},
+        {"faults", json_count(totals->faults)},
+        {"demand_fetches", json_count(totals->demand_fetches)},
+        {"pages_fetched", json_count(totals->pages_fetched)},
+        {"pages_prefetched", json_count(totals->pages_prefetched)},
+        {"prefetches_used", json_count(totals->prefetches_used)},
+        {"pages_written", json_count(totals->pages_written)},
+        {"bytes_written", json_count(totals->bytes_written)},
         {"stall_seconds", in_units(totals->stall_time, SECOND)},
         {"fault_p50_us", is_timed ? in_units(summary->fault_p50, MICROSECOND) : json_null()},
         {"fault_p99_us", is_timed ? in_units(summary->fault_p99, MICROSECOND) : json_null()},
@@ -90,9 +85,9 @@ int json_write(FILE *out, const struct summary *summary)
          summary->compression_ratio > 0 ? json_real(summary->compression_ratio) : json_null()},
         {"native_seconds", json_real(summary->curve.native_seconds)},
         {"curve", describe_curve(&summary->curve)},
-        {"unknown_below_bytes", count(bytes_of_pages(recording->job.budget_pages))},
+        {"unknown_below_bytes", json_count(bytes_of_pages(recording->job.budget_pages))},
         {"verdict", json_string(verdict_names[summary->verdict])},
-        {"verdict_budget_bytes", count(bytes_of_pages(summary->advised->budget_pages))},
+        {"verdict_budget_bytes", json_count(bytes_of_pages(summary->advised->budget_pages))},
     };
 
     json_t *all = json_object();
@@ -103,13 +98,12 @@ int json_write(FILE *out, const struct summary *summary)
         failed |= json_object_set_new(all, unpaged_names(kind)->peak_key,
                                       if_measured(peak, peak->kinds[kind])) < 0;
     for (enum tier tier = 0; tier < TIERS; tier++) {
-        json_t *bytes = recording->has_tiers ? count(totals->peak_tier_bytes[tier]) : json_null();
+        json_t *bytes =
+            recording->has_tiers ? json_count(totals->peak_tier_bytes[tier]) : json_null();
         failed |= json_object_set_new(all, tier_names(tier)->peak_key, bytes) < 0;
     }
-    if (!failed) {
-        json_dumpf(all, out, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
-        fputc('\n', out);
-    }
+    if (!failed)
+        json_print(out, json_incref(all), 12);
     json_decref(all);
     return failed ? -ENOMEM : 0;
 }

@@ -12,22 +12,19 @@ enum {
     MOST_SPANS = 240
 };
 
+#define FIELD(name) offsetof(struct sample, name)
+
 struct series {
-    struct vertex vertices[2 * MOST_SPANS + 2];
+    const char *label;
+    struct vertex vertices[2 * MOST_SPANS + 2]; /* The first is the origin. */
     size_t count;
     double most;
 };
 
-/* A field of struct sample, and what one of it is worth. */
-struct measure {
-    const char *label;
-    size_t offset;
-    double worth;
-};
-
-static double value_of(const struct sample *sample, const struct measure *measure)
+/* `field` is the offset of a number, and `worth` what one of it stands for. */
+static double value_of(const struct sample *sample, size_t field, double worth)
 {
-    return measure->worth * (double)*(const uint64_t *)((const char *)sample + measure->offset);
+    return worth * (double)*(const uint64_t *)((const char *)sample + field);
 }
 
 static void add_vertex(struct series *series, uint64_t time, double value)
@@ -44,128 +41,105 @@ static size_t span_end(const struct recording *recording, size_t first)
 }
 
 /* The highest of each span, so that no peak is lost. */
-static void trace_level(struct series *series, const struct recording *recording,
-                        const struct measure *measure)
+static struct series trace_level(const struct recording *recording, const char *label, size_t field,
+                                 double worth)
 {
-    *series = (struct series){0};
-    add_vertex(series, 0, 0);
+    struct series series = {label, .count = 1};
     for (size_t first = 0, end; first < recording->sample_count; first = end) {
         end = span_end(recording, first);
         double most = 0;
         for (size_t i = first; i < end; i++)
-            most = fmax(most, value_of(&recording->samples[i], measure));
-        add_vertex(series, recording->samples[end - 1].time, most);
+            most = fmax(most, value_of(&recording->samples[i], field, worth));
+        add_vertex(&series, recording->samples[end - 1].time, most);
     }
+    return series;
 }
 
 /* A counter's growth in a second, level over each span. */
-static void trace_rate(struct series *series, const struct recording *recording,
-                       const struct measure *measure)
+static struct series trace_rate(const struct recording *recording, const char *label, size_t field,
+                                double worth)
 {
     static const struct sample start;
     const struct sample *before = &start;
-    *series = (struct series){0};
-    add_vertex(series, 0, 0);
+    struct series series = {label, .count = 1};
     for (size_t first = 0, end; first < recording->sample_count; first = end) {
         end = span_end(recording, first);
         const struct sample *after = &recording->samples[end - 1];
         if (after->time <= before->time)
             continue;
-        double growth = fmax(value_of(after, measure) - value_of(before, measure), 0);
+        double growth = fmax(value_of(after, field, worth) - value_of(before, field, worth), 0);
         double rate = growth * SECOND / (double)(after->time - before->time);
-        add_vertex(series, before->time, rate);
-        add_vertex(series, after->time, rate);
+        add_vertex(&series, before->time, rate);
+        add_vertex(&series, after->time, rate);
         before = after;
     }
+    return series;
 }
 
-static struct frame draw_pair(FILE *out, const char *title, const struct recording *recording,
-                              const struct series pair[2], enum scale_kind kind, double least_top)
+/* A `budget` of 0 is not marked. */
+static void draw(FILE *out, const char *title, const struct summary *summary, enum scale_kind kind,
+                 const struct series *series, size_t count, double least_top, double budget)
 {
-    struct frame frame =
-        frame_begin(out, title, scale_exact(SCALE_TIME, (double)recording_totals(recording)->time),
-                    scale_rounded(kind, fmax(fmax(pair[0].most, pair[1].most), least_top)));
-    frame_series(&frame, "first", pair[0].vertices, pair[0].count);
-    frame_series(&frame, "second", pair[1].vertices, pair[1].count);
-    return frame;
-}
-
-void plot_memory(FILE *out, const char *title, const struct summary *summary)
-{
-    static const struct measure local = {"Local", offsetof(struct sample, local_pages), PAGE_BYTES};
-    static const struct measure far = {"Far", offsetof(struct sample, far_pages), PAGE_BYTES};
-    static const struct measure total = {"Total", offsetof(struct sample, total_pages), PAGE_BYTES};
-    struct series pair[2];
-    struct series all;
-    trace_level(&all, summary->recording, &total);
-    trace_level(&pair[0], summary->recording, &local);
-    trace_level(&pair[1], summary->recording, &far);
-    legend_key(out, "first", local.label);
-    legend_key(out, "second", far.label);
-    if (all.most > 0)
-        legend_key(out, "total", total.label);
-
-    /* A budget far above the job would flatten it. */
-    double budget = (double)bytes_of_pages(summary->recording->job.budget_pages);
-    bool shows_budget = budget <= 4 * fmax(all.most, fmax(pair[0].most, pair[1].most));
-    if (shows_budget)
+    static const char *const classes[] = {"first", "second", "total"};
+    double top = least_top;
+    for (size_t i = 0; i < count; i++) {
+        legend_key(out, classes[i], series[i].label);
+        top = fmax(top, series[i].most);
+    }
+    if (budget > 0)
         legend_key(out, "mark", "Budget");
-    struct frame frame = draw_pair(out, title, summary->recording, pair, SCALE_BYTES,
-                                   fmax(all.most, shows_budget ? budget : 4 * MIB));
-    if (all.most > 0)
-        frame_series(&frame, "total", all.vertices, all.count);
-    if (shows_budget)
+    struct frame frame = frame_begin(
+        out, title, scale_exact(SCALE_TIME, (double)recording_totals(summary->recording)->time),
+        scale_rounded(kind, top));
+    for (size_t i = 0; i < count; i++)
+        frame_series(&frame, classes[i], series[i].vertices, series[i].count);
+    if (budget > 0)
         svg_line(&frame.svg, "mark", 0, frame_y(&frame, budget), 100, frame_y(&frame, budget));
     frame_end(&frame);
 }
 
+void plot_memory(FILE *out, const char *title, const struct summary *summary)
+{
+    const struct series series[] = {
+        trace_level(summary->recording, "Local", FIELD(local_pages), PAGE_BYTES),
+        trace_level(summary->recording, "Far", FIELD(far_pages), PAGE_BYTES),
+        trace_level(summary->recording, "Total", FIELD(total_pages), PAGE_BYTES),
+    };
+    /* A budget far above the job would flatten it. */
+    double budget = (double)bytes_of_pages(summary->recording->job.budget_pages);
+    if (budget > 4 * fmax(series[0].most, fmax(series[1].most, series[2].most)))
+        budget = 0;
+    draw(out, title, summary, SCALE_BYTES, series, series[2].most > 0 ? 3 : 2,
+         fmax(budget, 4 * MIB), budget);
+}
+
 void plot_tiers(FILE *out, const char *title, const struct summary *summary)
 {
-    static const char *const classes[TIERS] = {"first", "second", "total"};
     if (!summary->recording->has_tiers) {
         fputs("<p class=\"empty\">This recording is older than the tiers.</p>\n", out);
         return;
     }
-    struct series tiers[TIERS];
-    for (enum tier tier = 0; tier < TIERS; tier++) {
-        struct measure measure = {tier_names(tier)->label,
-                                  offsetof(struct sample, tier_bytes) + tier * sizeof(uint64_t), 1};
-        trace_level(&tiers[tier], summary->recording, &measure);
-        legend_key(out, classes[tier], measure.label);
-    }
-    const struct series *last = &tiers[TIER_MEMORY];
-    struct frame frame =
-        draw_pair(out, title, summary->recording, tiers, SCALE_BYTES, fmax(last->most, 4 * MIB));
-    frame_series(&frame, classes[TIER_MEMORY], last->vertices, last->count);
-    frame_end(&frame);
-}
-
-static void plot_rates(FILE *out, const char *title, const struct recording *recording,
-                       const struct measure measures[2], enum scale_kind kind)
-{
-    struct series pair[2];
-    trace_rate(&pair[0], recording, &measures[0]);
-    trace_rate(&pair[1], recording, &measures[1]);
-    legend_key(out, "first", measures[0].label);
-    legend_key(out, "second", measures[1].label);
-    struct frame frame = draw_pair(out, title, recording, pair, kind, 4 * measures[0].worth);
-    frame_end(&frame);
+    struct series series[TIERS];
+    for (enum tier tier = 0; tier < TIERS; tier++)
+        series[tier] = trace_level(summary->recording, tier_names(tier)->label,
+                                   FIELD(tier_bytes) + tier * sizeof(uint64_t), 1);
+    draw(out, title, summary, SCALE_BYTES, series, TIERS, 4 * MIB, 0);
 }
 
 void plot_faults(FILE *out, const char *title, const struct summary *summary)
 {
-    static const struct measure measures[] = {
-        {"Faults a second", offsetof(struct sample, faults), 1},
-        {"Demand fetches a second", offsetof(struct sample, demand_fetches), 1},
+    const struct series series[] = {
+        trace_rate(summary->recording, "Faults a second", FIELD(faults), 1),
+        trace_rate(summary->recording, "Demand fetches a second", FIELD(demand_fetches), 1),
     };
-    plot_rates(out, title, summary->recording, measures, SCALE_COUNT);
+    draw(out, title, summary, SCALE_COUNT, series, COUNT_OF(series), 4, 0);
 }
 
 void plot_traffic(FILE *out, const char *title, const struct summary *summary)
 {
-    static const struct measure measures[] = {
-        {"Written a second", offsetof(struct sample, pages_written), PAGE_BYTES},
-        {"Fetched a second", offsetof(struct sample, pages_fetched), PAGE_BYTES},
+    const struct series series[] = {
+        trace_rate(summary->recording, "Written a second", FIELD(pages_written), PAGE_BYTES),
+        trace_rate(summary->recording, "Fetched a second", FIELD(pages_fetched), PAGE_BYTES),
     };
-    plot_rates(out, title, summary->recording, measures, SCALE_BYTES);
+    draw(out, title, summary, SCALE_BYTES, series, COUNT_OF(series), 4 * PAGE_BYTES, 0);
 }
