@@ -1,7 +1,25 @@
 #include "base/log.h"
+#include "base/text.h"
 #include "commands.h"
 #include "install_paths.h"
 #include "options/command.h"
+
+#include <unistd.h>
+
+/* Most commands are programs of their own, so that `farpage run` need not load their libraries. */
+static int become_part(int argc, char **argv)
+{
+    (void)argc;
+    char path[PATH_MAX];
+    struct error error;
+    int status =
+        install_paths_locate(PAGER_FROM_BINDIR, SHORT_TEXT("farpage-%s", argv[0]), path, &error);
+    argv[0] = path;
+    if (status == 0 && execv(path, argv) != 0)
+        status = error_set(&error, -errno, "cannot run '%s' (%s): install farpage again", path,
+                           strerror(errno));
+    return command_exit_status(status, &error);
+}
 
 static int refuse_top(int argc, char **argv)
 {
@@ -14,14 +32,14 @@ static int refuse_top(int argc, char **argv)
 
 static const struct subcommand commands[] = {
     {"run", "Run a program with its heap in far memory", run_command},
-    {"slurm", "The same in a Slurm allocation, with servers on its other nodes", parts_become},
+    {"slurm", "The same in a Slurm allocation, with servers on its other nodes", become_part},
     {"outside", "From inside a job, run a program that is no part of it", outside_command},
-    {"doctor", "Check this machine and the servers, and say how to mend them", parts_become},
-    {"top", HAVE_TOP ? "Watch your running jobs" : NULL, HAVE_TOP ? parts_become : refuse_top},
-    {"report", "Summarise a recording, and predict other budgets", parts_become},
-    {"tune", "Suggest settings for a recorded job", parts_become},
+    {"doctor", "Check this machine and the servers, and say how to mend them", become_part},
+    {"top", HAVE_TOP ? "Watch your running jobs" : NULL, HAVE_TOP ? become_part : refuse_top},
+    {"report", "Summarise a recording, and predict other budgets", become_part},
+    {"tune", "Suggest settings for a recorded job", become_part},
     {"keygen", "Write a new key for a pool of memory servers", keygen_command},
-    {"pool", "Show or drain memory servers", parts_become},
+    {"pool", "Show or drain memory servers", become_part},
     {0},
 };
 

@@ -3,11 +3,11 @@
 #include "admin_connection.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "options/json.h"
 #include "progress.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <jansson.h>
 #include <stdlib.h>
 
 #define SURVEY_EVERY (50 * MILLISECOND)
@@ -77,7 +77,7 @@ static int cancel(struct admin_connection *connection, struct error *error)
 }
 
 /* A job's name may be any bytes, and JSON takes only UTF-8. */
-static json_t *json_text(struct error error)
+static json_t *error_text(struct error error)
 {
     json_t *text = json_string(error.text);
     for (char *at = error.text; !text && *at; at++) {
@@ -85,17 +85,6 @@ static json_t *json_text(struct error error)
             *at = '?';
     }
     return text ? text : json_string(error.text);
-}
-
-static void print_json(const struct admin_connection *connection, int status,
-                       const struct error *error)
-{
-    json_t *outcome = json_pack("{si ss sb so*}", "schema_version", POOL_SCHEMA_VERSION, "address",
-                                connection->peer.name, "ok", status == 0, "error",
-                                status < 0 ? json_text(*error) : NULL);
-    json_dumpf(outcome, stdout, JSON_INDENT(2));
-    putchar('\n');
-    json_decref(outcome);
 }
 
 static const char *success_text(const struct admin_connection *connection, bool cancelled)
@@ -120,7 +109,11 @@ int pool_drain(const struct pool_request *request)
     if (status < 0)
         log_line(LOG_ERROR, "%s", error.text);
     if (request->json)
-        print_json(&connection, status, &error);
+        json_print(stdout,
+                   json_pack("{si ss sb so*}", "schema_version", POOL_SCHEMA_VERSION, "address",
+                             connection.peer.name, "ok", status == 0, "error",
+                             status < 0 ? error_text(error) : NULL),
+                   0);
     else if (status == 0)
         printf("server %s %s\n", connection.peer.name, success_text(&connection, request->cancel));
     admin_connection_close(&connection);

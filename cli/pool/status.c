@@ -3,9 +3,9 @@
 #include "admin_connection.h"
 #include "base/quantity.h"
 #include "base/units.h"
+#include "options/json.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +17,7 @@ struct inquiry {
     const struct pool_request *request;
     pthread_t thread;
     bool has_thread;
-    struct admin_connection admin_connection;
+    struct admin_connection connection;
     int status;
     struct error error;
 };
@@ -26,18 +26,17 @@ static void *inquire(void *argument)
 {
     struct inquiry *inquiry = argument;
     inquiry->status =
-        admin_connection_open(&inquiry->admin_connection, inquiry->address, inquiry->request->key,
+        admin_connection_open(&inquiry->connection, inquiry->address, inquiry->request->key,
                               inquiry->request->timeout, &inquiry->error);
     if (inquiry->status == 0)
-        inquiry->status =
-            admin_connection_call(&inquiry->admin_connection, WIRE_SURVEY, &inquiry->error);
+        inquiry->status = admin_connection_call(&inquiry->connection, WIRE_SURVEY, &inquiry->error);
     return NULL;
 }
 
 static const char *health_of(const struct inquiry *inquiry)
 {
     if (inquiry->status == 0)
-        return wire_health_names[inquiry->admin_connection.report.server_usage.health];
+        return wire_health_names[inquiry->connection.report.server_usage.health];
     if (inquiry->status == -EKEYREJECTED)
         return "wrong key";
     return inquiry->status == -EPROTONOSUPPORT ? "wrong version" : "unreachable";
@@ -45,13 +44,13 @@ static const char *health_of(const struct inquiry *inquiry)
 
 static void print_row(const struct inquiry *inquiry, int name_width)
 {
-    const char *name = inquiry->admin_connection.peer.name;
+    const char *name = inquiry->connection.peer.name;
     if (inquiry->status < 0) {
         printf(ROW_FORMAT "%4s  %4s  %s: %s\n", name_width, name, "-", "-", "-", "-", "-",
                health_of(inquiry), inquiry->error.text);
         return;
     }
-    const struct wire_server_usage *server_usage = &inquiry->admin_connection.report.server_usage;
+    const struct wire_server_usage *server_usage = &inquiry->connection.report.server_usage;
     printf(ROW_FORMAT "%4u  %4u  %s\n", name_width, name, SIZE_TEXT(server_usage->capacity),
            SIZE_TEXT(server_usage->lent), SIZE_TEXT(server_usage->capacity - server_usage->lent),
            server_usage->jobs, server_usage->lost_jobs, health_of(inquiry));
@@ -61,7 +60,7 @@ static void print_table(const struct inquiry *inquiries, size_t count)
 {
     uint64_t name_width = strlen("SERVER");
     for (size_t i = 0; i < count; i++)
-        name_width = max_u64(name_width, strlen(inquiries[i].admin_connection.peer.name));
+        name_width = max_u64(name_width, strlen(inquiries[i].connection.peer.name));
     printf(ROW_FORMAT "JOBS  LOST  HEALTH\n", (int)name_width, "SERVER", "CAPACITY", "LENT",
            "FREE");
     for (size_t i = 0; i < count; i++)
@@ -70,11 +69,11 @@ static void print_table(const struct inquiry *inquiries, size_t count)
 
 static json_t *describe(const struct inquiry *inquiry)
 {
-    const char *name = inquiry->admin_connection.peer.name;
+    const char *name = inquiry->connection.peer.name;
     if (inquiry->status < 0)
         return json_pack("{ss ss ss}", "address", name, "health", health_of(inquiry), "error",
                          inquiry->error.text);
-    const struct wire_server_usage *server_usage = &inquiry->admin_connection.report.server_usage;
+    const struct wire_server_usage *server_usage = &inquiry->connection.report.server_usage;
     return json_pack(
         "{ss ss sI sI sI sI sI}", "address", name, "health", health_of(inquiry), "capacity_bytes",
         (json_int_t)server_usage->capacity, "lent_bytes", (json_int_t)server_usage->lent,
@@ -87,10 +86,8 @@ static void print_json(const struct inquiry *inquiries, size_t count)
     json_t *servers = json_array();
     for (size_t i = 0; i < count; i++)
         json_array_append_new(servers, describe(&inquiries[i]));
-    json_t *all = json_pack("{si so}", "schema_version", POOL_SCHEMA_VERSION, "servers", servers);
-    json_dumpf(all, stdout, JSON_INDENT(2));
-    putchar('\n');
-    json_decref(all);
+    json_print(stdout,
+               json_pack("{si so}", "schema_version", POOL_SCHEMA_VERSION, "servers", servers), 0);
 }
 
 int pool_status(const struct pool_request *request)
@@ -119,7 +116,7 @@ int pool_status(const struct pool_request *request)
     else
         print_table(inquiries, count);
     for (size_t i = 0; i < count; i++)
-        admin_connection_close(&inquiries[i].admin_connection);
+        admin_connection_close(&inquiries[i].connection);
     if (any_wrong_key)
         return EXIT_FARPAGE;
     return all_answered ? EXIT_SUCCESS : EXIT_FAILURE;

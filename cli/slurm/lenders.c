@@ -20,16 +20,11 @@
 #define READY_PREFIX "listening on "
 #define STOP_TIMEOUT (10 * SECOND)
 
-/* What differs from one server to the next. */
-struct terms {
-    char listen[ADDRESS_TEXT_BYTES];
-    uint64_t capacity; /* 0: the server's default. */
-};
-
 /* Resolved here, because on the node itself its name often stands for a loopback address. */
-static int choose_address(const struct node *node, const char *suffix, struct terms *terms,
-                          struct error *error)
+static int choose_terms(struct lender *lender, const struct node *node,
+                        const struct lending_plan *plan, struct error *error)
 {
+    const char *suffix = plan->node_suffix;
     struct address address = {0};
     union endpoint found[MAX_ENDPOINTS];
     snprintf(address.host, sizeof address.host, "%.200s%.55s", suffix ? node->name : node->address,
@@ -39,24 +34,20 @@ static int choose_address(const struct node *node, const char *suffix, struct te
         return error_set(error, count, "cannot find node %s at '%s' (%s): correct %s", node->name,
                          address.host, error->text,
                          suffix ? "--node-suffix" : "its NodeAddr, or give --node-suffix");
-    endpoint_format(&found[0], terms->listen);
-    return 0;
-}
+    endpoint_format(&found[0], lender->listen);
 
-static int choose_capacity(const struct node *node, uint64_t wanted, struct terms *terms,
-                           struct error *error)
-{
-    terms->capacity = wanted ? wanted : safe_part_of(node->memory);
-    if (node->memory && wanted >= node->memory)
+    lender->capacity = plan->capacity ? plan->capacity : safe_part_of(node->memory);
+    if (node->memory && plan->capacity >= node->memory)
         return error_set(error, -ERANGE,
                          "--capacity '%s': the job has only %s on %s, and the server needs some "
                          "for itself; lower it, or raise Slurm's --mem",
-                         SIZE_TEXT(wanted), SIZE_TEXT(node->memory), node->name);
+                         SIZE_TEXT(plan->capacity), SIZE_TEXT(node->memory), node->name);
     return 0;
 }
 
-static int start_step(const char *job_id, const struct node *node, const struct terms *terms,
-                      const char *program, int input, int output)
+/* After a failure this process is about to end, which closes the pipes. */
+static int start_lender(struct lender *lender, const char *job_id, const struct node *node,
+                        const struct lending_plan *plan)
 {
     /* clang-format off */
     const char *command[] = {
@@ -65,16 +56,9 @@ static int start_step(const char *job_id, const struct node *node, const struct 
         /* It may use all that the job has there, and keeps none of it from other steps. */
         "--overlap", "--mem=0", "--gres=none",
         "--mpi=none", "--chdir=/", "--export=ALL",
-        program, "--captive", "--listen", terms->listen, terms->capacity ? SHORT_TEXT("--capacity=%" PRIu64, terms->capacity) : NULL,
-        NULL};
+        plan->program, "--captive", "--listen", lender->listen,
+        lender->capacity ? SHORT_TEXT("--capacity=%" PRIu64, lender->capacity) : NULL, NULL};
     /* clang-format on */
-    return spawn_detached(command, input, output);
-}
-
-/* After a failure this process is about to end, which closes the pipes. */
-static int start_lender(struct lender *lender, const char *job_id, const struct node *node,
-                        const struct terms *terms, const struct lending_plan *plan)
-{
     int input[2];
     int output[2];
     if (pipe2(input, O_CLOEXEC) != 0 || pipe2(output, O_CLOEXEC) != 0)
@@ -82,11 +66,12 @@ static int start_lender(struct lender *lender, const char *job_id, const struct 
     int status = pool_key_write(input[1], &plan->key);
     if (status < 0)
         return status;
-    int srun = start_step(job_id, node, terms, plan->program, input[0], output[1]);
+    lender->srun = spawn_detached(command, input[0], output[1]);
     close(input[0]);
     close(output[1]);
-    *lender = (struct lender){.srun = srun, .lifeline = input[1], .output = output[0]};
-    return srun;
+    lender->lifeline = input[1];
+    lender->output = output[0];
+    return lender->srun;
 }
 
 /* Keeps as much of the line as fits. */
@@ -113,7 +98,7 @@ static int await_ready(struct lender *lender, struct deadline *deadline, struct 
     char line[sizeof READY_PREFIX + ADDRESS_TEXT_BYTES];
     int status;
     while ((status = read_line(lender->output, deadline, line, sizeof line)) == 0)
-        if (strncmp(line, READY_PREFIX, strlen(READY_PREFIX)) == 0)
+        if (starts_with(line, READY_PREFIX))
             return address_parse(line + strlen(READY_PREFIX), &lender->address, error);
     return status;
 }
@@ -136,18 +121,14 @@ int lenders_start(struct lenders *lenders, const struct allocation *allocation,
                   const struct lending_plan *plan, struct error *error)
 {
     const struct node *nodes = allocation->nodes;
-    struct terms terms[MAX_SERVERS] = {0};
     lenders->count = 0;
     for (size_t i = 0; i < allocation->count; i++) {
-        int status = choose_address(&nodes[i], plan->node_suffix, &terms[i], error);
-        if (status == 0)
-            status = choose_capacity(&nodes[i], plan->capacity, &terms[i], error);
+        int status = choose_terms(&lenders->items[i], &nodes[i], plan, error);
         if (status < 0)
             return status;
     }
     for (size_t i = 0; i < allocation->count; i++) {
-        int status =
-            start_lender(&lenders->items[i], allocation->job_id, &nodes[i], &terms[i], plan);
+        int status = start_lender(&lenders->items[i], allocation->job_id, &nodes[i], plan);
         if (status < 0)
             return error_set(error, status, "cannot start srun for %s: %s", nodes[i].name,
                              strerror(-status));

@@ -19,8 +19,10 @@ struct lending_plan {
 };
 
 struct lender {
-    int srun;     /* A pidfd. */
-    int lifeline; /* The server's stdin. */
+    char listen[ADDRESS_TEXT_BYTES];
+    uint64_t capacity; /* 0: the server's default. */
+    int srun;          /* A pidfd. */
+    int lifeline;      /* The server's stdin. */
     int output;
     struct address address;
 };

@@ -64,9 +64,8 @@ static const char *forget_inherited_pool(void)
 /* Where no cgroup holds the job to its share, the pager's own default would take the whole node. */
 static void export_default_budget(uint64_t share)
 {
-    const char *given = getenv(BUDGET_VARIABLE);
     struct headroom *headroom;
-    if ((given && *given) || share == 0 || headroom_open("", &headroom) < 0)
+    if (option_getenv(BUDGET_VARIABLE) || share == 0 || headroom_open("", &headroom) < 0)
         return;
     const char *budget = SHORT_TEXT("%" PRIu64, max_u64(safe_part_of(share), MIN_LOCAL_MEMORY));
     if (headroom_measure(headroom).free > share)

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* The least widths keep the table from shifting as its figures change. */
@@ -41,39 +42,20 @@ static void format_latency(double microseconds, char text[CELL_BYTES])
     format_figure(value, value < 9.95, units[unit], text);
 }
 
-static const char *cell(const struct watched_job *job, enum column column, char text[CELL_BYTES])
+static void fill_cells(const struct watched_job *job, char cells[COLUMNS][CELL_BYTES])
 {
-    if (column > COLUMN_USER && job->state != JOB_RUNNING)
-        return "-";
-    switch (column) {
-    case COLUMN_PID:
-        format_figure(job->pid, 0, "", text);
-        break;
-    case COLUMN_USER:
-        format_figure(job->uid, 0, "", text);
-        break;
-    case COLUMN_LOCAL:
-        return size_format(job->job_status.local_bytes, text);
-    case COLUMN_BUDGET:
-        return size_format(job->job_status.budget_bytes, text);
-    case COLUMN_FAR:
-        return size_format(job->job_status.far_bytes, text);
-    case COLUMN_FAULTS:
-        format_figure(job->rates.faults_per_second, 0, "", text);
-        break;
-    case COLUMN_P50:
-        format_latency(job->rates.p50_us, text);
-        break;
-    case COLUMN_P99:
-        format_latency(job->rates.p99_us, text);
-        break;
-    case COLUMN_STALL:
-        format_figure(100 * job->rates.stall_share, 0, "%", text);
-        break;
-    default:
-        format_figure(100 * job->rates.prefetch_accuracy, 0, "%", text);
-    }
-    return text;
+    format_figure(job->pid, 0, "", cells[COLUMN_PID]);
+    format_figure(job->uid, 0, "", cells[COLUMN_USER]);
+    size_format(job->job_status.local_bytes, cells[COLUMN_LOCAL]);
+    size_format(job->job_status.budget_bytes, cells[COLUMN_BUDGET]);
+    size_format(job->job_status.far_bytes, cells[COLUMN_FAR]);
+    format_figure(job->rates.faults_per_second, 0, "", cells[COLUMN_FAULTS]);
+    format_latency(job->rates.p50_us, cells[COLUMN_P50]);
+    format_latency(job->rates.p99_us, cells[COLUMN_P99]);
+    format_figure(100 * job->rates.stall_share, 0, "%", cells[COLUMN_STALL]);
+    format_figure(100 * job->rates.prefetch_accuracy, 0, "%", cells[COLUMN_PREFETCH]);
+    for (enum column column = COLUMN_LOCAL; job->state != JOB_RUNNING && column < COLUMNS; column++)
+        format_figure(NAN, 0, "", cells[column]);
 }
 
 static int total_width(const struct columns *columns)
@@ -87,16 +69,16 @@ static int total_width(const struct columns *columns)
 struct columns columns_fit(const struct job_list *list, int room)
 {
     struct columns columns = {.gap = 2};
-    for (enum column column = 0; column < COLUMNS; column++) {
-        uint64_t width = (uint64_t)table[column].least_width;
-        char text[CELL_BYTES];
-        for (size_t i = 0; i < list->count; i++)
-            width = max_u64(width, strlen(cell(list->jobs[i], column, text)));
-        columns.widths[column] = (int)width;
-    }
+    for (enum column column = 0; column < COLUMNS; column++)
+        columns.widths[column] = table[column].least_width;
     bool any_stranger = false;
-    for (size_t i = 0; i < list->count; i++)
+    for (size_t i = 0; i < list->count; i++) {
+        char cells[COLUMNS][CELL_BYTES];
+        fill_cells(list->jobs[i], cells);
+        for (enum column column = 0; column < COLUMNS; column++)
+            columns.widths[column] = MAX(columns.widths[column], (int)strlen(cells[column]));
         any_stranger |= list->jobs[i]->uid != geteuid();
+    }
     if (!any_stranger)
         columns.widths[COLUMN_USER] = 0;
 
@@ -108,30 +90,19 @@ struct columns columns_fit(const struct job_list *list, int room)
     return columns;
 }
 
-/* With no job, the headings. */
-static const char *join(const struct columns *columns, const struct watched_job *job,
-                        char text[ROW_BYTES])
-{
-    int length = 0;
-    for (enum column column = 0; column < COLUMNS; column++) {
-        char figure[CELL_BYTES];
-        if (columns->widths[column])
-            length += snprintf(text + length, (size_t)(ROW_BYTES - length), "%*s",
-                               columns->widths[column] + (length ? columns->gap : 0),
-                               job ? cell(job, column, figure) : table[column].heading);
-    }
-    return text;
-}
-
-const char *columns_heading(const struct columns *columns, char text[ROW_BYTES])
-{
-    return join(columns, NULL, text);
-}
-
 const char *columns_row(const struct columns *columns, const struct watched_job *job,
                         char text[ROW_BYTES])
 {
-    return join(columns, job, text);
+    char cells[COLUMNS][CELL_BYTES];
+    if (job)
+        fill_cells(job, cells);
+    int length = 0;
+    for (enum column column = 0; column < COLUMNS; column++)
+        if (columns->widths[column])
+            length += snprintf(text + length, (size_t)(ROW_BYTES - length), "%*s",
+                               columns->widths[column] + (length ? columns->gap : 0),
+                               job ? cells[column] : table[column].heading);
+    return text;
 }
 
 const char *columns_excuse(const struct watched_job *job, char text[ROW_BYTES])

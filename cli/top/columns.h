@@ -33,8 +33,7 @@ struct columns {
 /* Leaves out the columns that matter least until the rest fit in `room`. */
 struct columns columns_fit(const struct job_list *list, int room);
 
-/* These write `columns->width` ASCII characters, and return `text`. */
-const char *columns_heading(const struct columns *columns, char text[ROW_BYTES]);
+/* Writes `columns->width` ASCII characters, and returns `text`. With no job, the headings. */
 const char *columns_row(const struct columns *columns, const struct watched_job *job,
                         char text[ROW_BYTES]);
 

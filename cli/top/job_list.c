@@ -51,8 +51,17 @@ static bool is_known(const struct job_list *job_list, const char *name)
     return false;
 }
 
-static int add(struct job_list *job_list, const char *name, pid_t pid, int call, struct ucred owner)
+static bool is_our_failure(int status)
 {
+    return status == -EMFILE || status == -ENFILE || status == -ENOMEM;
+}
+
+static int ask_newcomer(struct job_list *job_list, const char *name, pid_t pid)
+{
+    struct ucred owner = {0};
+    int call = dial(name, &owner);
+    if (call < 0)
+        return is_our_failure(call) ? call : 0;
     struct watched_job *job = job_list->count < MOST_JOBS ? calloc(1, sizeof *job) : NULL;
     if (!job) {
         close(call);
@@ -74,11 +83,6 @@ static int add(struct job_list *job_list, const char *name, pid_t pid, int call,
     return 0;
 }
 
-static bool is_our_failure(int status)
-{
-    return status == -EMFILE || status == -ENFILE || status == -ENOMEM;
-}
-
 /* The kernel's list can skip a socket while others come and go, so it is only for finding jobs. */
 static int ask_again(struct watched_job *job)
 {
@@ -96,15 +100,6 @@ static int ask_again(struct watched_job *job)
     if (call >= 0 && !is_same)
         close(call);
     return 0;
-}
-
-static int ask_newcomer(struct job_list *job_list, const char *name, pid_t pid)
-{
-    struct ucred owner = {0};
-    int call = dial(name, &owner);
-    if (call < 0)
-        return is_our_failure(call) ? call : 0;
-    return add(job_list, name, pid, call, owner);
 }
 
 static bool is_wanted(const struct job_list *job_list, pid_t pid)

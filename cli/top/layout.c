@@ -2,11 +2,13 @@
 
 #include "../tiers.h"
 #include "base/printable.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "columns.h"
 
 #include <curses.h>
 #include <string.h>
+#include <sys/param.h>
 #include <wchar.h>
 
 enum {
@@ -135,27 +137,23 @@ static void draw_store(struct pen *pen, const struct job_status *job_status)
 static void draw_tiers(struct pen *pen, const struct job_status *job_status)
 {
     enum tier first = job_status->server_count > 0 ? TIER_SERVERS : TIER_MEMORY;
-    char text[ROW_BYTES];
-    snprintf(text, sizeof text, "%s %s", SIZE_TEXT(job_status->tier_bytes[first]),
-             tier_names(first)->words);
-    put(pen, A_NORMAL, text);
+    put(pen, A_NORMAL,
+        SHORT_TEXT("%s %s", SIZE_TEXT(job_status->tier_bytes[first]), tier_names(first)->words));
     if (!job_status->spill_dir[0])
         return;
-    snprintf(text, sizeof text, ", %s %s in ", SIZE_TEXT(job_status->tier_bytes[TIER_DISK]),
-             tier_names(TIER_DISK)->words);
-    put(pen, A_NORMAL, text);
+    put(pen, A_NORMAL,
+        SHORT_TEXT(", %s %s in ", SIZE_TEXT(job_status->tier_bytes[TIER_DISK]),
+                   tier_names(TIER_DISK)->words));
     put(pen, A_NORMAL, job_status->spill_dir);
 }
 
 static void draw_footprint(struct pen *pen, const struct footprint *footprint)
 {
-    char text[ROW_BYTES];
     enum unpaged_kind largest = unpaged_largest(footprint->kinds);
-    snprintf(text, sizeof text, "%s in all: %s pager, %s unpaged (%s: %s)",
-             SIZE_TEXT(footprint->total), SIZE_TEXT(footprint->pager),
-             SIZE_TEXT(footprint->unpaged), unpaged_names(largest)->words,
-             SIZE_TEXT(footprint->kinds[largest]));
-    put(pen, A_NORMAL, text);
+    put(pen, A_NORMAL,
+        SHORT_TEXT("%s in all: %s pager, %s unpaged (%s: %s)", SIZE_TEXT(footprint->total),
+                   SIZE_TEXT(footprint->pager), SIZE_TEXT(footprint->unpaged),
+                   unpaged_names(largest)->words, SIZE_TEXT(footprint->kinds[largest])));
 }
 
 static bool command_fits_beside(const struct columns *columns)
@@ -210,13 +208,11 @@ static void draw_title(const struct job_list *list)
         local += list->jobs[i]->job_status.local_bytes;
         far += list->jobs[i]->job_status.far_bytes;
     }
-    char text[ROW_BYTES];
-    snprintf(text, sizeof text, "  %s%zu job%s, %s local, %s far",
-             list->is_incomplete ? "only the first " : "", list->count, list->count == 1 ? "" : "s",
-             SIZE_TEXT(local), SIZE_TEXT(far));
     struct pen pen = {0};
     put(&pen, A_BOLD, "farpage top");
-    put(&pen, A_NORMAL, text);
+    put(&pen, A_NORMAL,
+        SHORT_TEXT("  %s%zu job%s, %s local, %s far", list->is_incomplete ? "only the first " : "",
+                   list->count, list->count == 1 ? "" : "s", SIZE_TEXT(local), SIZE_TEXT(far)));
 }
 
 static void draw_heading(const struct columns *columns)
@@ -224,7 +220,7 @@ static void draw_heading(const struct columns *columns)
     char text[ROW_BYTES];
     struct pen pen = {.row = 1, .bottom = 1};
     mvhline(pen.row, 0, ' ' | A_REVERSE, COLS);
-    put(&pen, A_REVERSE, columns_heading(columns, text));
+    put(&pen, A_REVERSE, columns_row(columns, NULL, text));
     if (command_fits_beside(columns))
         put(&pen, A_REVERSE, "  COMMAND");
 }
@@ -249,10 +245,7 @@ int page_draw(const struct job_list *list, int scrolled)
     struct pen dry = {.bottom = -1};
     draw_jobs(&dry, &columns, list);
     int lines = dry.row + 1;
-    if (scrolled > lines - page_height())
-        scrolled = lines - page_height();
-    if (scrolled < 0)
-        scrolled = 0;
+    scrolled = MAX(MIN(scrolled, lines - page_height()), 0);
 
     attrset(A_NORMAL);
     erase();

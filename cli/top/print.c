@@ -3,8 +3,8 @@
 #include "../tiers.h"
 #include "base/units.h"
 #include "columns.h"
+#include "options/json.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <string.h>
 
@@ -57,7 +57,7 @@ void print_table(const struct job_list *list)
         width = max_u64(width, strlen(summarise_servers(list->jobs[i], servers)));
 
     struct columns columns = columns_fit(list, INT_MAX);
-    fputs(columns_heading(&columns, row), stdout);
+    fputs(columns_row(&columns, NULL, row), stdout);
     print_sizes(NULL);
     printf("  %-*s  COMMAND\n", (int)width, "SERVERS");
     for (size_t i = 0; i < list->count; i++) {
@@ -81,47 +81,35 @@ static json_t *describe_servers(const struct job_status *job_status)
     return servers;
 }
 
+static void set_real(json_t *root, const char *key, double value)
+{
+    json_object_set_new(root, key, isnan(value) ? json_null() : json_real(value));
+}
+
 static void add_figures(json_t *root, const struct job_status *job_status,
                         const struct rates *rates)
 {
-    const struct {
-        const char *key;
-        uint64_t value;
-    } counts[] = {
-        {"local_bytes", job_status->local_bytes},
-        {"budget_bytes", job_status->budget_bytes},
-        {"far_bytes", job_status->far_bytes},
-        {"total_bytes", job_status->footprint.total},
-        {"pager_bytes", job_status->footprint.pager},
-        {"unpaged_bytes", job_status->footprint.unpaged},
-        {"faults", job_status->counters.values[COUNT_FAULTS]},
-        {"pages_fetched", job_status->counters.values[COUNT_PAGES_FETCHED]},
-        {"pages_written", job_status->pages_written},
-    };
-    const struct {
-        const char *key;
-        double value;
-    } reals[] = {
-        {"age_seconds", (double)job_status->age / SECOND},
-        {"interval_seconds", rates->seconds},
-        {"faults_per_second", rates->faults_per_second},
-        {"fetched_bytes_per_second", rates->fetched_bytes_per_second},
-        {"fault_p50_us", rates->p50_us},
-        {"fault_p99_us", rates->p99_us},
-        {"stall_share", rates->stall_share},
-        {"prefetch_accuracy", rates->prefetch_accuracy},
-    };
-    for (size_t i = 0; i < COUNT_OF(counts); i++)
-        json_object_set_new(root, counts[i].key, json_integer((json_int_t)counts[i].value));
+    json_set_count(root, "local_bytes", job_status->local_bytes);
+    json_set_count(root, "budget_bytes", job_status->budget_bytes);
+    json_set_count(root, "far_bytes", job_status->far_bytes);
+    json_set_count(root, "total_bytes", job_status->footprint.total);
+    json_set_count(root, "pager_bytes", job_status->footprint.pager);
+    json_set_count(root, "unpaged_bytes", job_status->footprint.unpaged);
+    json_set_count(root, "faults", job_status->counters.values[COUNT_FAULTS]);
+    json_set_count(root, "pages_fetched", job_status->counters.values[COUNT_PAGES_FETCHED]);
+    json_set_count(root, "pages_written", job_status->pages_written);
     for (enum tier tier = 0; tier < TIERS; tier++)
-        json_object_set_new(root, tier_names(tier)->key,
-                            json_integer((json_int_t)job_status->tier_bytes[tier]));
+        json_set_count(root, tier_names(tier)->key, job_status->tier_bytes[tier]);
     for (enum unpaged_kind kind = 0; kind < UNPAGED_KINDS; kind++)
-        json_object_set_new(root, unpaged_names(kind)->key,
-                            json_integer((json_int_t)job_status->footprint.kinds[kind]));
-    for (size_t i = 0; i < COUNT_OF(reals); i++)
-        json_object_set_new(root, reals[i].key,
-                            isnan(reals[i].value) ? json_null() : json_real(reals[i].value));
+        json_set_count(root, unpaged_names(kind)->key, job_status->footprint.kinds[kind]);
+    set_real(root, "age_seconds", (double)job_status->age / SECOND);
+    set_real(root, "interval_seconds", rates->seconds);
+    set_real(root, "faults_per_second", rates->faults_per_second);
+    set_real(root, "fetched_bytes_per_second", rates->fetched_bytes_per_second);
+    set_real(root, "fault_p50_us", rates->p50_us);
+    set_real(root, "fault_p99_us", rates->p99_us);
+    set_real(root, "stall_share", rates->stall_share);
+    set_real(root, "prefetch_accuracy", rates->prefetch_accuracy);
 }
 
 static json_t *describe(const struct watched_job *job)
@@ -134,13 +122,12 @@ static json_t *describe(const struct watched_job *job)
         return root;
     const struct job_status *job_status = &job->job_status;
     char code[REDUNDANCY_TEXT_BYTES];
-    json_object_set_new(root, "command", json_string(job_status->command));
+    json_set_text(root, "command", job_status->command);
     add_figures(root, job_status, &job->rates);
-    json_object_set_new(root, "redundancy",
-                        json_string(reading_redundancy_name(job_status->redundancy, code)));
+    json_set_text(root, "redundancy", reading_redundancy_name(job_status->redundancy, code));
     json_object_set_new(root, "degraded", json_boolean(job_status->is_degraded));
     json_object_set_new(root, "servers", describe_servers(job_status));
-    json_object_set_new(root, "spill_dir", json_string(job_status->spill_dir));
+    json_set_text(root, "spill_dir", job_status->spill_dir);
     json_object_set_new(root, "embedded", json_boolean(job_status->is_embedded));
     return root;
 }
@@ -150,8 +137,5 @@ void print_json(const struct job_list *list)
     json_t *jobs = json_array();
     for (size_t i = 0; i < list->count; i++)
         json_array_append_new(jobs, describe(list->jobs[i]));
-    json_t *all = json_pack("{si so}", "schema_version", SCHEMA_VERSION, "jobs", jobs);
-    json_dumpf(all, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
-    putchar('\n');
-    json_decref(all);
+    json_print(stdout, json_pack("{si so}", "schema_version", SCHEMA_VERSION, "jobs", jobs), 9);
 }

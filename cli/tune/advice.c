@@ -1,6 +1,7 @@
 #include "advice.h"
 
 #include "base/quantity.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -19,7 +20,6 @@ enum {
     USUAL_DATA_CHUNKS = 4,
     BUDGET_STEPS = 8,
     BUDGET_HALVINGS = 5,
-    WAITING_TEXT_BYTES = 64,
 };
 
 /* Each choice is made with those before it in force. */
@@ -28,6 +28,9 @@ struct tuner {
     const struct sample *totals;
     const struct cluster *cluster;
     struct forecast forecast;
+    uint64_t peak_far_pages;
+    uint64_t peak_threads;
+    double peak_waiting; /* Threads, as a mean between two samples. */
     struct replay_settings chosen;
     struct costs costs;
     struct code code;
@@ -68,27 +71,24 @@ static double packed_share(const struct sample *totals)
                : 1;
 }
 
-static struct sample find_peaks(const struct recording *recording, double *waiting)
+static void find_peaks(struct tuner *tuner)
 {
-    struct sample peaks = {0};
-    *waiting = 0;
-    for (size_t i = 1; i < recording->sample_count; i++) {
-        const struct sample *sample = &recording->samples[i];
-        peaks.far_pages = max_u64(peaks.far_pages, sample->far_pages);
-        peaks.threads = max_u64(peaks.threads, sample->threads);
+    for (size_t i = 1; i < tuner->recording->sample_count; i++) {
+        const struct sample *sample = &tuner->recording->samples[i];
+        tuner->peak_far_pages = max_u64(tuner->peak_far_pages, sample->far_pages);
+        tuner->peak_threads = max_u64(tuner->peak_threads, sample->threads);
         if (sample->time > sample[-1].time && sample->stall_time > sample[-1].stall_time)
-            *waiting = fmax(*waiting, (double)(sample->stall_time - sample[-1].stall_time) /
-                                          (double)(sample->time - sample[-1].time));
+            tuner->peak_waiting =
+                fmax(tuner->peak_waiting, (double)(sample->stall_time - sample[-1].stall_time) /
+                                              (double)(sample->time - sample[-1].time));
     }
-    return peaks;
 }
 
 /* On the servers, if pages shrink to `share` of their size. */
 static double room_needed(const struct tuner *tuner, struct code code, double share)
 {
-    double waiting;
-    return (double)find_peaks(tuner->recording, &waiting).far_pages * PAGE_BYTES * share *
-           ROOM_MARGIN * (code.data + code.parity) / code.data;
+    return (double)tuner->peak_far_pages * PAGE_BYTES * share * ROOM_MARGIN *
+           (code.data + code.parity) / code.data;
 }
 
 static void choose_transport(struct tuner *tuner)
@@ -145,14 +145,6 @@ static void choose_code(struct tuner *tuner, uint32_t losses)
         code->data > usual ? " The servers lack room for a narrower code." : "");
 }
 
-static const char *waiting_format(double waiting, char text[WAITING_TEXT_BYTES])
-{
-    if (waiting <= 1)
-        return waiting > 0 ? "At most one thread waited at a time" : "No thread waited";
-    snprintf(text, WAITING_TEXT_BYTES, "Up to %.0f threads waited at once", ceil(waiting));
-    return text;
-}
-
 /* The defaults, unless their buffers might be refused where the recorded ones were not. */
 static void choose_start(struct tuner *tuner, const struct settings *defaults, uint64_t budget)
 {
@@ -174,14 +166,14 @@ static void choose_start(struct tuner *tuner, const struct settings *defaults, u
 static void choose_concurrency(struct tuner *tuner)
 {
     const struct replay_settings usual = tuner->chosen;
-    double waiting;
-    uint64_t threads = find_peaks(tuner->recording, &waiting).threads;
+    double waiting = fmin(tuner->peak_waiting, (double)tuner->peak_threads);
     uint64_t cpus = tuner->recording->job.cpus;
     uint32_t *handlers = &tuner->chosen.fault_threads;
     uint32_t *depth = &tuner->chosen.queue_depth;
-    waiting = fmin(waiting, (double)threads);
-    char text[WAITING_TEXT_BYTES];
-    const char *waited = waiting_format(waiting, text);
+    const char *waited = waiting > 1
+                             ? SHORT_TEXT("Up to %.0f threads waited at once", ceil(waiting))
+                         : waiting > 0 ? "At most one thread waited at a time"
+                                       : "No thread waited";
 
     *handlers = (uint32_t)fmax(*handlers, fmin(fmin(waiting, (double)cpus / 2), MAX_FAULT_THREADS));
     uint32_t wanted = *handlers;
@@ -322,14 +314,10 @@ static void choose_prefetch(struct tuner *tuner, const struct settings *defaults
             suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", best),
                     "No other size of request is predicted to gain %.0f%%.%s", 100 * LEAST_GAIN,
                     untried);
-        else if (usual == 1)
-            suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", best),
-                    "The run is predicted to be %.0f%% shorter than without prefetch.%s", gain,
-                    untried);
         else
             suggest(tuner, "FARPAGE_PREFETCH_PAGES", json_sprintf("%u", best),
-                    "The run is predicted to be %.0f%% shorter than with %u.%s", gain, usual,
-                    untried);
+                    "The run is predicted to be %.0f%% shorter than %s.%s", gain,
+                    usual == 1 ? "without prefetch" : SHORT_TEXT("with %u", usual), untried);
     }
     tuner->chosen.window = best;
 }
@@ -425,6 +413,7 @@ struct advice advise(const struct recording *recording, const struct cluster *cl
         .advice = {.settings = json_array(), .warnings = json_array()},
     };
     forecast_open(&tuner.forecast, recording);
+    find_peaks(&tuner);
     choose_transport(&tuner);
     choose_code(&tuner, goals.losses);
     choose_start(&tuner, defaults, goals.budget_pages);

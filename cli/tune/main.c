@@ -3,6 +3,7 @@
 #include "advice.h"
 #include "base/quantity.h"
 #include "options/command.h"
+#include "options/json.h"
 #include "settings/table.h"
 
 #include <errno.h>
@@ -174,9 +175,7 @@ static void print_json(const struct recording *recording, const struct advice *a
                   prediction->slowdown * advice->native_seconds, "slowdown", prediction->slowdown,
                   "demand_fetches", (json_int_t)fmin(prediction->demand_fetches, 0x1p62),
                   "pages_fetched", (json_int_t)fmin(prediction->pages_fetched, 0x1p62));
-    json_dumpf(root, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-    putchar('\n');
-    json_decref(root);
+    json_print(stdout, root, 6);
 }
 
 static int tune(struct request *request, const struct settings *settings,
