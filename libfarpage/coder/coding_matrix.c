@@ -18,27 +18,20 @@ struct matrix_cache {
     uint64_t patterns[KEPT_CODING_MATRICES]; /* 0 where there is no matrix yet. */
     struct coding_matrix coding_matrices[KEPT_CODING_MATRICES];
     size_t oldest;
-    uint8_t *storage;
+    _Alignas(64) uint8_t storage[]; /* All the tables, then all the coefficients. */
 };
 
 struct matrix_cache *matrix_cache_open(struct code code)
 {
-    struct matrix_cache *cache = calloc(1, sizeof *cache);
-    if (!cache)
-        return NULL;
-    cache->code = code;
-    /* Any K rows of a Cauchy matrix can be inverted. Those of a Vandermonde matrix cannot. */
-    gf_gen_cauchy1_matrix(cache->generator, (int)(code.data + code.parity), (int)code.data);
-    if (code.parity == 0)
-        return cache;
-
     size_t coefficients = (size_t)code.data * code.parity;
     size_t table_bytes = coefficients * TABLE_BYTES_PER_COEFFICIENT;
-    cache->storage = aligned_alloc(64, KEPT_CODING_MATRICES * (table_bytes + coefficients));
-    if (!cache->storage) {
-        free(cache);
+    struct matrix_cache *cache =
+        aligned_alloc(64, sizeof *cache + KEPT_CODING_MATRICES * (table_bytes + coefficients));
+    if (!cache)
         return NULL;
-    }
+    *cache = (struct matrix_cache){.code = code};
+    /* Any K rows of a Cauchy matrix can be inverted. Those of a Vandermonde matrix cannot. */
+    gf_gen_cauchy1_matrix(cache->generator, (int)(code.data + code.parity), (int)code.data);
     for (size_t i = 0; i < KEPT_CODING_MATRICES; i++) {
         cache->coding_matrices[i].tables = cache->storage + i * table_bytes;
         cache->coding_matrices[i].coefficients =
@@ -49,7 +42,6 @@ struct matrix_cache *matrix_cache_open(struct code code)
 
 void matrix_cache_close(struct matrix_cache *cache)
 {
-    free(cache->storage);
     free(cache);
 }
 

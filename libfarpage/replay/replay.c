@@ -32,7 +32,12 @@ struct replay {
 struct unseen_touch {
     uint64_t number;
     uint32_t process;
-    uint32_t next; /* In the same list, or among the spares. 0: none. */
+};
+
+struct day {
+    struct unseen_touch *touches;
+    size_t count;
+    size_t capacity;
 };
 
 /* A page's slot is 1 more than the index of the event that last touched it. */
@@ -42,13 +47,7 @@ struct run {
     uint32_t *local_until; /* Set only by the first run, which finds them out. */
     uint64_t copied_pages;
     uint32_t now;
-    struct {
-        uint32_t first, last;
-    } calendar[CALENDAR_TICKS];
-    struct unseen_touch *unseen;
-    uint32_t unseen_count;
-    size_t unseen_capacity;
-    uint32_t spare;
+    struct day calendar[CALENDAR_TICKS];
 };
 
 /* How long the touched page had been out of the process. A rescue can come at any time. */
@@ -56,18 +55,6 @@ static uint64_t absence_of(const struct replay *replay, const struct event *even
 {
     return event->found == FOUND_FAR ? min_u64(event->absence, UINT32_MAX) + replay->inactive_ticks
                                      : replay->inactive_ticks / 2;
-}
-
-static uint32_t new_unseen_touch(struct run *run)
-{
-    uint32_t index = run->spare;
-    if (index != 0) {
-        run->spare = run->unseen[index].next;
-        return index;
-    }
-    run->unseen = must_have_room(run->unseen, sizeof *run->unseen, ++run->unseen_count,
-                                 &run->unseen_capacity);
-    return run->unseen_count;
 }
 
 static void plan_unseen_touch(void *observer, uint32_t process, uint64_t number,
@@ -82,14 +69,9 @@ static void plan_unseen_touch(void *observer, uint32_t process, uint64_t number,
         run->now + wait >= run->replay->local_until[page->slot - 1])
         return;
 
-    uint32_t index = new_unseen_touch(run);
-    run->unseen[index] = (struct unseen_touch){number, process, 0};
-    uint32_t day = (run->now + wait) % CALENDAR_TICKS;
-    if (run->calendar[day].first == 0)
-        run->calendar[day].first = index;
-    else
-        run->unseen[run->calendar[day].last].next = index;
-    run->calendar[day].last = index;
+    struct day *day = &run->calendar[(run->now + wait) % CALENDAR_TICKS];
+    day->touches = must_have_room(day->touches, sizeof *day->touches, day->count, &day->capacity);
+    day->touches[day->count++] = (struct unseen_touch){number, process};
 }
 
 static void make_unseen_touches(struct run *run, uint32_t tick)
@@ -97,19 +79,17 @@ static void make_unseen_touches(struct run *run, uint32_t tick)
     if (tick > run->now && tick - run->now > CALENDAR_TICKS)
         run->now = tick - CALENDAR_TICKS;
     while (run->now < tick) {
-        uint32_t day = ++run->now % CALENDAR_TICKS;
-        for (uint32_t index; (index = run->calendar[day].first) != 0;) {
-            struct unseen_touch touch = run->unseen[index];
-            run->calendar[day].first = touch.next;
-            run->unseen[index].next = run->spare;
-            run->spare = index;
-
+        struct day *day = &run->calendar[++run->now % CALENDAR_TICKS];
+        for (size_t i = 0; i < day->count; i++) {
+            struct unseen_touch touch = day->touches[i];
             struct model_process *process = model_find(&run->model, touch.process, false);
             const struct page *page =
                 process ? page_table_find(&process->pages.table, touch.number * PAGE_BYTES) : NULL;
             if (page && page_state_is_away(page->state))
                 model_touch(&run->model, process, touch.number, false);
         }
+        free(day->touches);
+        *day = (struct day){0};
     }
 }
 
@@ -189,7 +169,8 @@ static struct model_counts play(const struct replay *replay, struct model_shape 
     }
     struct model_counts counts = run->model.counts;
     model_destroy(&run->model);
-    free(run->unseen);
+    for (size_t i = 0; i < CALENDAR_TICKS; i++)
+        free(run->calendar[i].touches);
     free(run);
 
     unsigned level = replay->level;
