@@ -36,11 +36,6 @@ struct trial_totals {
     char statistics[STATISTICS_TEXT_BYTES]; /* The pager's JSON. */
 };
 
-struct trial_thread {
-    uint64_t warm_up_accesses;
-    uint64_t timed_accesses;
-};
-
 struct trial {
     struct trial_plan plan;
     struct trial_totals before;
@@ -48,5 +43,6 @@ struct trial {
     uint64_t wall_time;
     uint64_t pages_verified;
     struct latencies faults;
-    struct trial_thread threads[MAX_WORKER_THREADS];
+    uint64_t warm_up_accesses[MAX_WORKER_THREADS];
+    uint64_t timed_accesses[MAX_WORKER_THREADS];
 };

@@ -2,9 +2,11 @@
 
 #include "../results/figure.h"
 #include "../workload/lru.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct misses {
@@ -21,7 +23,7 @@ static double growth_of(const char *key, const json_t *before, const json_t *aft
 /* The others are peaks, quantiles and settings, whose difference would mean nothing. */
 static bool is_running_total(const char *key, const json_t *value)
 {
-    return json_is_integer(value) && strncmp(key, "peak_", strlen("peak_")) != 0 &&
+    return json_is_integer(value) && !starts_with(key, "peak_") &&
            strcmp(key, "schema_version") != 0 && strcmp(key, "budget_bytes") != 0 &&
            strcmp(key, "processes") != 0;
 }
@@ -55,9 +57,9 @@ static void add_rates(json_t *result, const struct trial *trial, const struct mi
     uint64_t fewest = UINT64_MAX;
     uint64_t warm_up = 0;
     for (uint32_t i = 0; i < threads; i++) {
-        total += trial->threads[i].timed_accesses;
-        fewest = min_u64(fewest, trial->threads[i].timed_accesses);
-        warm_up += trial->threads[i].warm_up_accesses;
+        total += trial->timed_accesses[i];
+        fewest = min_u64(fewest, trial->timed_accesses[i]);
+        warm_up += trial->warm_up_accesses[i];
     }
     double accesses = (double)total;
     figure_add(result, "accesses_per_second", accesses * SECOND / (double)trial->wall_time);
@@ -116,22 +118,17 @@ static uint64_t replay_on_lru(const struct trial *trial, uint64_t capacity)
 {
     const struct workload *workload = &trial->plan.workload;
     uint32_t threads = workload->threads;
-    struct lru lru = lru_create((uint32_t)workload->pages, capacity);
+    struct lru *lru = lru_create((uint32_t)workload->pages, capacity);
     /* The worker fills its heap from the first page to the last. */
     for (uint32_t page = 0; page < workload->pages; page++)
-        lru_touch(&lru, page);
+        lru_touch(lru, page);
 
     struct walk walks[MAX_WORKER_THREADS];
-    uint64_t warm_up[MAX_WORKER_THREADS];
-    uint64_t timed[MAX_WORKER_THREADS];
-    for (uint32_t i = 0; i < threads; i++) {
+    for (uint32_t i = 0; i < threads; i++)
         walk_start(&walks[i], workload, i);
-        warm_up[i] = trial->threads[i].warm_up_accesses;
-        timed[i] = trial->threads[i].timed_accesses;
-    }
-    replay_part(&lru, walks, warm_up, threads);
-    uint64_t misses = replay_part(&lru, walks, timed, threads);
-    lru_destroy(&lru);
+    replay_part(lru, walks, trial->warm_up_accesses, threads);
+    uint64_t misses = replay_part(lru, walks, trial->timed_accesses, threads);
+    free(lru);
     return misses;
 }
 

@@ -78,19 +78,20 @@ static uint64_t access_until_deadline(struct walk *walk, uint64_t most, struct l
 
 static void *run_thread(void *argument)
 {
-    struct trial_thread *thread = argument;
+    uint32_t thread = (uint32_t)(uintptr_t)argument;
     const struct workload *workload = &trial->plan.workload;
     struct latencies faults = {0};
     struct walk walk;
-    walk_start(&walk, workload, (uint32_t)(thread - trial->threads));
+    walk_start(&walk, workload, thread);
 
     pthread_barrier_wait(&barrier);
-    thread->warm_up_accesses = access_until_deadline(&walk, walk_warm_up_steps(workload), &faults);
+    trial->warm_up_accesses[thread] =
+        access_until_deadline(&walk, walk_warm_up_steps(workload), &faults);
     memset(&faults, 0, sizeof faults);
     pthread_barrier_wait(&barrier);
 
     pthread_barrier_wait(&barrier);
-    thread->timed_accesses = access_until_deadline(&walk, UINT64_MAX, &faults);
+    trial->timed_accesses[thread] = access_until_deadline(&walk, UINT64_MAX, &faults);
     uint64_t end = clock_now();
     pthread_mutex_lock(&results_lock);
     last_access_end = max_u64(last_access_end, end);
@@ -149,7 +150,7 @@ int main(void)
     pthread_t threads[MAX_WORKER_THREADS];
     pthread_barrier_init(&barrier, NULL, thread_count + 1);
     for (uint32_t i = 0; i < thread_count; i++)
-        require(-pthread_create(&threads[i], NULL, run_thread, &trial->threads[i]),
+        require(-pthread_create(&threads[i], NULL, run_thread, (void *)(uintptr_t)i),
                 "start a thread");
     run_part(plan->warm_up_limit);
     require(totals_read(plan, &trial->before), "read the counters");

@@ -40,11 +40,11 @@ static struct reference_string make_references(enum pattern pattern, uint32_t pa
 
 static uint64_t simulate_lru(const struct reference_string *references, uint64_t capacity)
 {
-    struct lru lru = lru_create(references->pages, capacity);
+    struct lru *lru = lru_create(references->pages, capacity);
     uint64_t misses = 0;
     for (size_t i = 0; i < references->count; i++)
-        misses += lru_touch(&lru, references->touches[i]) && i >= references->warm_up;
-    lru_destroy(&lru);
+        misses += lru_touch(lru, references->touches[i]) && i >= references->warm_up;
+    free(lru);
     return misses;
 }
 
