@@ -50,47 +50,35 @@ void check_parts(void)
                      "farpage " FARPAGE_VERSION " has its launcher, pager and shim");
 }
 
-static int start_launcher(int output, pid_t *launcher)
+/* Returns the launcher's wait status, and keeps the first line of its stderr. */
+static int run_job(struct error *said)
 {
     char path[PATH_MAX];
+    int ends[2];
     int status = locate(&parts[0], path);
-    if (status < 0)
-        return status;
+    if (status < 0 || pipe2(ends, O_CLOEXEC) != 0)
+        return status < 0 ? status : -errno;
     /* The last job's files must stay as they are. */
     unsetenv("FARPAGE_STATS");
     unsetenv("FARPAGE_RECORD");
     const char *words[] = {path, "run", "--log=quiet", "--", "/bin/sh", "-c", ":", NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    status = -posix_spawn(launcher, path, &actions, NULL, (char *const *)words, environ);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+    pid_t launcher;
+    status = -posix_spawn(&launcher, path, &actions, NULL, (char *const *)words, environ);
     posix_spawn_file_actions_destroy(&actions);
-    return status;
-}
+    close(ends[1]);
 
-/* The pipe ends with the pager, so by then the servers have their slabs back. */
-static void read_first_line(int input, struct error *line)
-{
-    FILE *file = fdopen(input, "r");
+    /* The pipe ends with the pager, so by then the servers have their slabs back. */
+    FILE *file = fdopen(ends[0], "r");
     if (!file)
         abort();
-    if (fgets(line->text, sizeof line->text, file))
-        line->text[strcspn(line->text, "\n")] = '\0';
+    if (fgets(said->text, sizeof said->text, file))
+        said->text[strcspn(said->text, "\n")] = '\0';
     while (fgetc(file) != EOF)
         ;
     fclose(file);
-}
-
-/* Returns the launcher's wait status. */
-static int run_job(struct error *said)
-{
-    int ends[2];
-    pid_t launcher = 0;
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return -errno;
-    int status = start_launcher(ends[1], &launcher);
-    close(ends[1]);
-    read_first_line(ends[0], said);
     if (status == 0 && waitpid(launcher, &status, 0) < 0)
         return -errno;
     return status;

@@ -147,7 +147,7 @@ struct prediction forecast_predict(const struct forecast *forecast, struct repla
 uint64_t forecast_ample_budget(const struct forecast *forecast, struct replay_settings settings)
 {
     const struct recording *recording = forecast->recording;
-    uint64_t footprint = replay_footprint(forecast->replay);
+    uint64_t footprint = forecast->replay->footprint;
     settings.budget = recording->job.budget_pages;
     /* The buffers grow with the budget, but more slowly. */
     for (uint64_t needed; (needed = footprint + replay_buffer_pages(recording, settings) +

@@ -21,14 +21,6 @@ enum {
     CALENDAR_TICKS = 1 << 16,
 };
 
-struct replay {
-    const struct recording *recording;
-    unsigned level;
-    uint32_t inactive_ticks; /* How long a page stayed on the job's inactive list. */
-    uint32_t *local_until;   /* For each event: the tick at which the job next evicted its page. */
-    uint64_t footprint;
-};
-
 struct unseen_touch {
     uint64_t number;
     uint32_t process;
@@ -182,7 +174,8 @@ static struct model_counts play(const struct replay *replay, struct model_shape 
 
 struct replay *replay_open(const struct recording *recording)
 {
-    struct replay *replay = must_have(calloc(1, sizeof *replay));
+    struct replay *replay =
+        must_have(calloc(1, sizeof *replay + recording->event_count * sizeof(uint32_t)));
     replay->recording = recording;
     replay->level = (unsigned)__builtin_ctzll(recording->sampling);
     /* The frames of one order are half full on average. */
@@ -190,7 +183,6 @@ struct replay *replay_open(const struct recording *recording)
     replay->inactive_ticks =
         (uint32_t)((replacement_inactive_pages(budget) - order_pages_for(budget) / 2) /
                    PAGES_PER_TICK);
-    replay->local_until = must_have(calloc(recording->event_count + 1, sizeof(uint32_t)));
     struct model_shape boundless = {.resident = INT64_MAX, .window = 1};
     replay->footprint = play(replay, boundless, replay->local_until).peak_pages;
     return replay;
@@ -198,13 +190,7 @@ struct replay *replay_open(const struct recording *recording)
 
 void replay_close(struct replay *replay)
 {
-    free(replay->local_until);
     free(replay);
-}
-
-uint64_t replay_footprint(const struct replay *replay)
-{
-    return replay->footprint;
 }
 
 struct replay_settings replay_recorded_settings(const struct recording *recording)

@@ -4,7 +4,13 @@
 #include "replay/model.h"
 
 /* Runs a recording's events through the model, with other settings each time. */
-struct replay;
+struct replay {
+    const struct recording *recording;
+    unsigned level;
+    uint32_t inactive_ticks; /* How long a page stayed on the job's inactive list. */
+    uint64_t footprint;      /* The most pages that the job had at once. */
+    uint32_t local_until[];  /* For each event: the tick at which the job next evicted its page. */
+};
 
 /* In pages, as a job would have them. */
 struct replay_settings {
@@ -25,9 +31,6 @@ uint64_t replay_buffer_pages(const struct recording *recording, struct replay_se
 
 /* How the pager would divide the budget, scaled down as far as the trace was thinned. */
 struct model_shape replay_shape(const struct recording *recording, struct replay_settings settings);
-
-/* The most pages that the job had at once. */
-uint64_t replay_footprint(const struct replay *replay);
 
 /* The counts are for the traced part of the job, and for all of its address space. */
 struct model_counts replay_run(const struct replay *replay, struct replay_settings settings);
