@@ -2,6 +2,8 @@
 #include "commands.h"
 #include "process/child.h"
 
+#include <string.h>
+
 static const struct benchmark *const benchmarks[] = {
     &access_benchmark, &calls_benchmark,  &codes_benchmark, &floor_benchmark,
     &policy_benchmark, &queues_benchmark, &sweep_benchmark,

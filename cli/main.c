@@ -4,6 +4,8 @@
 #include "install_paths.h"
 #include "options/command.h"
 
+#include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 /* Most commands are programs of their own, so that `farpage run` need not load their libraries. */

@@ -99,9 +99,8 @@ static int time_round_trip(const struct plan *plan, enum backend_id id, size_t c
         uint32_t wanted = chunk_mask(operation == ENCODE ? code.data : 0, code.parity);
         uint32_t sources = all & ~wanted;
         struct matrix_cache *cache = must_have(matrix_cache_open(code));
-        struct coding coding = {code,        code_index == 0,
-                                data->batch, sources,
-                                wanted,      matrix_cache_find(cache, sources, wanted)};
+        const struct coding_matrix *matrix = matrix_cache_find(cache, sources, wanted);
+        struct coding coding = {code, code_index == 0, data->batch, sources, wanted, matrix};
         test_stripes_erase(data, wanted);
         struct stopwatch watch = {.duration = plan->duration};
         int status = plan->backends[id](&coding, &watch, error);

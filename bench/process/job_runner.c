@@ -35,11 +35,11 @@ static int read_address(int from_server, struct address *address, struct error *
     return 0;
 }
 
-int job_runner_start_server(uint64_t workers, const char *queue, pid_t *server,
-                            struct address *address, struct error *error)
+int job_runner_start_server(const char *const *command, pid_t *server, struct address *address,
+                            struct error *error)
 {
     char path[PATH_MAX];
-    int status = child_locate(".", "farpage-memserver", path, error);
+    int status = child_locate(".", command[0], path, error);
     if (status < 0)
         return status;
     int ends[2];
@@ -50,8 +50,7 @@ int job_runner_start_server(uint64_t workers, const char *queue, pid_t *server,
         dup2(ends[1], STDOUT_FILENO);
         setenv("FARPAGE_MEMSERVER_LOG", "warn", 0);
         unsetenv("FARPAGE_MEMSERVER_METRICS_LISTEN");
-        execl(path, path, "--listen", "127.0.0.1:0", queue ? "--queue" : NULL, queue, "--workers",
-              SHORT_TEXT("%" PRIu64, workers), NULL);
+        execv(path, (char *const *)command);
         _exit(EXIT_FARPAGE);
     }
     close(ends[1]);
@@ -62,8 +61,9 @@ int job_runner_start_server(uint64_t workers, const char *queue, pid_t *server,
 
 static int start_loopback(struct job_runner *runner, struct error *error)
 {
+    const char *const *command = WORDS("farpage-memserver", "--listen", "127.0.0.1:0");
     struct address address = {0};
-    int status = job_runner_start_server(0, NULL, &runner->server, &address, error);
+    int status = job_runner_start_server(command, &runner->server, &address, error);
     if (status < 0)
         return status;
     uint16_t port = address.port;

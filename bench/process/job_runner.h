@@ -45,9 +45,9 @@ struct job_runner {
 int job_runner_open(struct job_runner *runner, struct error *error);
 void job_runner_close(struct job_runner *runner);
 
-/* On loopback. With no `queue`, its workers are the default. Stop `*server` after a failure too. */
-int job_runner_start_server(uint64_t workers, const char *queue, pid_t *server,
-                            struct address *address, struct error *error);
+/* Starts a farpage-memserver, given its name and flags. Stop `*server` after a failure too. */
+int job_runner_start_server(const char *const *command, pid_t *server, struct address *address,
+                            struct error *error);
 
 /* Adds the store, which only the jobs that have run can tell, and their FARPAGE_* variables. */
 void job_runner_describe(const struct job_runner *runner, json_t *settings);

@@ -8,6 +8,8 @@
 #include "simulation.h"
 #include "workers/work_queue.h"
 
+#include <inttypes.h>
+
 #define P99_LIMIT 10.0 /* In mean service times. */
 
 enum {
@@ -63,13 +65,15 @@ struct plan {
 static int measure_once(const struct plan *plan, enum queueing queueing, uint64_t repeat,
                         struct load_outcome *outcome, struct error *error)
 {
+    const char *const *command =
+        WORDS("farpage-memserver", "--listen", "127.0.0.1:0", "--workers",
+              SHORT_TEXT("%" PRIu64, plan->workers), "--queue", queue_names[queueing]);
     struct load load = plan->load;
     load.seed = repeat;
 
     pid_t server = 0;
     struct address address;
-    int status =
-        job_runner_start_server(plan->workers, queue_names[queueing], &server, &address, error);
+    int status = job_runner_start_server(command, &server, &address, error);
     address.transport = TRANSPORT_TCP;
     if (status == 0)
         status = load_run(&load, &address, outcome, error);

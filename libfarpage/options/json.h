@@ -35,7 +35,7 @@ static inline void json_set_count(json_t *object, const char *key, uint64_t coun
     json_object_set_new(object, key, json_count(count));
 }
 
-/* Prints it, with so many `digits` of each real, and frees it. */
+/* Prints it, with so many `digits` of each real (0: all), and frees it. */
 static inline void json_print(FILE *out, json_t *root, size_t digits)
 {
     json_dumpf(root, out, JSON_INDENT(2) | JSON_REAL_PRECISION(digits));
