@@ -143,7 +143,7 @@ static int measure_code(const struct plan *plan, size_t index, uint64_t repeat, 
             status = time_round_trip(plan, id, code_index, &data, rates, error);
     }
     test_stripes_close(&data);
-    if (status < 0)
+    if (status != 0)
         return status;
     for (enum operation operation = 0; operation < OPERATION_COUNT; operation++)
         add_figures(results_row(&plan->results, index * OPERATION_COUNT + operation,
