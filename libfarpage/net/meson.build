@@ -16,6 +16,6 @@ net_lib = static_library('net',
   'rpc/relay.c', 'rpc/reply_path.c', 'rpc/rpc_rdma.c', 'rpc/rpc_tcp.c', 'session/channel.c',
   'session/control_client.c', 'session/handle_table.c', 'session/link.c', 'tcp/data_path.c',
   'tcp/pipeline.c', 'tcp/plain_io.c', 'tcp/uring_io.c', 'transfer/arena.c', 'transfer/handle.c',
-  'transfer/ring.c', 'wire/call_slot.c', 'wire/leaf_index.c',
+  'transfer/ring.c', 'transfer/watcher.c', 'wire/call_slot.c', 'wire/leaf_index.c',
   dependencies: net_deps)
 net_dep = declare_dependency(link_with: net_lib, dependencies: net_deps)

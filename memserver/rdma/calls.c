@@ -273,24 +273,11 @@ static int register_area(struct rdma_calls *calls, struct ibv_pd *domain)
 
 static int create_queues(struct rdma_calls *calls, struct rdma_cm_id *id, struct ibv_pd *domain)
 {
-    calls->polled_queue.notifications = completions_open_channel(id->verbs);
-    if (!calls->polled_queue.notifications)
-        return verbs_failure();
-    calls->polled_queue.completions = completions_create(
-        id->verbs, SEND_QUEUE_LENGTH + DOORBELLS_IN_FLIGHT, calls->polled_queue.notifications);
-    struct ibv_qp_init_attr shape = {
-        .send_cq = calls->polled_queue.completions,
-        .recv_cq = calls->polled_queue.completions,
-        .cap = {.max_send_wr = SEND_QUEUE_LENGTH,
-                .max_recv_wr = DOORBELLS_IN_FLIGHT,
-                .max_send_sge = 1,
-                .max_recv_sge = 1},
-        .qp_type = IBV_QPT_RC,
-    };
-    if (!calls->polled_queue.completions || rdma_create_qp(id, domain, &shape) != 0)
-        return verbs_failure();
+    struct polled_queue *queue = &calls->polled_queue;
+    int status = completions_create_pair(id, domain, SEND_QUEUE_LENGTH, DOORBELLS_IN_FLIGHT,
+                                         &queue->notifications, &queue->completions);
     calls->pair = id->qp;
-    return -abs(ibv_req_notify_cq(calls->polled_queue.completions, 0));
+    return status < 0 ? status : -abs(ibv_req_notify_cq(queue->completions, 0));
 }
 
 int rdma_calls_prepare(struct rdma_calls *calls, struct session *session, struct rdma_cm_id *id,

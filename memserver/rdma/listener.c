@@ -71,20 +71,6 @@ static void destroy_connection(void *owner)
     free(pair);
 }
 
-static int prepare_for_data(struct queue_pair *pair, struct ibv_pd *domain)
-{
-    pair->completions = completions_create(pair->id->verbs, 1, NULL);
-    if (!pair->completions)
-        return verbs_failure();
-    struct ibv_qp_init_attr shape = {
-        .send_cq = pair->completions,
-        .recv_cq = pair->completions,
-        .cap = {.max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1},
-        .qp_type = IBV_QPT_RC,
-    };
-    return rdma_create_qp(pair->id, domain, &shape) == 0 ? 0 : verbs_failure();
-}
-
 /* A job's card refuses a queue pair that allows more READs than it asked for. */
 static uint8_t agree_on_reads(const struct server *server, const struct rdma_cm_id *id,
                               const struct rdma_conn_param *request)
@@ -101,7 +87,7 @@ static int accept_pair(struct queue_pair *pair, struct ibv_pd *domain, uint8_t r
     struct rdma_admission admission = {.status = WIRE_OK};
     int status = pair->calls
                      ? rdma_calls_prepare(pair->calls, pair->session, pair->id, domain, &admission)
-                     : prepare_for_data(pair, domain);
+                     : completions_create_pair(pair->id, domain, 1, 0, NULL, &pair->completions);
     admission.is_on_demand = is_on_demand;
     rdma_device_set_ack_timeout(pair->id);
     struct rdma_conn_param parameters = {.private_data = &admission,

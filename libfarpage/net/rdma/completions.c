@@ -70,23 +70,28 @@ int completions_prepare(struct ibv_context *device)
     return status;
 }
 
-struct ibv_comp_channel *completions_open_channel(struct ibv_context *device)
+int completions_create_pair(struct rdma_cm_id *id, struct ibv_pd *domain, uint32_t sends,
+                            uint32_t receives, struct ibv_comp_channel **notifications,
+                            struct ibv_cq **completions)
 {
-    struct ibv_comp_channel *channel = ibv_create_comp_channel(device);
-    if (channel && fcntl(channel->fd, F_SETFL, O_NONBLOCK) != 0) {
-        ibv_destroy_comp_channel(channel);
-        return NULL;
+    int status = completions_prepare(id->verbs);
+    if (status < 0)
+        return status;
+    if (notifications) {
+        *notifications = ibv_create_comp_channel(id->verbs);
+        if (!*notifications || fcntl((*notifications)->fd, F_SETFL, O_NONBLOCK) != 0)
+            return verbs_failure();
     }
-    return channel;
-}
-
-struct ibv_cq *completions_create(struct ibv_context *device, int entries,
-                                  struct ibv_comp_channel *notifications)
-{
-    int status = completions_prepare(device);
-    if (status < 0) {
-        errno = -status;
-        return NULL;
-    }
-    return ibv_create_cq(device, entries, NULL, notifications, 0);
+    *completions = ibv_create_cq(id->verbs, (int)(sends + receives), NULL,
+                                 notifications ? *notifications : NULL, 0);
+    struct ibv_qp_init_attr shape = {
+        .send_cq = *completions,
+        .recv_cq = *completions,
+        .cap = {.max_send_wr = sends,
+                .max_recv_wr = receives ? receives : 1,
+                .max_send_sge = 1,
+                .max_recv_sge = 1},
+        .qp_type = IBV_QPT_RC,
+    };
+    return *completions && rdma_create_qp(id, domain, &shape) == 0 ? 0 : verbs_failure();
 }

@@ -17,9 +17,10 @@ bool verbs_event_is_final(enum rdma_cm_event_type event);
 /* Sets up what stays for a device until the process ends, once. Returns 0 or a negative errno. */
 int completions_prepare(struct ibv_context *device);
 
-/* ibv_create_comp_channel(), with a descriptor that never blocks. */
-struct ibv_comp_channel *completions_open_channel(struct ibv_context *device);
-
-/* ibv_create_cq() for a device of the connection manager, which it prepares if need be. */
-struct ibv_cq *completions_create(struct ibv_context *device, int entries,
-                                  struct ibv_comp_channel *notifications);
+/*
+ * Gives `id` a queue pair with one completion queue and, unless `notifications` is NULL, a channel
+ * whose descriptor never blocks. The caller destroys what has been made, even after a failure.
+ */
+int completions_create_pair(struct rdma_cm_id *id, struct ibv_pd *domain, uint32_t sends,
+                            uint32_t receives, struct ibv_comp_channel **notifications,
+                            struct ibv_cq **completions);

@@ -11,8 +11,6 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
-#include <unistd.h>
 
 enum {
     /* With 7, Soft-RoCE retries a dead server forever. */
@@ -84,26 +82,10 @@ static int create_queues(struct rdma_connection *connection, struct arena *arena
     /* Drivers round a queue up, and some then refuse what the device says that it allows. */
     uint64_t most = min_u64((uint64_t)limits->max_qp_wr, (uint64_t)limits->max_cqe) / 2;
     connection->work_requests = (uint32_t)min_u64(connection->work_requests, most);
-    connection->notifications = completions_open_channel(device);
-    if (!connection->notifications)
-        return verbs_failure();
     uint32_t receives = connection->purpose == WIRE_CALLS ? CALLS_IN_FLIGHT : 0;
-    connection->completions = completions_create(
-        device, (int)(connection->work_requests + receives), connection->notifications);
-    if (!connection->completions)
-        return verbs_failure();
-
-    struct ibv_qp_init_attr shape = {
-        .send_cq = connection->completions,
-        .recv_cq = connection->completions,
-        .cap = {.max_send_wr = connection->work_requests,
-                .max_recv_wr = (uint32_t)max_u64(receives, 1),
-                .max_send_sge = 1,
-                .max_recv_sge = 1},
-        .qp_type = IBV_QPT_RC,
-    };
-    struct ibv_pd *domain = arena ? connection->region->pd : NULL;
-    return rdma_create_qp(connection->id, domain, &shape) == 0 ? 0 : verbs_failure();
+    return completions_create_pair(connection->id, arena ? connection->region->pd : NULL,
+                                   connection->work_requests, receives, &connection->notifications,
+                                   &connection->completions);
 }
 
 static int join_session(struct rdma_connection *connection, const struct peer *peer,
@@ -218,20 +200,6 @@ void rdma_connection_close(struct rdma_connection *connection)
         rdma_destroy_id(connection->id);
     if (connection->events)
         rdma_destroy_event_channel(connection->events);
-}
-
-int rdma_connection_watch(const struct rdma_connection *connection)
-{
-    int watcher = epoll_create1(EPOLL_CLOEXEC);
-    if (watcher < 0)
-        return -errno;
-    struct epoll_event readable = {.events = EPOLLIN};
-    if (epoll_ctl(watcher, EPOLL_CTL_ADD, connection->notifications->fd, &readable) == 0 &&
-        epoll_ctl(watcher, EPOLL_CTL_ADD, connection->events->fd, &readable) == 0)
-        return watcher;
-    int status = -errno;
-    close(watcher);
-    return status;
 }
 
 int rdma_connection_arm(struct rdma_connection *connection)

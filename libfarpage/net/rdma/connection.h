@@ -50,9 +50,6 @@ int rdma_connection_try(const struct peer *peer, enum wire_purpose purpose,
 int rdma_connection_refuse(const struct peer *peer, int code, const char *reason,
                            const char *remedy, struct error *error);
 
-/* Returns a new epoll descriptor for its notifications and its connection manager's events. */
-int rdma_connection_watch(const struct rdma_connection *connection);
-
 /* Clears old notifications, and asks for one at the next completion. */
 int rdma_connection_arm(struct rdma_connection *connection);
 

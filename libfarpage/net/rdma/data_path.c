@@ -8,6 +8,7 @@
 
 #include "net/rdma/connection.h"
 #include "net/transfer/arena.h"
+#include "net/transfer/watcher.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -171,7 +172,8 @@ int rdma_data_path_open(const struct peer *peer, struct arena *arena, uint32_t d
     rdma->data_path.operations = &operations;
     rdma->data_path.depth = rdma->connection.work_requests / WORK_REQUESTS_PER_TRANSFER;
 
-    status = rdma->data_path.descriptor = rdma_connection_watch(&rdma->connection);
+    const int sources[] = {rdma->connection.notifications->fd, rdma->connection.events->fd};
+    status = rdma->data_path.descriptor = watcher_open(sources, COUNT_OF(sources));
     if (status < 0) {
         close_data_path(&rdma->data_path);
         return error_set(error, status,

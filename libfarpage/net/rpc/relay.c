@@ -8,11 +8,11 @@
 #include "net/rdma/data_path.h"
 #include "net/rpc/rpc.h"
 #include "net/transfer/handle.h"
+#include "net/transfer/watcher.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 struct relayed_transfer {
@@ -226,14 +226,12 @@ static int open_calls(struct relay *relay, struct error *error)
     if (status < 0)
         return status;
 
-    int watcher = relay->data_path.descriptor = epoll_create1(EPOLL_CLOEXEC);
-    struct epoll_event readable = {.events = EPOLLIN};
-    if (watcher < 0 ||
-        epoll_ctl(watcher, EPOLL_CTL_ADD, relay->direct->descriptor, &readable) != 0 ||
-        epoll_ctl(watcher, EPOLL_CTL_ADD, relay->calls->descriptor, &readable) != 0)
-        return error_set(error, -errno,
+    const int sources[] = {relay->direct->descriptor, relay->calls->descriptor};
+    status = relay->data_path.descriptor = watcher_open(sources, COUNT_OF(sources));
+    if (status < 0)
+        return error_set(error, status,
                          "cannot open a channel to server %s (%s); raise `ulimit -n`",
-                         relay->peer->name, strerror(errno));
+                         relay->peer->name, strerror(-status));
     return 0;
 }
 

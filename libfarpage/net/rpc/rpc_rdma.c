@@ -10,11 +10,11 @@
 
 #include "net/rdma/connection.h"
 #include "net/rpc/reply_path.h"
+#include "net/transfer/watcher.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -393,17 +393,6 @@ static void close_client(struct rpc_client *client)
     free(rdma);
 }
 
-static int watch(struct rdma_client *rdma)
-{
-    rdma->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-    int watcher = rdma->timer < 0 ? -errno : rdma_connection_watch(&rdma->connection);
-    rdma->client.descriptor = watcher;
-    if (watcher < 0)
-        return watcher;
-    struct epoll_event readable = {.events = EPOLLIN};
-    return epoll_ctl(watcher, EPOLL_CTL_ADD, rdma->timer, &readable) == 0 ? 0 : -errno;
-}
-
 int rpc_open_rdma(const struct peer *peer, enum reply_path path, struct rpc_client **client,
                   struct error *error)
 {
@@ -431,7 +420,11 @@ int rpc_open_rdma(const struct peer *peer, enum reply_path path, struct rpc_clie
     rdma->area = (struct call_area *)arena_memory(rdma->arena);
     rdma->policy.path = path;
 
-    status = watch(rdma);
+    rdma->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    const int sources[] = {rdma->connection.notifications->fd, rdma->connection.events->fd,
+                           rdma->timer};
+    status = rdma->client.descriptor =
+        rdma->timer < 0 ? -errno : watcher_open(sources, COUNT_OF(sources));
     if (status < 0) {
         close_client(&rdma->client);
         return error_set(error, status, "cannot make calls to server %s (%s); raise `ulimit -n`",

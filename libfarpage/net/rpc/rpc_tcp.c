@@ -1,16 +1,17 @@
 #include "net/rpc/rpc_tcp.h"
 
+#include "net/transfer/watcher.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 struct tcp_client {
     struct rpc_client client; /* Its descriptor is an epoll, which also shows room to send. */
     struct peer peer;
     int socket;
-    uint32_t watched;
+    bool shows_room;
     bool has_new_calls;
     int failure;
     struct error reason;
@@ -49,15 +50,6 @@ static void start(struct rpc_client *client, struct rpc_call *call)
     tcp->has_new_calls = true;
 }
 
-static int watch(struct tcp_client *tcp, int operation, uint32_t events)
-{
-    if (events == tcp->watched)
-        return 0;
-    tcp->watched = events;
-    struct epoll_event event = {.events = events};
-    return epoll_ctl(tcp->client.descriptor, operation, tcp->socket, &event) == 0 ? 0 : -errno;
-}
-
 static int send_some(struct tcp_client *tcp)
 {
     tcp->has_new_calls = false;
@@ -71,7 +63,8 @@ static int send_some(struct tcp_client *tcp)
         tcp->unsent -= (size_t)sent;
         memmove(tcp->send_buffer, tcp->send_buffer + sent, tcp->unsent);
     }
-    return watch(tcp, EPOLL_CTL_MOD, tcp->unsent > 0 ? EPOLLIN | EPOLLOUT : EPOLLIN);
+    return watcher_show_room(tcp->client.descriptor, tcp->socket, tcp->unsent > 0,
+                             &tcp->shows_room);
 }
 
 static int receive_some(struct tcp_client *tcp)
@@ -175,8 +168,8 @@ int rpc_adopt_tcp(const struct peer *peer, int socket, struct rpc_client **clien
     }
     tcp->peer = *peer;
     tcp->socket = socket;
-    tcp->client = (struct rpc_client){&operations, epoll_create1(EPOLL_CLOEXEC)};
-    int status = tcp->client.descriptor < 0 ? -errno : watch(tcp, EPOLL_CTL_ADD, EPOLLIN);
+    tcp->client = (struct rpc_client){&operations, watcher_open(&socket, 1)};
+    int status = tcp->client.descriptor;
     if (status < 0) {
         close_client(&tcp->client);
         return error_set(error, status,

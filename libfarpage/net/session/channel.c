@@ -1,11 +1,7 @@
 #include "net/session/channel.h"
 
 #include "base/clock.h"
-#include "base/log.h"
-#include "net/rdma/data_path.h"
-#include "net/rpc/relay.h"
-#include "net/session/link_private.h"
-#include "net/tcp/data_path.h"
+#include "net/transfer/data_path.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -32,22 +28,6 @@ struct channel {
     struct error error;
 };
 
-static int open_data_path(struct link *link, struct arena *arena, uint32_t depth,
-                          struct data_path **data_path, struct error *error)
-{
-    if (link_transport(link) == TRANSPORT_RDMA) {
-        const struct peer *peer = link_peer(link);
-        int status = peer->rdma.is_on_demand
-                         ? relay_open(peer, arena, depth, data_path, error)
-                         : rdma_data_path_open(peer, arena, depth, data_path, error);
-        /* Locked memory can run out at any channel, long after the link's own trial passed. */
-        if (status != -ENOMEM || !link_give_up_rdma(link))
-            return status;
-        log_line(LOG_WARN, "using TCP: %s", error->text);
-    }
-    return tcp_data_path_open(link_peer(link), depth, link_channels_roam(link), data_path, error);
-}
-
 int channel_open(struct link *link, struct arena *arena, uint32_t depth, struct channel **opened,
                  struct error *error)
 {
@@ -56,7 +36,7 @@ int channel_open(struct link *link, struct arena *arena, uint32_t depth, struct 
     if (!channel)
         return out_of_memory(error);
     channel->peer = link_peer(link);
-    int status = open_data_path(link, arena, depth, &channel->data_path, error);
+    int status = link_open_data_path(link, arena, depth, &channel->data_path, error);
     if (status < 0)
         free(channel);
     else

@@ -1,12 +1,15 @@
-#include "net/session/link_private.h"
+#include "net/session/link.h"
 
 #include "base/limit.h"
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/units.h"
+#include "net/rdma/data_path.h"
 #include "net/rdma/route.h"
+#include "net/rpc/relay.h"
 #include "net/session/control_client.h"
 #include "net/session/handle_table.h"
+#include "net/tcp/data_path.h"
 #include "settings/settings.h"
 
 #include <errno.h>
@@ -315,17 +318,21 @@ void link_let_channels_roam(struct link *link)
     link->channels_roam = true;
 }
 
-bool link_channels_roam(const struct link *link)
+int link_open_data_path(struct link *link, struct arena *arena, uint32_t depth,
+                        struct data_path **data_path, struct error *error)
 {
-    return link->channels_roam;
-}
-
-bool link_give_up_rdma(struct link *link)
-{
-    if (link->address.transport == TRANSPORT_RDMA)
-        return false;
-    link->terms->gave_up_rdma = true;
-    return true;
+    if (link_transport(link) == TRANSPORT_RDMA) {
+        const struct peer *peer = link_peer(link);
+        int status = peer->rdma.is_on_demand
+                         ? relay_open(peer, arena, depth, data_path, error)
+                         : rdma_data_path_open(peer, arena, depth, data_path, error);
+        /* Locked memory can run out at any channel, long after the link's own trial passed. */
+        if (status != -ENOMEM || link->address.transport == TRANSPORT_RDMA)
+            return status;
+        link->terms->gave_up_rdma = true;
+        log_line(LOG_WARN, "using TCP: %s", error->text);
+    }
+    return tcp_data_path_open(link_peer(link), depth, link->channels_roam, data_path, error);
 }
 
 struct server_usage link_server_usage(const struct link *link)

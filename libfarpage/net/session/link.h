@@ -10,6 +10,8 @@
 
 /* A job's session with one memory server. The server takes its slabs back when it ends. */
 struct link;
+struct arena;
+struct data_path;
 struct peer;
 struct settings;
 
@@ -94,3 +96,7 @@ bool link_same_server(const struct link *a, const struct link *b);
 
 /* Lets the channels that are opened from now on pass from thread to thread at any time. */
 void link_let_channels_roam(struct link *link);
+
+/* For a channel. A link that chose RDMA by itself settles on TCP if locked memory has run out. */
+int link_open_data_path(struct link *link, struct arena *arena, uint32_t depth,
+                        struct data_path **data_path, struct error *error);

@@ -11,16 +11,12 @@ struct tcp_data_path {
     int socket;
     bool has_priority;
     struct pipeline pipeline;
-    union {
-        struct {
-            struct io_uring ring;
-            bool sending;
-            bool receiving;
-        } uring;
-        struct {
-            uint32_t watched; /* epoll events */
-        } plain;
-    };
+    struct {
+        struct io_uring ring;
+        bool sending;
+        bool receiving;
+    } uring;
+    bool shows_room; /* Without io_uring: its descriptor does. */
 };
 
 /* Each sets the data path's operations and descriptor. */

@@ -1,8 +1,9 @@
 /* The socket sits behind an epoll descriptor, which turns room to send into readability. */
 #include "net/tcp/data_path.h"
 
+#include "net/transfer/watcher.h"
+
 #include <errno.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 /* A socket that broke while idle stays readable, and would keep its caller from ever sleeping. */
@@ -35,20 +36,11 @@ static int advance(struct data_path *data_path, struct error *error)
     return status < 0 ? status : pipeline_collect(&tcp->pipeline);
 }
 
-static int watch(struct tcp_data_path *tcp, int operation, uint32_t events)
-{
-    struct epoll_event event = {.events = events};
-    if (epoll_ctl(tcp->data_path.descriptor, operation, tcp->socket, &event) != 0)
-        return -errno;
-    tcp->plain.watched = events;
-    return 0;
-}
-
 static bool prepare_wait(struct data_path *data_path)
 {
     struct tcp_data_path *tcp = tcp_data_path_of(data_path);
-    uint32_t events = pipeline_has_unsent(&tcp->pipeline) ? EPOLLIN | EPOLLOUT : EPOLLIN;
-    return events == tcp->plain.watched || watch(tcp, EPOLL_CTL_MOD, events) == 0;
+    return watcher_show_room(data_path->descriptor, tcp->socket,
+                             pipeline_has_unsent(&tcp->pipeline), &tcp->shows_room) == 0;
 }
 
 static void close_data_path(struct data_path *data_path)
@@ -66,11 +58,6 @@ int tcp_drive_plainly(struct tcp_data_path *tcp)
         .close = close_data_path,
     };
     tcp->data_path.operations = &operations;
-    tcp->data_path.descriptor = epoll_create1(EPOLL_CLOEXEC);
-    if (tcp->data_path.descriptor < 0)
-        return -errno;
-    int status = watch(tcp, EPOLL_CTL_ADD, EPOLLIN);
-    if (status < 0)
-        close(tcp->data_path.descriptor);
-    return status;
+    tcp->data_path.descriptor = watcher_open(&tcp->socket, 1);
+    return tcp->data_path.descriptor < 0 ? tcp->data_path.descriptor : 0;
 }

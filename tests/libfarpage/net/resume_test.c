@@ -1,6 +1,6 @@
 #include "job.h"
 
-#include "net/session/link_private.h"
+#include "net/wire/peer.h"
 #include "raw_client.h"
 
 #include <errno.h>

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "net/rdma/data_path.h"
-#include "net/session/link_private.h"
 #include "net/transfer/handle.h"
+#include "net/wire/peer.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 /* A server with a key, and a job that has it. They need a scratch directory. */
 
 #include "job.h"
-#include "net/session/link_private.h"
+#include "net/wire/peer.h"
 #include "raw_client.h"
 
 #define JOB_NAME "payroll \"Q4\"\n"
