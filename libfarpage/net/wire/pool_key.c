@@ -1,8 +1,8 @@
 #include "net/wire/pool_key.h"
 
 #include "base/log.h"
+#include "base/text.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -16,6 +16,7 @@
 
 #define LABEL "farpage-key"
 #define VERSION "1"
+#define DIGITS "0123456789"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define REMEDY "copy the pool's key file again, or make one with `farpage keygen`"
 
@@ -24,79 +25,56 @@ enum {
     KEY_DIGITS = 2 * POOL_KEY_BYTES,
 };
 
-struct span {
-    const char *start;
-    const char *end;
+/* Each has room for one character too many, which shows that the word is too long. */
+struct words {
+    char label[sizeof LABEL + 1];
+    char version[MAX_VERSION_DIGITS + 2];
+    char digits[KEY_DIGITS + 2];
+    char excess;
 };
 
-static size_t length_of(struct span span)
+static int parse_words(const struct words *words, struct pool_key *key, struct error *error)
 {
-    return (size_t)(span.end - span.start);
-}
-
-/* Takes the next word from `rest`, passing over blanks and comments. At the end it is empty. */
-static struct span take_word(struct span *rest)
-{
-    const char *at = rest->start;
-    for (bool in_comment = false; at < rest->end; at++) {
-        in_comment = *at == '#' || (in_comment && *at != '\n' && *at != '\r');
-        if (!in_comment && !isspace((unsigned char)*at))
-            break;
+    size_t version_digits = strspn(words->version, DIGITS);
+    if (strcmp(words->label, LABEL) != 0 || version_digits == 0 || words->version[version_digits] ||
+        version_digits > MAX_VERSION_DIGITS)
+        return error_set(error, -EINVAL, "that is not a farpage key file; " REMEDY);
+    if (strcmp(words->version, VERSION) != 0)
+        return error_set(error, -EPROTONOSUPPORT,
+                         "that key file has version %s, and this farpage reads version " VERSION
+                         "; install the release that wrote it",
+                         words->version);
+    if (strspn(words->digits, DIGITS "abcdefABCDEF") != KEY_DIGITS || words->digits[KEY_DIGITS])
+        return error_set(error, -EINVAL,
+                         "the key is damaged: it is not %d hexadecimal digits; " REMEDY,
+                         KEY_DIGITS);
+    if (words->excess)
+        return error_set(error, -EINVAL, "there is more in it than one key; " REMEDY);
+    for (size_t i = 0; i < POOL_KEY_BYTES; i++) {
+        const char pair[] = {words->digits[2 * i], words->digits[2 * i + 1], '\0'};
+        key->bytes[i] = (uint8_t)strtoul(pair, NULL, 16);
     }
-    struct span word = {at, at};
-    while (word.end < rest->end && *word.end != '#' && !isspace((unsigned char)*word.end))
-        word.end++;
-    rest->start = word.end;
-    return word;
-}
-
-static bool spells(struct span word, const char *text)
-{
-    return length_of(word) == strlen(text) && memcmp(word.start, text, strlen(text)) == 0;
-}
-
-static bool consists_of(struct span word, int (*is_of_kind)(int))
-{
-    for (const char *at = word.start; at < word.end; at++) {
-        if (!is_of_kind((unsigned char)*at))
-            return false;
-    }
-    return length_of(word) > 0;
+    return 0;
 }
 
 int pool_key_parse(const char *text, size_t length, struct pool_key *key, struct error *error)
 {
-    struct span rest = {text, text + length};
-    const size_t mark_bytes = strlen(BYTE_ORDER_MARK);
-    if (length >= mark_bytes && memcmp(text, BYTE_ORDER_MARK, mark_bytes) == 0)
-        rest.start += mark_bytes;
-
     if (memchr(text, '\0', length))
         return error_set(error, -EINVAL, "the file is UTF-16 or binary; save it as UTF-8");
+    char *copy = strndup(text, length);
+    if (!copy)
+        return out_of_memory(error);
+    for (char *comment = copy; (comment = strchr(comment, '#'));)
+        memset(comment, ' ', strcspn(comment, "\r\n"));
 
-    struct span label = take_word(&rest);
-    struct span version = take_word(&rest);
-    if (!spells(label, LABEL) || !consists_of(version, isdigit) ||
-        length_of(version) > MAX_VERSION_DIGITS)
-        return error_set(error, -EINVAL, "that is not a farpage key file; " REMEDY);
-    if (!spells(version, VERSION))
-        return error_set(error, -EPROTONOSUPPORT,
-                         "that key file has version %.*s, and this farpage reads version " VERSION
-                         "; install the release that wrote it",
-                         (int)length_of(version), version.start);
-
-    struct span digits = take_word(&rest);
-    if (length_of(digits) != KEY_DIGITS || !consists_of(digits, isxdigit))
-        return error_set(error, -EINVAL,
-                         "the key is damaged: it is not %d hexadecimal digits; " REMEDY,
-                         KEY_DIGITS);
-    if (length_of(take_word(&rest)) > 0)
-        return error_set(error, -EINVAL, "there is more in it than one key; " REMEDY);
-    for (size_t i = 0; i < POOL_KEY_BYTES; i++) {
-        const char pair[] = {digits.start[2 * i], digits.start[2 * i + 1], '\0'};
-        key->bytes[i] = (uint8_t)strtoul(pair, NULL, 16);
-    }
-    return 0;
+    struct words words = {0};
+    sscanf(copy + (starts_with(copy, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0),
+           "%12s %10s %65s %c", words.label, words.version, words.digits, &words.excess);
+    int status = parse_words(&words, key, error);
+    explicit_bzero(&words, sizeof words);
+    explicit_bzero(copy, length);
+    free(copy);
+    return status;
 }
 
 /* Returns how many bytes it read. */
