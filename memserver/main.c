@@ -33,20 +33,10 @@ static int choose_endpoint(const struct options *options, union endpoint *endpoi
                            struct error *error)
 {
     char name[ADDRESS_TEXT_BYTES];
-    union endpoint found[MAX_ENDPOINTS];
-    struct error reason;
     address_format(&options->listen, name);
-    int count = endpoint_resolve(&options->listen, found, &reason);
-    if (count < 0)
-        return error_set(error, count, "--listen '%s': %s; give an address of this machine", name,
-                         reason.text);
-
-    /* A name with both kinds of address is more often reached by IPv4. */
-    *endpoint = found[0];
-    for (int i = 1; i < count && endpoint->any.sa_family != AF_INET; i++) {
-        if (found[i].any.sa_family == AF_INET)
-            *endpoint = found[i];
-    }
+    int status = tcp_listener_resolve(&options->listen, endpoint, error);
+    if (status < 0)
+        return error_set(error, status, "--listen '%s': %s", name, error->text);
     if (!endpoint_is_loopback(endpoint) && !options->key_file && !options->captive &&
         !options->no_auth)
         return error_set(

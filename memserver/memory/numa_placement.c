@@ -1,10 +1,10 @@
 #include "memory/numa_placement.h"
 
 #include "base/log.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <ifaddrs.h>
-#include <limits.h>
 #include <numa.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,10 +15,8 @@ enum {
 
 static int node_of_interface(const char *name)
 {
-    char path[PATH_MAX];
     char line[16];
-    snprintf(path, sizeof path, "/sys/class/net/%s/device/numa_node", name);
-    FILE *file = fopen(path, "re");
+    FILE *file = fopen(SHORT_TEXT("/sys/class/net/%s/device/numa_node", name), "re");
     if (!file)
         return NO_NODE;
     int node = fgets(line, sizeof line, file) ? (int)strtol(line, NULL, 10) : NO_NODE;
@@ -30,15 +28,8 @@ static bool serves(const union endpoint *listener, const struct sockaddr *addres
 {
     if (!address || (address->sa_family != AF_INET && address->sa_family != AF_INET6))
         return false;
-    if (endpoint_is_wildcard(listener))
-        return true;
-    if (address->sa_family != listener->any.sa_family)
-        return false;
-    if (address->sa_family == AF_INET)
-        return ((const struct sockaddr_in *)address)->sin_addr.s_addr ==
-               listener->ipv4.sin_addr.s_addr;
-    return IN6_ARE_ADDR_EQUAL(&((const struct sockaddr_in6 *)address)->sin6_addr,
-                              &listener->ipv6.sin6_addr);
+    return endpoint_is_wildcard(listener) ||
+           endpoint_same_host(listener, (const union endpoint *)address);
 }
 
 static int node_of_network_card(const union endpoint *listener)

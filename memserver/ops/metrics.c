@@ -67,15 +67,9 @@ static enum MHD_Result answer(void *server, struct MHD_Connection *connection, c
 static int open_listener(const struct address *address, union endpoint *endpoint,
                          struct error *error)
 {
-    union endpoint found[MAX_ENDPOINTS];
-    int count = endpoint_resolve(address, found, error);
-    if (count < 0)
-        return error_set(error, count, "%s; give an address of this machine", error->text);
-    *endpoint = found[0];
-    for (int i = 1; i < count && endpoint->any.sa_family != AF_INET; i++) {
-        if (found[i].any.sa_family == AF_INET)
-            *endpoint = found[i];
-    }
+    int status = tcp_listener_resolve(address, endpoint, error);
+    if (status < 0)
+        return status;
     int listener = tcp_listener_open(endpoint, error);
     if (listener < 0)
         return error_set(error, listener,

@@ -5,36 +5,7 @@
 #include "diagnostics/log_limit.h"
 
 #include <errno.h>
-#include <semaphore.h>
 #include <sys/socket.h>
-
-/* A job's control connection, and the return that it has handed to the workers. */
-struct control_state {
-    struct task task;
-    struct server *server;
-    struct tenant *tenant;
-    struct tunnel *tunnel;
-    struct wire_call call;
-    struct wire_answer answer;
-    sem_t done;
-};
-
-static void take_back(struct task *task)
-{
-    struct control_state *control = (struct control_state *)task;
-    control->answer.status =
-        session_take_back(tenant_session(control->tenant), control->call.argument);
-    sem_post(&control->done);
-}
-
-static enum wire_status delegate_return(struct control_state *control)
-{
-    control->task.run = take_back;
-    workers_submit(control->server->workers, &control->task);
-    while (sem_wait(&control->done) != 0)
-        continue;
-    return control->answer.status;
-}
 
 static bool lacks_room(enum wire_status status)
 {
@@ -42,32 +13,31 @@ static bool lacks_room(enum wire_status status)
 }
 
 /* On the job's own thread: on a busy machine the few workers could not fill slabs for all. */
-static enum wire_status lend(struct control_state *control)
+static enum wire_status lend(struct job_table *table, struct session *session, bool for_rdma,
+                             struct wire_answer *answer)
 {
-    struct session *session = tenant_session(control->tenant);
-    bool for_rdma = control->call.argument & WIRE_BORROW_FOR_RDMA;
-    enum wire_status status = session_lend(session, for_rdma, &control->answer);
+    enum wire_status status = session_lend(session, for_rdma, answer);
     /* One more try follows the last search, since another thread may have made the room. */
     for (bool may_find_more = true; lacks_room(status) && may_find_more;) {
-        may_find_more = job_table_make_room(&control->server->job_table);
-        status = session_lend(session, for_rdma, &control->answer);
+        may_find_more = job_table_make_room(table);
+        status = session_lend(session, for_rdma, answer);
     }
     if (status != WIRE_OK)
         counters.refused_borrows++;
     return status;
 }
 
-static enum wire_status perform(struct control_state *control)
+static enum wire_status perform(struct job_table *table, struct tenant *tenant,
+                                struct wire_call call, struct wire_answer *answer)
 {
-    struct wire_call call = control->call;
-    job_table_note_call(&control->server->job_table, control->tenant);
+    job_table_note_call(table, tenant);
     if (call.operation == WIRE_BORROW && (call.argument & ~(uint32_t)WIRE_BORROW_FOR_RDMA) == 0)
-        return lend(control);
+        return lend(table, tenant_session(tenant), call.argument & WIRE_BORROW_FOR_RDMA, answer);
     if (call.operation == WIRE_RETURN)
-        return delegate_return(control);
+        return session_take_back(tenant_session(tenant), call.argument);
     if (call.operation != WIRE_POLL || call.argument > WIRE_NO_ROOM)
         return WIRE_BAD_REQUEST;
-    job_table_note_drainability(&control->server->job_table, control->tenant, call.argument);
+    job_table_note_drainability(table, tenant, call.argument);
     return WIRE_OK;
 }
 
@@ -89,22 +59,23 @@ static void log_refusal(const struct tenant *tenant, enum wire_status status)
 }
 
 /* Returns 0 after a goodbye, -EPROTO after a malformed call, or the connection's failure. */
-static int answer_calls(struct control_state *control)
+static int answer_calls(struct job_table *table, struct tenant *tenant, struct wire_call call,
+                        struct tunnel *tunnel)
 {
     enum wire_status last_refusal = WIRE_OK;
-    while (control->call.operation != WIRE_GOODBYE) {
-        control->answer = (struct wire_answer){0};
-        enum wire_status verdict = control->answer.status = perform(control);
+    while (call.operation != WIRE_GOODBYE) {
+        struct wire_answer answer = {0};
+        enum wire_status verdict = answer.status = perform(table, tenant, call, &answer);
         /* A job keeps asking a full server, which must not fill the log as well. */
         if (verdict != WIRE_OK && verdict != last_refusal) {
-            log_refusal(control->tenant, verdict);
+            log_refusal(tenant, verdict);
             last_refusal = verdict;
         }
-        int status = send_answer(&control->server->job_table, control->tunnel, control->answer);
+        int status = send_answer(table, tunnel, answer);
         if (verdict == WIRE_BAD_REQUEST)
             return -EPROTO;
         /* A goodbye may wait behind an answer that can no longer be sent. */
-        int received = tunnel_receive(control->tunnel, &control->call, sizeof control->call, NULL);
+        int received = tunnel_receive(tunnel, &call, sizeof call, NULL);
         if (received < 0)
             return status < 0 ? status : received;
     }
@@ -128,15 +99,8 @@ static void part(struct job_table *table, struct tenant *tenant, struct tunnel *
 void control_serve(struct server *server, struct tenant *tenant, struct wire_call call,
                    struct tunnel *tunnel)
 {
-    struct control_state control = {.task.origin = workers_new_origin(server->workers),
-                                    .server = server,
-                                    .tenant = tenant,
-                                    .tunnel = tunnel,
-                                    .call = call};
-    sem_init(&control.done, 0, 0);
-    int cause = answer_calls(&control);
-    sem_destroy(&control.done);
-    part(&server->job_table, tenant, tunnel, cause);
+    part(&server->job_table, tenant, tunnel,
+         answer_calls(&server->job_table, tenant, call, tunnel));
 }
 
 void control_resume(struct server *server, const struct wire_hello *hello, struct wire_call call,

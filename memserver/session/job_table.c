@@ -84,11 +84,8 @@ enum wire_status job_table_join(struct job_table *table, const struct wire_hello
     struct tenant *tenant = find(table, hello);
     enum wire_status status = WIRE_NO_SESSION;
     if (tenant && proof_use_serial(&tenant->serials, hello->serial))
-        status =
-            session_member_count(tenant->session) < MAX_MEMBERS ? WIRE_OK : WIRE_SESSION_CROWDED;
+        status = session_join(tenant->session, member) ? WIRE_OK : WIRE_SESSION_CROWDED;
     *session = status == WIRE_OK ? tenant->session : NULL;
-    if (*session)
-        session_join(*session, member);
     mutex_unlock(&table->lock);
     return status;
 }

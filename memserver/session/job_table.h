@@ -10,10 +10,6 @@
  */
 struct tenant;
 
-enum {
-    MAX_MEMBERS = 256 /* A session's connections for data and calls, over both transports. */
-};
-
 /* Which jobs there are, and how long a lost one keeps its slabs. */
 struct job_table {
     struct slab_allocator *allocator;

@@ -27,9 +27,10 @@ struct session {
     pthread_cond_t members_left;
     bool ended;
     LIST_HEAD(, member) members;
+    uint32_t member_count;
     uint32_t awaited_members;
-    struct ibv_pd *domain;
-    struct lent_slab **table; /* By id. */
+    struct ibv_pd *_Atomic domain; /* Set once. */
+    struct lent_slab **table;      /* By id. */
     uint32_t table_length;
     uint32_t first_free_id; /* None below it is free. */
     uint32_t slab_count;    /* Includes those that only a transfer still holds. */
@@ -87,31 +88,25 @@ void session_end(struct session *session)
     unlock_and_free_if_unused(session);
 }
 
-void session_join(struct session *session, struct member *member)
+bool session_join(struct session *session, struct member *member)
 {
     mutex_lock(&session->lock);
-    LIST_INSERT_HEAD(&session->members, member, link);
+    bool has_room = session->member_count < MAX_MEMBERS;
+    session->member_count += has_room;
+    if (has_room)
+        LIST_INSERT_HEAD(&session->members, member, link);
     mutex_unlock(&session->lock);
+    return has_room;
 }
 
 void session_leave(struct session *session, struct member *member)
 {
     mutex_lock(&session->lock);
     LIST_REMOVE(member, link);
+    session->member_count--;
     if (member->is_awaited && --session->awaited_members == 0)
         pthread_cond_signal(&session->members_left);
     unlock_and_free_if_unused(session);
-}
-
-uint32_t session_member_count(struct session *session)
-{
-    uint32_t count = 0;
-    mutex_lock(&session->lock);
-    struct member *member;
-    LIST_FOREACH (member, &session->members, link)
-        count++;
-    mutex_unlock(&session->lock);
-    return count;
 }
 
 uint64_t session_held_bytes(struct session *session)
@@ -162,14 +157,6 @@ static bool make_room(struct session *session)
     return table != NULL;
 }
 
-static struct ibv_pd *present_domain(struct session *session)
-{
-    mutex_lock(&session->lock);
-    struct ibv_pd *domain = session->domain;
-    mutex_unlock(&session->lock);
-    return domain;
-}
-
 void session_use_cache(struct session *session, struct handle_cache *cache)
 {
     if (cache)
@@ -178,7 +165,7 @@ void session_use_cache(struct session *session, struct handle_cache *cache)
 
 static enum wire_status register_slab(struct session *session, struct lent_slab *slab)
 {
-    struct ibv_pd *domain = present_domain(session);
+    struct ibv_pd *domain = session->domain;
     if (!domain)
         return WIRE_BAD_REQUEST;
     slab->region = registration_begin(domain, slab->memory);
@@ -275,7 +262,7 @@ void session_release(struct session *session, struct lent_slab *slab)
 
 struct grant session_miss(struct session *session, struct lent_slab *slab)
 {
-    struct ibv_pd *domain = session->cache ? present_domain(session) : NULL;
+    struct ibv_pd *domain = session->cache ? session->domain : NULL;
     return domain ? handle_cache_miss(session->cache, &slab->handle, domain) : (struct grant){0};
 }
 

@@ -8,6 +8,10 @@
 /* One job's slabs and data connections. The job table decides when it ends. */
 struct session;
 
+enum {
+    MAX_MEMBERS = 256 /* A session's connections for data and calls, over both transports. */
+};
+
 struct lent_slab {
     uint8_t *memory;
     struct ibv_mr *region; /* Where it is registered for as long as it is lent. */
@@ -37,11 +41,10 @@ void session_recount(const struct session *session, struct wire_answer *answer);
 /* Returns once none of its present data connections can write any more. */
 void session_cut_members(struct session *session);
 
-/* The session stays valid until the member leaves. */
-void session_join(struct session *session, struct member *member);
+/* The session stays valid until the member leaves. False: it has MAX_MEMBERS already. */
+bool session_join(struct session *session, struct member *member);
 void session_leave(struct session *session, struct member *member);
 
-uint32_t session_member_count(struct session *session);
 uint64_t session_held_bytes(struct session *session);
 const char *session_name(const struct session *session);
 struct wire_token session_token(const struct session *session);

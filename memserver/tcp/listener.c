@@ -12,6 +12,22 @@
 #define OVERLOAD_PAUSE (250 * MILLISECOND)
 #define THREAD_EXIT_TIME MILLISECOND
 
+int tcp_listener_resolve(const struct address *address, union endpoint *endpoint,
+                         struct error *error)
+{
+    union endpoint found[MAX_ENDPOINTS];
+    int count = endpoint_resolve(address, found, error);
+    if (count < 0)
+        return error_set(error, count, "%s; give an address of this machine", error->text);
+    /* A name with both kinds of address is more often reached by IPv4. */
+    *endpoint = found[0];
+    for (int i = 1; i < count && endpoint->any.sa_family != AF_INET; i++) {
+        if (found[i].any.sa_family == AF_INET)
+            *endpoint = found[i];
+    }
+    return 0;
+}
+
 static const char *listen_remedy(int failure)
 {
     if (failure == EADDRINUSE)

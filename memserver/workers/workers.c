@@ -2,10 +2,11 @@
 
 #include "base/idle.h"
 #include "base/mutex.h"
+#include "base/thread.h"
 #include "base/units.h"
+#include "settings/settings.h"
 #include "workers/work_queue.h"
 
-#include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,7 +57,6 @@ static void *work(void *argument)
     struct worker *worker = argument;
     /* It always roams: tied to one CPU, it could wake behind a slow task while another is free. */
     struct idle idle = {.never_pins = true};
-    pthread_detach(pthread_self());
     idle_prefer_short_turns();
     for (;;) {
         for (struct task *task = await_task(worker, &idle); task; task = take_next(worker))
@@ -65,19 +65,12 @@ static void *work(void *argument)
     return NULL;
 }
 
-static uint32_t default_count(void)
-{
-    cpu_set_t cpus;
-    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0)
-        return MOST_BY_DEFAULT; /* There are more CPUs than the set holds. */
-    return (uint32_t)min_u64(max_u64(CPU_COUNT(&cpus), FEWEST_BY_DEFAULT), MOST_BY_DEFAULT);
-}
-
 int workers_start(uint32_t count, enum queueing queueing, struct workers **workers,
                   struct error *error)
 {
     if (count == 0)
-        count = default_count();
+        count =
+            (uint32_t)min_u64(max_u64(settings_count_cpus(), FEWEST_BY_DEFAULT), MOST_BY_DEFAULT);
     struct workers *started = calloc(1, sizeof *started + count * sizeof *started->each);
     if (!started)
         return out_of_memory(error);
@@ -89,13 +82,12 @@ int workers_start(uint32_t count, enum queueing queueing, struct workers **worke
         struct worker *worker = &started->each[i];
         worker->workers = started;
         sem_init(&worker->doorbell, 0, 0);
-        pthread_t thread;
-        int failure = pthread_create(&thread, NULL, work, worker);
-        if (failure)
-            return error_set(error, -failure,
+        int status = thread_start(NULL, NULL, work, worker);
+        if (status < 0)
+            return error_set(error, status,
                              "cannot start %u workers (%s); lower --workers, or raise `ulimit -u` "
                              "or `ulimit -v`",
-                             count, strerror(failure));
+                             count, strerror(-status));
     }
     return 0;
 }
