@@ -2,6 +2,7 @@
 
 #include "attach/attachment.h"
 #include "attach/join/membership.h"
+#include "attach/join/text.h"
 #include "base/mutex.h"
 #include "settings/table.h"
 
@@ -66,9 +67,7 @@ static void watch_process(void)
 /* The pager takes its settings as variables. */
 static int join_job(const char *const *settings, struct error *error)
 {
-    size_t count = 0;
-    while (settings && settings[count])
-        count++;
+    size_t count = text_count((char *const *)settings);
     char **variables = calloc(count + 1, sizeof *variables);
     if (!variables)
         return out_of_memory(error);

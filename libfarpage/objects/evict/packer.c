@@ -69,7 +69,7 @@ static uint32_t store_pack(struct packer *packer)
         heap_budget_force(&object_writer->heap->budget, sizeof(struct pack) + SLOT_OVERHEAD);
     if (!pack) {
         store_release(object_writer->heap->store, slot);
-        object_writer_fail(object_writer, out_of_memory(&object_writer->error));
+        object_writer->failure = out_of_memory(&object_writer->error);
     }
     return pack;
 }
@@ -117,7 +117,7 @@ static bool empty_pack(struct packer *packer, uint32_t pack)
     struct fetch_request request = {pack_at(&object_writer->heap->packs, pack)->slot, 0, PAGE_BYTES,
                                     page};
     if (!writer_can_read(object_writer->writer, request.slot) ||
-        fetch_context_read_pages(object_writer->fetcher, &request, 1, &ignored) < 0)
+        fetch_context_read(object_writer->fetcher, FETCH_PAGES, &request, 1, &ignored) < 0)
         return false;
     struct pack_label label;
     for (uint32_t at = 0; at + PACK_OVERHEAD <= PAGE_BYTES; at += label.size + PACK_OVERHEAD) {

@@ -42,7 +42,7 @@ static bool write_pages(struct object_writer *object_writer, struct cell *cell)
         (cell->backing & ENTRY_KIND) == ENTRY_PAGED ? entry_address(cell->backing) : NULL;
     struct extent *extent = extent_create(object_writer->heap, cell->size);
     if (!extent) {
-        object_writer_fail(object_writer, out_of_memory(&object_writer->error));
+        object_writer->failure = out_of_memory(&object_writer->error);
         return false;
     }
     int status = 0;

@@ -148,15 +148,16 @@ static int deliver(struct round *round, struct fetch *fetch, struct error *error
     return 0;
 }
 
-static int run(struct round *round, struct error *error)
+int fetch_context_read(struct fetch_context *fetcher, enum fetch_unit unit,
+                       const struct fetch_request *requests, size_t count, struct error *error)
 {
-    struct fetch_context *fetcher = round->fetcher;
+    struct round round = {fetcher, unit == FETCH_EXCERPTS, requests, requests + count, 0, {0}};
     int status = fetch_context_prepare(fetcher, error);
     idle_note_work(&fetcher->idle);
     while (status == 0) {
-        while (start_next(round))
+        while (start_next(&round))
             continue;
-        if (round->fetches_out == 0 && round->next == round->end)
+        if (round.fetches_out == 0 && round.next == round.end)
             return 0;
         struct fetch *arrived;
         status = reader_reap(fetcher->reader, &arrived, error);
@@ -166,25 +167,9 @@ static int run(struct round *round, struct error *error)
             reader_wait(fetcher->reader, -1, PATIENCE_TICK_MS);
         for (struct fetch *next; status == 0 && arrived; arrived = next) {
             next = arrived->next;
-            status = deliver(round, arrived, error);
+            status = deliver(&round, arrived, error);
         }
     }
     close_reader(fetcher);
     return status;
-}
-
-int fetch_context_read_pages(struct fetch_context *fetcher,
-                             const struct fetch_request *fetch_requests, size_t count,
-                             struct error *error)
-{
-    return run(&(struct round){fetcher, false, fetch_requests, fetch_requests + count, 0, {0}},
-               error);
-}
-
-int fetch_context_read_excerpts(struct fetch_context *fetcher,
-                                const struct fetch_request *fetch_requests, size_t count,
-                                struct error *error)
-{
-    return run(&(struct round){fetcher, true, fetch_requests, fetch_requests + count, 0, {0}},
-               error);
 }

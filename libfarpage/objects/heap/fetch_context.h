@@ -41,7 +41,7 @@ int fetch_context_borrow(struct farpage_heap *heap, struct fetch_context **fetch
                          struct error *error);
 void fetch_context_return(struct fetch_context *fetcher);
 
-/* Replaces the reader if it has failed. The two below do so themselves. */
+/* Replaces the reader if it has failed. A read does so itself. */
 int fetch_context_prepare(struct fetch_context *fetcher, struct error *error);
 
 /* Part of a stored page, and where it is wanted. The caller holds the slot. */
@@ -52,12 +52,10 @@ struct fetch_request {
     uint8_t *to;
 };
 
-/* Fetches whole pages, which are checked and if need be rebuilt. It accepts NO_SLOT. */
-int fetch_context_read_pages(struct fetch_context *fetcher,
-                             const struct fetch_request *fetch_requests, size_t count,
-                             struct error *error);
+enum fetch_unit {
+    FETCH_PAGES,    /* Whole ones, which are checked and if need be rebuilt. NO_SLOT is accepted. */
+    FETCH_EXCERPTS, /* Only the parts, of verbatim pages. Nothing is checked. */
+};
 
-/* Fetches only the parts, of verbatim pages, and checks nothing. */
-int fetch_context_read_excerpts(struct fetch_context *fetcher,
-                                const struct fetch_request *fetch_requests, size_t count,
-                                struct error *error);
+int fetch_context_read(struct fetch_context *fetcher, enum fetch_unit unit,
+                       const struct fetch_request *requests, size_t count, struct error *error);

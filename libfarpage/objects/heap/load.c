@@ -39,13 +39,13 @@ static int read_paged(struct fetch_context *fetcher, const struct load *loads, s
                 load->cell->bytes + at};
             if (waiting < PAGES_AT_ONCE)
                 continue;
-            int status = fetch_context_read_pages(fetcher, fetch_requests, waiting, error);
+            int status = fetch_context_read(fetcher, FETCH_PAGES, fetch_requests, waiting, error);
             if (status < 0)
                 return status;
             waiting = 0;
         }
     }
-    return fetch_context_read_pages(fetcher, fetch_requests, waiting, error);
+    return fetch_context_read(fetcher, FETCH_PAGES, fetch_requests, waiting, error);
 }
 
 /* Wrong bytes are left to the store, which reads the whole page, and rebuilds it if it can. */
@@ -56,7 +56,7 @@ static int open_packed(struct fetch_context *fetcher, const struct load *load,
     uint64_t nonce = seal_nonce(pack_at(&fetcher->heap->packs, place.pack)->serial, place.offset);
     if (unseal(fetcher->cipher, nonce, request->to, place.size, load->cell->bytes))
         return 0;
-    int status = fetch_context_read_pages(fetcher, request, 1, error);
+    int status = fetch_context_read(fetcher, FETCH_PAGES, request, 1, error);
     if (status < 0 || unseal(fetcher->cipher, nonce, request->to, place.size, load->cell->bytes))
         return status;
     return error_set(error, -EBADMSG, "an object fails its check in a page that passes its own");
@@ -83,7 +83,7 @@ static int read_packed(struct fetch_context *fetcher, const struct load *load,
             used += fetch_requests[count].length;
             owners[count++] = load;
         }
-        status = fetch_context_read_excerpts(fetcher, fetch_requests, count, error);
+        status = fetch_context_read(fetcher, FETCH_EXCERPTS, fetch_requests, count, error);
         for (size_t i = 0; status == 0 && i < count; i++)
             status = open_packed(fetcher, owners[i], &fetch_requests[i], error);
     }

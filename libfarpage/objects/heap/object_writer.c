@@ -2,15 +2,12 @@
 
 #include "objects/heap/heap.h"
 
-int object_writer_fail(struct object_writer *object_writer, int code)
-{
-    return object_writer->failure = code;
-}
-
 static int note_outcome(struct object_writer *object_writer, int status)
 {
     object_writer->is_final = status < 0 && status != -ENOSPC;
-    return status < 0 ? object_writer_fail(object_writer, status) : status;
+    if (status < 0)
+        object_writer->failure = status;
+    return status;
 }
 
 /* Only the store's second refusal means that it is full. */

@@ -10,7 +10,7 @@ struct object_writer {
     struct fetch_context *fetcher;
     uint64_t serial;      /* Of the latest page that had records sealed for it. */
     uint64_t freed_bytes; /* Of local memory, ever. */
-    int failure;
+    int failure;          /* Its message is in `error`. */
     bool is_final;
     struct error error;
 };
@@ -19,9 +19,6 @@ int object_writer_put(struct object_writer *object_writer, const uint8_t *page, 
                       slot_id *slot);
 int object_writer_put_verbatim(struct object_writer *object_writer, const uint8_t *page,
                                slot_id *slot);
-
-/* Records a failure, whose message is in `error` already, and returns it. */
-int object_writer_fail(struct object_writer *object_writer, int code);
 
 /* As writer_maintain(), but true or false. */
 bool object_writer_maintain(struct object_writer *object_writer);

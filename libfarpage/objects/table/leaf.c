@@ -33,8 +33,9 @@ int leaf_read(struct fetch_context *fetcher, struct leaf leaf, uint8_t records[P
     } page;
     if (leaf.slot == NO_SLOT)
         return 0;
-    int status = fetch_context_read_pages(
-        fetcher, &(struct fetch_request){leaf.slot, 0, PAGE_BYTES, page.bytes}, 1, error);
+    int status =
+        fetch_context_read(fetcher, FETCH_PAGES,
+                           &(struct fetch_request){leaf.slot, 0, PAGE_BYTES, page.bytes}, 1, error);
     if (status < 0)
         return status;
     uint32_t bytes = 0;

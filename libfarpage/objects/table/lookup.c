@@ -55,7 +55,7 @@ static int read_spans(struct fetch_context *fetcher, struct lookup *const *looku
                                                               excerpt->span.length, excerpt->bytes};
     }
     fetcher->heap->counters.lookup_round_trips += wanted;
-    int status = fetch_context_read_excerpts(fetcher, fetch_requests, wanted, error);
+    int status = fetch_context_read(fetcher, FETCH_EXCERPTS, fetch_requests, wanted, error);
     for (size_t i = 0; status == 0 && i < count; i++)
         if (lookups[i]->verdict == VERDICT_OPEN)
             judge(fetcher->cipher, lookups[i]);

@@ -21,6 +21,9 @@ struct lookup {
     enum verdict verdict;
     union record_room found;
     struct leaf_excerpt excerpt;
+    /* What a search ends with. */
+    struct bucket *bucket;
+    const struct record *record; /* In the cache, or `found`. NULL: there is none. */
 };
 
 /* Gives each its verdict. That a name is absent is checked as surely as a record is. */

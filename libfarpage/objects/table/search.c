@@ -15,53 +15,49 @@ void name_key(const void *key, size_t key_bytes, struct record *record)
         memcpy(record->bytes, key, key_bytes);
 }
 
-static bool is_settled_locally(struct bucket *bucket, const struct lookup *lookup,
-                               const struct record **record)
+/* Locks the bucket. True if its leaf need not be asked. */
+static bool is_settled_locally(struct farpage_hash *table, struct lookup *lookup)
 {
+    struct bucket *bucket = lookup->bucket = directory_lock(table, lookup->hash.position);
     struct record *cached = records_find(bucket->cache, bucket->cache_bytes, &lookup->name.record);
     if (cached)
         cached->flags += (cached->flags & RECORD_HEAT) < RECORD_HEAT;
-    *record = cached && !(cached->flags & RECORD_GONE) ? cached : NULL;
+    lookup->record = cached && !(cached->flags & RECORD_GONE) ? cached : NULL;
     return cached || bucket->leaf.slot == NO_SLOT;
 }
 
-bool search_begin(struct farpage_hash *table, struct lookup *lookup, struct bucket **bucket,
-                  const struct record **record)
+bool search_begin(struct farpage_hash *table, struct lookup *lookup)
 {
     lookup->hash = table_hash(table, &lookup->name.record);
-    *bucket = directory_lock(table, lookup->hash.position);
-    if (is_settled_locally(*bucket, lookup, record))
+    if (is_settled_locally(table, lookup))
         return true;
-    lookup->leaf = (*bucket)->leaf;
+    lookup->leaf = lookup->bucket->leaf;
     store_retain(table->heap->store, lookup->leaf.slot);
-    mutex_unlock(&(*bucket)->lock);
+    mutex_unlock(&lookup->bucket->lock);
     return false;
 }
 
-bool search_finish(struct farpage_hash *table, struct lookup *lookup, struct bucket **bucket,
-                   const struct record **record)
+bool search_finish(struct farpage_hash *table, struct lookup *lookup)
 {
-    *bucket = directory_lock(table, lookup->hash.position);
-    if (is_settled_locally(*bucket, lookup, record))
+    if (is_settled_locally(table, lookup))
         return true;
-    if ((*bucket)->leaf.serial != lookup->leaf.serial) {
-        mutex_unlock(&(*bucket)->lock);
+    if (lookup->bucket->leaf.serial != lookup->leaf.serial) {
+        mutex_unlock(&lookup->bucket->lock);
         return false;
     }
     /* It comes in cold, so a key that is read once leaves at the hand's first pass. */
-    *record = lookup->verdict == VERDICT_FOUND ? &lookup->found.record : NULL;
-    if (*record && heap_budget_try_take(&table->heap->budget, 0, USE_NEW_DATA))
-        bucket_replace(table->heap, *bucket, NULL, *record);
+    lookup->record = lookup->verdict == VERDICT_FOUND ? &lookup->found.record : NULL;
+    if (lookup->record && heap_budget_try_take(&table->heap->budget, 0, USE_NEW_DATA))
+        bucket_replace(table->heap, lookup->bucket, NULL, lookup->record);
     return true;
 }
 
-int search(struct farpage_hash *table, struct lookup *lookup, struct bucket **bucket,
-           const struct record **record, struct error *error)
+int search(struct farpage_hash *table, struct lookup *lookup, struct error *error)
 {
-    while (!search_begin(table, lookup, bucket, record)) {
+    while (!search_begin(table, lookup)) {
         int status = look_up(table, &lookup, 1, error);
         store_release(table->heap->store, lookup->leaf.slot);
-        if (status < 0 || search_finish(table, lookup, bucket, record))
+        if (status < 0 || search_finish(table, lookup))
             return status;
     }
     return 0;

@@ -173,8 +173,6 @@ int farpage_hash_delete(farpage_hash *table, const void *key, size_t key_bytes)
 {
     struct error *error = failure_of_thread();
     struct lookup lookup;
-    struct bucket *bucket;
-    const struct record *record;
     int status = heap_check(table->heap);
     if (status < 0)
         return status;
@@ -182,21 +180,22 @@ int farpage_hash_delete(farpage_hash *table, const void *key, size_t key_bytes)
     /* It may use the room that puts leave, since deleting is the way out of a full store. */
     status = heap_budget_take(&table->heap->budget, 0, USE_COPY, error);
     if (status == 0)
-        status = search(table, &lookup, &bucket, &record, error);
+        status = search(table, &lookup, error);
     if (status != 0)
         return status;
-    if (!record) {
-        mutex_unlock(&bucket->lock);
+    if (!lookup.record) {
+        mutex_unlock(&lookup.bucket->lock);
         return no_such_key(error);
     }
     lookup.name.record.flags |= RECORD_GONE;
-    return overwrite(table, bucket, record, &lookup.name.record, error);
+    return overwrite(table, lookup.bucket, lookup.record, &lookup.name.record, error);
 }
 
 /* It unlocks the bucket, which keeps an overflow alive until then. */
-static int answer(struct farpage_hash *table, struct bucket *bucket, const struct record *record,
+static int answer(struct farpage_hash *table, const struct lookup *lookup,
                   farpage_hash_query *query, struct error *error)
 {
+    const struct record *record = lookup->record;
     bool has_overflow = record && (record->flags & RECORD_OVERFLOWED);
     struct overflow overflow = has_overflow ? record_overflow(record) : (struct overflow){0};
     query->value_bytes = has_overflow ? overflow.value_bytes : record ? record->value_bytes : 0;
@@ -212,7 +211,7 @@ static int answer(struct farpage_hash *table, struct bucket *bucket, const struc
                                  overflow.value_bytes, error);
     else if (query->value_bytes > 0)
         memcpy(query->value, record_value(record), record->value_bytes);
-    mutex_unlock(&bucket->lock);
+    mutex_unlock(&lookup->bucket->lock);
     return status;
 }
 
@@ -222,15 +221,13 @@ int farpage_hash_get(farpage_hash *table, const void *key, size_t key_bytes, voi
     struct error *error = failure_of_thread();
     farpage_hash_query query = {.value = value, .capacity = capacity};
     struct lookup lookup;
-    struct bucket *bucket;
-    const struct record *record;
     int status = heap_check(table->heap);
     if (status < 0)
         return status;
     name_key(key, key_bytes, &lookup.name.record);
-    status = search(table, &lookup, &bucket, &record, error);
+    status = search(table, &lookup, error);
     if (status == 0)
-        status = answer(table, bucket, record, &query, error);
+        status = answer(table, &lookup, &query, error);
     *value_bytes = query.value_bytes;
     return status < 0 ? status : query.status;
 }
@@ -242,16 +239,14 @@ static int get_some(struct farpage_hash *table, farpage_hash_query **next,
     struct lookup lookups[LOOKUPS_AT_ONCE];
     struct lookup *missed[LOOKUPS_AT_ONCE];
     farpage_hash_query *askers[LOOKUPS_AT_ONCE];
-    struct bucket *bucket;
-    const struct record *record;
     size_t count = 0;
     int status = 0;
     for (; status == 0 && *next < end && count < LOOKUPS_AT_ONCE; ++*next) {
         missed[count] = &lookups[count];
         askers[count] = *next;
         name_key((*next)->key, (*next)->key_bytes, &lookups[count].name.record);
-        if (search_begin(table, &lookups[count], &bucket, &record))
-            status = answer(table, bucket, record, *next, error);
+        if (search_begin(table, &lookups[count]))
+            status = answer(table, &lookups[count], *next, error);
         else
             count++;
     }
@@ -259,10 +254,10 @@ static int get_some(struct farpage_hash *table, farpage_hash_query **next,
         status = look_up(table, missed, count, error);
     for (size_t i = 0; i < count; i++) {
         store_release(table->heap->store, lookups[i].leaf.slot);
-        if (status == 0 && !search_finish(table, &lookups[i], &bucket, &record))
-            status = search(table, &lookups[i], &bucket, &record, error);
+        if (status == 0 && !search_finish(table, &lookups[i]))
+            status = search(table, &lookups[i], error);
         if (status == 0)
-            status = answer(table, bucket, record, askers[i], error);
+            status = answer(table, &lookups[i], askers[i], error);
     }
     return status;
 }

@@ -46,16 +46,15 @@ static int visit_overflowed(struct farpage_hash *table, const struct record *nam
                             farpage_hash_visitor *visitor, void *context, struct error *error)
 {
     struct lookup lookup;
-    struct bucket *bucket;
-    const struct record *record;
     memcpy(lookup.name.bytes, named, record_size(named));
-    int status = search(table, &lookup, &bucket, &record, error);
+    int status = search(table, &lookup, error);
     if (status < 0)
         return status;
+    const struct record *record = lookup.record;
     if (!record || !(record->flags & RECORD_OVERFLOWED)) {
         if (record)
             memcpy(lookup.name.bytes, record, record_size(record));
-        mutex_unlock(&bucket->lock);
+        mutex_unlock(&lookup.bucket->lock);
         return record ? visit_inline(&lookup.name.record, visitor, context) : 0;
     }
 
@@ -64,7 +63,7 @@ static int visit_overflowed(struct farpage_hash *table, const struct record *nam
     status = bytes ? object_copy_out(table->heap, overflow.object, 0, bytes,
                                      overflow.key_bytes + overflow.value_bytes, error)
                    : out_of_memory(error);
-    mutex_unlock(&bucket->lock);
+    mutex_unlock(&lookup.bucket->lock);
     if (status == 0)
         status = visitor(overflow.key_bytes ? bytes : named->bytes,
                          overflow.key_bytes ? overflow.key_bytes : named->name_bytes,

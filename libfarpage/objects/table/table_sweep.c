@@ -37,14 +37,14 @@ static void destroy_replaced_overflows(struct farpage_heap *heap, const struct b
 }
 
 /* Afterwards the leaf says all that the cache does. */
-static bool write_back(struct farpage_hash *table, struct object_writer *object_writer,
-                       struct bucket *bucket)
+static int write_back(struct farpage_hash *table, struct object_writer *object_writer,
+                      struct bucket *bucket)
 {
     uint8_t stored[PAGE_BYTES];
     int stored_bytes =
         leaf_read(object_writer->fetcher, bucket->leaf, stored, &object_writer->error);
     if (stored_bytes < 0)
-        return !object_writer_fail(object_writer, stored_bytes);
+        return stored_bytes;
 
     struct draft_leaf draft;
     for (;;) {
@@ -53,16 +53,17 @@ static bool write_back(struct farpage_hash *table, struct object_writer *object_
         if (leaf_would_hold(draft.count, draft.bytes))
             break;
         if (!directory_split(table, bucket))
-            return !object_writer_fail(object_writer, out_of_memory(&object_writer->error));
+            return out_of_memory(&object_writer->error);
     }
 
     struct leaf leaf;
-    if (leaf_write(object_writer, draft.records, draft.bytes, draft.fingerprints, &leaf) < 0)
-        return false;
+    int status = leaf_write(object_writer, draft.records, draft.bytes, draft.fingerprints, &leaf);
+    if (status < 0)
+        return status;
     destroy_replaced_overflows(table->heap, bucket, stored, (uint32_t)stored_bytes);
     store_release(table->heap->store, bucket->leaf.slot);
     bucket->leaf = leaf;
-    return true;
+    return 0;
 }
 
 static bool is_cold(const struct record *record, bool forced)
@@ -87,8 +88,11 @@ static void sweep_bucket(struct farpage_hash *table, struct object_writer *objec
     /* A leaf that cannot be read back is no reason to let go of its records. */
     if (bucket->cache_bytes == 0 || !writer_can_read(object_writer->writer, bucket->leaf.slot))
         return;
-    bool is_written = !object_writer->failure && has_cold_dirt(bucket, forced) &&
-                      write_back(table, object_writer, bucket);
+    bool is_written = false;
+    if (!object_writer->failure && has_cold_dirt(bucket, forced)) {
+        object_writer->failure = write_back(table, object_writer, bucket);
+        is_written = object_writer->failure == 0;
+    }
 
     uint32_t kept = 0;
     for (uint32_t at = 0, size; at < bucket->cache_bytes; at += size) {
