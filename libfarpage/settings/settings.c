@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "settings/table.h"
-#include "settings/values.h"
 
 #include <sched.h>
 #include <stdlib.h>
