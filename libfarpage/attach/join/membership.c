@@ -143,15 +143,22 @@ static void publish_ticket(void)
     environ = (char **)memory;
 }
 
-/* NULL if it is not there. */
-static const char *find_pager(void)
+/* Only the library has `variables`. */
+static int launch(char *const *variables, struct error *error)
 {
     static char path[PATH_MAX];
     Dl_info self;
-    return dladdr(&ticket, &self) &&
-                   launch_locate(self.dli_fname, PAGER_FROM_LIBDIR, "farpage-pager", path) == 0
-               ? path
-               : NULL;
+    if (!dladdr(&ticket, &self) ||
+        launch_locate(self.dli_fname, PAGER_FROM_LIBDIR, "farpage-pager", path) != 0) {
+        text_join(error->text, sizeof error->text, "cannot find farpage-pager from the place of ",
+                  variables ? "libfarpage.so" : "the preloaded library",
+                  ": install farpage whole, and mount /proc");
+        return -ENOENT;
+    }
+    int status = launch_pager(path, variables, true, &ticket, error);
+    if (status >= 0)
+        starter = (pid_t)raw_syscall(SYS_getpid);
+    return status;
 }
 
 static void go_without_job(const char *cause)
@@ -165,21 +172,14 @@ static void go_without_job(const char *cause)
 
 static void start_job(void)
 {
-    const char *path = find_pager();
-    if (!path)
-        membership_stop("cannot find farpage-pager from the place of the preloaded library: "
-                        "install farpage whole, and mount /proc");
-
     struct error error;
-    int status = launch_pager(path, NULL, true, &ticket, &error);
-    if (status == LAUNCH_NO_ROOM) {
+    int status = launch(NULL, &error);
+    if (status == LAUNCH_NO_ROOM)
         go_without_job(error.text);
-        return;
-    }
-    if (status < 0)
+    else if (status < 0)
         membership_stop(error.text);
-    starter = (pid_t)raw_syscall(SYS_getpid);
-    publish_ticket();
+    else
+        publish_ticket();
 }
 
 /* Another user or namespace cannot see the member file, but may reach the pager. */
@@ -229,21 +229,9 @@ int membership_try_join(char *const *variables, struct error *error)
     if (joined)
         return 0;
     raw_syscall(SYS_fstat, STDERR_FILENO, &first_stderr);
-    if (!inherit_job()) {
-        const char *path = find_pager();
-        if (!path) {
-            text_join(error->text, sizeof error->text,
-                      "cannot find farpage-pager from the place of libfarpage.so: install farpage "
-                      "whole, and mount /proc");
-            return -ENOENT;
-        }
-        int status = launch_pager(path, variables, true, &ticket, error);
-        if (status < 0)
-            return status;
-        starter = (pid_t)raw_syscall(SYS_getpid);
-    }
-    joined = true;
-    return 0;
+    int status = inherit_job() ? 0 : launch(variables, error);
+    joined = status >= 0;
+    return status;
 }
 
 void membership_leave(void)
