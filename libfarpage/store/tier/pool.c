@@ -232,7 +232,7 @@ static int choose_replacement(struct pool *pool, uint64_t taken)
     }
 }
 
-void pool_replace(struct pool *pool, struct place *places, uint32_t chunk)
+bool pool_replace(struct pool *pool, struct place *places, uint32_t chunk)
 {
     uint64_t taken = 0;
     mutex_lock(&pool->lock);
@@ -246,6 +246,7 @@ void pool_replace(struct pool *pool, struct place *places, uint32_t chunk)
         places[chunk] = take_chunk(pool, (uint32_t)lender);
     }
     mutex_unlock(&pool->lock);
+    return lender >= 0;
 }
 
 void pool_give(struct pool *pool, struct place *place)

@@ -76,8 +76,8 @@ int pool_check_room(struct pool *pool, struct error *error);
 /* The chunks that a stripe must have if nothing takes the others. Only lost servers excuse one. */
 uint32_t pool_least_width(struct pool *pool);
 
-/* Moves one chunk of a stripe to another server or to the disk, if one has room. */
-void pool_replace(struct pool *pool, struct place *places, uint32_t chunk);
+/* Moves one chunk of a stripe to another server or to the disk. False if none has room. */
+bool pool_replace(struct pool *pool, struct place *places, uint32_t chunk);
 
 /* Marks the borrowed slabs to be emptied, in place of those so far. False if there are none. */
 bool pool_choose_sparse_slabs(struct pool *pool);

@@ -52,20 +52,27 @@ static struct stripe *stripe_of(const struct stripe_sender *sender,
     return catalog_stripe(&sender->io.store->catalog, buffer->stripe);
 }
 
-/* Sends each chunk that is neither confirmed nor on its way, elsewhere if need be. */
-static void dispatch(struct stripe_sender *sender, struct stripe_buffer *buffer)
+/*
+ * Sends each chunk that is neither confirmed nor on its way, elsewhere if need be. False if one has
+ * a new place that cannot be reached yet, as on a server that has only just come back.
+ */
+static bool dispatch(struct stripe_sender *sender, struct stripe_buffer *buffer)
 {
     struct io_context *io = &sender->io;
     const struct shape *shape = &io->store->shape;
     struct place *places = stripe_of(sender, buffer)->places;
+    bool is_complete = true;
     for (uint32_t i = 0; i < shape->width; i++) {
         if (((buffer->flying | buffer->confirmed) & bit(i)) ||
             (i >= shape->data && places_have_data_on_disk(places, *shape)))
             continue;
-        if (io_context_reach(io, &places[i]) < REACH_SLOW)
-            pool_replace(io->store->pool, places, i);
-        if (io_context_reach(io, &places[i]) < REACH_SLOW)
+        if (io_context_reach(io, &places[i]) < REACH_SLOW &&
+            !pool_replace(io->store->pool, places, i))
             continue;
+        if (io_context_reach(io, &places[i]) < REACH_SLOW) {
+            is_complete = false;
+            continue;
+        }
         buffer->transfers[i] =
             (struct transfer){.kind = TRANSFER_WRITE,
                               .length = buffer->length,
@@ -74,6 +81,7 @@ static void dispatch(struct stripe_sender *sender, struct stripe_buffer *buffer)
         io_context_submit(io, &buffer->transfers[i], &places[i], 0);
         buffer->flying |= 1U << i;
     }
+    return is_complete;
 }
 
 void stripe_sender_send(struct stripe_sender *sender, struct stripe_buffer *buffer, uint32_t filled)
@@ -111,11 +119,11 @@ static void advance(struct stripe_sender *sender, struct stripe_buffer *buffer)
         return;
     /* A server that has gone away since it confirmed its chunk cannot be counted on. */
     buffer->confirmed &= io_context_chunks_within(&sender->io, stripe, REACH_SLOW);
-    dispatch(sender, buffer);
+    if (!dispatch(sender, buffer) || buffer->flying)
+        return;
     uint32_t safe = bit_count(buffer->confirmed);
-    if (!buffer->flying &&
-        (safe == store->shape.width || places_have_data_on_disk(stripe->places, store->shape) ||
-         safe >= pool_least_width(store->pool)))
+    if (safe == store->shape.width || places_have_data_on_disk(stripe->places, store->shape) ||
+        safe >= pool_least_width(store->pool))
         finish(sender, buffer);
 }
 
