@@ -49,7 +49,7 @@ static void *borrow(void *argument)
     struct speed_test *test = argument;
     test->call_status = link_borrow_slab(test->link, &test->slab, test->error);
     if (test->call_status == 0)
-        test->call_status = link_poll(test->link, DRAINABILITY_CAN_LEAVE, test->error);
+        test->call_status = link_poll(test->link, WIRE_CAN_LEAVE, test->error);
     return NULL;
 }
 
@@ -194,7 +194,7 @@ static int measure_latency(struct speed_test *test, uint64_t *latency)
 int speed_test_link(const struct settings *settings, struct link *link,
                     struct speed_test_result *reading, struct error *error)
 {
-    struct server_usage server_usage = link_server_usage(link);
+    struct wire_server_usage server_usage = link_server_usage(link);
     *reading = (struct speed_test_result){
         .free_bytes = server_usage.capacity - min_u64(server_usage.lent, server_usage.capacity),
     };

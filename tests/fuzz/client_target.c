@@ -152,7 +152,7 @@ static void play_job(void)
         uint8_t choice = plan.choices[i] % 5;
         succeeded(choice == 0   ? link_borrow_slab(link, &slab, &error)
                   : choice == 1 ? link_return_slab(link, &slab, &error)
-                  : choice == 2 ? link_poll(link, DRAINABILITY_CAN_LEAVE, &error)
+                  : choice == 2 ? link_poll(link, WIRE_CAN_LEAVE, &error)
                   : choice == 3 ? link_resume(link, TIMEOUT, &error)
                                 : link_renew(link, TIMEOUT, &error));
         uint64_t bytes = link_slab_bytes(link);

@@ -24,11 +24,6 @@
 #define GOODBYE_TIME SECOND
 #define OPTIONAL_RDMA_TIME (5 * SECOND)
 
-static_assert((int)DRAINABILITY_CAN_LEAVE == (int)WIRE_CAN_LEAVE &&
-                  (int)DRAINABILITY_TOO_FEW_SERVERS == (int)WIRE_TOO_FEW_SERVERS &&
-                  (int)DRAINABILITY_NO_ROOM == (int)WIRE_NO_ROOM,
-              "a stance is sent as it is");
-
 /* What was agreed for one session. Other threads may still read an earlier one's, so all stay. */
 struct terms {
     struct peer peer;
@@ -335,11 +330,9 @@ int link_open_data_path(struct link *link, struct arena *arena, uint32_t depth,
     return tcp_data_path_open(link_peer(link), depth, link->channels_roam, data_path, error);
 }
 
-struct server_usage link_server_usage(const struct link *link)
+struct wire_server_usage link_server_usage(const struct link *link)
 {
-    const struct wire_server_usage *server_usage = &link->control_client.server_usage;
-    return (struct server_usage){server_usage->capacity, server_usage->lent, server_usage->jobs,
-                                 server_usage->health != WIRE_HEALTH_UP};
+    return link->control_client.server_usage;
 }
 
 static int explain_answer(const struct link *link, const struct wire_answer *answer,
@@ -413,7 +406,7 @@ int link_return_slab(struct link *link, const struct slab *slab, struct error *e
     return call(link, (struct wire_call){WIRE_RETURN, slab->id}, &answer, error);
 }
 
-int link_poll(struct link *link, enum drainability drainability, struct error *error)
+int link_poll(struct link *link, enum wire_drainability drainability, struct error *error)
 {
     struct wire_answer answer;
     int status = call(link, (struct wire_call){WIRE_POLL, drainability}, &answer, error);

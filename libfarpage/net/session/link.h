@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "net/transfer/transfer.h"
 #include "net/wire/credentials.h"
+#include "net/wire/wire.h"
 #include "settings/address.h"
 
 #include <stdbool.h>
@@ -52,23 +53,11 @@ int link_borrow_slab(struct link *link, struct slab *slab, struct error *error);
 int link_return_slab(struct link *link, const struct slab *slab, struct error *error);
 
 /* What the server said of itself in its latest answer. For the thread that makes the calls. */
-struct server_usage {
-    uint64_t capacity;
-    uint64_t lent;
-    uint32_t jobs;
-    bool draining;
-};
-struct server_usage link_server_usage(const struct link *link);
+struct wire_server_usage link_server_usage(const struct link *link);
 
-/* Whether the job could move its pages off this server, were it asked to. */
-enum drainability {
-    DRAINABILITY_CAN_LEAVE,
-    DRAINABILITY_TOO_FEW_SERVERS,
-    DRAINABILITY_NO_ROOM,
-};
-
-/* A call that exchanges the two, and keeps handles in use. Make it a few times a second. */
-int link_poll(struct link *link, enum drainability drainability, struct error *error);
+/* Refreshes that, reports `drainability`, and keeps handles in use. Call it a few times a second.
+ */
+int link_poll(struct link *link, enum wire_drainability drainability, struct error *error);
 
 /*
  * Makes a call that is blocked in another thread, and all others until the next link_resume(),

@@ -69,6 +69,7 @@ enum wire_health {
     WIRE_HEALTH_DRAINED = 2,
 };
 
+/* Whether a job could move its pages off the server, were it asked to. */
 enum wire_drainability {
     WIRE_CAN_LEAVE = 0,
     WIRE_TOO_FEW_SERVERS = 1,

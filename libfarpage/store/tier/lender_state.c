@@ -132,7 +132,7 @@ uint32_t lender_states_least_width(const struct pool *pool)
 
 static enum penalty penalty_of(const struct lender_state *state)
 {
-    if (state->server_usage.draining)
+    if (state->server_usage.health != WIRE_HEALTH_UP)
         return PENALTY_DRAINING;
     return state->is_distrusted || lender_state_is_unsteady(state) ? PENALTY_DISTRUSTED
                                                                    : PENALTY_NONE;
@@ -141,7 +141,7 @@ static enum penalty penalty_of(const struct lender_state *state)
 struct candidate lender_state_as_candidate(const struct lender_state *state)
 {
     mutex_assert_held(&state->pool->lock);
-    const struct server_usage *server_usage = &state->server_usage;
+    const struct wire_server_usage *server_usage = &state->server_usage;
     return (struct candidate){
         .penalty = penalty_of(state),
         .host = state->host,
@@ -152,7 +152,8 @@ struct candidate lender_state_as_candidate(const struct lender_state *state)
     };
 }
 
-enum drainability lender_state_drainability(const struct lender_state *state, enum penalty penalty)
+enum wire_drainability lender_state_drainability(const struct lender_state *state,
+                                                 enum penalty penalty)
 {
     mutex_assert_held(&state->pool->lock);
     const struct pool *pool = state->pool;
@@ -168,16 +169,14 @@ enum drainability lender_state_drainability(const struct lender_state *state, en
         room += lender_state_as_candidate(other).room;
     }
     if (up < pool->shape.width)
-        return DRAINABILITY_TOO_FEW_SERVERS;
-    return with_room < pool->shape.width || room < state->slab_set.used_bytes
-               ? DRAINABILITY_NO_ROOM
-               : DRAINABILITY_CAN_LEAVE;
+        return WIRE_TOO_FEW_SERVERS;
+    return with_room < pool->shape.width || room < state->slab_set.used_bytes ? WIRE_NO_ROOM
+                                                                              : WIRE_CAN_LEAVE;
 }
 
 bool lender_state_is_leaving(const struct lender_state *state)
 {
     mutex_assert_held(&state->pool->lock);
     enum penalty penalty = penalty_of(state);
-    return penalty != PENALTY_NONE &&
-           lender_state_drainability(state, penalty) == DRAINABILITY_CAN_LEAVE;
+    return penalty != PENALTY_NONE && lender_state_drainability(state, penalty) == WIRE_CAN_LEAVE;
 }

@@ -18,7 +18,7 @@ struct lender_state {
     pthread_cond_t lender_thread_wanted;
 
     struct slab_set slab_set;
-    struct server_usage server_usage;
+    struct wire_server_usage server_usage;
     bool is_distrusted;
     bool is_full;
     bool is_in_use;        /* For the local tier: it has been asked for a chunk. */
@@ -120,4 +120,5 @@ struct candidate lender_state_as_candidate(const struct lender_state *state);
 bool lender_state_is_leaving(const struct lender_state *state);
 
 /* Whether they could, if it had this penalty. */
-enum drainability lender_state_drainability(const struct lender_state *state, enum penalty penalty);
+enum wire_drainability lender_state_drainability(const struct lender_state *state,
+                                                 enum penalty penalty);

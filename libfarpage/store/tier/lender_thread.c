@@ -129,7 +129,7 @@ static void give_back(struct lender_state *state, struct borrowed_slab *borrowed
 static void exchange_usage(struct lender_state *state)
 {
     struct error error;
-    enum drainability drainability = lender_state_drainability(state, PENALTY_DRAINING);
+    enum wire_drainability drainability = lender_state_drainability(state, PENALTY_DRAINING);
     begin_call(state);
     end_call(state, link_poll(state->lender.link, drainability, &error), &error);
     state->polled_at = clock_now();

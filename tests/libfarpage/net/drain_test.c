@@ -28,10 +28,10 @@ static enum wire_status administer(enum wire_operation operation)
     return raw_administer(&server, operation, NULL).status;
 }
 
-static bool hears_of_drain(enum drainability drainability)
+static bool hears_of_drain(enum wire_drainability drainability)
 {
     cr_assert_eq(link_poll(job.link, drainability, &job.error), 0, "%s", job.error.text);
-    return link_server_usage(job.link).draining;
+    return link_server_usage(job.link).health != WIRE_HEALTH_UP;
 }
 
 static enum wire_drainability reported_drainability(void)
@@ -44,31 +44,31 @@ static enum wire_drainability reported_drainability(void)
 Test(drain, it_lends_until_it_is_empty_and_again_when_cancelled)
 {
     begin();
-    cr_assert_not(link_server_usage(job.link).draining);
+    cr_assert_not(link_server_usage(job.link).health != WIRE_HEALTH_UP);
     cr_assert_eq(administer(WIRE_DRAIN), WIRE_OK);
     cr_assert_eq(administer(WIRE_DRAIN), WIRE_UNCHANGED);
     struct slab second = job_borrow(&job);
-    cr_assert(link_server_usage(job.link).draining);
+    cr_assert(link_server_usage(job.link).health != WIRE_HEALTH_UP);
     cr_assert_eq(link_return_slab(job.link, &slab, &job.error), 0);
     cr_assert_eq(link_return_slab(job.link, &second, &job.error), 0);
 
     cr_assert_eq(link_borrow_slab(job.link, &slab, &job.error), -ENOSPC);
     assert_contains(job.error.text, "drained");
-    cr_assert(hears_of_drain(DRAINABILITY_CAN_LEAVE));
+    cr_assert(hears_of_drain(WIRE_CAN_LEAVE));
     cr_assert_eq(administer(WIRE_CANCEL_DRAIN), WIRE_OK);
     cr_assert_eq(administer(WIRE_CANCEL_DRAIN), WIRE_UNCHANGED);
     job_check_round_trip(&job, job_borrow(&job), 1);
-    cr_assert_not(link_server_usage(job.link).draining);
+    cr_assert_not(link_server_usage(job.link).health != WIRE_HEALTH_UP);
     end();
 }
 
 Test(drain, only_a_drainability_reported_during_this_drain_counts)
 {
     begin();
-    cr_assert_not(hears_of_drain(DRAINABILITY_TOO_FEW_SERVERS));
+    cr_assert_not(hears_of_drain(WIRE_TOO_FEW_SERVERS));
     administer(WIRE_DRAIN);
     cr_assert_eq(reported_drainability(), WIRE_CAN_LEAVE);
-    cr_assert(hears_of_drain(DRAINABILITY_NO_ROOM));
+    cr_assert(hears_of_drain(WIRE_NO_ROOM));
     cr_assert_eq(reported_drainability(), WIRE_NO_ROOM);
     server_fixture_await_log(&server, "cannot leave: its other servers have no room");
     administer(WIRE_CANCEL_DRAIN);
@@ -76,7 +76,7 @@ Test(drain, only_a_drainability_reported_during_this_drain_counts)
     cr_assert_eq(reported_drainability(), WIRE_CAN_LEAVE);
 
     cr_assert_eq(link_return_slab(job.link, &slab, &job.error), 0);
-    cr_assert(hears_of_drain(DRAINABILITY_NO_ROOM));
+    cr_assert(hears_of_drain(WIRE_NO_ROOM));
     cr_assert_eq(reported_drainability(), WIRE_CAN_LEAVE);
     end();
 }
@@ -103,7 +103,7 @@ Test(drain, after_a_signal_it_serves_until_it_is_empty)
     cr_assert_eq(administer(WIRE_CANCEL_DRAIN), WIRE_STOPPING);
     job_check_round_trip(&job, slab, 1);
     cr_assert_eq(link_resume(job.link, LONG_TIMEOUT, &job.error), 0);
-    cr_assert(link_server_usage(job.link).draining);
+    cr_assert(link_server_usage(job.link).health != WIRE_HEALTH_UP);
     /* The server may exit before it answers. */
     link_return_slab(job.link, &slab, &job.error);
     cr_assert_eq(server_fixture_await_exit(&server), 0);

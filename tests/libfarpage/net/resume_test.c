@@ -55,7 +55,7 @@ Test(resume, pages_survive_a_lost_connection)
     begin();
     server_fixture_sever(&server);
     server_fixture_await_log(&server, "hung up");
-    cr_assert_lt(link_poll(job.link, DRAINABILITY_CAN_LEAVE, &job.error), 0);
+    cr_assert_lt(link_poll(job.link, WIRE_CAN_LEAVE, &job.error), 0);
     assert_contains(job.error.text, "lost the connection to server");
     resume();
     assert_page_survived();
@@ -116,13 +116,13 @@ Test(resume, an_abort_fails_calls_unseen_by_the_server)
     link_abort_call(job.link);
     struct slab another;
     cr_assert_eq(link_borrow_slab(job.link, &another, &job.error), -ECANCELED);
-    cr_assert_eq(link_poll(job.link, DRAINABILITY_CAN_LEAVE, &job.error), -ECANCELED);
+    cr_assert_eq(link_poll(job.link, WIRE_CAN_LEAVE, &job.error), -ECANCELED);
     job_check_round_trip(&job, slab, 1);
     struct wire_server_usage server_usage = raw_administer(&server, WIRE_SURVEY, NULL).server_usage;
     cr_assert(server_usage.jobs == 1 && server_usage.lost_jobs == 0 &&
               server_usage.lent == SLAB_BYTES);
     resume();
-    cr_assert_eq(link_poll(job.link, DRAINABILITY_CAN_LEAVE, &job.error), 0);
+    cr_assert_eq(link_poll(job.link, WIRE_CAN_LEAVE, &job.error), 0);
     end();
 }
 

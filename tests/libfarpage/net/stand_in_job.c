@@ -17,7 +17,7 @@
 #define TIMEOUT (60 * SECOND)
 #define POLL_EVERY (50 * MILLISECOND)
 
-static int hold_slabs(struct link *link, enum drainability drainability, bool leaves,
+static int hold_slabs(struct link *link, enum wire_drainability drainability, bool leaves,
                       struct error *error)
 {
     struct slab slabs[2];
@@ -30,7 +30,7 @@ static int hold_slabs(struct link *link, enum drainability drainability, bool le
     fflush(stdout);
     for (; status == 0; clock_sleep(POLL_EVERY)) {
         status = link_poll(link, drainability, error);
-        if (status == 0 && held > 0 && leaves && link_server_usage(link).draining)
+        if (status == 0 && held > 0 && leaves && link_server_usage(link).health != WIRE_HEALTH_UP)
             status = link_return_slab(link, &slabs[--held], error);
     }
     return status;
@@ -38,11 +38,11 @@ static int hold_slabs(struct link *link, enum drainability drainability, bool le
 
 static int run(const char *server, const char *word, struct error *error)
 {
-    static const char *const words[] = {[DRAINABILITY_CAN_LEAVE] = "leaves",
-                                        [DRAINABILITY_TOO_FEW_SERVERS] = "too-few-servers",
-                                        [DRAINABILITY_NO_ROOM] = "no-room"};
+    static const char *const words[] = {[WIRE_CAN_LEAVE] = "leaves",
+                                        [WIRE_TOO_FEW_SERVERS] = "too-few-servers",
+                                        [WIRE_NO_ROOM] = "no-room"};
     bool dawdles = strcmp(word, "dawdles") == 0;
-    size_t drainability = DRAINABILITY_CAN_LEAVE;
+    size_t drainability = WIRE_CAN_LEAVE;
     while (!dawdles && drainability < COUNT_OF(words) && strcmp(word, words[drainability]) != 0)
         drainability++;
     if (drainability == COUNT_OF(words))
@@ -56,8 +56,8 @@ static int run(const char *server, const char *word, struct error *error)
                            error);
     if (status < 0)
         return status;
-    status = hold_slabs(link, (enum drainability)drainability,
-                        drainability == DRAINABILITY_CAN_LEAVE && !dawdles, error);
+    status = hold_slabs(link, (enum wire_drainability)drainability,
+                        drainability == WIRE_CAN_LEAVE && !dawdles, error);
     link_close(link);
     return status;
 }

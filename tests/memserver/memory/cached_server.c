@@ -21,8 +21,7 @@ void start_with_cache(struct server_fixture *server, const char *size)
 
 void job_poll(struct job *job)
 {
-    cr_assert_eq(link_poll(job->link, DRAINABILITY_CAN_LEAVE, &job->error), 0, "%s",
-                 job->error.text);
+    cr_assert_eq(link_poll(job->link, WIRE_CAN_LEAVE, &job->error), 0, "%s", job->error.text);
 }
 
 struct slab job_await_handle(struct job *job, struct slab slab)

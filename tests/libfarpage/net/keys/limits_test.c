@@ -117,7 +117,7 @@ Test(limits, of_too_many_strangers_the_oldest_go_and_jobs_stay)
         newest = raw_dial(&server, "", 0);
     assert_hung_up(oldest);
     keyed_expect_page(slab);
-    cr_assert_eq(link_poll(job.link, DRAINABILITY_CAN_LEAVE, &job.error), 0);
+    cr_assert_eq(link_poll(job.link, WIRE_CAN_LEAVE, &job.error), 0);
     cr_assert_eq(poll(&(struct pollfd){.fd = newest, .events = POLLIN}, 1, 0), 0);
     keyed_end();
 }

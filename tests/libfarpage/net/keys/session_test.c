@@ -21,8 +21,8 @@ Test(session, a_job_that_hangs_up_in_tls_resumes_with_its_pages)
     server_fixture_sever(&server);
     server_fixture_await_log(&server, "hung up");
     /* Twice, because it is a write to a connection known to be closed that raises SIGPIPE. */
-    cr_assert_lt(link_poll(job.link, DRAINABILITY_CAN_LEAVE, &job.error), 0);
-    cr_assert_lt(link_poll(job.link, DRAINABILITY_CAN_LEAVE, &job.error), 0);
+    cr_assert_lt(link_poll(job.link, WIRE_CAN_LEAVE, &job.error), 0);
+    cr_assert_lt(link_poll(job.link, WIRE_CAN_LEAVE, &job.error), 0);
     cr_assert_eq(link_resume(job.link, LONG_TIMEOUT, &job.error), 0, "%s", job.error.text);
     keyed_expect_page(slab);
     keyed_end();
