@@ -61,10 +61,7 @@ static int borrow_in_time(struct speed_test *test, uint64_t timeout)
     if (status < 0)
         return error_set(test->error, status, "cannot start a thread; raise `ulimit -u`");
 
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    uint64_t wait = (uint64_t)until.tv_nsec + timeout;
-    until = (struct timespec){until.tv_sec + (time_t)(wait / SECOND), (long)(wait % SECOND)};
+    struct timespec until = clock_timespec(clock_read(CLOCK_REALTIME) + timeout);
     if (pthread_timedjoin_np(thread, NULL, &until) == 0)
         return test->call_status;
     link_interrupt(test->link);
@@ -165,13 +162,6 @@ static int measure_rate(struct speed_test *test, enum transfer_kind kind, uint64
     return status;
 }
 
-static int compare_times(const void *left, const void *right)
-{
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 static int measure_latency(struct speed_test *test, uint64_t *latency)
 {
     uint64_t times[MOST_SAMPLES];
@@ -186,7 +176,7 @@ static int measure_latency(struct speed_test *test, uint64_t *latency)
         times[count] = clock_now() - now;
         now += times[count];
     }
-    qsort(times, count, sizeof times[0], compare_times);
+    qsort(times, count, sizeof times[0], compare_u64);
     *latency = times[count / 2];
     return 0;
 }

@@ -8,6 +8,8 @@
 uint64_t clock_now(void);
 void clock_sleep(uint64_t duration);
 struct timespec clock_timespec(uint64_t time);
+/* For another clock than the monotonic one. 0 if it cannot be read. */
+uint64_t clock_read(clockid_t clock);
 
 /*
  * How long something has been waited for. Time during which the waiter itself did not run (a

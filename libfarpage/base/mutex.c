@@ -69,10 +69,7 @@ bool mutex_try_lock(struct mutex *mutex)
 /* ThreadSanitizer does not know pthread_mutex_clocklock(). */
 bool mutex_lock_within(struct mutex *mutex, uint64_t duration)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    struct timespec deadline =
-        clock_timespec((uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec + duration);
+    struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + duration);
     if (pthread_mutex_timedlock(&mutex->plain, &deadline) != 0)
         return false;
     mutex_note_taken(mutex);

@@ -5,9 +5,9 @@
 /* The pages that a process lacks, as they were at one moment, and a way to write them to a file. */
 
 struct away_page {
-    uint64_t address;
-    uint64_t offset; /* Where in the file it is to go. 0: nowhere, or it has been written. */
-    uint8_t *bytes;  /* A copy of its own, unless it has a slot. Neither: the agent had it. */
+    uint64_t address; /* First, for compare_u64(). */
+    uint64_t offset;  /* Where in the file it is to go. 0: nowhere, or it has been written. */
+    uint8_t *bytes;   /* A copy of its own, unless it has a slot. Neither: the agent had it. */
     slot_id slot;
     uint32_t staged_at; /* If the agent had it, its index in staging. */
 };

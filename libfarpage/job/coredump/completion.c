@@ -74,13 +74,6 @@ static void follow_unreported_remaps(struct completion *completion)
     range_set_free(&mapped);
 }
 
-static int by_address(const void *a, const void *b)
-{
-    uint64_t left = ((const struct away_page *)a)->address;
-    uint64_t right = ((const struct away_page *)b)->address;
-    return (left > right) - (left < right);
-}
-
 static size_t count_below(const struct away_pages *pages, uint64_t address)
 {
     size_t low = 0;
@@ -114,7 +107,7 @@ int completion_begin(struct completion *completion, struct error *error)
     follow_unreported_remaps(completion);
     if (completion->pages.count > 0)
         qsort(completion->pages.items, completion->pages.count, sizeof(struct away_page),
-              by_address);
+              compare_u64);
     /* The others may have been hidden during the dump. */
     const struct core_file *core = &completion->core;
     for (size_t i = 0; i < core->segment_count; i++)

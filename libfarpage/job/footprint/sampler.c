@@ -17,13 +17,6 @@ enum {
     TIME_PER_WALKING = 400
 };
 
-static uint64_t cpu_time(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
 /* Of two readings the larger holds, so that heap which came or went in between is not unpaged. */
 static void add_charge(struct charge *charge, struct space *space)
 {
@@ -184,7 +177,7 @@ static void add_up(struct sampler *sampler)
 
 void sampler_sample(struct sampler *sampler, pid_t exiting)
 {
-    uint64_t start = cpu_time();
+    uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
     uint64_t now = clock_now();
     sampler->walk_credit += (int64_t)((now - sampler->sampled_at) / TIME_PER_WALKING);
     if (sampler->walk_credit > MOST_CREDIT)
@@ -201,13 +194,13 @@ void sampler_sample(struct sampler *sampler, pid_t exiting)
     uint64_t walking = 0;
     if ((need.is_stale || need.is_sharing) &&
         sampler->walk_credit > (exiting || need.is_urgent ? -MOST_DEBT : 0)) {
-        uint64_t walk_start = cpu_time();
+        uint64_t walk_start = clock_read(CLOCK_THREAD_CPUTIME_ID);
         walk(sampler, need.is_sharing, exiting);
-        walking = cpu_time() - walk_start;
+        walking = clock_read(CLOCK_THREAD_CPUTIME_ID) - walk_start;
         sampler->walk_credit -= (int64_t)walking;
     }
     add_up(sampler);
-    sampler->cost = cpu_time() - start - walking;
+    sampler->cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - start - walking;
 }
 
 void sampler_init(struct sampler *sampler, const struct job *job)

@@ -20,13 +20,6 @@ enum farpage_hash_way way_choose(const struct way_chooser *chooser, enum farpage
     return best;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-    uint64_t left = *(const uint64_t *)a;
-    uint64_t right = *(const uint64_t *)b;
-    return (left > right) - (left < right);
-}
-
 void way_note(struct way_chooser *chooser, enum farpage_hash_way last, uint64_t time)
 {
     uint64_t way = way_on_trial(chooser);
@@ -36,7 +29,7 @@ void way_note(struct way_chooser *chooser, enum farpage_hash_way last, uint64_t 
     chooser->times[position - TRIAL_WARM_UP] = time;
     if (position < TRIAL_LOOKUPS - 1)
         return;
-    qsort(chooser->times, COUNT_OF(chooser->times), sizeof chooser->times[0], compare_times);
+    qsort(chooser->times, COUNT_OF(chooser->times), sizeof chooser->times[0], compare_u64);
     uint64_t median = chooser->times[COUNT_OF(chooser->times) / 2];
     uint64_t *usual = &chooser->usual_time[way];
     *usual = *usual ? (*usual + median) / 2 : median;

@@ -205,9 +205,7 @@ void pool_close(struct pool *pool)
     }
     mutex_unlock(&pool->lock);
 
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
+    struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + SECOND);
     for (struct lender_state *state = pool->lender_states; state < end; state++)
         join_lender_thread(state, &deadline);
     for (struct lender_state *state = pool->lender_states; state < end; state++)
