@@ -31,7 +31,7 @@ void fetch_contexts_destroy(struct fetch_contexts *contexts)
     for (struct fetch_context *fetcher = contexts->idle, *next; fetcher; fetcher = next) {
         next = fetcher->next;
         close_reader(fetcher);
-        cipher_close(fetcher->cipher);
+        EVP_CIPHER_CTX_free(fetcher->cipher);
         free(fetcher);
     }
 }
@@ -39,7 +39,7 @@ void fetch_contexts_destroy(struct fetch_contexts *contexts)
 static struct fetch_context *create(struct farpage_heap *heap)
 {
     struct fetch_context *fetcher = calloc(1, sizeof *fetcher);
-    struct cipher *cipher = fetcher ? cipher_open(heap->fetch_contexts.key) : NULL;
+    EVP_CIPHER_CTX *cipher = fetcher ? cipher_open(heap->fetch_contexts.key) : NULL;
     if (!cipher) {
         free(fetcher);
         return NULL;

@@ -16,8 +16,8 @@ enum {
 /* All that a thread needs to fetch something itself, so that no miss is handed between threads. */
 struct fetch_context {
     struct farpage_heap *heap;
-    struct reader *reader; /* NULL after a failure, until it is next needed. */
-    struct cipher *cipher; /* With the key of the heap's records. */
+    struct reader *reader;  /* NULL after a failure, until it is next needed. */
+    EVP_CIPHER_CTX *cipher; /* With the key of the heap's records. */
     struct idle idle;
     struct way_chooser chooser;
     struct lookup_connection

@@ -2,19 +2,20 @@
 
 #include <openssl/crypto.h>
 
-static struct tag index_tag(struct cipher *cipher, struct leaf leaf, const struct leaf_index *index)
+static struct tag index_tag(EVP_CIPHER_CTX *cipher, struct leaf leaf,
+                            const struct leaf_index *index)
 {
-    return cipher_vouch(cipher, seal_nonce(leaf.serial, 0), (const uint8_t *)index,
-                        offsetof(struct leaf_index, tag));
+    return cipher_encrypt(cipher, seal_nonce(leaf.serial, 0), (const uint8_t *)index,
+                          offsetof(struct leaf_index, tag), NULL);
 }
 
-bool leaf_vouches_for(struct cipher *cipher, struct leaf leaf, const struct leaf_index *index)
+bool leaf_vouches_for(EVP_CIPHER_CTX *cipher, struct leaf leaf, const struct leaf_index *index)
 {
     struct tag tag = index_tag(cipher, leaf, index);
     return CRYPTO_memcmp(tag.bytes, index->tag, sizeof index->tag) == 0;
 }
 
-bool leaf_open_record(struct cipher *cipher, struct leaf leaf, struct leaf_span span,
+bool leaf_open_record(EVP_CIPHER_CTX *cipher, struct leaf leaf, struct leaf_span span,
                       const uint8_t *sealed, uint8_t *record)
 {
     return span.offset >= sizeof(struct leaf_index) && span.offset < PAGE_BYTES &&
@@ -61,7 +62,7 @@ int leaf_write(struct object_writer *object_writer, const uint8_t *records, uint
     if (bytes == 0)
         return 0;
 
-    struct cipher *cipher = object_writer->fetcher->cipher;
+    EVP_CIPHER_CTX *cipher = object_writer->fetcher->cipher;
     uint32_t end = sizeof page.index;
     for (uint32_t at = 0, size; at < bytes; at += size, page.index.count++) {
         size = record_size(record_at(records, at));

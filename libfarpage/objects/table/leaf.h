@@ -19,8 +19,8 @@ static inline bool leaf_would_hold(uint32_t count, uint32_t bytes)
 }
 
 /* Each is false unless those very bytes were written there. */
-bool leaf_vouches_for(struct cipher *cipher, struct leaf leaf, const struct leaf_index *index);
-bool leaf_open_record(struct cipher *cipher, struct leaf leaf, struct leaf_span span,
+bool leaf_vouches_for(EVP_CIPHER_CTX *cipher, struct leaf leaf, const struct leaf_index *index);
+bool leaf_open_record(EVP_CIPHER_CTX *cipher, struct leaf leaf, struct leaf_span span,
                       const uint8_t *sealed, uint8_t *record);
 
 /* Puts all its records in a row, and returns how many bytes they take. */

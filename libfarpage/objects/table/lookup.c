@@ -12,7 +12,7 @@ enum farpage_hash_way last_way(const struct farpage_heap *heap)
 }
 
 /* The verdict stays open after wrong bytes, and when another name has the same fingerprint. */
-static void judge(struct cipher *cipher, struct lookup *lookup)
+static void judge(EVP_CIPHER_CTX *cipher, struct lookup *lookup)
 {
     const struct leaf_excerpt *excerpt = &lookup->excerpt;
     if (excerpt->span.offset == 0 && excerpt->span.length == sizeof excerpt->index) {

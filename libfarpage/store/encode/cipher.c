@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 
-#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,27 +14,13 @@ enum direction {
     ENCRYPT,
 };
 
-struct cipher {
-    EVP_CIPHER_CTX *context;
-};
-
-struct cipher *cipher_open(const uint8_t key[KEY_BYTES])
+EVP_CIPHER_CTX *cipher_open(const uint8_t key[KEY_BYTES])
 {
-    struct cipher *cipher = malloc(sizeof *cipher);
-    if (!cipher)
-        return NULL;
-    cipher->context = EVP_CIPHER_CTX_new();
-    if (cipher->context && EVP_EncryptInit_ex2(cipher->context, EVP_aes_256_gcm(), key, NULL, NULL))
+    EVP_CIPHER_CTX *cipher = EVP_CIPHER_CTX_new();
+    if (cipher && EVP_EncryptInit_ex2(cipher, EVP_aes_256_gcm(), key, NULL, NULL))
         return cipher;
-    cipher_close(cipher);
+    EVP_CIPHER_CTX_free(cipher);
     return NULL;
-}
-
-void cipher_close(struct cipher *cipher)
-{
-    if (cipher)
-        EVP_CIPHER_CTX_free(cipher->context);
-    free(cipher);
 }
 
 static void must_succeed(int result)
@@ -46,48 +31,37 @@ static void must_succeed(int result)
     abort();
 }
 
-static void transform(struct cipher *cipher, enum direction direction, uint64_t nonce,
+static void transform(EVP_CIPHER_CTX *cipher, enum direction direction, uint64_t nonce,
                       const uint8_t *from, uint32_t length, uint8_t *to)
 {
     uint8_t iv[IV_BYTES] = {0};
     int written;
     memcpy(iv, &nonce, sizeof nonce);
-    must_succeed(EVP_CipherInit_ex2(cipher->context, NULL, NULL, iv, direction, NULL));
-    must_succeed(EVP_CipherUpdate(cipher->context, to, &written, from, (int)length));
+    must_succeed(EVP_CipherInit_ex2(cipher, NULL, NULL, iv, direction, NULL));
+    must_succeed(EVP_CipherUpdate(cipher, to, &written, from, (int)length));
 }
 
-struct tag cipher_encrypt(struct cipher *cipher, uint64_t nonce, const uint8_t *plain,
+struct tag cipher_encrypt(EVP_CIPHER_CTX *cipher, uint64_t nonce, const uint8_t *plain,
                           uint32_t length, uint8_t *encrypted)
 {
     struct tag tag;
     int written;
     transform(cipher, ENCRYPT, nonce, plain, length, encrypted);
-    must_succeed(EVP_EncryptFinal_ex(cipher->context, encrypted + length, &written));
-    must_succeed(EVP_CIPHER_CTX_ctrl(cipher->context, EVP_CTRL_AEAD_GET_TAG, sizeof tag, &tag));
+    must_succeed(EVP_EncryptFinal_ex(cipher, tag.bytes, &written));
+    must_succeed(EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_GET_TAG, sizeof tag, &tag));
     return tag;
 }
 
-bool cipher_decrypt(struct cipher *cipher, uint64_t nonce, struct tag tag, const uint8_t *encrypted,
-                    uint32_t length, uint8_t *plain)
+bool cipher_decrypt(EVP_CIPHER_CTX *cipher, uint64_t nonce, struct tag tag,
+                    const uint8_t *encrypted, uint32_t length, uint8_t *plain)
 {
     int written;
     /* GCM reads each byte twice, to check and to decrypt it, and a late read may land between. */
     memcpy(plain, encrypted, length);
     transform(cipher, DECRYPT, nonce, plain, length, plain);
-    must_succeed(EVP_CIPHER_CTX_ctrl(cipher->context, EVP_CTRL_AEAD_SET_TAG, sizeof tag, &tag));
-    if (EVP_DecryptFinal_ex(cipher->context, plain + length, &written) > 0)
+    must_succeed(EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_AEAD_SET_TAG, sizeof tag, &tag));
+    if (EVP_DecryptFinal_ex(cipher, plain + length, &written) > 0)
         return true;
     memset(plain, 0, length);
     return false;
-}
-
-struct tag cipher_vouch(struct cipher *cipher, uint64_t nonce, const uint8_t *bytes,
-                        uint32_t length)
-{
-    struct tag tag;
-    int written;
-    transform(cipher, ENCRYPT, nonce, bytes, length, NULL);
-    must_succeed(EVP_EncryptFinal_ex(cipher->context, tag.bytes, &written));
-    must_succeed(EVP_CIPHER_CTX_ctrl(cipher->context, EVP_CTRL_AEAD_GET_TAG, sizeof tag, &tag));
-    return tag;
 }

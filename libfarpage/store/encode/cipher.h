@@ -1,7 +1,9 @@
 #pragma once
 
+#include <openssl/evp.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 enum {
     KEY_BYTES = 32
@@ -11,21 +13,35 @@ struct tag {
     uint8_t bytes[16];
 };
 
-/* AES-256-GCM with its key schedule made, so that no page allocates. One per thread. */
-struct cipher;
+/*
+ * AES-256-GCM with its key schedule made, so that no page allocates. One per thread. NULL if
+ * OpenSSL does not offer it. EVP_CIPHER_CTX_free() wipes the key schedule.
+ */
+EVP_CIPHER_CTX *cipher_open(const uint8_t key[KEY_BYTES]);
 
-/* NULL if OpenSSL does not offer it. Closing wipes the key schedule, and accepts NULL. */
-struct cipher *cipher_open(const uint8_t key[KEY_BYTES]);
-void cipher_close(struct cipher *cipher);
-
-/* Of all the results for one nonce, only one may ever leave this process. */
-struct tag cipher_encrypt(struct cipher *cipher, uint64_t nonce, const uint8_t *plain,
+/*
+ * Of all the results for one nonce, only one may ever leave this process. If `encrypted` is NULL,
+ * the tag vouches for bytes that stay readable.
+ */
+struct tag cipher_encrypt(EVP_CIPHER_CTX *cipher, uint64_t nonce, const uint8_t *plain,
                           uint32_t length, uint8_t *encrypted);
 
 /* False, and `plain` is zeros, unless these very bytes were encrypted with that nonce and tag. */
-bool cipher_decrypt(struct cipher *cipher, uint64_t nonce, struct tag tag, const uint8_t *encrypted,
-                    uint32_t length, uint8_t *plain);
+bool cipher_decrypt(EVP_CIPHER_CTX *cipher, uint64_t nonce, struct tag tag,
+                    const uint8_t *encrypted, uint32_t length, uint8_t *plain);
 
-/* The tag of bytes that stay readable. The nonce must be one that nothing is encrypted with. */
-struct tag cipher_vouch(struct cipher *cipher, uint64_t nonce, const uint8_t *bytes,
-                        uint32_t length);
+/* The same two, with the tag right behind the `length` bytes of ciphertext. */
+static inline void seal(EVP_CIPHER_CTX *cipher, uint64_t nonce, const uint8_t *plain,
+                        uint32_t length, uint8_t *sealed)
+{
+    struct tag tag = cipher_encrypt(cipher, nonce, plain, length, sealed);
+    memcpy(sealed + length, &tag, sizeof tag);
+}
+
+static inline bool unseal(EVP_CIPHER_CTX *cipher, uint64_t nonce, const uint8_t *sealed,
+                          uint32_t length, uint8_t *plain)
+{
+    struct tag tag;
+    memcpy(&tag, sealed + length, sizeof tag);
+    return cipher_decrypt(cipher, nonce, tag, sealed, length, plain);
+}

@@ -3,9 +3,7 @@
 #include <errno.h>
 #include <lz4.h>
 #include <openssl/crypto.h>
-#include <openssl/evp.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     LONGEST_SKIP = 32
@@ -31,7 +29,7 @@ int codec_init(struct codec *codec, const struct page_keys *keys, const struct s
 
 void codec_destroy(struct codec *codec)
 {
-    cipher_close(codec->cipher);
+    EVP_CIPHER_CTX_free(codec->cipher);
     EVP_MAC_CTX_free(codec->mac);
 }
 
@@ -109,13 +107,10 @@ struct tag codec_encode(struct codec *codec, struct draft *draft, uint64_t nonce
     if (codec->cipher && is_whole && !draft->is_verbatim)
         return cipher_encrypt(codec->cipher, nonce, draft->page, PAGE_BYTES, encoded);
 
-    if (codec->cipher && !is_whole) {
-        uint32_t packed = draft->length - sizeof(struct tag);
-        struct tag tag = cipher_encrypt(codec->cipher, nonce, codec->scratch, packed, encoded);
-        memcpy(encoded + packed, &tag, sizeof tag);
-    } else {
+    if (codec->cipher && !is_whole)
+        seal(codec->cipher, nonce, codec->scratch, draft->length - sizeof(struct tag), encoded);
+    else
         memcpy(encoded, is_whole ? draft->page : codec->scratch, draft->length);
-    }
     return draft_digest(codec, draft);
 }
 
@@ -132,10 +127,8 @@ static bool decode_encrypted(struct codec *codec, const uint8_t *encoded, uint32
         return cipher_decrypt(codec->cipher, page_auth.nonce, page_auth.tag, encoded, PAGE_BYTES,
                               page);
 
-    struct tag tag;
-    uint32_t packed = length - sizeof tag;
-    memcpy(&tag, encoded + packed, sizeof tag);
-    return cipher_decrypt(codec->cipher, page_auth.nonce, tag, encoded, packed, codec->scratch) &&
+    uint32_t packed = length - sizeof(struct tag);
+    return unseal(codec->cipher, page_auth.nonce, encoded, packed, codec->scratch) &&
            unpack(codec->scratch, packed, page);
 }
 

@@ -35,9 +35,9 @@ struct page_auth {
 
 /* Turns pages into stored bytes and back. One per thread. */
 struct codec {
-    struct evp_mac_ctx_st *mac;
+    EVP_MAC_CTX *mac;
     const uint8_t *digest_key;
-    struct cipher *cipher; /* NULL without encryption. */
+    EVP_CIPHER_CTX *cipher; /* NULL without encryption. */
     enum compression compression;
     uint32_t pages_to_skip;
     uint32_t next_skip;
