@@ -66,7 +66,7 @@ int reader_open(struct store *store, struct reader_size size, struct reader **op
 void reader_close(struct reader *reader)
 {
     io_context_close(&reader->io);
-    rebuilder_close(&reader->rebuilder);
+    coder_close(reader->rebuilder.coder);
     free(reader->decoded);
     free(reader->slots);
     free(reader->parts);

@@ -18,12 +18,6 @@ int rebuilder_open(struct rebuilder *rebuilder, struct io_context *io, uint8_t *
     return coder_open(store->settings->redundancy, CODER_CPU, &rebuilder->coder, error);
 }
 
-void rebuilder_close(struct rebuilder *rebuilder)
-{
-    if (rebuilder->coder)
-        coder_close(rebuilder->coder);
-}
-
 static uint8_t *chunk_bytes(const struct rebuild *rebuild, uint32_t chunk)
 {
     return rebuild->chunks + (size_t)chunk * rebuild->location.length;

@@ -21,7 +21,7 @@ enum {
     REBUILDS = 8
 };
 
-/* A reader's rebuilds. Zero-initialised, it has none. */
+/* A reader's rebuilds. Zero-initialised, it has none. The reader closes its coder. */
 struct rebuilder {
     struct io_context *io;
     struct coder *coder;
@@ -34,7 +34,6 @@ struct rebuilder {
 size_t rebuilder_bytes(struct shape shape);
 int rebuilder_open(struct rebuilder *rebuilder, struct io_context *io, uint8_t *memory,
                    struct error *error);
-void rebuilder_close(struct rebuilder *rebuilder);
 
 /* Reads the chunks in `sources`, of a stripe that is pinned. NULL while all are in use. */
 struct rebuild *rebuild_start(struct rebuilder *rebuilder, struct location location,

@@ -3,21 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int free_dead(struct appender *appender, int status)
-{
-    catalog_free_dead(&appender->store->catalog, appender->store->pool);
-    return status;
-}
-
 void appender_maintain(struct appender *appender)
 {
     stripe_sender_maintain(appender->sender);
-    free_dead(appender, 0);
-}
-
-int appender_flush(struct appender *appender, struct error *error)
-{
-    return free_dead(appender, stripe_sender_flush(appender->sender, error));
+    catalog_free_dead(&appender->store->catalog, appender->store->pool);
 }
 
 int appender_seal(struct appender *appender, struct error *error)
@@ -44,8 +33,8 @@ static int open_stripe(struct appender *appender, uint32_t spare, struct error *
     struct store *store = appender->store;
     struct place places[MAX_WIDTH];
     bool in_memory = appender->residence == RESIDENCE_MEMORY;
-    int status = free_dead(
-        appender, in_memory ? 0 : stripe_sender_claim(appender->sender, &appender->buffer, error));
+    int status = in_memory ? 0 : stripe_sender_claim(appender->sender, &appender->buffer, error);
+    catalog_free_dead(&store->catalog, store->pool);
     if (status == 0)
         status = (in_memory ? pool_take_memory : pool_take)(store->pool, spare, places, error);
     if (status < 0)

@@ -43,9 +43,8 @@ void appender_register(struct appender *appender, slot_id slot);
 /* Sends the stripe that is being filled. */
 int appender_seal(struct appender *appender, struct error *error);
 
-/* Both confirm writes and recycle dead stripes. The second is stripe_sender_flush(). */
+/* Confirms writes and recycles dead stripes. */
 void appender_maintain(struct appender *appender);
-int appender_flush(struct appender *appender, struct error *error);
 
 static inline bool means_no_room(int status)
 {

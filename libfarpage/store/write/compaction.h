@@ -7,7 +7,7 @@
 struct compaction {
     struct store *store;
     const struct repair *repair;
-    struct rewriter *rewriter;
+    struct reader *rewriter;
     struct appender *appenders; /* By residence. */
     uint32_t victim_cursor;
     uint32_t memory_cursor;

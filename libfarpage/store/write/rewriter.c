@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-int rewriter_open(struct rewriter *rewriter, struct store *store, struct error *error)
+int rewriter_open(struct store *store, struct reader **reader, struct error *error)
 {
     /* The second window serves while a read that has lost its race holds the first. */
     const struct shape *shape = &store->shape;
@@ -11,28 +11,21 @@ int rewriter_open(struct rewriter *rewriter, struct store *store, struct error *
         .window_pages =
             (uint32_t)(min_u64(shape->data_bytes, 2 * (uint64_t)CHUNK_BYTES) / PAGE_BYTES),
     };
-    rewriter->store = store;
-    return reader_open(store, size, &rewriter->reader, error);
+    return reader_open(store, size, reader, error);
 }
 
-void rewriter_close(struct rewriter *rewriter)
-{
-    if (rewriter->reader)
-        reader_close(rewriter->reader);
-}
-
-int rewriter_maintain(struct rewriter *rewriter, struct error *error)
+int rewriter_maintain(struct reader *reader, struct error *error)
 {
     struct fetch *none;
-    return reader_reap(rewriter->reader, &none, error);
+    return reader_reap(reader, &none, error);
 }
 
-static int acquire(struct rewriter *rewriter, struct fetch **fetch, struct error *error)
+static int acquire(struct reader *reader, struct fetch **fetch, struct error *error)
 {
     int status = 0;
-    while (status == 0 && !(*fetch = reader_acquire(rewriter->reader, true))) {
-        reader_wait(rewriter->reader, -1, -1);
-        status = rewriter_maintain(rewriter, error);
+    while (status == 0 && !(*fetch = reader_acquire(reader, true))) {
+        reader_wait(reader, -1, -1);
+        status = rewriter_maintain(reader, error);
     }
     return status;
 }
@@ -41,43 +34,43 @@ static int acquire(struct rewriter *rewriter, struct fetch **fetch, struct error
  * Wrong bytes are caught now, while parities can mend them or the disk can be named. Otherwise a
  * fault finds them.
  */
-static int await_pages(struct rewriter *rewriter, struct fetch *fetch, uint32_t victim,
-                       struct error *error)
+static int await_pages(struct store *store, struct reader *reader, struct fetch *fetch,
+                       uint32_t victim, struct error *error)
 {
-    const struct stripe *stripe = catalog_stripe(&rewriter->store->catalog, victim);
-    bool checks = rewriter->store->shape.parity || place_is_on_disk(stripe->places);
+    const struct stripe *stripe = catalog_stripe(&store->catalog, victim);
+    bool checks = store->shape.parity || place_is_on_disk(stripe->places);
     for (;;) {
         struct fetch *arrived;
         const uint8_t *pages;
-        int status = reader_reap(rewriter->reader, &arrived, error);
+        int status = reader_reap(reader, &arrived, error);
         if (status == 0 && arrived && checks)
-            status = reader_decode(rewriter->reader, fetch, &pages, error);
-        if (status == 0 && !arrived && reader_is_stuck(rewriter->reader)) {
-            reader_cancel(rewriter->reader, fetch);
-            return pool_explain(rewriter->store->pool, bit(stripe->places->lender), -EBUSY, error);
+            status = reader_decode(reader, fetch, &pages, error);
+        if (status == 0 && !arrived && reader_is_stuck(reader)) {
+            reader_cancel(reader, fetch);
+            return pool_explain(store->pool, bit(stripe->places->lender), -EBUSY, error);
         }
         if (status == 0 && !arrived)
-            reader_wait(rewriter->reader, -1, -1);
+            reader_wait(reader, -1, -1);
         else if (status != -EAGAIN)
             return status;
     }
 }
 
-static int append_all(struct rewriter *rewriter, const struct fetch *fetch, uint32_t victim,
+static int append_all(struct reader *reader, const struct fetch *fetch, uint32_t victim,
                       struct appender *appender, uint32_t spare, _Atomic uint64_t *moved,
                       struct error *error)
 {
-    struct catalog *catalog = &rewriter->store->catalog;
+    struct catalog *catalog = &appender->store->catalog;
     for (uint32_t i = 0; i < fetch->count; i++) {
         struct location from = atomic_load(&catalog_slot(catalog, fetch->slots[i])->location);
         /* A slot that was released and used again in one stripe is its member twice. */
         if (from.stripe != victim)
             continue;
-        const uint8_t *encoded = reader_encoded(rewriter->reader, fetch, i);
+        const uint8_t *encoded = reader_encoded(reader, fetch, i);
         if (!encoded) {
             /* It stays where it is, and repair comes back for it. */
             catalog_stripe(catalog, victim)->is_damaged = true;
-            rewriter->store->has_new_damage = true;
+            appender->store->has_new_damage = true;
             continue;
         }
         int status = appender_make_room(appender, from.length, spare, error);
@@ -88,16 +81,15 @@ static int append_all(struct rewriter *rewriter, const struct fetch *fetch, uint
         catalog_move_slot(catalog, fetch->slots[i], to);
         appender_register(appender, fetch->slots[i]);
         ++*moved;
-        rewriter->store->bytes_moved += from.length;
+        appender->store->bytes_moved += from.length;
     }
     return 0;
 }
 
 /* Starts a fetch of the next members that still live in the victim, if there are any. */
-static void start_next(struct rewriter *rewriter, uint32_t victim, uint32_t *next,
-                       struct fetch *fetch)
+static void start_next(struct catalog *catalog, struct reader *reader, uint32_t victim,
+                       uint32_t *next, struct fetch *fetch)
 {
-    struct catalog *catalog = &rewriter->store->catalog;
     const struct stripe *stripe = catalog_stripe(catalog, victim);
     for (; *next < stripe->member_count && fetch->count < fetch->capacity; ++*next) {
         slot_id slot = stripe->members[*next];
@@ -105,27 +97,27 @@ static void start_next(struct rewriter *rewriter, uint32_t victim, uint32_t *nex
         if (location.stripe == victim && catalog_try_retain(catalog, slot))
             fetch->slots[fetch->count++] = slot;
     }
-    reader_start(rewriter->reader, fetch);
+    reader_start(reader, fetch);
     for (uint32_t i = 0; i < fetch->count; i++)
         catalog_release_slot(catalog, fetch->slots[i]);
 }
 
-int rewriter_empty(struct rewriter *rewriter, uint32_t victim, struct appender *to, uint32_t spare,
+int rewriter_empty(struct reader *reader, uint32_t victim, struct appender *to, uint32_t spare,
                    _Atomic uint64_t *moved, struct error *error)
 {
-    struct catalog *catalog = &rewriter->store->catalog;
+    struct catalog *catalog = &to->store->catalog;
     int status = 0;
     for (uint32_t next = 0; status == 0 && next < catalog_stripe(catalog, victim)->member_count;) {
         struct fetch *fetch;
-        status = acquire(rewriter, &fetch, error);
+        status = acquire(reader, &fetch, error);
         if (status < 0)
             break;
-        start_next(rewriter, victim, &next, fetch);
+        start_next(catalog, reader, victim, &next, fetch);
         if (fetch->count > 0)
-            status = await_pages(rewriter, fetch, victim, error);
+            status = await_pages(to->store, reader, fetch, victim, error);
         if (status == 0)
-            status = append_all(rewriter, fetch, victim, to, spare, moved, error);
-        reader_release(rewriter->reader, fetch);
+            status = append_all(reader, fetch, victim, to, spare, moved, error);
+        reader_release(reader, fetch);
     }
     catalog_unpin(catalog, victim);
     return status;

@@ -37,8 +37,7 @@ int stripe_sender_open(struct stripe_sender *sender, struct repair *repair, stru
 void stripe_sender_close(struct stripe_sender *sender)
 {
     io_context_close(&sender->io);
-    if (sender->coder)
-        coder_close(sender->coder);
+    coder_close(sender->coder);
 }
 
 uint64_t stripe_sender_footprint(const struct stripe_sender *sender)

@@ -23,7 +23,7 @@ struct writer {
     struct repair repair;
     struct stripe_sender sender;
     struct appender appenders[RESIDENCES];
-    struct rewriter rewriter;
+    struct reader *rewriter;
     struct compaction compaction;
     struct patience patience; /* For room. */
     uint64_t repair_not_before;
@@ -42,14 +42,14 @@ int writer_open(struct store *store, struct writer **opened, struct error *error
         writer->appenders[residence].sender = &writer->sender;
         writer->appenders[residence].residence = residence;
     }
-    writer->compaction = (struct compaction){.store = store,
-                                             .repair = &writer->repair,
-                                             .rewriter = &writer->rewriter,
-                                             .appenders = writer->appenders};
 
     int status = stripe_sender_open(&writer->sender, &writer->repair, error);
     if (status == 0)
-        status = rewriter_open(&writer->rewriter, store, error);
+        status = rewriter_open(store, &writer->rewriter, error);
+    writer->compaction = (struct compaction){.store = store,
+                                             .repair = &writer->repair,
+                                             .rewriter = writer->rewriter,
+                                             .appenders = writer->appenders};
     if (status < 0)
         writer_close(writer);
     else
@@ -59,14 +59,15 @@ int writer_open(struct store *store, struct writer **opened, struct error *error
 
 void writer_close(struct writer *writer)
 {
-    rewriter_close(&writer->rewriter);
+    if (writer->rewriter)
+        reader_close(writer->rewriter);
     stripe_sender_close(&writer->sender);
     free(writer);
 }
 
 uint64_t writer_footprint(const struct writer *writer)
 {
-    return stripe_sender_footprint(&writer->sender) + reader_footprint(writer->rewriter.reader);
+    return stripe_sender_footprint(&writer->sender) + reader_footprint(writer->rewriter);
 }
 
 /* Returns 1 if it has made room, and 0 if it could not. -EBUSY: it cannot tell yet. */
@@ -75,9 +76,11 @@ static int squeeze(struct writer *writer, struct appender *appender, struct erro
     const uint64_t *stripes = &writer->catalog->stripe_counts[appender->residence];
     uint64_t before = *stripes;
 
-    int status = rewriter_maintain(&writer->rewriter, error);
-    if (status == 0)
-        status = appender_flush(appender, error);
+    int status = rewriter_maintain(writer->rewriter, error);
+    if (status == 0) {
+        status = stripe_sender_flush(&writer->sender, error);
+        catalog_free_dead(writer->catalog, writer->store->pool);
+    }
     repair_look(&writer->repair);
     if (status == 0 && *stripes == before)
         status = compaction_force(&writer->compaction, appender->residence, false, error);
@@ -300,7 +303,7 @@ static int repair_some(struct writer *writer, struct error *error)
     int status = 0;
     for (uint32_t victim; status == 0 && clock_now() - start < REPAIR_TURN &&
                           (victim = repair_next(&writer->repair));)
-        status = rewriter_empty(&writer->rewriter, victim, &writer->appenders[RESIDENCE_SENT],
+        status = rewriter_empty(writer->rewriter, victim, &writer->appenders[RESIDENCE_SENT],
                                 COMPACTION_SPARE, &store->pages_repaired, error);
     uint64_t now = clock_now();
     if (means_no_room(status)) {
@@ -326,7 +329,7 @@ int writer_maintain(struct writer *writer, struct error *error)
     if (store->is_starved)
         store->is_starved = pool_is_starving(store->pool);
 
-    int status = rewriter_maintain(&writer->rewriter, error);
+    int status = rewriter_maintain(writer->rewriter, error);
     if (status == 0 && appender->stripe &&
         repair_is_leaving(&writer->repair, catalog_stripe(writer->catalog, appender->stripe)))
         status = appender_seal(appender, error);
