@@ -140,7 +140,7 @@ uint64_t store_budgeted_bytes(const struct store *store)
 
 struct store_usage store_usage(const struct store *store)
 {
-    const struct tier_usage *tiers = pool_usage(store->pool);
+    const struct pool_usage *tiers = pool_usage(store->pool);
     struct store_usage usage = {
         .slots = store->catalog.live_slots,
         .peak_slots = store->peak_slots,
@@ -151,7 +151,7 @@ struct store_usage store_usage(const struct store *store)
         .pages_compacted = store->pages_compacted,
         .pages_rebuilt = store->pages_rebuilt,
         .pages_repaired = store->pages_repaired,
-        .outages = pool_outages(store->pool),
+        .outages = tiers->outages,
     };
     for (enum tier tier = 0; tier < TIERS; tier++) {
         usage.tier_bytes[tier] = tiers->held[tier];
@@ -165,19 +165,9 @@ uint32_t store_server_count(const struct store *store)
     return (uint32_t)store->settings->servers.count;
 }
 
-const char *store_server_name(const struct store *store, uint32_t index)
+const struct link *store_server(const struct store *store, uint32_t index)
 {
-    return lender_name(pool_lender(store->pool, index));
-}
-
-enum transport store_server_transport(const struct store *store, uint32_t index)
-{
-    return link_transport(pool_lender(store->pool, index)->link);
-}
-
-const struct peer *store_server_peer(const struct store *store, uint32_t index)
-{
-    return link_peer(pool_lender(store->pool, index)->link);
+    return pool_lender(store->pool, index)->link;
 }
 
 void store_let_readers_roam(struct store *store)

@@ -62,9 +62,7 @@ struct store_usage {
 struct store_usage store_usage(const struct store *store);
 
 uint32_t store_server_count(const struct store *store);
-const char *store_server_name(const struct store *store, uint32_t index);
-enum transport store_server_transport(const struct store *store, uint32_t index);
-const struct peer *store_server_peer(const struct store *store, uint32_t index);
+const struct link *store_server(const struct store *store, uint32_t index);
 
 /* Changes nothing, and asks no server. */
 struct store_health store_health(const struct store *store);

@@ -4,6 +4,7 @@
 #include "base/mutex.h"
 #include "base/thread.h"
 #include "job/footprint/footprint.h"
+#include "net/session/link.h"
 #include "pager/kernel/threads.h"
 #include "pager/space/trace.h"
 #include "recording/recording_writer.h"
@@ -171,9 +172,10 @@ static void name_servers(const struct store *store, char text[RECORDED_TEXT_BYTE
 {
     size_t length = 0;
     for (uint32_t i = 0; i < store_server_count(store); i++) {
-        size_t added = (size_t)snprintf(
-            text + length, RECORDED_TEXT_BYTES - length, "%s%s://%s", i > 0 ? "," : "",
-            transport_name(store_server_transport(store, i)), store_server_name(store, i));
+        size_t added = (size_t)snprintf(text + length, RECORDED_TEXT_BYTES - length, "%s%s://%s",
+                                        i > 0 ? "," : "",
+                                        transport_name(link_transport(store_server(store, i))),
+                                        link_name(store_server(store, i)));
         if (length + added >= RECORDED_TEXT_BYTES)
             break;
         length += added;

@@ -3,6 +3,7 @@
 #include "base/mutex.h"
 #include "base/quantity.h"
 #include "job/footprint/footprint.h"
+#include "net/session/link.h"
 #include "settings/descriptor_path.h"
 
 #include <errno.h>
@@ -20,9 +21,9 @@ static json_t *describe_servers(const struct store *store)
 {
     json_t *servers = json_array();
     for (uint32_t i = 0; i < store_server_count(store); i++)
-        json_array_append_new(servers, json_pack("{ssss}", "address", store_server_name(store, i),
-                                                 "transport",
-                                                 transport_name(store_server_transport(store, i))));
+        json_array_append_new(
+            servers, json_pack("{ssss}", "address", link_name(store_server(store, i)), "transport",
+                               transport_name(link_transport(store_server(store, i)))));
     return servers;
 }
 
@@ -156,8 +157,8 @@ static void describe_store(const struct pager *pager, FILE *out)
         return;
     }
     for (uint32_t i = 0; i < store_server_count(store); i++)
-        fprintf(out, "%s%s over %s", i > 0 ? ", " : "", store_server_name(store, i),
-                store_server_transport(store, i) == TRANSPORT_RDMA ? "RDMA" : "TCP");
+        fprintf(out, "%s%s over %s", i > 0 ? ", " : "", link_name(store_server(store, i)),
+                link_transport(store_server(store, i)) == TRANSPORT_RDMA ? "RDMA" : "TCP");
     if (store_server_count(store) == 0 || usage.peak_tier_bytes[TIER_DISK] > 0)
         fprintf(out, "%sthis machine's disk (%s)", store_server_count(store) > 0 ? " and " : "",
                 SIZE_TEXT(usage.peak_tier_bytes[TIER_DISK]));

@@ -6,6 +6,7 @@
 #include "contract/message.h"
 #include "job/footprint/footprint.h"
 #include "job/status/status_message.h"
+#include "net/session/link.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -49,8 +50,9 @@ static void measure(struct job_status *job_status)
     job_status->server_count = store_server_count(pager->store);
     for (uint32_t i = 0; i < job_status->server_count; i++) {
         struct server_job_status *server = &job_status->servers[i];
-        snprintf(server->address, sizeof server->address, "%s", store_server_name(pager->store, i));
-        server->transport = store_server_transport(pager->store, i);
+        snprintf(server->address, sizeof server->address, "%s",
+                 link_name(store_server(pager->store, i)));
+        server->transport = link_transport(store_server(pager->store, i));
         server->health = health.servers[i];
     }
 }

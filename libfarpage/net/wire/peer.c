@@ -19,7 +19,7 @@ int peer_lost(const struct peer *peer, int code, struct error *error)
                      peer->name, strerror(-code));
 }
 
-static int silent_for(const struct peer *peer, uint64_t time, struct error *error)
+int peer_silent_for(const struct peer *peer, uint64_t time, struct error *error)
 {
     return error_set(error, -ETIMEDOUT,
                      "server %s has not answered for %s; check that farpage-memserver is running "
@@ -29,7 +29,7 @@ static int silent_for(const struct peer *peer, uint64_t time, struct error *erro
 
 int peer_silent(const struct peer *peer, struct error *error)
 {
-    return silent_for(peer, peer->timeout, error);
+    return peer_silent_for(peer, peer->timeout, error);
 }
 
 int peer_failed(const struct peer *peer, int code, const struct deadline *deadline,
@@ -37,7 +37,7 @@ int peer_failed(const struct peer *peer, int code, const struct deadline *deadli
 {
     /* The kernel also gives ETIMEDOUT, when keepalive finds the other machine gone. */
     bool ran_out = code == -ETIMEDOUT && deadline->patience.waited >= deadline->limit;
-    return ran_out ? silent_for(peer, deadline->limit, error) : peer_lost(peer, code, error);
+    return ran_out ? peer_silent_for(peer, deadline->limit, error) : peer_lost(peer, code, error);
 }
 
 static int unreachable(const struct peer *peer, int code, struct error *error)

@@ -44,6 +44,7 @@ int peer_join_session(const struct peer *peer, enum wire_purpose purpose, struct
 /* Describe a connection that broke with `code`, and one that fell silent. */
 int peer_lost(const struct peer *peer, int code, struct error *error);
 int peer_silent(const struct peer *peer, struct error *error);
+int peer_silent_for(const struct peer *peer, uint64_t time, struct error *error);
 
 /* Describes a send or a receive that failed with `code` under `deadline`. */
 int peer_failed(const struct peer *peer, int code, const struct deadline *deadline,

@@ -1,12 +1,13 @@
 #include "objects/table/lookup.h"
 
 #include "base/clock.h"
+#include "net/session/link.h"
 
 enum farpage_hash_way last_way(const struct farpage_heap *heap)
 {
     uint32_t servers = store_server_count(heap->store);
     for (uint32_t i = 0; i < servers; i++)
-        if (store_server_transport(heap->store, i) != TRANSPORT_RDMA)
+        if (link_transport(store_server(heap->store, i)) != TRANSPORT_RDMA)
             return FARPAGE_HASH_HYBRID;
     return servers > 0 ? FARPAGE_HASH_FETCHING : FARPAGE_HASH_ONE_SIDED;
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "net/rpc/rpc.h"
+#include "net/session/link.h"
 #include "objects/heap/heap.h"
 
 #include <poll.h>
@@ -87,7 +88,7 @@ static struct lookup_connection *ready_lookup_connection(struct fetch_context *f
     if (connection->is_late)
         reap(connection);
     if (!connection->client && clock_now() - connection->failed_at >= REOPEN_AFTER) {
-        const struct peer *peer = store_server_peer(fetcher->heap->store, server);
+        const struct peer *peer = link_peer(store_server(fetcher->heap->store, server));
         struct error error;
         if ((over_rdma ? rpc_open_rdma(peer, REPLY_ADAPTIVE, &connection->client, &error)
                        : rpc_open_tcp(peer, &connection->client, &error)) < 0) {

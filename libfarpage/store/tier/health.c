@@ -210,11 +210,6 @@ uint32_t pool_changes(const struct pool *pool)
     return pool->changes;
 }
 
-uint64_t pool_outages(const struct pool *pool)
-{
-    return pool->outages;
-}
-
 int pool_add_channel(struct pool *pool, struct server_channel *channel, struct error *error)
 {
     struct lender_state *state = &pool->lender_states[channel->lender];

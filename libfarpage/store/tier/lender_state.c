@@ -3,9 +3,6 @@
 #include "store/tier/lender_state.h"
 
 #include "base/clock.h"
-#include "base/quantity.h"
-
-#include <errno.h>
 
 /* A job with redundancy has somewhere else to write. */
 #define OVERDUE_AFTER (250 * MILLISECOND)
@@ -21,15 +18,6 @@ enum {
 void lender_state_wait(struct pool *pool, pthread_cond_t *condition, uint64_t longest)
 {
     mutex_wait_until(&pool->lock, condition, clock_now() + longest);
-}
-
-void lender_state_describe_silence(const struct lender_state *state, struct error *error)
-{
-    mutex_assert_held(&state->pool->lock);
-    error_set(error, -ETIMEDOUT,
-              "server %s has not answered for %s; check that farpage-memserver is running there, "
-              "or raise --server-timeout",
-              lender_name(&state->lender), DURATION_TEXT(state->pool->settings->server_timeout));
 }
 
 bool lender_state_is_gone(const struct lender_state *state)
@@ -61,13 +49,14 @@ void lender_state_note_away(struct lender_state *state, const struct error *caus
     if (cause)
         state->why_away = *cause;
     else
-        lender_state_describe_silence(state, &state->why_away);
+        peer_silent_for(link_peer(state->lender.link), state->pool->settings->server_timeout,
+                        &state->why_away);
     log_line(LOG_INFO, "server %s is away: %s", lender_name(&state->lender),
              cause ? cause->text : "it does not answer");
     count_relapse(state, cause);
     state->epoch++;
     state->away_since = clock_now();
-    state->pool->outages++;
+    state->pool->usage.outages++;
     state->pool->changes++;
     link_abort_call(state->lender.link);
     pthread_cond_signal(&state->lender_thread_wanted);

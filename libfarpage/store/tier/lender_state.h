@@ -3,6 +3,7 @@
 /* What the pool's own files share. */
 
 #include "base/mutex.h"
+#include "net/wire/peer.h"
 #include "store/tier/placement.h"
 #include "store/tier/pool.h"
 
@@ -52,9 +53,8 @@ struct pool {
     bool has_warned_of_overflow;
     _Atomic uint64_t dead;
     _Atomic uint64_t wait_reported_at;
-    struct tier_usage usage;
+    struct pool_usage usage;
     _Atomic uint32_t changes;
-    _Atomic uint64_t outages;
     uint32_t stripes_placed;
     uint64_t awaited; /* The lenders whose next slab the writer is waiting for. */
     uint32_t server_count;
@@ -94,7 +94,6 @@ bool lender_state_is_unsteady(const struct lender_state *state);
 
 /* `cause` is NULL if it fell silent. */
 void lender_state_note_away(struct lender_state *state, const struct error *cause);
-void lender_state_describe_silence(const struct lender_state *state, struct error *error);
 
 /* Wakes the lender thread if there is a slab to borrow or to return. */
 void lender_thread_prompt(struct lender_state *state);

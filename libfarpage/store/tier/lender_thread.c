@@ -236,7 +236,8 @@ static void meet(struct lender_state *state)
     state->meeting_failure = status;
     state->has_met = status == 0;
     if (status == 0)
-        lender_state_describe_silence(state, &state->why_away);
+        peer_silent_for(link_peer(state->lender.link), pool->settings->server_timeout,
+                        &state->why_away);
     if (status < 0) {
         state->why_away = error;
         pthread_cond_broadcast(&pool->answered);

@@ -16,7 +16,7 @@ struct disk_file *pool_disk(struct pool *pool)
     return pool_lender(pool, LENDER_DISK)->disk;
 }
 
-const struct tier_usage *pool_usage(const struct pool *pool)
+const struct pool_usage *pool_usage(const struct pool *pool)
 {
     return &pool->usage;
 }
@@ -56,7 +56,7 @@ static struct place take_chunk(struct pool *pool, uint32_t lender)
     place.borrowed = slab_set_take(&state->slab_set, &place.offset);
     lender_thread_prompt(state);
 
-    struct tier_usage *usage = &pool->usage;
+    struct pool_usage *usage = &pool->usage;
     enum tier tier = tier_of(lender);
     usage->held[tier] += pool->shape.chunk_bytes;
     usage->peak[tier] = max_u64(usage->peak[tier], usage->held[tier]);

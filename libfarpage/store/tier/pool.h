@@ -48,14 +48,14 @@ void pool_close(struct pool *pool);
 const struct lender *pool_lender(struct pool *pool, uint32_t index);
 struct disk_file *pool_disk(struct pool *pool); /* NULL if the job has none. */
 
-/* The bytes in chunks that are in use. */
-struct tier_usage {
-    _Atomic uint64_t held[TIERS];
+struct pool_usage {
+    _Atomic uint64_t held[TIERS]; /* The bytes in chunks that are in use. */
     _Atomic uint64_t peak[TIERS];
     _Atomic uint64_t peak_total;
+    _Atomic uint64_t outages;
 };
 
-const struct tier_usage *pool_usage(const struct pool *pool);
+const struct pool_usage *pool_usage(const struct pool *pool);
 
 /* Chunks on each lender that only compaction may take, so that a full store can be squeezed. */
 enum {
@@ -126,7 +126,6 @@ void pool_report_disk(struct pool *pool, int code);
 
 /* Counts the times that a server went away, came back or lost its slabs. It takes no lock. */
 uint32_t pool_changes(const struct pool *pool);
-uint64_t pool_outages(const struct pool *pool);
 
 /* One thread's channel to one server. The server's lender thread replaces it after an outage. */
 struct server_channel {
