@@ -17,6 +17,7 @@
 #include "job/status/recorder.h"
 #include "job/status/statistics.h"
 #include "job/status/status_socket.h"
+#include "pager/kernel/threads.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -102,13 +103,6 @@ static void announce_stop(const char *text)
     job_stop_members(&job.ticket);
 }
 
-static struct process_id identify(pid_t pid)
-{
-    struct procfs_stat stat = {0};
-    procfs_read_stat_of(pid, &stat);
-    return stat.id;
-}
-
 static int issue_ticket(struct error *error)
 {
     if (getrandom(&job.ticket, sizeof job.ticket, 0) != sizeof job.ticket)
@@ -116,8 +110,8 @@ static int issue_ticket(struct error *error)
     job.ticket.version = CONTRACT_VERSION;
     ticket_note_settings(&job.ticket, environ);
     job.ticket.pager_pid = getpid();
-    job.ticket.pager_start_time = identify(getpid()).start_time;
-    job.ticket.starter = identify(job.first_process);
+    job.ticket.pager_start_time = process_stat(getpid()).id.start_time;
+    job.ticket.starter = process_stat(job.first_process).id;
     job.ticket.starter_kind = getenv(DISCREET_VARIABLE)     ? STARTER_REGIONS
                               : getenv(FIRST_WORD_VARIABLE) ? STARTER_LAUNCHER
                                                             : STARTER_PROGRAM;

@@ -2,6 +2,7 @@
 
 #include "base/stop.h"
 #include "pager/kernel/mappings.h"
+#include "store/encode/codec.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,10 +26,8 @@ static bool read_page(const struct core_file *core, uint64_t offset, uint8_t byt
 /* Not every file system keeps holes. */
 static bool has_data(const struct core_file *core, uint64_t offset)
 {
-    static const uint8_t zeros[PAGE_BYTES];
     uint8_t bytes[PAGE_BYTES];
-    return !is_hole(core, offset) && read_page(core, offset, bytes) &&
-           memcmp(bytes, zeros, PAGE_BYTES) != 0;
+    return !is_hole(core, offset) && read_page(core, offset, bytes) && !page_is_zero(bytes);
 }
 
 void completion_add_doubtful(struct completion *completion, const struct away_page *page)

@@ -1,6 +1,7 @@
 #include "job/coredump/origin.h"
 
 #include "base/text.h"
+#include "contract/procfs.h"
 #include "job/coredump/pattern.h"
 
 #include <errno.h>
@@ -95,30 +96,21 @@ bool origin_is_dying(const struct origin *origin)
     return at && (strtoul(at, NULL, 10) & PF_SIGNALED);
 }
 
-static void read_setting(const char *path, char *text, size_t size)
-{
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = read(file, text, size - 1);
-    if (length >= 0)
-        text[length] = '\0';
-    replace(&file, -1);
-}
-
 /* Returns the directory that the names start from, or -1. */
 static int list_candidates(const struct origin *origin, glob_t *found)
 {
-    char pattern[PATTERN_BYTES + 1] = "core";
-    char uses_pid[2] = "1";
+    char pattern[PATTERN_BYTES + 1];
     char names[PATTERN_GLOB_BYTES];
-    read_setting("/proc/sys/kernel/core_pattern", pattern, sizeof pattern);
-    read_setting("/proc/sys/kernel/core_uses_pid", uses_pid, sizeof uses_pid);
+    if (procfs_read(AT_FDCWD, "/proc/sys/kernel/core_pattern", pattern, sizeof pattern) == 0)
+        strcpy(pattern, "core");
+    bool uses_pid = procfs_read_digit("/proc/sys/kernel/core_uses_pid") != '0';
     if (!pattern_to_glob(pattern, names))
         return -1;
     bool is_absolute = names[0] == '/';
     int start = fcntl(is_absolute ? origin->root : origin->directory, F_DUPFD_CLOEXEC, 0);
     if (start < 0)
         start = open(is_absolute ? "/" : origin->directory_path, O_PATH | O_CLOEXEC);
-    for (int with_pid = 0; start >= 0 && with_pid <= (uses_pid[0] != '0'); with_pid++) {
+    for (int with_pid = 0; start >= 0 && with_pid <= uses_pid; with_pid++) {
         char whole[PATH_MAX];
         snprintf(whole, sizeof whole, "/proc/self/fd/%d/%s%s", start, names,
                  with_pid ? ".[0-9]*" : "");

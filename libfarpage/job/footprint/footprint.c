@@ -7,6 +7,7 @@
 #include "job/footprint/warnings.h"
 
 #include <poll.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #define SHORTEST_PAUSE (10 * MILLISECOND)
@@ -145,5 +146,5 @@ void footprint_close(void)
         pthread_join(thread, NULL);
         close(listener);
     }
-    sampler_destroy(&sampler);
+    free(sampler.processes.items);
 }

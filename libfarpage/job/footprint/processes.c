@@ -10,7 +10,6 @@
 #include <errno.h>
 #include <glob.h>
 #include <linux/kcmp.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -38,19 +37,18 @@ static pid_t read_newest_id(void)
     return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
-static enum search search(pid_t pid, const char *name, int delimiter, const char *wanted)
+static bool contains(const char *record, const void *wanted)
 {
-    FILE *file = fopen(SHORT_TEXT("/proc/%d/%s", pid, name), "re");
-    if (!file)
-        return SEARCH_REFUSED;
-    char *item = NULL;
-    size_t capacity = 0;
-    enum search result = SEARCH_EMPTY;
-    while (result != SEARCH_FOUND && getdelim(&item, &capacity, delimiter, file) > 0)
-        result = strstr(item, wanted) ? SEARCH_FOUND : SEARCH_MISSED;
-    free(item);
-    fclose(file);
-    return result;
+    return strstr(record, wanted) != NULL;
+}
+
+static enum search search(pid_t pid, const char *name, char separator, const char *wanted)
+{
+    long length;
+    if (procfs_find(AT_FDCWD, SHORT_TEXT("/proc/%d/%s", pid, name), separator, contains, wanted,
+                    &length))
+        return SEARCH_FOUND;
+    return length < 0 ? SEARCH_REFUSED : length == 0 ? SEARCH_EMPTY : SEARCH_MISSED;
 }
 
 /* The first process lacks the ticket, and a server may write its title over its environment. */

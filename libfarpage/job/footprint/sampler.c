@@ -209,8 +209,3 @@ void sampler_init(struct sampler *sampler, const struct job *job)
     processes_init(&sampler->processes, &job->ticket, job->first_process);
     add_up(sampler);
 }
-
-void sampler_destroy(struct sampler *sampler)
-{
-    free(sampler->processes.items);
-}

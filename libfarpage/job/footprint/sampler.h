@@ -16,7 +16,6 @@ struct sampler {
 };
 
 void sampler_init(struct sampler *sampler, const struct job *job);
-void sampler_destroy(struct sampler *sampler);
 
 /* `exiting` is 0, or a process that waits for its last sample, which may then take longer. */
 void sampler_sample(struct sampler *sampler, pid_t exiting);

@@ -4,10 +4,10 @@
 #include "base/quantity.h"
 #include "job/footprint/footprint.h"
 #include "net/session/link.h"
+#include "options/json.h"
 #include "settings/descriptor_path.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -66,10 +66,9 @@ static json_t *describe(const struct pager *pager, const struct counters *counte
     json_t *root = json_pack("{siso}", "schema_version", SCHEMA_VERSION, "servers",
                              describe_servers(pager->store));
     for (size_t i = 0; i < COUNT_OF(counts); i++)
-        json_object_set_new(root, counts[i].key, json_integer((json_int_t)counts[i].value));
+        json_set_count(root, counts[i].key, counts[i].value);
     for (enum unpaged_kind kind = 0; kind < UNPAGED_KINDS; kind++)
-        json_object_set_new(root, unpaged_names(kind)->peak_key,
-                            json_integer((json_int_t)memory.peak.kinds[kind]));
+        json_set_count(root, unpaged_names(kind)->peak_key, memory.peak.kinds[kind]);
     json_object_set_new(root, "stall_seconds",
                         json_real((double)counters->values[COUNT_STALL_TIME] / SECOND));
     json_object_set_new(root, "fault_p50_us",
