@@ -1,9 +1,8 @@
 bench_shared_sources = files('access/totals.c', 'results/latency.c', 'workload/walk.c')
-bench_proxy_sources = job_start_sources + files(
-  'process/child.c', 'process/delay_proxy.c', 'process/loopback.c')
+bench_proxy_sources = files('process/child.c', 'process/delay_proxy.c', 'process/loopback.c')
 
-bench_sources = bench_shared_sources + bench_proxy_sources + files(
-  'main.c',
+bench_sources = bench_shared_sources + bench_proxy_sources + job_start_sources + files(
+  'main.c', '../cli/install_paths.c',
   'access/command.c', 'access/trial_figures.c',
   'calls/command.c', 'calls/load.c',
   'codes/command.c', 'codes/cpu_backend.c', 'codes/gpu_backend.c', 'codes/test_stripes.c',

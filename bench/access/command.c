@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "settings/settings.h"
 #include "trial_figures.h"
+#include "cli/install_paths.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -228,7 +229,8 @@ static int measure(void *target, struct error *error)
     struct plan *plan = target;
     int status = choose_budget(plan, error);
     if (status >= 0)
-        status = child_locate(WORKER_FROM_BINDIR, "farpage-bench-worker", plan->worker, error);
+        status =
+            install_paths_locate(WORKER_FROM_BINDIR, "farpage-bench-worker", plan->worker, error);
     if (status < 0)
         return status;
     status = job_runner_open(&plan->runner, error);

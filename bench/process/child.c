@@ -1,6 +1,5 @@
 #include "child.h"
 
-#include "attach/join/launch.h"
 #include "base/units.h"
 
 #include <errno.h>
@@ -117,13 +116,4 @@ int child_call(void (*body)(void *data), void *data, size_t bytes, const char *t
     if (status == EXIT_FARPAGE)
         return error_set(error, -ECHILD, "%s", "");
     return status > 0 ? error_set(error, -ECHILD, "the process that %s was killed", task) : status;
-}
-
-int child_locate(const char *relative, const char *name, char path[PATH_MAX], struct error *error)
-{
-    int status = launch_locate("/proc/self/exe", relative, name, path);
-    if (status < 0)
-        return error_set(error, status, "cannot find %s from this command: install farpage whole",
-                         name);
-    return 0;
 }

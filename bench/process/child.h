@@ -24,6 +24,3 @@ void child_stop(pid_t child);
  */
 int child_call(void (*body)(void *data), void *data, size_t bytes, const char *task,
                struct error *error);
-
-/* Finds a part of farpage beside this command, or in the directory `relative` to it. */
-int child_locate(const char *relative, const char *name, char path[PATH_MAX], struct error *error);

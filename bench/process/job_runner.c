@@ -5,6 +5,7 @@
 #include "delay_proxy.h"
 #include "options/json.h"
 #include "options/option.h"
+#include "cli/install_paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,7 +40,7 @@ int job_runner_start_server(const char *const *command, pid_t *server, struct ad
                             struct error *error)
 {
     char path[PATH_MAX];
-    int status = child_locate(".", command[0], path, error);
+    int status = install_paths_locate(".", command[0], path, error);
     if (status < 0)
         return status;
     int ends[2];
@@ -81,7 +82,7 @@ int job_runner_open(struct job_runner *runner, struct error *error)
         return error_set(error, -errno, "cannot make a file in memory: %s", strerror(errno));
     snprintf(runner->statistics_path, sizeof runner->statistics_path, "/proc/%d/fd/%d", getpid(),
              runner->statistics);
-    int status = child_locate(".", "farpage", runner->farpage, error);
+    int status = install_paths_locate(".", "farpage", runner->farpage, error);
     if (status < 0)
         return status;
 
