@@ -33,6 +33,7 @@ static int set_up(struct farpage_heap *heap, const char *const *assignments, str
         return status;
     log_set_level(settings->log);
     settings->keeps_limits = true;
+    settings->channels_roam = true;
     /* A call can fail, so it does not wait for as long as a fault. */
     settings->server_timeout = settings->connect_timeout;
     settings->waits_for_room = false;
@@ -57,10 +58,7 @@ static int set_up(struct farpage_heap *heap, const char *const *assignments, str
         return error_set(error, status, "cannot set up a heap: %s", strerror(-status));
 
     status = store_open(settings, store_embedded_capacity(settings, sample), &heap->store, error);
-    if (status < 0)
-        return status;
-    store_let_readers_roam(heap->store);
-    return evacuator_start(heap, &heap->evacuator, error);
+    return status < 0 ? status : evacuator_start(heap, &heap->evacuator, error);
 }
 
 static void tear_down(struct farpage_heap *heap)

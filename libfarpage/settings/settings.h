@@ -72,6 +72,7 @@ struct settings {
     uint64_t connect_timeout; /* For one answer, and for a port that refuses connections. */
     int rdma_traffic_class;
     bool keeps_limits;     /* No option: the process is the user's, so its resource limits stay. */
+    bool channels_roam;    /* No option: readers pass from thread to thread. */
     bool waits_for_room;   /* No option: nobody could be told that the servers are full. */
     char stats[PATH_MAX];  /* Absolute, or empty for none. */
     char record[PATH_MAX]; /* The same. */

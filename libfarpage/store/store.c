@@ -170,13 +170,6 @@ const struct link *store_server(const struct store *store, uint32_t index)
     return pool_lender(store->pool, index)->link;
 }
 
-void store_let_readers_roam(struct store *store)
-{
-    store->readers_roam = true;
-    for (uint32_t i = 0; i < store_server_count(store); i++)
-        link_let_channels_roam(pool_lender(store->pool, i)->link);
-}
-
 struct store_health store_health(const struct store *store)
 {
     return pool_health(store->pool, store->has_short_stripes);

@@ -22,9 +22,6 @@ int store_open(const struct settings *settings, uint64_t embedded_capacity, stru
 /* Close its writer and readers first. */
 void store_close(struct store *store);
 
-/* Lets the readers that are opened from now on pass from thread to thread. */
-void store_let_readers_roam(struct store *store);
-
 /* Any thread may call the rest. These two accept NO_SLOT. */
 void store_retain(struct store *store, slot_id slot);
 void store_release(struct store *store, slot_id slot);

@@ -44,7 +44,7 @@ struct link {
     struct control_client control_client;
     int alarm; /* An eventfd, readable while calls are aborted. */
     atomic_bool interrupted;
-    atomic_bool channels_roam;
+    bool channels_roam;
 };
 
 /* The servers of a pool mostly fail alike, so only the first gets a warning. */
@@ -187,7 +187,10 @@ int link_create_for_job(const struct address *address, const struct credentials 
 {
     if (!settings->keeps_limits)
         limit_raise(RLIMIT_MEMLOCK);
-    return create_link(address, credentials, settings->rdma_traffic_class, created, error);
+    int status = create_link(address, credentials, settings->rdma_traffic_class, created, error);
+    if (status == 0)
+        (*created)->channels_roam = settings->channels_roam;
+    return status;
 }
 
 int link_open_for_job(const struct address *address, const struct credentials *credentials,
@@ -306,11 +309,6 @@ bool link_same_host(const struct link *a, const struct link *b)
 {
     return endpoint_same_host(&link_peer(a)->endpoint, &link_peer(b)->endpoint) ||
            link_same_server(a, b);
-}
-
-void link_let_channels_roam(struct link *link)
-{
-    link->channels_roam = true;
 }
 
 int link_open_data_path(struct link *link, struct arena *arena, uint32_t depth,

@@ -83,9 +83,6 @@ int link_renew(struct link *link, uint64_t timeout, struct error *error);
 bool link_same_host(const struct link *a, const struct link *b);
 bool link_same_server(const struct link *a, const struct link *b);
 
-/* Lets the channels that are opened from now on pass from thread to thread at any time. */
-void link_let_channels_roam(struct link *link);
-
 /* For a channel. A link that chose RDMA by itself settles on TCP if locked memory has run out. */
 int link_open_data_path(struct link *link, struct arena *arena, uint32_t depth,
                         struct data_path **data_path, struct error *error);

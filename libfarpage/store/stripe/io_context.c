@@ -30,7 +30,8 @@ int io_context_open(struct io_context *io, struct store *store, size_t arena_byt
         return error_set(error, status, "out of memory");
 
     if (pool_disk(store->pool))
-        status = disk_queue_open(pool_disk(store->pool), store->readers_roam, &io->disk, error);
+        status = disk_queue_open(pool_disk(store->pool), store->settings->channels_roam, &io->disk,
+                                 error);
     while (status == 0 && io->server_channel_count < store->settings->servers.count) {
         struct server_channel *channel = &io->server_channels[io->server_channel_count];
         *channel = (struct server_channel){

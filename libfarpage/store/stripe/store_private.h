@@ -9,8 +9,7 @@ struct store {
     struct pool *pool;
     struct catalog catalog;
     struct page_keys keys;
-    uint64_t room_for_copies; /* They are welcome while it holds less than this. */
-    bool readers_roam;
+    uint64_t room_for_copies;      /* They are welcome while it holds less than this. */
     _Atomic uint64_t memory_share; /* Beside a disk: the room for pages that compress well. */
     _Atomic uint64_t pages_read;   /* Counted only where there is such room. */
     _Atomic bool is_in_demand;     /* Set by whoever starts a fetch, and cleared by repair. */
