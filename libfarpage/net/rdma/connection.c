@@ -143,9 +143,9 @@ static int establish(struct rdma_connection *connection, const struct peer *peer
     return 0;
 }
 
-static int open_for(enum wire_purpose purpose, struct rdma_connection *connection,
-                    const struct peer *peer, struct arena *arena, uint32_t work_requests,
-                    struct deadline *deadline, struct error *error)
+int rdma_connection_open(struct rdma_connection *connection, const struct peer *peer,
+                         enum wire_purpose purpose, struct arena *arena, uint32_t work_requests,
+                         struct deadline *deadline, struct error *error)
 {
     /* On iWARP the connection manager picks a port without knowing which ones TCP has taken. */
     int attempts = 0;
@@ -159,26 +159,12 @@ static int open_for(enum wire_purpose purpose, struct rdma_connection *connectio
     return status;
 }
 
-int rdma_connection_open(struct rdma_connection *connection, const struct peer *peer,
-                         struct arena *arena, uint32_t work_requests, struct deadline *deadline,
-                         struct error *error)
-{
-    return open_for(WIRE_DATA, connection, peer, arena, work_requests, deadline, error);
-}
-
-int rdma_connection_open_for_calls(struct rdma_connection *connection, const struct peer *peer,
-                                   struct arena *arena, uint32_t work_requests,
-                                   struct deadline *deadline, struct error *error)
-{
-    return open_for(WIRE_CALLS, connection, peer, arena, work_requests, deadline, error);
-}
-
 int rdma_connection_try(const struct peer *peer, enum wire_purpose purpose,
                         struct rdma_admission *admission, struct deadline *deadline,
                         struct error *error)
 {
     struct rdma_connection connection;
-    int status = open_for(purpose, &connection, peer, NULL, 1, deadline, error);
+    int status = rdma_connection_open(&connection, peer, purpose, NULL, 1, deadline, error);
     *admission = connection.admission;
     if (status == 0)
         rdma_connection_close(&connection);

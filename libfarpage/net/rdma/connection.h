@@ -28,17 +28,13 @@ struct rdma_connection {
 };
 
 /*
- * The send queue holds `work_requests`, or as many as the device allows.
- * -ENOMEM: the limit on locked memory is too low. -EHOSTUNREACH: there is no route.
+ * The send queue holds `work_requests`, or as many as the device allows. WIRE_CALLS adds a receive
+ * queue. -ENOMEM: either side may lock too little memory. -EHOSTUNREACH: there is no route.
  */
 int rdma_connection_open(struct rdma_connection *connection, const struct peer *peer,
-                         struct arena *arena, uint32_t work_requests, struct deadline *deadline,
-                         struct error *error);
+                         enum wire_purpose purpose, struct arena *arena, uint32_t work_requests,
+                         struct deadline *deadline, struct error *error);
 
-/* The same, with a receive queue for replies. -ENOMEM may also mean the server's limit. */
-int rdma_connection_open_for_calls(struct rdma_connection *connection, const struct peer *peer,
-                                   struct arena *arena, uint32_t work_requests,
-                                   struct deadline *deadline, struct error *error);
 void rdma_connection_close(struct rdma_connection *connection);
 
 /* Only shows that RDMA connects, and with what answer. */

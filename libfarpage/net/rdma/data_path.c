@@ -161,7 +161,7 @@ int rdma_data_path_open(const struct peer *peer, struct arena *arena, uint32_t d
     if (!rdma)
         return out_of_memory(error);
     struct deadline deadline = deadline_after(peer->timeout);
-    int status = rdma_connection_open(&rdma->connection, peer, arena,
+    int status = rdma_connection_open(&rdma->connection, peer, WIRE_DATA, arena,
                                       depth * WORK_REQUESTS_PER_TRANSFER, &deadline, error);
     if (status < 0) {
         free(rdma);

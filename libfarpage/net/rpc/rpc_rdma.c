@@ -408,8 +408,8 @@ int rpc_open_rdma(const struct peer *peer, enum reply_path path, struct rpc_clie
         return out_of_memory(error);
     }
     struct deadline deadline = deadline_after(peer->timeout);
-    int status = rdma_connection_open_for_calls(&rdma->connection, peer, rdma->arena, WORK_REQUESTS,
-                                                &deadline, error);
+    int status = rdma_connection_open(&rdma->connection, peer, WIRE_CALLS, rdma->arena,
+                                      WORK_REQUESTS, &deadline, error);
     if (status < 0) {
         arena_destroy(rdma->arena);
         free(rdma);

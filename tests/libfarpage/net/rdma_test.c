@@ -137,8 +137,9 @@ static struct ibv_qp_attr query_queue_pair(int traffic_class)
     struct rdma_connection connection;
     struct ibv_qp_attr found = {0};
     cr_assert_eq(link_open_for_job(&server.address, NULL, &settings, &job.link, &job.error), 0);
-    cr_assert_eq(
-        rdma_connection_open(&connection, link_peer(job.link), NULL, 1, &deadline, &job.error), 0);
+    cr_assert_eq(rdma_connection_open(&connection, link_peer(job.link), WIRE_DATA, NULL, 1,
+                                      &deadline, &job.error),
+                 0);
     if (connection.id->verbs->device->transport_type == IBV_TRANSPORT_IWARP)
         cr_skip_test("iWARP leaves both to TCP");
     cr_assert_eq(ibv_query_qp(connection.id->qp, &found,

@@ -26,8 +26,8 @@ static void connect_by_hand(void)
     struct deadline deadline = deadline_after(NEVER);
     cr_assert_eq(arena_create(sizeof *area, &arena), 0);
     area = (struct call_area *)arena_memory(arena);
-    cr_assert_eq(rdma_connection_open_for_calls(&connection, link_peer(session), arena,
-                                                WORK_REQUESTS, &deadline, &error),
+    cr_assert_eq(rdma_connection_open(&connection, link_peer(session), WIRE_CALLS, arena,
+                                      WORK_REQUESTS, &deadline, &error),
                  0, "%s", error.text);
 }
 
