@@ -49,7 +49,7 @@ static int set_up(struct farpage_heap *heap, const char *const *assignments, str
     if (status == 0)
         status = objects_init(&heap->objects, settings->local_memory);
     if (status == 0)
-        status = packs_init(&heap->packs);
+        status = stable_array_init(&heap->packs.array, sizeof(struct pack));
     if (status == 0)
         status = scopes_init(&heap->scopes);
     if (status == 0)
@@ -68,7 +68,7 @@ static void tear_down(struct farpage_heap *heap)
     lookup_connections_close(&heap->fetch_contexts);
     fetch_contexts_destroy(&heap->fetch_contexts);
     objects_destroy(heap);
-    packs_destroy(&heap->packs);
+    stable_array_destroy(&heap->packs.array);
     if (heap->store)
         store_close(heap->store);
     heap_budget_destroy(&heap->budget);

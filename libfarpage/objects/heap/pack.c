@@ -1,15 +1,5 @@
 #include "objects/heap/pack.h"
 
-int packs_init(struct packs *packs)
-{
-    return stable_array_init(&packs->array, sizeof(struct pack));
-}
-
-void packs_destroy(struct packs *packs)
-{
-    stable_array_destroy(&packs->array);
-}
-
 uint32_t pack_create(struct packs *packs, uint64_t serial, slot_id slot, uint32_t held_bytes)
 {
     uint32_t id = packs->free;

@@ -41,9 +41,6 @@ struct packed_place {
     uint32_t size;
 };
 
-int packs_init(struct packs *packs);
-void packs_destroy(struct packs *packs);
-
 static inline struct pack *pack_at(const struct packs *packs, uint32_t id)
 {
     return stable_array_at(&packs->array, id);

@@ -15,11 +15,6 @@ static void push(struct fetch **list, struct fetch *fetch)
     *list = fetch;
 }
 
-static size_t arena_bytes(const struct reader *reader, const struct store *store)
-{
-    return reader->page_count * PAGE_BYTES + rebuilder_bytes(store->shape);
-}
-
 int reader_open(struct store *store, struct reader_size size, struct reader **opened,
                 struct error *error)
 {
@@ -35,12 +30,12 @@ int reader_open(struct store *store, struct reader_size size, struct reader **op
     reader->slots = calloc(reader->page_count, sizeof *reader->slots);
     reader->decoded = aligned_alloc(PAGE_BYTES, size.window_pages * PAGE_BYTES);
 
-    int status = io_context_open(&reader->io, store, arena_bytes(reader, store),
+    size_t landing_bytes = reader->page_count * PAGE_BYTES;
+    int status = io_context_open(&reader->io, store, landing_bytes + rebuilder_bytes(store->shape),
                                  (uint32_t)min_u64(reader->page_count, MAX_QUEUE_DEPTH), error);
     if (status == 0)
-        status =
-            rebuilder_open(&reader->rebuilder, &reader->io,
-                           arena_memory(reader->io.arena) + reader->page_count * PAGE_BYTES, error);
+        status = rebuilder_open(&reader->rebuilder, &reader->io,
+                                arena_memory(reader->io.arena) + landing_bytes, error);
     if (status == 0 && (!reader->requests || !reader->parts || !reader->slots || !reader->decoded))
         status = out_of_memory(error);
     if (status != 0) {
@@ -81,7 +76,7 @@ uint32_t reader_fetch_count(const struct reader *reader)
 
 uint64_t reader_footprint(const struct reader *reader)
 {
-    return arena_bytes(reader, reader->io.store);
+    return reader->io.arena_bytes;
 }
 
 struct fetch *reader_acquire(struct reader *reader, bool window)

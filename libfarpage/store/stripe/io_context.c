@@ -21,6 +21,7 @@ int io_context_open(struct io_context *io, struct store *store, size_t arena_byt
                     struct error *error)
 {
     *io = (struct io_context){.store = store,
+                              .arena_bytes = arena_bytes,
                               .usual_wait = STALLED_AFTER / STALLED_AFTER_USUAL_WAITS};
     int status = codec_init(&io->codec, &store->keys, store->settings, error);
     if (status < 0)

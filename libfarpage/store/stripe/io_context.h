@@ -8,6 +8,7 @@ struct io_context {
     struct store *store;
     struct codec codec;
     struct arena *arena;
+    size_t arena_bytes;
     struct disk_queue *disk; /* NULL if the job has none. */
     uint32_t server_channel_count;
     struct server_channel server_channels[MAX_SERVERS];

@@ -9,15 +9,10 @@ enum {
     FEWEST_STRIPE_BUFFERS = 4
 };
 
-static size_t stripe_buffer_bytes(struct shape shape)
-{
-    return (size_t)shape.width * shape.chunk_bytes;
-}
-
 int stripe_sender_open(struct stripe_sender *sender, struct repair *repair, struct error *error)
 {
     struct store *store = repair->store;
-    size_t bytes = stripe_buffer_bytes(store->shape);
+    size_t bytes = (size_t)store->shape.width * store->shape.chunk_bytes;
     sender->repair = repair;
     if (store_server_count(store) > 0 || pool_disk(store->pool))
         sender->stripe_buffer_count =
@@ -38,11 +33,6 @@ void stripe_sender_close(struct stripe_sender *sender)
 {
     io_context_close(&sender->io);
     coder_close(sender->coder);
-}
-
-uint64_t stripe_sender_footprint(const struct stripe_sender *sender)
-{
-    return sender->stripe_buffer_count * stripe_buffer_bytes(sender->io.store->shape);
 }
 
 static struct stripe *stripe_of(const struct stripe_sender *sender,
@@ -210,10 +200,4 @@ int stripe_sender_claim(struct stripe_sender *sender, struct stripe_buffer **buf
 int stripe_sender_flush(struct stripe_sender *sender, struct error *error)
 {
     return await_fewer_than(sender, 1, error);
-}
-
-void stripe_sender_wait(struct stripe_sender *sender, int descriptor, int timeout_ms)
-{
-    io_context_wait(&sender->io, descriptor,
-                    sender->sent_count > 0 ? sooner(timeout_ms, PATIENCE_TICK_MS) : timeout_ms);
 }

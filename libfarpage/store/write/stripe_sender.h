@@ -32,7 +32,6 @@ struct stripe_sender {
 /* It must be closed even if this fails. */
 int stripe_sender_open(struct stripe_sender *sender, struct repair *repair, struct error *error);
 void stripe_sender_close(struct stripe_sender *sender);
-uint64_t stripe_sender_footprint(const struct stripe_sender *sender);
 
 /*
  * Waits briefly for a free stripe buffer, which is the caller's once that sets its `stripe`.
@@ -50,6 +49,3 @@ void stripe_sender_maintain(struct stripe_sender *sender);
 
 /* Waits briefly for every write, and fails as stripe_sender_claim() does. */
 int stripe_sender_flush(struct stripe_sender *sender, struct error *error);
-
-/* Sleeps until stripe_sender_maintain() has work, `descriptor` is readable, or the timeout. */
-void stripe_sender_wait(struct stripe_sender *sender, int descriptor, int timeout_ms);

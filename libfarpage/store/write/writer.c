@@ -67,7 +67,7 @@ void writer_close(struct writer *writer)
 
 uint64_t writer_footprint(const struct writer *writer)
 {
-    return stripe_sender_footprint(&writer->sender) + reader_footprint(writer->rewriter);
+    return writer->sender.io.arena_bytes + reader_footprint(writer->rewriter);
 }
 
 /* Returns 1 if it has made room, and 0 if it could not. -EBUSY: it cannot tell yet. */
@@ -351,5 +351,7 @@ void writer_wait(struct writer *writer, int descriptor, int timeout_ms)
 {
     if (writer->repair.stripes_to_check > 0)
         timeout_ms = sooner(timeout_ms, 1);
-    stripe_sender_wait(&writer->sender, descriptor, timeout_ms);
+    else if (writer->sender.sent_count > 0)
+        timeout_ms = sooner(timeout_ms, PATIENCE_TICK_MS);
+    io_context_wait(&writer->sender.io, descriptor, timeout_ms);
 }
