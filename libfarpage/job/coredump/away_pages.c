@@ -96,13 +96,9 @@ static int write_batch(struct away_pages *pages, size_t *next, struct reader *re
                        struct error *error)
 {
     struct fetch *fetch;
-    while (!(fetch = reader_acquire(reader, true))) {
-        /* A read that lost its race still has the buffer. */
-        int status = reader_reap(reader, &fetch, error);
-        if (status < 0)
-            return status;
-        reader_wait(reader, -1, 1);
-    }
+    int status = reader_await_window(reader, &fetch, error);
+    if (status < 0)
+        return status;
     struct away_page *batch[FETCH_PAGES];
     uint32_t count = 0;
     for (; *next < pages->count && count < FETCH_PAGES; ++*next) {
@@ -112,7 +108,6 @@ static int write_batch(struct away_pages *pages, size_t *next, struct reader *re
             fetch->slots[count++] = page->slot;
         }
     }
-    int status = 0;
     const uint8_t *bytes = NULL;
     fetch->count = count;
     if (count > 0) {

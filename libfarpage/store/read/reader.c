@@ -339,3 +339,13 @@ void reader_wait(struct reader *reader, int descriptor, int timeout_ms)
                         reader->has_degraded_reads ? sooner(timeout_ms, IO_CONTEXT_TICK_MS)
                                                    : timeout_ms);
 }
+
+int reader_await_window(struct reader *reader, struct fetch **fetch, struct error *error)
+{
+    int status = 0;
+    for (struct fetch *none; status == 0 && !(*fetch = reader_acquire(reader, true));) {
+        reader_wait(reader, -1, -1);
+        status = reader_reap(reader, &none, error);
+    }
+    return status;
+}

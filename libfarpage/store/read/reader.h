@@ -37,6 +37,8 @@ uint64_t reader_footprint(const struct reader *reader);
 
 /* An empty fetch with room for one page or for a window. NULL while all are in use. */
 struct fetch *reader_acquire(struct reader *reader, bool window);
+/* For a caller with no fetch out: waits while reads that lost their race hold every window. */
+int reader_await_window(struct reader *reader, struct fetch **fetch, struct error *error);
 
 /* The caller has filled in `slots` and `count`. The fetch holds references of its own to them. */
 void reader_start(struct reader *reader, struct fetch *fetch);

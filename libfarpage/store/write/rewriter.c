@@ -20,16 +20,6 @@ int rewriter_maintain(struct reader *reader, struct error *error)
     return reader_reap(reader, &none, error);
 }
 
-static int acquire(struct reader *reader, struct fetch **fetch, struct error *error)
-{
-    int status = 0;
-    while (status == 0 && !(*fetch = reader_acquire(reader, true))) {
-        reader_wait(reader, -1, -1);
-        status = rewriter_maintain(reader, error);
-    }
-    return status;
-}
-
 /*
  * Wrong bytes are caught now, while parities can mend them or the disk can be named. Otherwise a
  * fault finds them.
@@ -109,7 +99,7 @@ int rewriter_empty(struct reader *reader, uint32_t victim, struct appender *to, 
     int status = 0;
     for (uint32_t next = 0; status == 0 && next < catalog_stripe(catalog, victim)->member_count;) {
         struct fetch *fetch;
-        status = acquire(reader, &fetch, error);
+        status = reader_await_window(reader, &fetch, error);
         if (status < 0)
             break;
         start_next(catalog, reader, victim, &next, fetch);
