@@ -4,7 +4,6 @@
 
 #include "base/quantity.h"
 #include "base/shell_word.h"
-#include "base/units.h"
 #include "store/disk/queue.h"
 
 #include <errno.h>

@@ -7,7 +7,6 @@
 #include "net/transfer/ring.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/units.h"
 
-#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 

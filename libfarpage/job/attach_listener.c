@@ -14,7 +14,6 @@
 
 #include <search.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

@@ -1,7 +1,6 @@
 #include "settings/settings.h"
 
 #include "base/text.h"
-#include "base/units.h"
 #include "settings/table.h"
 
 #include <sched.h>

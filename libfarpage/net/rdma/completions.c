@@ -8,7 +8,6 @@
 #include "base/mutex.h"
 #include "net/rdma/device.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <rdma/siw-abi.h>
 #include <stdlib.h>

@@ -1,9 +1,7 @@
 #include "net/rdma/connection.h"
 
-#include "base/units.h"
 #include "net/rdma/completions.h"
 #include "net/rdma/device.h"
-#include "net/transfer/arena.h"
 
 #include <errno.h>
 #include <fcntl.h>

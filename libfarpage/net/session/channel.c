@@ -4,7 +4,6 @@
 #include "net/transfer/data_path.h"
 
 #include <assert.h>
-#include <errno.h>
 #include <stdlib.h>
 
 static_assert((int)MAX_TRANSFER_BYTES == (int)WIRE_MAX_TRANSFER_BYTES, "one request per transfer");

@@ -5,7 +5,6 @@
 #include "net/transfer/arena.h"
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 /*

@@ -3,7 +3,6 @@
 #include "base/units.h"
 
 #include <assert.h>
-#include <stdbool.h>
 
 enum {
     LEAF_RECORDS = 59,

@@ -5,8 +5,6 @@
  */
 #include "objects/heap/heap.h"
 
-#include "base/mutex.h"
-
 #include <linux/membarrier.h>
 #include <stdlib.h>
 #include <sys/syscall.h>

@@ -1,8 +1,6 @@
 /* The evacuator's part of a table. It passes over a bucket that is in use, and waits for none. */
 #include "objects/table/table.h"
 
-#include "base/mutex.h"
-
 struct draft_leaf {
     uint32_t count;
     uint32_t bytes;
