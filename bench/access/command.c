@@ -1,13 +1,12 @@
+#include "../../cli/install_paths.h"
 #include "../commands.h"
 #include "../floor/floor.h"
-#include "../process/child.h"
 #include "../process/cpus.h"
 #include "../process/job_runner.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "settings/settings.h"
 #include "trial_figures.h"
-#include "cli/install_paths.h"
 
 #include <errno.h>
 #include <inttypes.h>

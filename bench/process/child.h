@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 
-#include <limits.h>
 #include <stddef.h>
 #include <sys/types.h>
 

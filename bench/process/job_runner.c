@@ -1,11 +1,11 @@
 #include "job_runner.h"
 
+#include "../../cli/install_paths.h"
 #include "base/text.h"
 #include "child.h"
 #include "delay_proxy.h"
 #include "options/json.h"
 #include "options/option.h"
-#include "cli/install_paths.h"
 
 #include <errno.h>
 #include <fcntl.h>

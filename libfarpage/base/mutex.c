@@ -1,7 +1,6 @@
 #include "base/mutex.h"
 
 #include "base/clock.h"
-#include "base/units.h"
 
 #include <assert.h>
 

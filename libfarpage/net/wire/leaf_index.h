@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 #include <assert.h>
+#include <stdbool.h>
 
 enum {
     LEAF_RECORDS = 59,

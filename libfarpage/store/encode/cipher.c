@@ -3,7 +3,6 @@
 #include "base/log.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     IV_BYTES = 12
