@@ -61,7 +61,7 @@ static uint32_t store_pack(struct packer *packer)
     struct packs *packs = &object_writer->heap->packs;
     slot_id slot;
     memset(packer->page + packer->filled, 0, PAGE_BYTES - packer->filled);
-    if (object_writer_put_verbatim(object_writer, packer->page, &slot) < 0)
+    if (object_writer_put(object_writer, packer->page, true, NO_SLOT, &slot) < 0)
         return 0;
     uint32_t known = packs->array.last;
     uint32_t pack = pack_create(packs, packer->serial, slot, packer->filled);

@@ -52,7 +52,7 @@ static bool write_pages(struct object_writer *object_writer, struct cell *cell)
         uint64_t rest = cell->size - i * PAGE_BYTES;
         if (rest < PAGE_BYTES)
             page = memcpy(memset(padded, 0, sizeof padded), page, rest);
-        status = object_writer_put(object_writer, page, old ? old->slots[i] : NO_SLOT,
+        status = object_writer_put(object_writer, page, false, old ? old->slots[i] : NO_SLOT,
                                    &extent->slots[i]);
     }
     backing_release(object_writer->heap, status == 0 ? cell->backing : backing_in_extent(extent));

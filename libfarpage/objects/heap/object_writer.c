@@ -11,8 +11,8 @@ static int note_outcome(struct object_writer *object_writer, int status)
 }
 
 /* Only the store's second refusal means that it is full. */
-static int put(struct object_writer *object_writer, const uint8_t *page, bool verbatim,
-               slot_id previous, slot_id *slot)
+int object_writer_put(struct object_writer *object_writer, const uint8_t *page, bool verbatim,
+                      slot_id previous, slot_id *slot)
 {
     if (object_writer->failure)
         return object_writer->failure;
@@ -23,18 +23,6 @@ static int put(struct object_writer *object_writer, const uint8_t *page, bool ve
                 ? writer_put_verbatim(object_writer->writer, page, slot, &object_writer->error)
                 : writer_put(object_writer->writer, page, previous, slot, &object_writer->error);
     return note_outcome(object_writer, status);
-}
-
-int object_writer_put(struct object_writer *object_writer, const uint8_t *page, slot_id previous,
-                      slot_id *slot)
-{
-    return put(object_writer, page, false, previous, slot);
-}
-
-int object_writer_put_verbatim(struct object_writer *object_writer, const uint8_t *page,
-                               slot_id *slot)
-{
-    return put(object_writer, page, true, NO_SLOT, slot);
 }
 
 bool object_writer_maintain(struct object_writer *object_writer)

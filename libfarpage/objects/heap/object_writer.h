@@ -15,10 +15,9 @@ struct object_writer {
     struct error error;
 };
 
-int object_writer_put(struct object_writer *object_writer, const uint8_t *page, slot_id previous,
-                      slot_id *slot);
-int object_writer_put_verbatim(struct object_writer *object_writer, const uint8_t *page,
-                               slot_id *slot);
+/* As writer_put(), or as writer_put_verbatim(), which has no use for `previous`. */
+int object_writer_put(struct object_writer *object_writer, const uint8_t *page, bool verbatim,
+                      slot_id previous, slot_id *slot);
 
 /* As writer_maintain(), but true or false. */
 bool object_writer_maintain(struct object_writer *object_writer);

@@ -73,5 +73,5 @@ int leaf_write(struct object_writer *object_writer, const uint8_t *records, uint
     }
     struct tag tag = index_tag(cipher, *leaf, &page.index);
     memcpy(page.index.tag, tag.bytes, sizeof tag);
-    return object_writer_put_verbatim(object_writer, page.bytes, &leaf->slot);
+    return object_writer_put(object_writer, page.bytes, true, NO_SLOT, &leaf->slot);
 }
