@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "child.h"
 #include "delay_proxy.h"
+#include "net/wire/peer.h"
 #include "options/json.h"
 #include "options/option.h"
 
@@ -15,26 +16,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define READY_PREFIX "listening on "
-
 enum {
     MAX_LAUNCHER_WORDS = 11,
     NEGLIGIBLE_PERCENT = 5,
 };
-
-static int read_address(int from_server, struct address *address, struct error *error)
-{
-    char line[ADDRESS_TEXT_BYTES + sizeof READY_PREFIX] = "";
-    size_t length = 0;
-    while (length < sizeof line - 1 && read(from_server, &line[length], 1) == 1 &&
-           line[length] != '\n')
-        length++;
-    line[length] = '\0';
-    if (!starts_with(line, READY_PREFIX) ||
-        address_parse(line + strlen(READY_PREFIX), address, error) < 0)
-        return error_set(error, -ECHILD, "the benchmark's own server did not start");
-    return 0;
-}
 
 int job_runner_start_server(const char *const *command, pid_t *server, struct address *address,
                             struct error *error)
@@ -55,7 +40,9 @@ int job_runner_start_server(const char *const *command, pid_t *server, struct ad
         _exit(EXIT_FARPAGE);
     }
     close(ends[1]);
-    status = *server < 0 ? *server : read_address(ends[0], address, error);
+    status = *server < 0 ? *server : 0;
+    if (status == 0 && peer_await_listening(ends[0], NULL, address, error) < 0)
+        status = error_set(error, -ECHILD, "the benchmark's own server did not start");
     close(ends[0]);
     return status;
 }

@@ -3,8 +3,8 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "net/wire/deadline.h"
 #include "net/wire/endpoint.h"
+#include "net/wire/peer.h"
 #include "spawn.h"
 
 #include <errno.h>
@@ -17,7 +17,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define READY_PREFIX "listening on "
 #define STOP_TIMEOUT (10 * SECOND)
 
 /* Resolved here, because on the node itself its name often stands for a loopback address. */
@@ -74,35 +73,6 @@ static int start_lender(struct lender *lender, const char *job_id, const struct 
     return lender->srun;
 }
 
-/* Keeps as much of the line as fits. */
-static int read_line(int input, struct deadline *deadline, char *line, size_t size)
-{
-    for (size_t length = 0;;) {
-        char byte;
-        int status = deadline_poll(deadline, input, POLLIN);
-        if (status < 0)
-            return status;
-        if (read(input, &byte, 1) != 1)
-            return -EPIPE;
-        line[length] = '\0';
-        if (byte == '\n')
-            return 0;
-        if (length < size - 1)
-            line[length++] = byte;
-    }
-}
-
-/* A site's task prolog may print lines of its own first. */
-static int await_ready(struct lender *lender, struct deadline *deadline, struct error *error)
-{
-    char line[sizeof READY_PREFIX + ADDRESS_TEXT_BYTES];
-    int status;
-    while ((status = read_line(lender->output, deadline, line, sizeof line)) == 0)
-        if (starts_with(line, READY_PREFIX))
-            return address_parse(line + strlen(READY_PREFIX), &lender->address, error);
-    return status;
-}
-
 static int explain_silence(int status, const struct node *node, const struct lending_plan *plan,
                            struct error *error)
 {
@@ -136,7 +106,8 @@ int lenders_start(struct lenders *lenders, const struct allocation *allocation,
     }
     struct deadline deadline = deadline_after(plan->start_timeout);
     for (size_t i = 0; i < lenders->count; i++) {
-        int status = await_ready(&lenders->items[i], &deadline, error);
+        int status = peer_await_listening(lenders->items[i].output, &deadline,
+                                          &lenders->items[i].address, error);
         if (status < 0)
             return explain_silence(status, &nodes[i], plan, error);
     }

@@ -1,15 +1,19 @@
 #include "net/wire/peer.h"
 
 #include "base/quantity.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "net/wire/proof.h"
 #include "net/wire/socket_io.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MAX_SLAB_BYTES (8 * MIB)
+#define READY_PREFIX "listening on "
 
 int peer_lost(const struct peer *peer, int code, struct error *error)
 {
@@ -244,4 +248,34 @@ int peer_join_session(const struct peer *peer, enum wire_purpose purpose, struct
     int status =
         revisit(peer, &clear, peer_member_hello(peer, purpose), &welcome, &deadline, error);
     return status < 0 ? status : clear.socket;
+}
+
+/* Keeps as much of the line as fits. */
+static int read_line(int input, struct deadline *deadline, char *line, size_t size)
+{
+    for (size_t length = 0;;) {
+        char byte;
+        int status = deadline_poll(deadline, input, POLLIN);
+        if (status < 0)
+            return status;
+        if (read(input, &byte, 1) != 1)
+            return -EPIPE;
+        line[length] = '\0';
+        if (byte == '\n')
+            return 0;
+        if (length < size - 1)
+            line[length++] = byte;
+    }
+}
+
+/* A Slurm site's task prolog may print lines of its own first. */
+int peer_await_listening(int output, struct deadline *deadline, struct address *address,
+                         struct error *error)
+{
+    char line[sizeof READY_PREFIX + ADDRESS_TEXT_BYTES];
+    int status;
+    while ((status = read_line(output, deadline, line, sizeof line)) == 0)
+        if (starts_with(line, READY_PREFIX))
+            return address_parse(line + strlen(READY_PREFIX), address, error);
+    return status;
 }

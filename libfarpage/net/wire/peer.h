@@ -41,6 +41,10 @@ struct wire_hello peer_member_hello(const struct peer *peer, enum wire_purpose p
 /* Sends such a hello over TCP, and returns the socket. */
 int peer_join_session(const struct peer *peer, enum wire_purpose purpose, struct error *error);
 
+/* Reads the stdout of a server that is starting, up to the address that it prints. */
+int peer_await_listening(int output, struct deadline *deadline, struct address *address,
+                         struct error *error);
+
 /* Describe a connection that broke with `code`, and one that fell silent. */
 int peer_lost(const struct peer *peer, int code, struct error *error);
 int peer_silent(const struct peer *peer, struct error *error);
