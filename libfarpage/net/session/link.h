@@ -55,8 +55,7 @@ int link_return_slab(struct link *link, const struct slab *slab, struct error *e
 /* What the server said of itself in its latest answer. For the thread that makes the calls. */
 struct wire_server_usage link_server_usage(const struct link *link);
 
-/* Refreshes that, reports `drainability`, and keeps handles in use. Call it a few times a second.
- */
+/* Renews that, tells `drainability`, and keeps handles in use. Call it a few times a second. */
 int link_poll(struct link *link, enum wire_drainability drainability, struct error *error);
 
 /*
