@@ -5,6 +5,7 @@
 /* For serve(), which a connection reaches only through two threads. */
 #include "job/attach_listener.c" /* NOLINT(bugprone-suspicious-include) */
 
+#include <stdlib.h>
 #include <sys/eventfd.h>
 
 static struct job the_job = {.ticket = {.member_secret = {{1, 2}}, .pager_secret = {{3, 4}}}};
