@@ -133,9 +133,8 @@ HOOK int __openat_2(int directory, const char *path, int flags)
     return screen(next()->__openat_2(directory, path, flags), path, flags);
 }
 
-HOOK FILE *fopen64(const char *path, const char *mode) __attribute__((alias("fopen")));
-HOOK int openat64(int directory, const char *path, int flags, ...) __attribute__((alias("openat")));
-HOOK int __openat64_2(int directory, const char *path, int flags)
-    __attribute__((alias("__openat_2")));
-HOOK int open64(const char *path, int flags, ...) __attribute__((alias("open")));
-HOOK int __open64_2(const char *path, int flags) __attribute__((alias("__open_2")));
+ALSO_AS(fopen64, fopen);
+ALSO_AS(open64, open);
+ALSO_AS(__open64_2, __open_2);
+ALSO_AS(openat64, openat);
+ALSO_AS(__openat64_2, __openat_2);

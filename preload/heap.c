@@ -170,50 +170,32 @@ static bool begin_retry(size_t size)
            dispatch_begin(add_noreserve) == 0;
 }
 
-#define ALLOCATE(size, call)                    \
-    const struct next_functions *real = next(); \
-    int saved_errno = errno;                    \
-    void *block = real->call;                   \
-    if (!block && begin_retry(size)) {          \
-        errno = saved_errno;                    \
-        block = real->call;                     \
-        dispatch_end(NULL);                     \
-    }                                           \
-    return follow(block, 0)
+/* `call` asks for `size` bytes. */
+#define ALLOCATOR(declaration, size, call)          \
+    declaration                                     \
+    {                                               \
+        const struct next_functions *real = next(); \
+        int saved_errno = errno;                    \
+        void *block = real->call;                   \
+        if (!block && begin_retry(size)) {          \
+            errno = saved_errno;                    \
+            block = real->call;                     \
+            dispatch_end(NULL);                     \
+        }                                           \
+        return follow(block, 0);                    \
+    }
 
-static void *allocate_large(size_t size)
-{
-    ALLOCATE(size, malloc(size));
-}
+ALLOCATOR(static void *allocate_large(size_t size), size, malloc(size))
+ALLOCATOR(HOOK void *calloc(size_t count, size_t size), (count * size), calloc(count, size))
+ALLOCATOR(HOOK void *memalign(size_t boundary, size_t size), size, memalign(boundary, size))
+ALLOCATOR(HOOK void *aligned_alloc(size_t boundary, size_t size), size,
+          aligned_alloc(boundary, size))
+ALLOCATOR(HOOK void *valloc(size_t size), size, valloc(size))
+ALLOCATOR(HOOK void *pvalloc(size_t size), size, pvalloc(size))
 
 HOOK void *malloc(size_t size)
 {
     return size < REFUSABLE_BYTES ? follow(next()->malloc(size), 0) : allocate_large(size);
-}
-
-HOOK void *calloc(size_t count, size_t size)
-{
-    ALLOCATE(count * size, calloc(count, size));
-}
-
-HOOK void *memalign(size_t alignment, size_t size)
-{
-    ALLOCATE(size, memalign(alignment, size));
-}
-
-HOOK void *aligned_alloc(size_t alignment, size_t size)
-{
-    ALLOCATE(size, aligned_alloc(alignment, size));
-}
-
-HOOK void *valloc(size_t size)
-{
-    ALLOCATE(size, valloc(size));
-}
-
-HOOK void *pvalloc(size_t size)
-{
-    ALLOCATE(size, pvalloc(size));
 }
 
 HOOK int posix_memalign(void **block, size_t alignment, size_t size)
@@ -230,7 +212,7 @@ HOOK int posix_memalign(void **block, size_t alignment, size_t size)
     return status;
 }
 
-static void release(void *block)
+HOOK void free(void *block)
 {
     const struct next_functions *real = next();
     if (!block || !real->malloc_is_glibcs) {
@@ -246,18 +228,13 @@ static void release(void *block)
     follow_break();
 }
 
-HOOK void free(void *block)
-{
-    release(block);
-}
-
 /* glibc would copy into a new mapping that is not paged yet, however large. */
 static void *move_by_copy(void *block, size_t used, size_t size)
 {
     void *larger = allocate_large(size);
     if (larger) {
         memcpy(larger, block, min_u64(used, size));
-        release(block);
+        free(block);
     }
     return larger;
 }
@@ -266,17 +243,19 @@ static void *resize_own_mapping(void *block, size_t size)
 {
     struct range before = mapping_of(chunk_of(block));
     size_t used = size_of(chunk_of(block)) - sizeof(struct chunk);
-    bool was_noted = before_mremap(before.start, range_bytes(before), 0, 0, 0);
+    bool was_noted = before_unmap(before);
+    attachment_begin_remap();
     int saved_errno = errno;
     void *resized = next()->realloc(block, size);
+    attachment_end_remap();
     if (!resized) {
-        after_mremap(before.start, range_bytes(before), false, was_noted);
+        if (was_noted)
+            attachment_cover(before, before.end);
         if (size < REFUSABLE_BYTES)
             return NULL;
         errno = saved_errno;
         return move_by_copy(block, used, size);
     }
-    attachment_end_remap();
     struct range after = mapping_of(chunk_of(resized));
     if (!(chunk_of(resized)->size_and_flags & HAS_OWN_MAPPING))
         follow(resized, 0);
@@ -295,7 +274,7 @@ HOOK void *realloc(void *block, size_t size)
     if (!block)
         return allocate_large(size);
     if (size == 0) {
-        release(block);
+        free(block);
         return NULL;
     }
 

@@ -8,6 +8,7 @@
 #include "exit_sample.h"
 #include "heap.h"
 #include "libc/next.h"
+#include "system_calls.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -33,6 +34,9 @@ static void before_event(void)
         attachment_tell(REQUEST_SETTLE, (struct range){0});
 }
 
+/* Makes the call, by the kernel or by the next library's function. Returns -errno. */
+typedef long memory_call(long number, const long a[6]);
+
 bool before_unmap(struct range range)
 {
     heap_forget_arenas(range);
@@ -43,80 +47,94 @@ bool before_unmap(struct range range)
  * An inline call may have discarded a page whose marker is being set or read just now. Undoing
  * that before the pager and the agent are done would leave no trace of it.
  */
-void before_undoing_discard(void)
+static void before_undoing_discard(void)
 {
     if (attachment_is_armed())
         attachment_tell(REQUEST_SETTLE, (struct range){0});
 }
 
-int before_mmap(uintptr_t address, size_t length, int protection, int flags)
+static long call_next(long number, const long a[6])
 {
-    if (flags & MAP_FIXED)
-        before_unmap(span(address, length));
-    /* Without MAP_NORESERVE the kernel refuses whatever looks larger than its own memory. */
-    return is_pageable(protection, flags) ? (flags | MAP_NORESERVE) & ~MAP_POPULATE : flags;
+    const struct next_functions *real = next();
+    void *address = (void *)a[0];
+    size_t length = (size_t)a[1];
+    long result = number == SYS_mmap
+                      ? (long)real->mmap(address, length, (int)a[2], (int)a[3], (int)a[4], a[5])
+                  : number == SYS_mremap
+                      ? (long)real->mremap(address, length, (size_t)a[2], (int)a[3], (void *)a[4])
+                  : number == SYS_munmap   ? real->munmap(address, length)
+                  : number == SYS_madvise  ? real->madvise(address, length, (int)a[2])
+                  : number == SYS_mprotect ? real->mprotect(address, length, (int)a[2])
+                  : number == SYS_shmat
+                      ? (long)real->shmat((int)a[0], (void *)a[1], (int)a[2])
+                      : real->pkey_mprotect(address, length, (int)a[2], (int)a[3]);
+    return result == -1 ? -errno : result;
 }
 
-void after_mmap(uintptr_t address, size_t length, int protection, int flags)
+static long map(memory_call *call, long a[6])
 {
+    size_t length = (size_t)a[1];
+    int protection = (int)a[2];
+    int flags = (int)a[3];
+    if (flags & MAP_FIXED)
+        before_unmap(span((uintptr_t)a[0], length));
     if (!is_pageable(protection, flags)) {
-        if ((protection & PROT_WRITE) || (flags & MAP_ANONYMOUS))
+        long result = call(SYS_mmap, a);
+        if (result >= 0 && ((protection & PROT_WRITE) || (flags & MAP_ANONYMOUS)))
             exit_sample_note_mapping(length);
-        return;
+        return result;
     }
+    /* Without MAP_NORESERVE the kernel refuses whatever looks larger than its own memory. */
+    a[3] = (flags | MAP_NORESERVE) & ~MAP_POPULATE;
+    long result = call(SYS_mmap, a);
+    if (result < 0)
+        return result;
+    uintptr_t address = (uintptr_t)result;
     attachment_cover(span(address, length), protection & PROT_WRITE ? address + length : address);
     if ((flags & MAP_POPULATE) && !attachment_is_armed())
         raw_syscall(SYS_madvise, address, length,
                     protection & PROT_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ);
+    return result;
 }
 
-void before_munmap(uintptr_t address, size_t length)
+static long unmap(memory_call *call, const long a[6])
 {
     before_event();
-    if (address % PAGE_BYTES == 0)
-        before_unmap(span(address, length));
+    if ((uintptr_t)a[0] % PAGE_BYTES == 0)
+        before_unmap(span((uintptr_t)a[0], (size_t)a[1]));
+    return call(SYS_munmap, a);
 }
 
-bool before_mremap(uintptr_t address, size_t length, size_t new_length, int flags, uintptr_t to)
+/* Its request also waits until the pager has heard of every change before this one. */
+static long remap(memory_call *call, const long a[6])
 {
-    if (flags & MREMAP_FIXED)
-        before_unmap(span(to, new_length));
-    bool was_noted = before_unmap(span(address, length));
+    struct range range = span((uintptr_t)a[0], (size_t)a[1]);
+    if (a[3] & MREMAP_FIXED)
+        before_unmap(span((uintptr_t)a[4], (size_t)a[2]));
+    bool was_noted = before_unmap(range);
     attachment_begin_remap();
-    return was_noted;
-}
-
-/* The call also waits until the pager has heard of every change before this one. */
-void after_mremap(uintptr_t address, size_t length, bool succeeded, bool was_noted)
-{
+    long result = call(SYS_mremap, a);
     attachment_end_remap();
+    if (result >= 0)
+        range = span((uintptr_t)result, (size_t)a[2]);
     if (was_noted)
-        attachment_cover(span(address, length), address + length);
-    else if (succeeded && attachment_is_armed())
-        attachment_tell(REQUEST_REMAPPED, span(address, length));
+        attachment_cover(range, range.end);
+    else if (result >= 0 && attachment_is_armed())
+        attachment_tell(REQUEST_REMAPPED, range);
+    return result;
 }
 
-bool protection_may_strand(long number, int protection)
+static long protect(memory_call *call, long number, const long a[6])
 {
-    return attachment_is_armed() &&
-           (number == SYS_pkey_mprotect || protection != (PROT_READ | PROT_WRITE));
-}
-
-void after_mprotect(uintptr_t address, size_t length, int protection)
-{
-    if ((protection & PROT_WRITE) && !attachment_is_armed())
-        attachment_note_writable(span(address, length));
-}
-
-void before_madvise(uintptr_t address, size_t length, int advice)
-{
-    before_event();
-    /* A guard discards what it covers, without an event. The empty call asks if guards exist. */
-    if (advice == MADV_GUARD_INSTALL && attachment_is_armed() &&
-        raw_syscall(SYS_madvise, address, 0, advice) == 0)
-        raw_syscall(SYS_madvise, address, length, MADV_DONTNEED);
-    if (advice == MADV_GUARD_REMOVE)
-        before_undoing_discard();
+    int protection = (int)a[2];
+    if (attachment_is_armed() &&
+        (number == SYS_pkey_mprotect || protection != (PROT_READ | PROT_WRITE)))
+        /* As in libc, a key of -1 needs no kernel that knows of keys. */
+        return attachment_protect(call == call_next && a[3] == -1 ? SYS_mprotect : number, a);
+    long result = call(number, a);
+    if (result == 0 && (protection & PROT_WRITE) && !attachment_is_armed())
+        attachment_note_writable(span((uintptr_t)a[0], (size_t)a[1]));
+    return result;
 }
 
 void after_madvise(uintptr_t address, size_t length, int advice)
@@ -133,24 +151,39 @@ void after_madvise(uintptr_t address, size_t length, int advice)
                         span(address, length));
 }
 
-void after_madvise_with_holes(uintptr_t address, size_t length, int advice)
+static long advise(memory_call *call, const long a[6])
 {
-    /* A second discard could hit what another thread has mapped in a hole since. */
-    if (advice != MADV_FREE)
-        after_madvise(address, length, advice);
+    int advice = (int)a[2];
+    before_event();
+    /* A guard discards what it covers, without an event. The empty call asks if guards exist. */
+    if (advice == MADV_GUARD_INSTALL && attachment_is_armed() &&
+        raw_syscall(SYS_madvise, a[0], 0, advice) == 0)
+        raw_syscall(SYS_madvise, a[0], a[1], MADV_DONTNEED);
+    if (advice == MADV_GUARD_REMOVE)
+        before_undoing_discard();
+    long result = call(SYS_madvise, a);
+    /*
+     * ENOMEM says that the range has holes, and the rest has taken the advice. A second discard
+     * could hit what another thread has mapped in a hole since.
+     */
+    if (result == 0 || (result == -ENOMEM && advice != MADV_FREE))
+        after_madvise((uintptr_t)a[0], (size_t)a[1], advice);
+    return result;
 }
 
 /* SHM_REMAP raises no event. */
-void after_shmat(int segment, uintptr_t address, int flags)
+static long attach_segment(memory_call *call, const long a[6])
 {
+    long result = call(SYS_shmat, a);
     struct shmid_ds status = {0};
-    if (raw_syscall(SYS_shmctl, segment, IPC_STAT, &status) != 0)
-        return;
+    if (result < 0 || raw_syscall(SYS_shmctl, a[0], IPC_STAT, &status) != 0)
+        return result;
     exit_sample_note_mapping(status.shm_segsz);
-    if (!(flags & SHM_REMAP))
-        return;
-    before_unmap(span(address, status.shm_segsz));
-    attachment_tell(REQUEST_REMAPPED, span(address, status.shm_segsz));
+    if (a[2] & SHM_REMAP) {
+        before_unmap(span((uintptr_t)result, status.shm_segsz));
+        attachment_tell(REQUEST_REMAPPED, span((uintptr_t)result, status.shm_segsz));
+    }
+    return result;
 }
 
 void after_brk(uintptr_t end)
@@ -165,23 +198,47 @@ void after_brk(uintptr_t end)
     covered_break = end;
 }
 
-HOOK void *mmap(void *address, size_t length, int protection, int flags, int file, off_t offset)
+long perform_memory_call(long number, long a[6])
 {
-    void *result =
-        next()->mmap(address, length, protection,
-                     before_mmap((uintptr_t)address, length, protection, flags), file, offset);
-    if (result != MAP_FAILED)
-        after_mmap((uintptr_t)result, length, protection, flags);
-    return result;
+    switch (number) {
+    case SYS_mmap:
+        return map(raw_syscall_with, a);
+    case SYS_munmap:
+        return unmap(raw_syscall_with, a);
+    case SYS_mremap:
+        return remap(raw_syscall_with, a);
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+        return protect(raw_syscall_with, number, a);
+    case SYS_madvise:
+        return advise(raw_syscall_with, a);
+    case SYS_shmat:
+        return attach_segment(raw_syscall_with, a);
+    case SYS_shmdt:
+        before_undoing_discard();
+        return raw_syscall_with(number, a);
+    case SYS_brk: {
+        long end = raw_syscall_with(number, a);
+        if (end >= 0 && a[0] != 0)
+            after_brk((uintptr_t)end);
+        return end;
+    }
+    default:
+        return perform_privilege_call(number, a);
+    }
 }
 
-HOOK void *mmap64(void *address, size_t length, int protection, int flags, int file, off_t offset)
-    __attribute__((alias("mmap")));
+HOOK void *mmap(void *address, size_t length, int protection, int flags, int file, off_t offset)
+{
+    long a[6] = {(long)address, (long)length, protection, flags, file, offset};
+    return (void *)hook_result(map(call_next, a));
+}
+
+ALSO_AS(mmap64, mmap);
 
 HOOK int munmap(void *address, size_t length)
 {
-    before_munmap((uintptr_t)address, length);
-    return next()->munmap(address, length);
+    return (int)hook_result(unmap(call_next, (long[6]){(long)address, (long)length}));
 }
 
 HOOK void *mremap(void *address, size_t length, size_t new_length, int flags, ...)
@@ -191,55 +248,30 @@ HOOK void *mremap(void *address, size_t length, size_t new_length, int flags, ..
     void *to = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
 
-    bool was_noted = before_mremap((uintptr_t)address, length, new_length, flags, (uintptr_t)to);
-    void *result = next()->mremap(address, length, new_length, flags, to);
-    if (result != MAP_FAILED)
-        after_mremap((uintptr_t)result, new_length, true, was_noted);
-    else
-        after_mremap((uintptr_t)address, length, false, was_noted);
-    return result;
+    long a[6] = {(long)address, (long)length, (long)new_length, flags, (long)to};
+    return (void *)hook_result(remap(call_next, a));
 }
 
 HOOK int mprotect(void *address, size_t length, int protection)
 {
-    if (protection_may_strand(SYS_mprotect, protection))
-        return (int)hook_result(
-            attachment_protect(SYS_mprotect, (long[6]){(long)address, (long)length, protection}));
-    int result = next()->mprotect(address, length, protection);
-    if (result == 0)
-        after_mprotect((uintptr_t)address, length, protection);
-    return result;
+    long a[6] = {(long)address, (long)length, protection};
+    return (int)hook_result(protect(call_next, SYS_mprotect, a));
 }
 
 HOOK int pkey_mprotect(void *address, size_t length, int protection, int key)
 {
-    if (protection_may_strand(SYS_pkey_mprotect, protection))
-        return (int)hook_result(
-            attachment_protect(key == -1 ? SYS_mprotect : SYS_pkey_mprotect,
-                               (long[6]){(long)address, (long)length, protection, key}));
-    int result = next()->pkey_mprotect(address, length, protection, key);
-    if (result == 0)
-        after_mprotect((uintptr_t)address, length, protection);
-    return result;
+    long a[6] = {(long)address, (long)length, protection, key};
+    return (int)hook_result(protect(call_next, SYS_pkey_mprotect, a));
 }
 
 HOOK int madvise(void *address, size_t length, int advice)
 {
-    before_madvise((uintptr_t)address, length, advice);
-    int result = next()->madvise(address, length, advice);
-    if (result == 0)
-        after_madvise((uintptr_t)address, length, advice);
-    else if (errno == ENOMEM)
-        after_madvise_with_holes((uintptr_t)address, length, advice);
-    return result;
+    return (int)hook_result(advise(call_next, (long[6]){(long)address, (long)length, advice}));
 }
 
 HOOK void *shmat(int segment, const void *address, int flags)
 {
-    void *result = next()->shmat(segment, address, flags);
-    if (result != MAP_FAILED)
-        after_shmat(segment, (uintptr_t)result, flags);
-    return result;
+    return (void *)hook_result(attach_segment(call_next, (long[6]){segment, (long)address, flags}));
 }
 
 HOOK int shmdt(const void *address)

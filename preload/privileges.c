@@ -112,51 +112,25 @@ static int mirrored(int result, long number, long first, long second, long third
     return result;
 }
 
-/* `...` are the arguments of the system call that `call` makes. */
-#define CHANGE_IDS(call, number, ...)         \
-    const long arguments[6] = {__VA_ARGS__};  \
-    before_privilege_call(number, arguments); \
-    return mirrored(next()->call, number, arguments[0], arguments[1], arguments[2])
+/* `...` are the arguments of the system call that the function makes. */
+#define ID_HOOK(name, parameters, values, number, ...)                  \
+    HOOK int name parameters                                            \
+    {                                                                   \
+        const long a[6] = {__VA_ARGS__};                                \
+        before_privilege_call(number, a);                               \
+        return mirrored(next()->name values, number, a[0], a[1], a[2]); \
+    }
 
-HOOK int setuid(uid_t user)
-{
-    CHANGE_IDS(setuid(user), SYS_setuid, user);
-}
-
-HOOK int setgid(gid_t group)
-{
-    CHANGE_IDS(setgid(group), SYS_setgid, group);
-}
-
-HOOK int seteuid(uid_t user)
-{
-    CHANGE_IDS(seteuid(user), SYS_setresuid, -1, user, -1);
-}
-
-HOOK int setegid(gid_t group)
-{
-    CHANGE_IDS(setegid(group), SYS_setresgid, -1, group, -1);
-}
-
-HOOK int setreuid(uid_t real, uid_t effective)
-{
-    CHANGE_IDS(setreuid(real, effective), SYS_setreuid, real, effective);
-}
-
-HOOK int setregid(gid_t real, gid_t effective)
-{
-    CHANGE_IDS(setregid(real, effective), SYS_setregid, real, effective);
-}
-
-HOOK int setresuid(uid_t real, uid_t effective, uid_t saved)
-{
-    CHANGE_IDS(setresuid(real, effective, saved), SYS_setresuid, real, effective, saved);
-}
-
-HOOK int setresgid(gid_t real, gid_t effective, gid_t saved)
-{
-    CHANGE_IDS(setresgid(real, effective, saved), SYS_setresgid, real, effective, saved);
-}
+ID_HOOK(setuid, (uid_t id), (id), SYS_setuid, id)
+ID_HOOK(setgid, (gid_t id), (id), SYS_setgid, id)
+ID_HOOK(seteuid, (uid_t id), (id), SYS_setresuid, -1, id, -1)
+ID_HOOK(setegid, (gid_t id), (id), SYS_setresgid, -1, id, -1)
+ID_HOOK(setreuid, (uid_t real, uid_t effective), (real, effective), SYS_setreuid, real, effective)
+ID_HOOK(setregid, (gid_t real, gid_t effective), (real, effective), SYS_setregid, real, effective)
+ID_HOOK(setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective, saved),
+        SYS_setresuid, real, effective, saved)
+ID_HOOK(setresgid, (gid_t real, gid_t effective, gid_t saved), (real, effective, saved),
+        SYS_setresgid, real, effective, saved)
 
 HOOK int setgroups(size_t count, const gid_t *groups)
 {

@@ -79,78 +79,45 @@ long proc_mem_finish(struct transfer transfer, long result)
     return done > 0 ? (long)done : result;
 }
 
-/* `...` is the transfer that `call` makes. */
-#define TRANSFER(call, ...)                                                                 \
-    int saved_errno = errno;                                                                \
-    long result = next()->call;                                                             \
-    result = proc_mem_finish((struct transfer){__VA_ARGS__}, result < 0 ? -errno : result); \
-    errno = saved_errno;                                                                    \
-    return hook_result(result)
+/* `...` describes the transfer that the function makes on its `file`. */
+#define TRANSFER_HOOK(name, parameters, values, ...)                                             \
+    HOOK ssize_t name parameters                                                                 \
+    {                                                                                            \
+        int saved_errno = errno;                                                                 \
+        long result = next()->name values;                                                       \
+        result =                                                                                 \
+            proc_mem_finish((struct transfer){file, __VA_ARGS__}, result < 0 ? -errno : result); \
+        errno = saved_errno;                                                                     \
+        return hook_result(result);                                                              \
+    }
 
 #define ONE_PART &(struct iovec){(void *)buffer, bytes}, 1
 
-HOOK ssize_t read(int file, void *buffer, size_t bytes)
-{
-    TRANSFER(read(file, buffer, bytes), file, false, ONE_PART, -1);
-}
+TRANSFER_HOOK(read, (int file, void *buffer, size_t bytes), (file, buffer, bytes), false, ONE_PART,
+              -1)
+TRANSFER_HOOK(__read_chk, (int file, void *buffer, size_t bytes, size_t room),
+              (file, buffer, bytes, room), false, ONE_PART, -1)
+TRANSFER_HOOK(write, (int file, const void *buffer, size_t bytes), (file, buffer, bytes), true,
+              ONE_PART, -1)
+TRANSFER_HOOK(pread, (int file, void *buffer, size_t bytes, off_t offset),
+              (file, buffer, bytes, offset), false, ONE_PART, offset)
+TRANSFER_HOOK(__pread_chk, (int file, void *buffer, size_t bytes, off_t offset, size_t room),
+              (file, buffer, bytes, offset, room), false, ONE_PART, offset)
+TRANSFER_HOOK(pwrite, (int file, const void *buffer, size_t bytes, off_t offset),
+              (file, buffer, bytes, offset), true, ONE_PART, offset)
+TRANSFER_HOOK(readv, (int file, const struct iovec *parts, int count), (file, parts, count), false,
+              parts, count, -1)
+TRANSFER_HOOK(writev, (int file, const struct iovec *parts, int count), (file, parts, count), true,
+              parts, count, -1)
+TRANSFER_HOOK(preadv, (int file, const struct iovec *parts, int count, off_t offset),
+              (file, parts, count, offset), false, parts, count, offset)
+TRANSFER_HOOK(pwritev, (int file, const struct iovec *parts, int count, off_t offset),
+              (file, parts, count, offset), true, parts, count, offset)
+TRANSFER_HOOK(preadv2, (int file, const struct iovec *parts, int count, off_t offset, int flags),
+              (file, parts, count, offset, flags), false, parts, count, offset)
+TRANSFER_HOOK(pwritev2, (int file, const struct iovec *parts, int count, off_t offset, int flags),
+              (file, parts, count, offset, flags), true, parts, count, offset)
 
-HOOK ssize_t __read_chk(int file, void *buffer, size_t bytes, size_t room)
-{
-    TRANSFER(__read_chk(file, buffer, bytes, room), file, false, ONE_PART, -1);
-}
-
-HOOK ssize_t write(int file, const void *buffer, size_t bytes)
-{
-    TRANSFER(write(file, buffer, bytes), file, true, ONE_PART, -1);
-}
-
-HOOK ssize_t pread(int file, void *buffer, size_t bytes, off_t offset)
-{
-    TRANSFER(pread(file, buffer, bytes, offset), file, false, ONE_PART, offset);
-}
-
-HOOK ssize_t __pread_chk(int file, void *buffer, size_t bytes, off_t offset, size_t room)
-{
-    TRANSFER(__pread_chk(file, buffer, bytes, offset, room), file, false, ONE_PART, offset);
-}
-
-HOOK ssize_t pwrite(int file, const void *buffer, size_t bytes, off_t offset)
-{
-    TRANSFER(pwrite(file, buffer, bytes, offset), file, true, ONE_PART, offset);
-}
-
-HOOK ssize_t readv(int file, const struct iovec *parts, int count)
-{
-    TRANSFER(readv(file, parts, count), file, false, parts, count, -1);
-}
-
-HOOK ssize_t writev(int file, const struct iovec *parts, int count)
-{
-    TRANSFER(writev(file, parts, count), file, true, parts, count, -1);
-}
-
-HOOK ssize_t preadv(int file, const struct iovec *parts, int count, off_t offset)
-{
-    TRANSFER(preadv(file, parts, count, offset), file, false, parts, count, offset);
-}
-
-HOOK ssize_t pwritev(int file, const struct iovec *parts, int count, off_t offset)
-{
-    TRANSFER(pwritev(file, parts, count, offset), file, true, parts, count, offset);
-}
-
-HOOK ssize_t preadv2(int file, const struct iovec *parts, int count, off_t offset, int flags)
-{
-    TRANSFER(preadv2(file, parts, count, offset, flags), file, false, parts, count, offset);
-}
-
-HOOK ssize_t pwritev2(int file, const struct iovec *parts, int count, off_t offset, int flags)
-{
-    TRANSFER(pwritev2(file, parts, count, offset, flags), file, true, parts, count, offset);
-}
-
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a function. */
-#define ALSO_AS(name, original) HOOK __typeof__(original) name __attribute__((alias(#original)))
 ALSO_AS(pread64, pread);
 ALSO_AS(__pread64_chk, __pread_chk);
 ALSO_AS(pwrite64, pwrite);

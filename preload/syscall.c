@@ -4,7 +4,6 @@
 #include "attach/fork.h"
 #include "contract/raw.h"
 #include "libc/next.h"
-#include "mappings.h"
 #include "proc_mem.h"
 #include "system_calls.h"
 
@@ -37,63 +36,12 @@ static long perform_futex(const long a[6])
     return result;
 }
 
-static long perform_memory_call(long number, long a[6])
+static long perform_transfer(long number, const long a[6], bool writes, bool has_parts,
+                             off_t offset)
 {
-    uintptr_t address = (uintptr_t)a[0];
-    size_t length = (size_t)a[1];
-    int flags = (int)a[3];
-    bool was_noted = false;
-    if ((number == SYS_mprotect || number == SYS_pkey_mprotect) &&
-        protection_may_strand(number, (int)a[2]))
-        return attachment_protect(number, a);
-    if (number == SYS_mmap)
-        a[3] = before_mmap(address, length, (int)a[2], flags);
-    else if (number == SYS_munmap)
-        before_munmap(address, length);
-    else if (number == SYS_mremap)
-        was_noted = before_mremap(address, length, (size_t)a[2], flags, (uintptr_t)a[4]);
-    else if (number == SYS_madvise)
-        before_madvise(address, length, (int)a[2]);
-    else if (number == SYS_shmdt)
-        before_undoing_discard();
-
-    long result = raw_syscall_with(number, a);
-    if (number == SYS_madvise && result == -ENOMEM)
-        after_madvise_with_holes(address, length, (int)a[2]);
-    if (number == SYS_mremap && result < 0)
-        after_mremap(address, length, false, was_noted);
-    if (result < 0)
-        return result;
-    if (number == SYS_mmap)
-        after_mmap((uintptr_t)result, length, (int)a[2], flags);
-    else if (number == SYS_mremap)
-        after_mremap((uintptr_t)result, (size_t)a[2], true, was_noted);
-    else if (number == SYS_mprotect || number == SYS_pkey_mprotect)
-        after_mprotect(address, length, (int)a[2]);
-    else if (number == SYS_madvise)
-        after_madvise(address, length, (int)a[2]);
-    else if (number == SYS_shmat)
-        after_shmat((int)a[0], (uintptr_t)result, (int)a[2]);
-    else if (number == SYS_brk && address != 0)
-        after_brk((uintptr_t)result);
-    return result;
-}
-
-static long perform_transfer(long number, const long a[6])
-{
-    bool is_one_part = number == SYS_read || number == SYS_write || number == SYS_pread64 ||
-                       number == SYS_pwrite64;
-    bool has_offset =
-        number != SYS_read && number != SYS_write && number != SYS_readv && number != SYS_writev;
-    struct iovec part = {(void *)a[1], (size_t)a[2]};
-    struct transfer transfer = {
-        .file = (int)a[0],
-        .writes = number == SYS_write || number == SYS_pwrite64 || number == SYS_writev ||
-                  number == SYS_pwritev || number == SYS_pwritev2,
-        .parts = is_one_part ? &part : (const struct iovec *)a[1],
-        .count = is_one_part ? 1 : (int)a[2],
-        .offset = has_offset ? a[3] : -1,
-    };
+    struct iovec whole = {(void *)a[1], (size_t)a[2]};
+    struct transfer transfer = {(int)a[0], writes, has_parts ? (const struct iovec *)a[1] : &whole,
+                                has_parts ? (int)a[2] : 1, offset};
     return proc_mem_finish(transfer, raw_syscall_with(number, a));
 }
 
@@ -103,16 +51,6 @@ static long route(long number, long a[6])
     switch (number) {
     case SYS_futex:
         return perform_futex(a);
-    case SYS_mmap:
-    case SYS_munmap:
-    case SYS_mremap:
-    case SYS_mprotect:
-    case SYS_pkey_mprotect:
-    case SYS_madvise:
-    case SYS_shmat:
-    case SYS_shmdt:
-    case SYS_brk:
-        return perform_memory_call(number, a);
     case SYS_set_mempolicy:
         result = raw_syscall_with(number, a);
         attachment_note_policy_change();
@@ -133,15 +71,19 @@ static long route(long number, long a[6])
                           result < 0 ? 0 : (int)((const struct open_how *)a[2])->flags);
     case SYS_read:
     case SYS_write:
+        return perform_transfer(number, a, number == SYS_write, false, -1);
     case SYS_pread64:
     case SYS_pwrite64:
+        return perform_transfer(number, a, number == SYS_pwrite64, false, a[3]);
     case SYS_readv:
     case SYS_writev:
+        return perform_transfer(number, a, number == SYS_writev, true, -1);
     case SYS_preadv:
     case SYS_pwritev:
     case SYS_preadv2:
     case SYS_pwritev2:
-        return perform_transfer(number, a);
+        return perform_transfer(number, a, number == SYS_pwritev || number == SYS_pwritev2, true,
+                                a[3]);
     case SYS_unshare:
     case SYS_setns:
         return namespaces_enter(number, a[0], a[1]);
@@ -152,7 +94,7 @@ static long route(long number, long a[6])
             fork_end(result == 0);
             return result;
         }
-        return perform_privilege_call(number, a);
+        return perform_memory_call(number, a);
     }
 }
 

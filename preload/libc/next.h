@@ -25,6 +25,8 @@
 
 /* A function that the shim puts in front of libc's. */
 #define HOOK __attribute__((visibility("default")))
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a function. */
+#define ALSO_AS(name, original) HOOK __typeof__(original) name __attribute__((alias(#original)))
 
 /* A raw system call's result, as libc returns it. */
 static inline long hook_result(long result)
