@@ -27,10 +27,9 @@ static bool resets_own_dirty_bits(const char *path)
 {
     if (strncmp(path, "/proc/", strlen("/proc/")) != 0)
         return false;
-    char digits[DECIMAL_BYTES];
     char by_number[64];
-    text_join(by_number, sizeof by_number, "/proc/",
-              text_decimal((uint64_t)raw_syscall(SYS_getpid), digits), "/clear_refs");
+    text_join(by_number, sizeof by_number, "/proc/", DECIMAL(raw_syscall(SYS_getpid)),
+              "/clear_refs");
     return strcmp(path, by_number) == 0 || strcmp(path, "/proc/self/clear_refs") == 0;
 }
 

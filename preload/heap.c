@@ -160,7 +160,7 @@ static long add_noreserve(struct caught_syscall *call)
 {
     if (call->number == SYS_mmap)
         call->arguments[3] |= MAP_NORESERVE;
-    return dispatch_perform(call);
+    return raw_syscall_with(call->number, call->arguments);
 }
 
 /* The kernel refuses glibc a mapping that is larger than its memory. True: ask again. */

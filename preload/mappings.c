@@ -53,21 +53,31 @@ static void before_undoing_discard(void)
         attachment_tell(REQUEST_SETTLE, (struct range){0});
 }
 
-static long call_next(long number, const long a[6])
+static long call_libc(long number, const long a[6])
 {
-    const struct next_functions *real = next();
     void *address = (void *)a[0];
     size_t length = (size_t)a[1];
-    long result = number == SYS_mmap
-                      ? (long)real->mmap(address, length, (int)a[2], (int)a[3], (int)a[4], a[5])
-                  : number == SYS_mremap
-                      ? (long)real->mremap(address, length, (size_t)a[2], (int)a[3], (void *)a[4])
-                  : number == SYS_munmap   ? real->munmap(address, length)
-                  : number == SYS_madvise  ? real->madvise(address, length, (int)a[2])
-                  : number == SYS_mprotect ? real->mprotect(address, length, (int)a[2])
-                  : number == SYS_shmat
-                      ? (long)real->shmat((int)a[0], (void *)a[1], (int)a[2])
-                      : real->pkey_mprotect(address, length, (int)a[2], (int)a[3]);
+    switch (number) {
+    case SYS_mmap:
+        return (long)next()->mmap(address, length, (int)a[2], (int)a[3], (int)a[4], a[5]);
+    case SYS_munmap:
+        return next()->munmap(address, length);
+    case SYS_mremap:
+        return (long)next()->mremap(address, length, (size_t)a[2], (int)a[3], (void *)a[4]);
+    case SYS_mprotect:
+        return next()->mprotect(address, length, (int)a[2]);
+    case SYS_pkey_mprotect:
+        return next()->pkey_mprotect(address, length, (int)a[2], (int)a[3]);
+    case SYS_madvise:
+        return next()->madvise(address, length, (int)a[2]);
+    default:
+        return (long)next()->shmat((int)a[0], (void *)a[1], (int)a[2]);
+    }
+}
+
+static long call_next(long number, const long a[6])
+{
+    long result = call_libc(number, a);
     return result == -1 ? -errno : result;
 }
 

@@ -101,7 +101,7 @@ static int start_child(void *argument)
     if (!child->has_own_tls)
         fork_end(true);
     int status = child->function(child->argument);
-    attachment_before_thread_exit(status, true);
+    attachment_delegate(agent_exit_if_last, &(struct thread_exit){status, true});
     return status;
 }
 

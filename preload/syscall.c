@@ -56,7 +56,8 @@ static long route(long number, long a[6])
         attachment_note_policy_change();
         return result;
     case SYS_exit:
-        attachment_before_thread_exit((int)a[0], __libc_single_threaded);
+        attachment_delegate(agent_exit_if_last,
+                            &(struct thread_exit){(int)a[0], __libc_single_threaded});
         return raw_syscall_with(number, a);
     case SYS_execve:
     case SYS_execveat:

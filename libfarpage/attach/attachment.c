@@ -3,12 +3,12 @@
 #include "attach/agent/noted_ranges.h"
 #include "attach/agent/orders.h"
 #include "attach/agent/staging.h"
-#include "attach/agent/thread_count.h"
 #include "attach/join/lock.h"
 #include "attach/join/membership.h"
 #include "attach/join/text.h"
 #include "contract/message.h"
 #include "contract/raw.h"
+#include "contract/signal_action.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -35,9 +35,7 @@ static void (*on_attach)(void);
 
 uint64_t attachment_lock(void)
 {
-    uint64_t all = UINT64_MAX;
-    uint64_t previous = 0;
-    raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &previous, sizeof all);
+    uint64_t previous = signal_mask_swap(UINT64_MAX);
     lock_acquire(&lock);
     return previous;
 }
@@ -45,7 +43,7 @@ uint64_t attachment_lock(void)
 void attachment_unlock(uint64_t signal_mask)
 {
     lock_release(&lock);
-    raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &signal_mask, NULL, sizeof signal_mask);
+    signal_mask_swap(signal_mask);
 }
 
 const struct mailbox *attachment_mailbox(void)
@@ -131,10 +129,8 @@ static bool is_under_valgrind(void)
 
 static int attach(const struct ticket *ticket, struct error *error)
 {
-    if (is_under_valgrind()) {
-        text_join(error->text, sizeof error->text, "it runs under valgrind");
-        return -ENOTSUP;
-    }
+    if (is_under_valgrind())
+        return text_fail(error, -ENOTSUP, "it runs under valgrind");
     struct agent_area *mapped;
     int status = agent_start(ticket, -1, &mapped, error);
     if (status < 0)
@@ -381,25 +377,6 @@ long attachment_call_alone(long number, const long arguments[6], long refusal)
     raw_syscall(SYS_close, listener);
     attachment_unlock(mask);
     return result;
-}
-
-struct thread_exit {
-    int status;
-    bool presumed_last;
-};
-
-static long exit_if_last(const void *argument)
-{
-    const struct thread_exit *thread = argument;
-    uint64_t live = thread_count_read().live_threads;
-    return live == 2 || (live == 0 && thread->presumed_last)
-               ? raw_syscall(SYS_exit_group, thread->status)
-               : 0;
-}
-
-void attachment_before_thread_exit(int status, bool presumed_last)
-{
-    attachment_delegate(exit_if_last, &(struct thread_exit){status, presumed_last});
 }
 
 bool attachment_begin_plain_fork(void)

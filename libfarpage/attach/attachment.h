@@ -71,12 +71,6 @@ long attachment_delegate(agent_task *task, const void *argument);
 long attachment_call_alone(long number, const long arguments[6], long refusal);
 
 /*
- * Ends the process if the agent would be its only thread once the caller has exited. Where there
- * is no /proc to count them in, `presumed_last` decides.
- */
-void attachment_before_thread_exit(int status, bool presumed_last);
-
-/*
  * The lock over all this state. It blocks every signal, and returns the mask to restore. Never
  * call the allocator under it: a fork takes it while holding the allocator's locks.
  */

@@ -7,6 +7,7 @@
 #include "attach/syscall_dispatch.h"
 #include "contract/message.h"
 #include "contract/raw.h"
+#include "contract/rlimits.h"
 #include "contract/syscall_marks.h"
 
 #include <errno.h>
@@ -103,12 +104,11 @@ static int receive_fenced(void)
 static int connect_to_pager(const struct ticket *ticket)
 {
     int connection = message_connect(ticket);
-    struct rlimit limit = {0};
-    if (connection == -EMFILE && raw_syscall(SYS_getrlimit, RLIMIT_NOFILE, &limit) == 0) {
-        raw_syscall(SYS_setrlimit, RLIMIT_NOFILE,
-                    (&(struct rlimit){limit.rlim_max, limit.rlim_max}));
+    if (connection == -EMFILE) {
+        uint64_t soft = limit_values(LIMIT_DESCRIPTORS).rlim_cur;
+        limit_set_soft(LIMIT_DESCRIPTORS, RLIM_INFINITY);
         connection = message_connect(ticket);
-        raw_syscall(SYS_setrlimit, RLIMIT_NOFILE, &limit);
+        limit_set_soft(LIMIT_DESCRIPTORS, soft);
     }
     if (connection < 0 || !(forking.request.flags & CLONE_PIDFD))
         return connection;
@@ -218,7 +218,7 @@ static void finish(struct caught_syscall *call)
 static long catch_clone(struct caught_syscall *call)
 {
     if (!fork_is_requested(call->number, call->arguments))
-        return dispatch_perform(call);
+        return raw_syscall_with(call->number, call->arguments);
 
     dispatch_end(call);
     uint64_t mask = attachment_lock();

@@ -1,5 +1,5 @@
 # `farpage run` uses these as well.
-job_start_sources = files('agent/thread_count.c', 'join/inspect.c', 'join/launch.c', 'join/text.c')
+job_start_sources = files('join/inspect.c', 'join/launch.c', 'join/text.c')
 attach_core_sources = job_start_sources + files('attachment.c', 'agent/agent.c',
   'agent/installs.c', 'agent/moves.c', 'agent/noted_ranges.c', 'agent/orders.c',
   'agent/plain_strings.c', 'agent/staging.c', 'agent/throttle.c', 'join/membership.c')

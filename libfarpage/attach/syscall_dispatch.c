@@ -23,11 +23,6 @@ static _Thread_local __attribute__((tls_model("initial-exec"))) struct catching 
     uint64_t mask; /* What the thread believes its signal mask to be. */
 } current;
 
-long dispatch_perform(const struct caught_syscall *call)
-{
-    return raw_syscall_with(call->number, call->arguments);
-}
-
 /* Newer glibc blocks every signal around its clone, and a blocked SIGSYS would kill. */
 static long emulate_sigprocmask(const struct caught_syscall *call)
 {
@@ -58,12 +53,11 @@ static void stop_catching(void)
 static long wait_with_signals_open(const struct caught_syscall *call)
 {
     struct catching saved = current;
-    uint64_t mask_in_handler;
     current.filter = NULL;
     stop_catching();
-    raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &saved.mask, &mask_in_handler, sizeof saved.mask);
-    long result = dispatch_perform(call);
-    raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask_in_handler, NULL, sizeof saved.mask);
+    uint64_t mask_in_handler = signal_mask_swap(saved.mask);
+    long result = raw_syscall_with(call->number, call->arguments);
+    signal_mask_swap(mask_in_handler);
     start_catching();
     current = saved;
     return result;

@@ -25,5 +25,3 @@ void dispatch_end(struct caught_syscall *call);
 
 /* In a forked child, which has none of the other threads that were catching calls. */
 void dispatch_forget_other_threads(void);
-
-long dispatch_perform(const struct caught_syscall *call);

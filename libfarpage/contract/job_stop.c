@@ -33,18 +33,6 @@ struct sweep {
     struct process_id *frozen; /* MOST_AT_ONCE of them, oldest first. */
 };
 
-static uint64_t now(void)
-{
-    struct timespec time = {0};
-    raw_syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
-}
-
-static void rest(void)
-{
-    raw_syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = MILLISECOND});
-}
-
 static void park(int signal, siginfo_t *info, void *context)
 {
     (void)signal, (void)info, (void)context;
@@ -63,7 +51,7 @@ static void park_thread(int thread, void *count)
 void job_stop_own_threads(void)
 {
     struct signal_action action = signal_action_for(park, SA_ONSTACK);
-    raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &action.mask, NULL, sizeof action.mask);
+    signal_mask_swap(action.mask);
     signal_action_swap(LIBC_SIGNAL, &action);
     size_t count = 0;
     for (size_t before = SIZE_MAX; count != before;) {
@@ -80,9 +68,9 @@ void job_stop_await_turn(const struct ticket *ticket)
     socklen_t length = ticket_address(ticket, &address);
     long socket = raw_syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC);
     /* Anybody can take the name, so the wait has an end. */
-    uint64_t deadline = now() + TURN_PATIENCE;
-    while (raw_syscall(SYS_bind, socket, &address, length) == -EADDRINUSE && now() < deadline)
-        rest();
+    uint64_t deadline = raw_now() + TURN_PATIENCE;
+    while (raw_syscall(SYS_bind, socket, &address, length) == -EADDRINUSE && raw_now() < deadline)
+        raw_sleep(MILLISECOND);
 }
 
 static bool is_ticket_of_job(const char *entry, const void *job_name)
@@ -112,7 +100,7 @@ static bool is_frozen(const struct sweep *sweep, struct process_id id)
 
 static void wait_for_kernel(struct sweep *sweep)
 {
-    sweep->must_repeat |= now() < sweep->settled_by;
+    sweep->must_repeat |= raw_now() < sweep->settled_by;
 }
 
 struct search {
@@ -190,7 +178,7 @@ static bool is_spared(struct sweep *sweep, int process, struct process_id id)
     struct threads threads = {0};
     procfs_each(process, "task", check_thread, &threads);
     /* An agent must first see to it that no far page reads as zeros while its process dies. */
-    bool is_awaited = threads.has_agent && now() < sweep->began + AGENT_PATIENCE;
+    bool is_awaited = threads.has_agent && raw_now() < sweep->began + AGENT_PATIENCE;
     sweep->must_repeat |= is_awaited;
     /* The job's caller takes the status from the starter, so that exits by itself if it can. */
     return is_awaited || (is_starter && threads.stops_itself);
@@ -202,7 +190,7 @@ static void note_frozen(struct sweep *sweep, struct process_id id)
     for (; place > 0 && sweep->frozen[place - 1].start_time > id.start_time; place--)
         sweep->frozen[place] = sweep->frozen[place - 1];
     sweep->frozen[place] = id;
-    sweep->settled_by = now() + KERNEL_PATIENCE;
+    sweep->settled_by = raw_now() + KERNEL_PATIENCE;
     sweep->must_repeat = true;
 }
 
@@ -248,15 +236,15 @@ void job_stop_members(const struct ticket *ticket)
     struct procfs_stat self;
     if (!procfs_read_stat(AT_FDCWD, "/proc/self/stat", &self))
         return;
-    struct sweep sweep = {.ticket = ticket, .self = self.id, .began = now(), .frozen = frozen};
+    struct sweep sweep = {.ticket = ticket, .self = self.id, .began = raw_now(), .frozen = frozen};
     ticket_name(ticket, sweep.job_name);
 
     /* A round that finds nobody proves that none was born late. One may be stuck in the kernel. */
     for (size_t short_rounds = 0; short_rounds < 3; short_rounds += sweep.count < MOST_AT_ONCE) {
         sweep.count = 0;
-        sweep.settled_by = now() + KERNEL_PATIENCE;
+        sweep.settled_by = raw_now() + KERNEL_PATIENCE;
         /* Process ids can wrap around during one pass, but not during two. */
-        for (int quiet_passes = 0; quiet_passes < 2; rest()) {
+        for (int quiet_passes = 0; quiet_passes < 2; raw_sleep(MILLISECOND)) {
             sweep.must_repeat = false;
             procfs_each_process(freeze_if_member, &sweep);
             quiet_passes = sweep.must_repeat ? 0 : quiet_passes + 1;

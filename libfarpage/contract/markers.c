@@ -22,11 +22,20 @@ int markers_clear(int uffd, struct range range)
     return protect(uffd, range, UFFDIO_WRITEPROTECT_MODE_DONTWAKE);
 }
 
+long pagemap_scan(int pagemap, struct range range, struct pm_scan_arg query,
+                  struct page_region *found)
+{
+    query.size = sizeof query;
+    query.start = range.start;
+    query.end = range.end;
+    query.vec = (uint64_t)found;
+    query.vec_len = found != NULL;
+    return raw_syscall(SYS_ioctl, pagemap, PAGEMAP_SCAN, &query);
+}
+
 void markers_force(int pagemap, struct range range)
 {
-    struct pm_scan_arg scan = {
-        .size = sizeof scan, .flags = PM_SCAN_WP_MATCHING, .start = range.start, .end = range.end};
-    raw_syscall(SYS_ioctl, pagemap, PAGEMAP_SCAN, &scan);
+    pagemap_scan(pagemap, range, (struct pm_scan_arg){.flags = PM_SCAN_WP_MATCHING}, NULL);
 }
 
 bool markers_read(int pagemap, uint64_t address, uint32_t count, uint64_t *entries)

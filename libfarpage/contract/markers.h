@@ -1,5 +1,6 @@
 #pragma once
 
+#include "contract/kernel_abi.h"
 #include "contract/range_set.h"
 
 /*
@@ -20,3 +21,7 @@ bool markers_read(int pagemap, uint64_t address, uint32_t count, uint64_t *entri
 
 /* Whether an entry shows neither a marker nor a page. */
 bool markers_is_missing(uint64_t entry);
+
+/* PAGEMAP_SCAN, as far as the first region that `query` asks for: 1, 0 or -errno. */
+long pagemap_scan(int pagemap, struct range range, struct pm_scan_arg query,
+                  struct page_region *found);

@@ -1,5 +1,6 @@
 #include "contract/procfs.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "contract/raw.h"
 
@@ -192,18 +193,17 @@ bool procfs_find(int directory, const char *path, char separator,
     return found;
 }
 
-static bool says_filter(const char *line, const void *unused)
+static bool starts_as(const char *line, const void *start)
 {
-    (void)unused;
-    return strcmp(line, "Seccomp:\t2") == 0;
+    return starts_with(line, start);
 }
 
-bool procfs_is_filtered(int directory, const char *status_path)
+bool procfs_has_line(int directory, const char *path, const char *start)
 {
-    return procfs_find(directory, status_path, '\n', says_filter, NULL, &(long){0});
+    return procfs_find(directory, path, '\n', starts_as, start, &(long){0});
 }
 
 bool procfs_has_seccomp_filter(void)
 {
-    return procfs_is_filtered(AT_FDCWD, "/proc/self/status");
+    return procfs_has_line(AT_FDCWD, "/proc/self/status", PROCFS_FILTERED);
 }

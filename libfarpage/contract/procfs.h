@@ -68,5 +68,6 @@ bool procfs_find(int directory, const char *path, char separator,
                  bool (*matches)(const char *record, const void *context), const void *context,
                  long *length);
 
-bool procfs_is_filtered(int directory, const char *status_path);
+#define PROCFS_FILTERED "Seccomp:\t2" /* A line of a process's status. */
+bool procfs_has_line(int directory, const char *path, const char *start);
 bool procfs_has_seccomp_filter(void);

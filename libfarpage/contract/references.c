@@ -31,16 +31,11 @@ static bool is_plain(int pagemap, struct range range)
 {
     struct page_region plain;
     struct pm_scan_arg query = {
-        .size = sizeof query,
-        .start = range.start,
-        .end = range.end,
-        .vec = (uint64_t)&plain,
-        .vec_len = 1,
         .category_inverted = PAGE_IS_PFNZERO,
         .category_mask = PAGE_IS_PRESENT | PAGE_IS_WRITTEN | PAGE_IS_PFNZERO,
     };
-    return raw_syscall(SYS_ioctl, pagemap, PAGEMAP_SCAN, &query) == 1 &&
-           plain.start == range.start && plain.end == range.end;
+    return pagemap_scan(pagemap, range, query, &plain) == 1 && plain.start == range.start &&
+           plain.end == range.end;
 }
 
 bool references_are_absent(int pagemap, void *area, uint32_t pages)

@@ -39,3 +39,11 @@ static inline struct signal_action signal_action_swap(int signal,
     raw_syscall(SYS_rt_sigaction, signal, action, &previous, sizeof previous.mask);
     return previous;
 }
+
+/* Returns the calling thread's mask as it was. */
+static inline uint64_t signal_mask_swap(uint64_t mask)
+{
+    uint64_t previous = 0;
+    raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &previous, sizeof mask);
+    return previous;
+}

@@ -5,6 +5,7 @@
 #include "attach/join/text.h"
 #include "contract/message.h"
 #include "contract/procfs.h"
+#include "contract/rlimits.h"
 #include "contract/signal_action.h"
 #include "limit.h"
 #include "writer.h"
@@ -29,10 +30,8 @@ bool crash_goes_to_handler(void)
 {
     static _Atomic char first;
     if (first == '\0') {
-        char pattern[2];
-        first = procfs_read(AT_FDCWD, "/proc/sys/kernel/core_pattern", pattern, sizeof pattern) > 0
-                    ? pattern[0]
-                    : '\n';
+        char found = procfs_read_digit("/proc/sys/kernel/core_pattern");
+        first = found ? found : '\n';
     }
     return first == '|' || first == '@';
 }
@@ -45,11 +44,8 @@ __attribute__((constructor)) static void read_pattern(void)
 
 static long create_in(const char *directory, char path[PATH_MAX])
 {
-    char process[DECIMAL_BYTES];
-    char seconds[DECIMAL_BYTES];
     text_join(path, PATH_MAX, directory, strcmp(directory, "/") == 0 ? "" : "/", "core.",
-              text_decimal((uint64_t)raw_syscall(SYS_getpid), process), ".",
-              text_decimal((uint64_t)raw_syscall(SYS_time, NULL), seconds));
+              DECIMAL(raw_syscall(SYS_getpid)), ".", DECIMAL(raw_syscall(SYS_time, NULL)));
     long file = raw_syscall(SYS_open, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, CORE_MODE);
     raw_syscall(SYS_fchmod, file, CORE_MODE);
     return file;
@@ -67,9 +63,7 @@ static void write_core(struct crash *crash, uint64_t limit)
                                   : writer_dump(crash->file, limit, crash->info, &crash->thread,
                                                 &crash->layout);
     char text[MESSAGE_TEXT_BYTES];
-    char process[DECIMAL_BYTES];
-    text_join(text, sizeof text, "process ",
-              text_decimal((uint64_t)raw_syscall(SYS_getpid), process),
+    text_join(text, sizeof text, "process ", DECIMAL(raw_syscall(SYS_getpid)),
               crash->file < 0 ? " has crashed, and cannot create its core '"
               : status < 0    ? " has crashed, and only a part of its core is in '"
                               : " has crashed, and its complete core is '",
@@ -106,18 +100,15 @@ static void prepare_dump(void *argument)
 {
     /* The caller's stack may be about to be replaced. */
     struct crash crash = *(struct crash *)argument;
-    struct rlimit limit = {0};
-    raw_syscall(SYS_getrlimit, RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    raw_syscall(SYS_setrlimit, RLIMIT_NOFILE, &limit);
+    limit_set_soft(LIMIT_DESCRIPTORS, RLIM_INFINITY);
 
     bool is_alone =
         threads_stop_others(&crash.thread, signal_action_swap(crash.info->si_signo, NULL).restorer);
     bool is_known = layout_read(&crash.layout);
-    raw_syscall(SYS_getrlimit, RLIMIT_CORE, &limit);
-    if (is_known && limit.rlim_cur >= PAGE_BYTES &&
+    uint64_t limit = raw_limit(RLIMIT_CORE).rlim_cur;
+    if (is_known && limit >= PAGE_BYTES &&
         raw_syscall(SYS_prctl, PR_GET_DUMPABLE) == DUMPABLE_BY_USER)
-        write_core(&crash, limit.rlim_cur);
+        write_core(&crash, limit);
 
     bool is_true = is_alone && is_known;
     for (size_t i = 0; is_true && i < crash.layout.count; i++) {
@@ -135,8 +126,7 @@ void crash_die(const siginfo_t *info, ucontext_t *context, bool is_paged)
     static _Alignas(16) uint8_t stack[STACK_BYTES];
     static atomic_flag is_taken = ATOMIC_FLAG_INIT;
     int signal = info->si_signo;
-    uint64_t mask = UINT64_MAX;
-    raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    signal_mask_swap(UINT64_MAX);
     core_limit_restore();
     if (is_paged && raw_syscall(SYS_prctl, PR_GET_DUMPABLE) != 0) {
         if (atomic_flag_test_and_set(&is_taken))
@@ -149,6 +139,6 @@ void crash_die(const siginfo_t *info, ucontext_t *context, bool is_paged)
     signal_action_swap(signal, &(struct signal_action){.plain = SIG_DFL});
     raw_syscall(SYS_rt_tgsigqueueinfo, raw_syscall(SYS_getpid), raw_syscall(SYS_gettid), signal,
                 info);
-    mask &= ~(UINT64_C(1) << (signal - 1));
+    uint64_t mask = ~(UINT64_C(1) << (signal - 1));
     memcpy(&context->uc_sigmask, &mask, sizeof mask);
 }

@@ -15,20 +15,13 @@ static _Atomic long owner;
 static _Atomic int32_t restorers;
 static _Atomic rlim_t own_limit = NO_CORE;
 
-static struct rlimit current(void)
-{
-    struct rlimit limit = {0};
-    raw_syscall(SYS_prlimit64, 0, RLIMIT_CORE, NULL, &limit);
-    return limit;
-}
-
 /* The agent calls it too, and cannot take the lock. */
 static void withhold_if_due(void)
 {
     struct rlimit old;
     if (restorers == 0 && attachment_is_armed() &&
-        raw_syscall(SYS_prlimit64, 0, RLIMIT_CORE, (&(struct rlimit){NO_CORE, current().rlim_max}),
-                    &old) == 0 &&
+        raw_syscall(SYS_prlimit64, 0, RLIMIT_CORE,
+                    (&(struct rlimit){NO_CORE, raw_limit(RLIMIT_CORE).rlim_max}), &old) == 0 &&
         old.rlim_cur != NO_CORE)
         own_limit = old.rlim_cur;
 }
@@ -39,7 +32,7 @@ void core_limit_restore(void)
         return;
     uint64_t mask = attachment_lock();
     restorers += owner == raw_syscall(SYS_getpid);
-    struct rlimit limit = current();
+    struct rlimit limit = raw_limit(RLIMIT_CORE);
     if (limit.rlim_cur == NO_CORE)
         raw_syscall(SYS_prlimit64, 0, RLIMIT_CORE, (&(struct rlimit){own_limit, limit.rlim_max}));
     attachment_unlock(mask);

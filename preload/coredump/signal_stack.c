@@ -15,17 +15,11 @@ struct thread_start {
 
 static _Thread_local __attribute__((tls_model("initial-exec"))) void *lent;
 
-static uint64_t limit_on(int resource)
-{
-    struct rlimit limit = {0};
-    raw_syscall(SYS_prlimit64, 0, resource, NULL, &limit);
-    return limit.rlim_cur;
-}
-
 /* NULL also where it would take room that the program may need. */
 static void *map_stack(void)
 {
-    if (limit_on(RLIMIT_AS) != RLIM_INFINITY || limit_on(RLIMIT_DATA) != RLIM_INFINITY)
+    if (raw_limit(RLIMIT_AS).rlim_cur != RLIM_INFINITY ||
+        raw_limit(RLIMIT_DATA).rlim_cur != RLIM_INFINITY)
         return NULL;
     long memory = raw_syscall(SYS_mmap, NULL, STACK_BYTES, PROT_NONE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
@@ -82,7 +76,7 @@ int signal_stack_create_thread(pthread_t *thread, const pthread_attr_t *attribut
 {
     /* Where no core is allowed, only a paged process pays, to keep zeros from the crash handler. */
     bool is_wanted =
-        crash_goes_to_handler() && (attachment_is_armed() || limit_on(RLIMIT_CORE) > 0);
+        crash_goes_to_handler() && (attachment_is_armed() || raw_limit(RLIMIT_CORE).rlim_cur > 0);
     struct thread_start *start = is_wanted ? map_stack() : NULL;
     if (!start)
         return next()->pthread_create(thread, attributes, routine, argument);

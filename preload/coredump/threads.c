@@ -83,7 +83,7 @@ bool threads_stop_others(struct thread_state *own, void (*restorer)(void))
     signal_action_swap(LIBC_SIGNAL, &stop);
     bool all = false;
     for (int round = 0; round < MOST_ROUNDS && !(all = signal_running()); round++)
-        raw_syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = ROUND_PAUSE}, NULL);
+        raw_sleep(ROUND_PAUSE);
     own->next = stopped;
     return all;
 }

@@ -9,12 +9,8 @@
 
 static void await_cores(void)
 {
-    const struct ticket *ticket = membership_join();
-    int socket = ticket ? message_connect(ticket) : -1;
-    if (socket < 0)
-        return;
-    message_greet(socket, ticket, &(struct message){.kind = MESSAGE_CORES}, NULL);
-    raw_syscall(SYS_close, socket);
+    if (membership_join())
+        membership_tell(&(struct message){.kind = MESSAGE_CORES});
 }
 
 int waits_after_exit(int status)

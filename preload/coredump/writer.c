@@ -1,7 +1,7 @@
 #include "writer.h"
 
 #include "attach/attachment.h"
-#include "contract/kernel_abi.h"
+#include "contract/markers.h"
 #include "contract/procfs.h"
 #include "contract/raw.h"
 
@@ -42,14 +42,9 @@ static uint64_t skip_untouched(const struct writer *writer, const struct area *a
     if (area->is_paged)
         rest.end = attachment_find_touched(rest);
     struct page_region found = {0};
-    struct pm_scan_arg scan = {.size = sizeof scan,
-                               .start = rest.start,
-                               .end = rest.end,
-                               .vec = (uint64_t)&found,
-                               .vec_len = 1,
-                               .max_pages = 1,
-                               .category_anyof_mask = PAGE_IS_PRESENT | PAGE_IS_SWAPPED};
-    long count = raw_syscall(SYS_ioctl, writer->pagemap, PAGEMAP_SCAN, &scan);
+    struct pm_scan_arg query = {.max_pages = 1,
+                                .category_anyof_mask = PAGE_IS_PRESENT | PAGE_IS_SWAPPED};
+    long count = pagemap_scan((int)writer->pagemap, rest, query, &found);
     return count < 0 ? from : count > 0 ? found.start : rest.end;
 }
 

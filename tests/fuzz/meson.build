@@ -63,7 +63,7 @@ fuzz_targets = {
   },
   'system': {
     'sources': own_files + files('../../libfarpage/attach/join/inspect.c',
-      '../../libfarpage/attach/agent/thread_count.c', '../../libfarpage/attach/join/text.c',
+      '../../libfarpage/attach/join/text.c',
       '../../libfarpage/pager/kernel/mappings.c', '../../libfarpage/pager/kernel/thread_placement.c',
       '../../libfarpage/pager/kernel/threads.c', '../../cli/slurm/allocation.c',
       '../../cli/top/job_list.c', '../../libfarpage/pager/space/counters.c', 'slurm_allocation.c',

@@ -2,7 +2,6 @@
 #include "commands.h"
 #include "files.h"
 
-#include "attach/agent/thread_count.h"
 #include "attach/join/inspect.h"
 #include "job/footprint/estimate.h"
 #include "pager/kernel/mappings.h"
@@ -69,14 +68,7 @@ static void try_footprint(void)
 
 static void try_survey(void)
 {
-    /* The survey keeps its file for good, and gets the descriptor that this one frees. */
-    int kept = files_open("stat");
-    if (kept >= 0) {
-        close(kept);
-        thread_count_open();
-        thread_count_read();
-        close(kept);
-    }
+    process_stat(1);
     thread_cpu(1, 1);
     struct placement placement = thread_placement_read(1, 1, 3);
     assert(placement.nodes != 0 && placement.mode != MPOL_DEFAULT);

@@ -2,7 +2,6 @@
 
 #include "attach/agent/installs.h"
 #include "attach/agent/orders.h"
-#include "attach/agent/thread_count.h"
 #include "attach/agent/throttle.h"
 #include "attach/join/lock.h"
 #include "attach/join/membership.h"
@@ -49,6 +48,7 @@ static struct {
     int socket;
     int uffd;
     int pagemap;
+    int stat;       /* Opened as the agent starts, so that a later chroot takes nothing away. */
     cpu_set_t cpus; /* The process's first. Runtimes pin the thread that starts the agent. */
     struct completion completion;
     long thread;
@@ -200,12 +200,27 @@ __attribute__((noreturn)) static void stop_without_pager(void)
     membership_stop_without_pager(mailbox->stop_message[0] ? "" : PAGER_DIED_TEXT);
 }
 
+/* The agent is among them. 0: there is no /proc to ask. */
+static uint64_t count_live_threads(struct procfs_stat *stat)
+{
+    return procfs_reread_stat(agent.stat, stat) ? stat->threads - (stat->state == 'Z') : 0;
+}
+
+long agent_exit_if_last(const void *thread_exit)
+{
+    const struct thread_exit *thread = thread_exit;
+    uint64_t live = count_live_threads(&(struct procfs_stat){0});
+    return live == 2 || (live == 0 && thread->presumed_last)
+               ? raw_syscall(SYS_exit_group, thread->status)
+               : 0;
+}
+
 /* A program may end its last thread with a bare exit system call, or a seccomp filter may. */
 static void exit_if_alone(void)
 {
-    struct thread_count thread_count = thread_count_read();
-    if (thread_count.live_threads == 1)
-        raw_syscall(SYS_exit_group, shell_status(thread_count.main_status));
+    struct procfs_stat stat;
+    if (count_live_threads(&stat) == 1)
+        raw_syscall(SYS_exit_group, shell_status(stat.wait_status));
 }
 
 static void serve(void)
@@ -215,7 +230,7 @@ static void serve(void)
                                     &(struct placement){0}};
     struct message message;
     raw_syscall(SYS_arch_prctl, ARCH_SET_GS, agent.agent_area->mailbox.core_tag);
-    thread_count_open();
+    agent.stat = (int)raw_syscall(SYS_open, "/proc/self/stat", O_RDONLY);
     throttle_open();
     finish_completion(0);
     while (!agent.leaving) {
@@ -255,9 +270,8 @@ static void run(void *unused)
         return;
     }
     message.text[MESSAGE_TEXT_BYTES - 1] = '\0';
-    text_join(agent.error->text, sizeof agent.error->text,
-              message.text[0] ? message.text : text_of_shortage(status));
-    agent.completion.result = status;
+    agent.completion.result =
+        text_fail(agent.error, status, message.text[0] ? message.text : text_of_shortage(status));
 }
 
 #define THREAD_FLAGS (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD)
@@ -284,21 +298,16 @@ static long start(void (*entry)(void *))
 int agent_start(const struct ticket *ticket, int connection, struct agent_area **agent_area,
                 struct error *error)
 {
-    if (!ticket) {
-        text_join(error->text, sizeof error->text, "a resource limit left no room for the pager");
-        return -EDQUOT;
-    }
+    if (!ticket)
+        return text_fail(error, -EDQUOT, "a resource limit left no room for the pager");
     agent.ticket = ticket;
     agent.socket = connection;
     agent.error = error;
     long status = start(run);
     *agent_area = agent.agent_area;
     if (agent.thread < 0)
-        text_join(error->text, sizeof error->text,
-                  "cannot start a thread: ", text_of_shortage(status));
-    else if (status == -EOWNERDEAD)
-        text_join(error->text, sizeof error->text, KILLED_TEXT);
-    return (int)status;
+        return text_fail(error, (int)status, "cannot start a thread: ", text_of_shortage(status));
+    return status == -EOWNERDEAD ? text_fail(error, -EOWNERDEAD, KILLED_TEXT) : (int)status;
 }
 
 static void wait_at(void *lock)
@@ -327,7 +336,7 @@ int agent_probe_threads(uint32_t threads)
 /* The descriptors wait in a socket's queue, where they stay open, until the next agent comes. */
 long agent_leave(const void *successor)
 {
-    if (thread_count_read().live_threads != 2)
+    if (count_live_threads(&(struct procfs_stat){0}) != 2)
         return -EINVAL;
     int socket = message_connect(successor);
     if (socket < 0)

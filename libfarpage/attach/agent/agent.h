@@ -35,6 +35,13 @@ typedef long agent_task(const void *argument);
 void agent_post_task(agent_task *task, const void *argument);
 long agent_await_task(void);
 
+/* Ends the process if the thread that waits for this task is its last but for the agent. */
+struct thread_exit {
+    int status;
+    bool presumed_last; /* It decides where there is no /proc to count them in. */
+};
+agent_task agent_exit_if_last;
+
 /*
  * Leaves the process with one thread for a while. The task fails unless the caller is the only
  * other one. `successor` is a ticket that names the listening socket for agent_restart().

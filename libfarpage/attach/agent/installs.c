@@ -85,10 +85,7 @@ static bool install(struct attempt *attempt)
 
 static void conclude(struct inbox *inbox, uint32_t number)
 {
-    struct timespec now = {0};
-    raw_syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
-    inbox->runs[number % INBOX_RUNS].ended_at =
-        (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+    inbox->runs[number % INBOX_RUNS].ended_at = raw_now();
     atomic_compare_exchange_strong(&inbox->concluded, &number, number + 1);
 }
 

@@ -111,17 +111,8 @@ void staging_split(struct range range, uint64_t huge_bytes)
 
 static bool has_huge_page(const struct batch *batch, struct range range)
 {
-    struct page_region found;
-    struct pm_scan_arg scan = {
-        .size = sizeof scan,
-        .start = range.start,
-        .end = range.end,
-        .vec = (uint64_t)&found,
-        .vec_len = 1,
-        .category_mask = PAGE_IS_HUGE,
-        .return_mask = PAGE_IS_HUGE,
-    };
-    return raw_syscall(SYS_ioctl, batch->handles->pagemap, PAGEMAP_SCAN, &scan) > 0;
+    struct pm_scan_arg query = {.category_mask = PAGE_IS_HUGE, .return_mask = PAGE_IS_HUGE};
+    return pagemap_scan(batch->handles->pagemap, range, query, &(struct page_region){0}) > 0;
 }
 
 /* UFFDIO_MOVE would split them itself, and kernels have crashed or spun in that. */

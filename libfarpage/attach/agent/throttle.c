@@ -25,11 +25,6 @@ void throttle_open(void)
     threads_directory = raw_syscall(SYS_open, "/proc/self/task", O_RDONLY | O_DIRECTORY);
 }
 
-static void sleep_for(long nanoseconds)
-{
-    raw_syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, (&(struct timespec){0, nanoseconds}));
-}
-
 static void rest(int signal, siginfo_t *info, void *context)
 {
     if (info->si_code != SI_QUEUE) {
@@ -37,9 +32,9 @@ static void rest(int signal, siginfo_t *info, void *context)
             libcs_action.informed(signal, info, context);
     } else if (info->si_int) {
         for (int pauses = 0; pauses < MOST_PAUSES && own_mailbox->paused; pauses++)
-            sleep_for(PAUSE_NANOSECONDS);
+            raw_sleep(PAUSE_NANOSECONDS);
     } else {
-        sleep_for(REST_NANOSECONDS);
+        raw_sleep(REST_NANOSECONDS);
     }
 }
 
@@ -51,11 +46,6 @@ static void install_handler(void)
     libcs_action = found;
     struct signal_action ours = signal_action_for(rest, SA_RESTART | SA_ONSTACK);
     signal_action_swap(LIBC_SIGNAL, &ours);
-}
-
-static bool starts_as(const char *record, const void *start)
-{
-    return starts_with(record, start);
 }
 
 /* One that waits for its event takes the signal as its call returns, so nothing is interrupted. */
@@ -70,7 +60,7 @@ static void signal_if_caller(int thread, void *is_unclear)
     *(bool *)is_unclear |= starts_with(waits_in, "0");
     /* Signals would pile up for one that blocks them by an inline call. */
     if (!starts_with(waits_in, "userfaultfd_event_wait") ||
-        !procfs_find(thread, "status", '\n', starts_as, "SigPnd:\t00000000", &(long){0}))
+        !procfs_has_line(thread, "status", "SigPnd:\t00000000"))
         return;
     install_handler();
     raw_syscall(SYS_rt_tgsigqueueinfo, raw_syscall(SYS_getpid), stat.id.pid, LIBC_SIGNAL,

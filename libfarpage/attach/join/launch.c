@@ -20,12 +20,11 @@
 int launch_locate(const char *own_file, const char *relative, const char *name,
                   char found[PATH_MAX])
 {
-    char digits[DECIMAL_BYTES];
     char directory[PATH_MAX] = "";
     long file = raw_syscall(SYS_open, own_file, O_PATH | O_CLOEXEC);
     if (file < 0)
         return (int)file;
-    text_join(found, PATH_MAX, "/proc/self/fd/", text_decimal((uint64_t)file, digits));
+    text_join(found, PATH_MAX, "/proc/self/fd/", DECIMAL(file));
     long status = raw_syscall(SYS_readlink, found, directory, sizeof directory - 1);
     raw_syscall(SYS_close, file);
     char *last_slash = strrchr(directory, '/');
@@ -48,11 +47,9 @@ bool launch_is_quiet(void)
 
 int launch_join_member_file(const struct ticket *ticket)
 {
-    char pid[DECIMAL_BYTES];
-    char number[DECIMAL_BYTES];
     char path[64];
-    text_join(path, sizeof path, "/proc/", text_decimal((uint64_t)ticket->pager_pid, pid), "/fd/",
-              text_decimal((uint64_t)ticket->member_file_descriptor, number));
+    text_join(path, sizeof path, "/proc/", DECIMAL(ticket->pager_pid), "/fd/",
+              DECIMAL(ticket->member_file_descriptor));
 
     /* The pager may be gone, and its number another process's. */
     struct stat file = {0};
@@ -84,23 +81,19 @@ static bool is_passed_on(char *entry)
 
 static int name_limit(enum limit limit, struct error *error)
 {
-    char digits[DECIMAL_BYTES];
     uint64_t hard = limit_values(limit).rlim_max;
-    text_join(
-        error->text, sizeof error->text, "the limit on ", limit_facts[limit].name, " (`ulimit ",
-        limit_facts[limit].flag, " ",
-        hard == RLIM_INFINITY ? "unlimited" : text_decimal(hard / limit_facts[limit].unit, digits),
-        limit == LIMIT_TASKS ? "`, or a cgroup's pids.max" : "`", ") leaves no room for the pager");
-    return LAUNCH_NO_ROOM;
+    return text_fail(error, LAUNCH_NO_ROOM, "the limit on ", limit_facts[limit].name, " (`ulimit ",
+                     limit_facts[limit].flag, " ",
+                     hard == RLIM_INFINITY ? "unlimited" : DECIMAL(hard / limit_facts[limit].unit),
+                     limit == LIMIT_TASKS ? "`, or a cgroup's pids.max" : "`",
+                     ") leaves no room for the pager");
 }
 
 __attribute__((noreturn)) static void become_pager(const char *path, char *const *variables,
                                                    int ready, pid_t starter)
 {
-    char digits[DECIMAL_BYTES];
     char starter_entry[sizeof STARTER_VARIABLE + DECIMAL_BYTES];
-    text_join(starter_entry, sizeof starter_entry, STARTER_VARIABLE "=",
-              text_decimal((uint64_t)starter, digits));
+    text_join(starter_entry, sizeof starter_entry, STARTER_VARIABLE "=", DECIMAL(starter));
     char program_entry[sizeof PROGRAM_VARIABLE + NAME_MAX + 1];
     text_join(program_entry, sizeof program_entry, PROGRAM_VARIABLE "=",
               program_invocation_short_name);
@@ -108,7 +101,7 @@ __attribute__((noreturn)) static void become_pager(const char *path, char *const
     char outer_entry[sizeof OUTER_VARIABLE + TICKET_ENTRY_BYTES];
     text_join(outer_entry, sizeof outer_entry, OUTER_VARIABLE "=", outer);
     size_t count = text_count(environ);
-    size_t added = variables ? text_count(variables) : 0;
+    size_t added = text_count(variables);
     char *environment[count + added + 5];
     char **next = environment;
     *next++ = starter_entry;
@@ -200,11 +193,9 @@ static int converse(const char *path, char *const *variables, bool detached, str
             raw_syscall(SYS_wait4, child, NULL, 0);
         return name_limit(limit, error);
     }
-    text_join(error->text, sizeof error->text, "cannot start the pager '", path, "': ", cause);
-    if (length != sizeof answer.refusal)
-        return (int)status;
-    text_join(error->text, sizeof error->text, variables ? answer.refusal.error.text : "");
-    return answer.refusal.status;
+    if (length == sizeof answer.refusal)
+        return text_fail(error, answer.refusal.status, variables ? answer.refusal.error.text : "");
+    return text_fail(error, (int)status, "cannot start the pager '", path, "': ", cause);
 }
 
 int launch_pager(const char *path, char *const *variables, bool detached, struct ticket *ticket,

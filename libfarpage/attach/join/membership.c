@@ -16,6 +16,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define OTHERS_GO_FIRST SECOND
+
 static struct ticket ticket;
 static bool joined;
 static bool lacks_room;
@@ -68,11 +70,6 @@ __attribute__((noreturn)) static void leave_with(const char *text)
         raw_syscall(SYS_exit_group, EXIT_FARPAGE);
 }
 
-static void let_others_go_first(void)
-{
-    raw_syscall(SYS_nanosleep, &(struct timespec){.tv_sec = 1});
-}
-
 void membership_stop_without_pager(const char *text)
 {
     job_stop_own_threads();
@@ -81,7 +78,7 @@ void membership_stop_without_pager(const char *text)
         raw_syscall(SYS_pause);
     /* The launcher sees every member, which one in a chroot, say, does not. */
     if (ticket.starter_kind == STARTER_LAUNCHER)
-        let_others_go_first();
+        raw_sleep(OTHERS_GO_FIRST);
     job_stop_await_turn(&ticket);
     if (text[0])
         membership_say(text);
@@ -101,12 +98,12 @@ void membership_stop(const char *text)
         membership_say(text);
         job_stop_pager(&ticket);
         /* In another network namespace, this thread would not know whose turn it is. */
-        let_others_go_first();
+        raw_sleep(OTHERS_GO_FIRST);
     }
     membership_stop_without_pager("");
 }
 
-static int tell_pager(struct message *message)
+int membership_tell(struct message *message)
 {
     int socket = message_connect(&ticket);
     if (socket < 0)
@@ -120,7 +117,7 @@ void membership_warn(const char *text)
 {
     struct message note = {.kind = MESSAGE_NOTE};
     text_join(note.text, sizeof note.text, text);
-    if (!ticket.quiet && tell_pager(&note) < 0)
+    if (!ticket.quiet && membership_tell(&note) < 0)
         membership_say(text);
 }
 
@@ -150,10 +147,9 @@ static int launch(char *const *variables, struct error *error)
     Dl_info self;
     if (!dladdr(&ticket, &self) ||
         launch_locate(self.dli_fname, PAGER_FROM_LIBDIR, "farpage-pager", path) != 0) {
-        text_join(error->text, sizeof error->text, "cannot find farpage-pager from the place of ",
-                  variables ? "libfarpage.so" : "the preloaded library",
-                  ": install farpage whole, and mount /proc");
-        return -ENOENT;
+        return text_fail(error, -ENOENT, "cannot find farpage-pager from the place of ",
+                         variables ? "libfarpage.so" : "the preloaded library",
+                         ": install farpage whole, and mount /proc");
     }
     int status = launch_pager(path, variables, true, &ticket, error);
     if (status >= 0)
@@ -237,5 +233,5 @@ int membership_try_join(char *const *variables, struct error *error)
 void membership_leave(void)
 {
     if (ticket.wants_stats && starter == raw_syscall(SYS_getpid))
-        tell_pager(&(struct message){.kind = MESSAGE_REPORT});
+        membership_tell(&(struct message){.kind = MESSAGE_REPORT});
 }

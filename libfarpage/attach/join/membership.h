@@ -1,6 +1,6 @@
 #pragma once
 
-#include "contract/ticket.h"
+#include "contract/message.h"
 
 /* This process's place in its job. */
 
@@ -19,6 +19,9 @@ int membership_try_join(char *const *variables, struct error *error);
 
 /* Has the statistics written, if this process started the job. */
 void membership_leave(void);
+
+/* Sends a message on a connection of its own, and waits for the answer. */
+int membership_tell(struct message *message);
 
 /* Warns through the pager, which has the user's stderr. */
 void membership_warn(const char *text);

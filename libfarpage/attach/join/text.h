@@ -14,6 +14,12 @@ enum {
     text_join_list(buffer, size, (const char *const[]){__VA_ARGS__, NULL})
 size_t text_join_list(char *buffer, size_t size, const char *const *parts);
 
+/* Joins them as an error's text, and gives `status`. */
+#define text_fail(error, status, ...) \
+    (text_join((error)->text, sizeof(error)->text, __VA_ARGS__), status)
+
+/* A number's digits, in a buffer that lasts to the end of the block. */
+#define DECIMAL(number) text_decimal((uint64_t)(number), (char[DECIMAL_BYTES]){0})
 const char *text_decimal(uint64_t number, char digits[DECIMAL_BYTES]);
 
 /* What -errno means. */

@@ -151,7 +151,7 @@ static void check_orphan(struct space *space)
     /* Otherwise it is a vfork child that has outlived the process, or its exec. */
     uint64_t agent_area = space->process.agent_area;
     if (mappings_find(&mappings, agent_area).range.start == agent_area &&
-        procfs_is_filtered(process, "status"))
+        procfs_has_line(process, "status", PROCFS_FILTERED))
         stop_job("a seccomp filter has killed farpage's thread in process %d", space->process.pid);
     free(mappings.items);
     close(smaps);
