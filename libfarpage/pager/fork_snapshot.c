@@ -80,25 +80,23 @@ static int copy_armed(struct snapshot *snapshot)
 {
     const struct space *parent = snapshot->parent;
     struct space *child = snapshot->child;
-    struct mappings mappings;
+    SCOPED_MAPPINGS mappings;
     int status = mappings_read(parent->process.smaps, &mappings);
-    if (status == 0) {
-        range_set_add_all(&snapshot->known, &parent->ranges);
-        arming_find_fenced(snapshot->parent, &mappings, &snapshot->fenced);
-        child->ranges = mappings_select(&mappings, MAPPING_ANONYMOUS | MAPPING_REGISTERED, 0);
-        /* A mapping may have moved already, while the table has its pages at the old place. */
-        if (!uffd_is_settled(parent->process.uffd))
-            range_set_add_all(&child->ranges, &parent->ranges);
-        range_set_intersect(&child->ranges, &snapshot->fenced);
+    if (status < 0)
+        return status;
+    range_set_add_all(&snapshot->known, &parent->ranges);
+    arming_find_fenced(snapshot->parent, &mappings, &snapshot->fenced);
+    child->ranges = mappings_select(&mappings, MAPPING_ANONYMOUS | MAPPING_REGISTERED, 0);
+    /* A mapping may have moved already, while the table has its pages at the old place. */
+    if (!uffd_is_settled(parent->process.uffd))
+        range_set_add_all(&child->ranges, &parent->ranges);
+    range_set_intersect(&child->ranges, &snapshot->fenced);
 
-        struct range_set inherited = range_set_on_heap();
-        range_set_add_all(&inherited, &child->ranges);
-        mappings_exclude(&mappings, MAPPING_WIPEONFORK, 0, &inherited);
-        copy_pages(parent, child, &inherited);
-        range_set_free(&inherited);
-    }
-    free(mappings.items);
-    return status;
+    SCOPED_RANGE_SET inherited = range_set_on_heap();
+    range_set_add_all(&inherited, &child->ranges);
+    mappings_exclude(&mappings, MAPPING_WIPEONFORK, 0, &inherited);
+    copy_pages(parent, child, &inherited);
+    return 0;
 }
 
 static int copy(struct snapshot *snapshot)
@@ -183,12 +181,11 @@ static bool has_pages_away(const struct space *space, const struct range_set *ra
 static void find_discards(struct snapshot *snapshot)
 {
     const struct process *parent = &snapshot->parent->process;
-    struct range_set registered = range_set_on_heap();
+    SCOPED_RANGE_SET registered = range_set_on_heap();
     mappings_scan(parent->pagemap, ALL_ADDRESSES, SCAN_EMPTY, &snapshot->emptied);
     mappings_scan(parent->pagemap, ALL_ADDRESSES, SCAN_REGISTERED, &registered);
     for (struct range rest = ALL_ADDRESSES, gap; range_set_next_gap(&registered, &rest, &gap);)
         snapshot->disturbed |= page_table_has_pages_away(&snapshot->parent->pages.table, gap);
-    range_set_free(&registered);
 
     /* A killed thread stops waiting for its event, and so discards after the clone. */
     if (!has_pages_away(snapshot->parent, &snapshot->emptied))
@@ -238,9 +235,9 @@ static void await_late_remaps(struct snapshot *snapshot)
 static void follow_late_remaps(struct snapshot *snapshot, const struct mappings *mappings)
 {
     struct space *child = snapshot->child;
-    struct range_set advised = mappings_select(mappings, MAPPING_ANONYMOUS | MAPPING_ADVISED, 0);
-    struct range_set destinations = range_set_on_heap();
-    struct range_set reached = range_set_on_heap();
+    SCOPED_RANGE_SET advised = mappings_select(mappings, MAPPING_ANONYMOUS | MAPPING_ADVISED, 0);
+    SCOPED_RANGE_SET destinations = range_set_on_heap();
+    SCOPED_RANGE_SET reached = range_set_on_heap();
     struct page_table moving = {0};
 
     for (size_t i = 0; i < snapshot->late.count; i++) {
@@ -271,9 +268,6 @@ static void follow_late_remaps(struct snapshot *snapshot, const struct mappings 
         range_set_add(&child->ranges, destination);
     }
     range_set_intersect(&child->ranges, &advised);
-    range_set_free(&destinations);
-    range_set_free(&reached);
-    range_set_free(&advised);
 }
 
 /* Whole mappings, since one may have grown in place after the snapshot, which raises no event. */
@@ -294,20 +288,19 @@ static void widen_to_mappings(struct space *child, const struct mappings *mappin
 static bool match_mappings(struct snapshot *snapshot)
 {
     struct space *child = snapshot->child;
-    struct mappings mappings;
-    bool known = mappings_read(child->process.smaps, &mappings) == 0;
-    if (known && snapshot->disturbed)
+    SCOPED_MAPPINGS mappings;
+    if (mappings_read(child->process.smaps, &mappings) < 0)
+        return !snapshot->disturbed;
+    if (snapshot->disturbed)
         follow_late_remaps(snapshot, &mappings);
-    if (known)
-        widen_to_mappings(child, &mappings);
-    free(mappings.items);
-    return known || !snapshot->disturbed;
+    widen_to_mappings(child, &mappings);
+    return true;
 }
 
 /* Guards are inherited, so the child has those that came between the snapshot and the clone. */
 static void forget_guarded(struct space *child)
 {
-    struct range_set guarded = range_set_on_heap();
+    SCOPED_RANGE_SET guarded = range_set_on_heap();
     if (child->process.pagemap >= 0)
         mappings_scan(child->process.pagemap, ALL_ADDRESSES, SCAN_SWAPPED, &guarded);
     for (size_t i = 0; i < guarded.count; i++) {
@@ -315,29 +308,23 @@ static void forget_guarded(struct space *child)
             if (page_state_is_away(at.page->state))
                 page_set_forget(&child->pages, at.page);
     }
-    range_set_free(&guarded);
 }
 
 /* A page that appeared before the registration would hide the true one. */
 static bool far_page_has_appeared(struct snapshot *snapshot)
 {
     struct space *child = snapshot->child;
-    struct range_set present = range_set_on_heap();
+    SCOPED_RANGE_SET present = range_set_on_heap();
     if (child->process.pagemap >= 0)
         mappings_scan(child->process.pagemap, ALL_ADDRESSES, SCAN_PRESENT, &present);
 
-    bool appeared = false;
-    for (size_t i = 0; i < present.count && !appeared; i++) {
-        if (!page_table_has_pages_away(&child->pages.table, present.items[i]))
-            continue;
-        /* Another thread's new stack, at an address that had just been freed, bears advice too. */
-        if (snapshot->disturbed)
+    if (!snapshot->disturbed)
+        return has_pages_away(child, &present);
+    /* Another thread's new stack, at an address that had just been freed, bears advice too. */
+    for (size_t i = 0; i < present.count; i++)
+        if (page_table_has_pages_away(&child->pages.table, present.items[i]))
             space_discard(child, &child->pages.table, present.items[i]);
-        else
-            appeared = true;
-    }
-    range_set_free(&present);
-    return appeared;
+    return false;
 }
 
 /* A fork drops the markers. Pages that are present come to no harm, so runs go on across them. */

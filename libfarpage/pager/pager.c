@@ -115,7 +115,7 @@ void pager_close(struct pager *pager)
     }
     if (pager->headroom)
         headroom_close(pager->headroom);
-    trace_destroy(pager->trace);
+    free(pager->trace);
     frames_destroy(&pager->frames);
     free(pager);
 }
@@ -127,7 +127,7 @@ void pager_attach(struct pager *pager, struct space *space)
     space->life = SPACE_ATTACHED;
     space_unlock(space);
     pager->spaces_attached++;
-    handler_watch(pager->handlers[space->id % pager->handler_count], space);
+    handler_watch(pager->handlers[space->id % pager->handler_count], space, false);
     reclaimer_watch(pager->reclaimer, space);
 }
 

@@ -104,9 +104,8 @@ void arming_find_fenced(struct space *space, const struct mappings *mappings,
                         struct range_set *fenced)
 {
     mutex_assert_held(&space->lock);
-    struct range_set still_dontfork = mappings_select(mappings, MAPPING_DONTFORK, 0);
+    SCOPED_RANGE_SET still_dontfork = mappings_select(mappings, MAPPING_DONTFORK, 0);
     range_set_intersect(&space->dontfork, &still_dontfork);
-    range_set_free(&still_dontfork);
 
     range_set_add(fenced, ALL_ADDRESSES);
     mappings_exclude(mappings, MAPPING_SPECIAL, 0, fenced);
@@ -120,10 +119,9 @@ void arming_give_up(struct space *space)
     space->eviction.given_up = true;
     if (space->phase != PHASE_ARMED)
         return;
-    struct mappings mappings;
+    SCOPED_MAPPINGS mappings;
     mappings_read(space->process.smaps, &mappings);
     arming_find_fenced(space, &mappings, &space->unfenced);
-    free(mappings.items);
     reclaimer_wake(space->pager->reclaimer);
 }
 
@@ -146,13 +144,12 @@ bool arming_pin(struct space *space, struct range range)
 static void end_listing(struct space *space)
 {
     struct mailbox *mailbox = space->process.mailbox;
-    struct mappings mappings;
+    SCOPED_MAPPINGS mappings;
     registration_make(space, &mappings);
     /* Until now every MADV_DONTFORK was the program's own. */
     space->dontfork = mappings_select(&mappings, MAPPING_DONTFORK, 0);
     if (!mailbox->unhooked)
         plan_fence(space, &mappings);
-    free(mappings.items);
 
     for (size_t i = 0; i < space->listed_pins.count; i++)
         arming_pin(space, space->listed_pins.items[i]);
@@ -204,21 +201,17 @@ static struct range_set find_registered(const struct space *space)
 /* False if something grew meanwhile. */
 static bool make_pass(struct space *space)
 {
-    struct range_set before = find_registered(space);
-    struct range_set known = space->ranges;
+    SCOPED_RANGE_SET before = find_registered(space);
+    SCOPED_RANGE_SET known = space->ranges;
     space->ranges = range_set_on_heap();
     space_reserve(space, 0);
     for (size_t i = 0; i < before.count; i++)
         arm_range(space, before.items[i], &known);
     space_discard_unranged(space);
 
-    struct range_set after = find_registered(space);
+    SCOPED_RANGE_SET after = find_registered(space);
     range_set_remove_all(&after, &before);
-    bool complete = after.count == 0;
-    range_set_free(&after);
-    range_set_free(&known);
-    range_set_free(&before);
-    return complete;
+    return after.count == 0;
 }
 
 void arming_advance(struct space *space)

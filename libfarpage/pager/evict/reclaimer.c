@@ -146,14 +146,13 @@ static void check_orphan(struct space *space)
     space->orphan_check_at = UINT64_MAX;
     int process = procfs_open(space->process.pid);
     int smaps = mappings_open(space->process.pid, "smaps");
-    struct mappings mappings;
+    SCOPED_MAPPINGS mappings;
     mappings_read(smaps, &mappings);
     /* Otherwise it is a vfork child that has outlived the process, or its exec. */
     uint64_t agent_area = space->process.agent_area;
     if (mappings_find(&mappings, agent_area).range.start == agent_area &&
         procfs_has_line(process, "status", PROCFS_FILTERED))
         stop_job("a seccomp filter has killed farpage's thread in process %d", space->process.pid);
-    free(mappings.items);
     close(smaps);
     close(process);
 }

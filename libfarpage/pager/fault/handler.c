@@ -74,7 +74,7 @@ int handler_open(struct pager *pager, uint32_t index, struct handler **opened, s
     return status;
 }
 
-static void add_watch(struct handler *handler, struct space *space, bool as_guest)
+void handler_watch(struct handler *handler, struct space *space, bool as_guest)
 {
     /* Edge-triggered, because a frozen space's descriptor must be left unread. */
     struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.ptr = space};
@@ -108,11 +108,6 @@ static void remove_watch(struct handler *handler, struct watch *watch)
         handler->spare_watch = watch;
 }
 
-void handler_watch(struct handler *handler, struct space *space)
-{
-    add_watch(handler, space, false);
-}
-
 /* The space itself is handed over, because looking it up would take the job's lock. */
 static void invite_help(struct handler *handler, struct space *space)
 {
@@ -133,7 +128,7 @@ static void accept_invitation(struct handler *handler)
 {
     struct space *space = atomic_exchange(&handler->invitation, NULL);
     if (space) {
-        add_watch(handler, space, true);
+        handler_watch(handler, space, true);
         space_release(space);
     }
 }
@@ -292,7 +287,7 @@ void handler_close(struct handler *handler)
     if (handler->invitation)
         space_release(handler->invitation);
     waker_close(&handler->fetcher.waker);
-    placer_close(&handler->fetcher.placer);
+    free(handler->fetcher.placer.known);
     fetcher_close(&handler->fetcher);
     wakeup_close(&handler->wakeup->wakeup);
     free(handler->spare_watch);

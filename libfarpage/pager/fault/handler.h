@@ -16,4 +16,5 @@ void handler_close(struct handler *handler);
 
 struct fetcher *handler_fetcher(struct handler *handler);
 
-void handler_watch(struct handler *handler, struct space *space);
+/* A guest lets go of the space again once it has nothing to do there. */
+void handler_watch(struct handler *handler, struct space *space, bool as_guest);

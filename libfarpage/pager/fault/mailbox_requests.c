@@ -35,13 +35,10 @@ static void cover_gap(struct space *space, struct range gap)
     space_adopt(space, gap);
 }
 
-static bool cover(struct space *space, struct range range)
+static void cover(struct space *space, struct range range)
 {
-    if (!layout_forget_foreign(space, range))
-        return false;
-    for (struct range rest = range, gap; range_set_next_gap(&space->ranges, &rest, &gap);)
+    for (struct range gap; range_set_next_gap(&space->ranges, &range, &gap);)
         cover_gap(space, gap);
-    return true;
 }
 
 /* No event tells how far a mapping has grown. The new part is like its first page. */
@@ -50,8 +47,7 @@ static void note_growth(struct space *space, struct range range)
     struct range first = range_of_pages(range.start, 1);
     if (!range_set_overlaps(&space->ranges, first))
         return;
-    for (struct range rest = range, gap; range_set_next_gap(&space->ranges, &rest, &gap);)
-        cover_gap(space, gap);
+    cover(space, range);
     if (range_set_overlaps(&space->dontfork, first))
         range_set_add(&space->dontfork, range);
 }
@@ -80,11 +76,13 @@ static bool perform(struct fetcher *fetcher, struct space *space, enum request_k
             arming_begin(space, "it has too many mappings to note");
         break;
     case REQUEST_COVER:
-        return cover(space, range);
     case REQUEST_REMAPPED:
         if (!layout_forget_foreign(space, range))
             return false;
-        note_growth(space, range);
+        if (kind == REQUEST_COVER)
+            cover(space, range);
+        else
+            note_growth(space, range);
         break;
     case REQUEST_DONTFORK:
         range_set_add(&space->dontfork, range);
@@ -99,16 +97,14 @@ static bool perform(struct fetcher *fetcher, struct space *space, enum request_k
         return message_signal(space->process.socket, MESSAGE_MIRROR) == 0 ||
                space->life != SPACE_ATTACHED;
     case REQUEST_NEW_AGENT:
-        meet_new_agent(&space->process, (pid_t)request->range.start);
+    case REQUEST_CORE_SETUP:
+        if (kind == REQUEST_NEW_AGENT)
+            meet_new_agent(&space->process, (pid_t)request->range.start);
         if (exit_watch)
             exit_watch->alive(space, true);
         break;
     case REQUEST_SETTLE:
         space->process.mailbox->starving = clock_now() < space->starving_until;
-        break;
-    case REQUEST_CORE_SETUP:
-        if (exit_watch)
-            exit_watch->alive(space, true);
         break;
     case REQUEST_FIND_TOUCHED: {
         uint64_t address;

@@ -38,11 +38,6 @@ void placer_open(struct placer *placer)
         placer->known->node_of_cpu[cpu] = numa_node_of_cpu(cpu);
 }
 
-void placer_close(struct placer *placer)
-{
-    free(placer->known);
-}
-
 /* The main thread stands in for one of another process, or one with another namespace's number. */
 static struct placement look_up(const struct known_threads *known, pid_t process, pid_t thread)
 {

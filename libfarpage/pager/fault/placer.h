@@ -10,11 +10,10 @@
  */
 struct placer {
     struct placement current;
-    struct known_threads *known;
+    struct known_threads *known; /* Its owner frees this. */
 };
 
 void placer_open(struct placer *placer);
-void placer_close(struct placer *placer);
 
 /* Makes `current`, and the calling thread's policy, that of the thread which has faulted. */
 void placer_follow(struct placer *placer, const struct space *space, const struct fault *fault);

@@ -24,7 +24,7 @@ bool fork_grace_has_ended(struct fork_grace *grace, pid_t process, pid_t agent)
     size_t count;
     struct thread_time *threads = threads_list(process, agent, "RD", &count);
     if (grace->is_due) {
-        fork_grace_free(grace);
+        free(grace->busy);
         *grace = (struct fork_grace){false, clock_now(), threads, count};
         return count == 0;
     }
@@ -42,9 +42,4 @@ bool fork_grace_has_ended(struct fork_grace *grace, pid_t process, pid_t agent)
 bool fork_grace_awaits(const struct fork_grace *grace, pid_t thread)
 {
     return find(grace->busy, grace->busy_count, thread) != NULL;
-}
-
-void fork_grace_free(struct fork_grace *grace)
-{
-    free(grace->busy);
 }

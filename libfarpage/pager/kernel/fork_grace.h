@@ -13,7 +13,7 @@
 struct fork_grace {
     bool is_due; /* A process with threads has forked since they were last listed. */
     uint64_t began_at;
-    struct thread_time *busy;
+    struct thread_time *busy; /* Its owner frees this. */
     size_t busy_count;
 };
 
@@ -21,5 +21,3 @@ bool fork_grace_has_ended(struct fork_grace *grace, pid_t process, pid_t agent);
 
 /* Whether it waits for this thread, which must then not be kept waiting for room. */
 bool fork_grace_awaits(const struct fork_grace *grace, pid_t thread);
-
-void fork_grace_free(struct fork_grace *grace);

@@ -161,6 +161,11 @@ int mappings_read(int smaps, struct mappings *mappings)
     return status;
 }
 
+void mappings_free(struct mappings *mappings)
+{
+    free(mappings->items);
+}
+
 struct mapping mappings_find(const struct mappings *mappings, uint64_t address)
 {
     /* From the end: one that changed while smaps was read can be listed twice. */
@@ -183,7 +188,6 @@ struct range_set mappings_select(const struct mappings *mappings, uint32_t requi
 void mappings_exclude(const struct mappings *mappings, uint32_t required, uint32_t forbidden,
                       struct range_set *set)
 {
-    struct range_set chosen = mappings_select(mappings, required, forbidden);
+    SCOPED_RANGE_SET chosen = mappings_select(mappings, required, forbidden);
     range_set_remove_all(set, &chosen);
-    range_set_free(&chosen);
 }

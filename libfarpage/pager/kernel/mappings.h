@@ -44,8 +44,9 @@ struct mappings {
     size_t count;
 };
 
-/* Free `items` even if this fails. */
+/* Free them even if this fails. */
 int mappings_read(int smaps, struct mappings *mappings);
+void mappings_free(struct mappings *mappings);
 
 /* Its range is empty if none lies at `address`. */
 struct mapping mappings_find(const struct mappings *mappings, uint64_t address);
@@ -65,3 +66,7 @@ void range_set_add_within(struct range_set *set, const struct range_set *other, 
 void range_set_add_all(struct range_set *set, const struct range_set *other);
 void range_set_remove_all(struct range_set *set, const struct range_set *other);
 void range_set_intersect(struct range_set *set, const struct range_set *other);
+
+/* The types of variables that are freed as their block ends. */
+#define SCOPED_RANGE_SET __attribute__((cleanup(range_set_free))) struct range_set
+#define SCOPED_MAPPINGS __attribute__((cleanup(mappings_free))) struct mappings

@@ -8,16 +8,18 @@ void page_set_init(struct page_set *set, struct page_owner owner)
 {
     *set = (struct page_set){
         .owner = owner,
+        .resident.active = {.table = &set->table, .state = PAGE_RESIDENT},
+        .resident.use_once = {.table = &set->table, .state = PAGE_RESIDENT},
         .kept = {.table = &set->table, .state = PAGE_KEPT},
         .inactive = {.table = &set->table, .state = PAGE_INACTIVE},
         .prefetcher.table = &set->table,
     };
-    replacement_init(&set->resident, &set->table);
 }
 
 void page_set_destroy(struct page_set *set)
 {
-    replacement_destroy(&set->resident);
+    page_queue_destroy(&set->resident.active);
+    page_queue_destroy(&set->resident.use_once);
     page_queue_destroy(&set->kept);
     page_queue_destroy(&set->inactive);
     page_table_free_spares(&set->table);

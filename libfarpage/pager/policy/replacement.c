@@ -23,18 +23,6 @@ uint32_t replacement_inactive_pages(uint64_t capacity)
     return (uint32_t)min_u64(capacity / BUDGET_PER_INACTIVE_PAGE, MOST_INACTIVE_PAGES);
 }
 
-void replacement_init(struct replacement *replacement, const struct page_table *table)
-{
-    replacement->active = (struct page_queue){.table = table, .state = PAGE_RESIDENT};
-    replacement->use_once = replacement->active;
-}
-
-void replacement_destroy(struct replacement *replacement)
-{
-    page_queue_destroy(&replacement->active);
-    page_queue_destroy(&replacement->use_once);
-}
-
 void replacement_note_return(struct page *page, struct policy_clock policy_clock, bool in_stream)
 {
     uint64_t absence = page->state == PAGE_INACTIVE ? 0 : pages_since(page->mark, policy_clock.now);

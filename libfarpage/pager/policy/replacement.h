@@ -26,9 +26,6 @@ struct policy_clock {
 /* How much of a budget is for the inactive list. */
 uint32_t replacement_inactive_pages(uint64_t capacity);
 
-void replacement_init(struct replacement *replacement, const struct page_table *table);
-void replacement_destroy(struct replacement *replacement);
-
 /* An INACTIVE or FAR page is wanted back. `in_stream`: it is fetched with its neighbours. */
 void replacement_note_return(struct page *page, struct policy_clock policy_clock, bool in_stream);
 

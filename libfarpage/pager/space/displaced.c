@@ -135,24 +135,21 @@ bool displaced_settle(struct space *space)
     mutex_assert_held(&space->lock);
     const struct range_set *doubted = &space->displaced.doubted;
     int pagemap = space->process.pagemap;
-    struct range_set marked = range_set_on_heap();
-    struct range_set registered = range_set_on_heap();
+    SCOPED_RANGE_SET marked = range_set_on_heap();
+    SCOPED_RANGE_SET registered = range_set_on_heap();
     for (size_t i = 0; pagemap >= 0 && i < doubted->count; i++) {
         mappings_scan(pagemap, doubted->items[i], SCAN_MARKED, &marked);
         mappings_scan(pagemap, doubted->items[i], SCAN_REGISTERED, &registered);
     }
-    bool stood_still = doubted->count == 0 || uffd_is_settled(space->process.uffd);
-    if (stood_still) {
-        range_set_add_all(&space->ranges, &registered);
-        for (size_t i = 0; i < doubted->count; i++)
-            judge(space, doubted->items[i], &marked);
-        for (size_t i = 0; space->phase == PHASE_ARMED && i < registered.count; i++)
-            space_adopt(space, registered.items[i]);
-        displaced_clear(space);
-    }
-    range_set_free(&registered);
-    range_set_free(&marked);
-    return stood_still;
+    if (doubted->count > 0 && !uffd_is_settled(space->process.uffd))
+        return false;
+    range_set_add_all(&space->ranges, &registered);
+    for (size_t i = 0; i < doubted->count; i++)
+        judge(space, doubted->items[i], &marked);
+    for (size_t i = 0; space->phase == PHASE_ARMED && i < registered.count; i++)
+        space_adopt(space, registered.items[i]);
+    displaced_clear(space);
+    return true;
 }
 
 void displaced_clear(struct space *space)

@@ -194,13 +194,12 @@ void inbox_follow_remap(struct space *space, struct range from, uint64_t to)
 {
     mutex_assert_held(&space->lock);
     struct inbox_state *inbox = &space->inbox;
-    struct range_set moved = range_set_on_heap();
+    SCOPED_RANGE_SET moved = range_set_on_heap();
     range_set_add_within(&moved, &inbox->unsure, from);
     range_set_add_within(&moved, &inbox->to_mark, from);
     for (size_t i = 0; i < moved.count; i++)
         range_set_add(&inbox->to_mark, (struct range){to + (moved.items[i].start - from.start),
                                                       to + (moved.items[i].end - from.start)});
-    range_set_free(&moved);
 }
 
 bool inbox_settle(struct space *space)

@@ -264,7 +264,7 @@ void layout_note_waiting(struct space *space, uint64_t since)
 bool layout_forget_foreign(struct space *space, struct range range)
 {
     mutex_assert_held(&space->lock);
-    struct range_set foreign = range_set_on_heap();
+    SCOPED_RANGE_SET foreign = range_set_on_heap();
     bool certain = true;
     for (struct range part; range_set_next(&space->ranges, &range, &part);) {
         if (space->process.pagemap >= 0)
@@ -280,7 +280,6 @@ bool layout_forget_foreign(struct space *space, struct range range)
         /* No event is pending, and none may ever come to settle this. */
         displaced_clear(space);
     }
-    range_set_free(&foreign);
     return certain;
 }
 

@@ -31,10 +31,10 @@ static struct range_set choose(const struct space *space, const struct mappings 
 /* Holes too: a range that ended inside a mapping which has just moved or grown would split it. */
 static struct range_set register_widely(const struct space *space)
 {
-    struct mappings mappings;
+    SCOPED_MAPPINGS mappings;
     mappings_read(space->process.smaps, &mappings);
-    struct range_set chosen = choose(space, &mappings, MAPPING_REGISTERED | MAPPING_FAULTS);
-    struct range_set spans = range_set_on_heap();
+    SCOPED_RANGE_SET chosen = choose(space, &mappings, MAPPING_REGISTERED | MAPPING_FAULTS);
+    SCOPED_RANGE_SET spans = range_set_on_heap();
     if (mappings.count > 0 && !space->process.mailbox->unhooked)
         range_set_add(&spans, (struct range){LOWEST_ADDRESS, ADDRESS_LIMIT});
     mappings_exclude(&mappings, 0, 0, &spans);
@@ -50,26 +50,21 @@ static struct range_set register_widely(const struct space *space)
                 if (uffd_register(space->process.uffd, part, false))
                     range_set_add(&registered, part);
     }
-    range_set_free(&spans);
-    range_set_free(&chosen);
-    free(mappings.items);
     return registered;
 }
 
 void registration_make(struct space *space, struct mappings *mappings)
 {
     mutex_assert_held(&space->lock);
-    struct range_set registered = register_widely(space);
+    SCOPED_RANGE_SET registered = register_widely(space);
 
     /* Anything may have come into the holes meanwhile. From now on an event tells of it. */
     mappings_read(space->process.smaps, mappings);
-    struct range_set unwanted = mappings_select(mappings, MAPPING_REGISTERED, 0);
+    SCOPED_RANGE_SET unwanted = mappings_select(mappings, MAPPING_REGISTERED, 0);
     space->ranges = choose(space, mappings, 0);
     range_set_intersect(&space->ranges, &registered);
     range_set_intersect(&unwanted, &registered);
     range_set_remove_all(&unwanted, &space->ranges);
     for (size_t i = 0; i < unwanted.count; i++)
         uffd_unregister(space->process.uffd, unwanted.items[i]);
-    range_set_free(&unwanted);
-    range_set_free(&registered);
 }

@@ -104,11 +104,9 @@ static void place(struct space *space, struct held_remap *held, struct range ran
 /* Slow, and for rare cases. */
 static struct mapping mapping_at(const struct space *space, uint64_t address)
 {
-    struct mappings mappings;
+    SCOPED_MAPPINGS mappings;
     mappings_read(space->process.smaps, &mappings);
-    struct mapping found = mappings_find(&mappings, address);
-    free(mappings.items);
-    return found;
+    return mappings_find(&mappings, address);
 }
 
 static bool overlaps_held(const struct space *space, struct range range)
@@ -132,18 +130,16 @@ static struct range_set unheld_parts(const struct space *space, struct range ran
 
 static void keep_unheld(struct space *space, struct range range)
 {
-    struct range_set parts = unheld_parts(space, range);
+    SCOPED_RANGE_SET parts = unheld_parts(space, range);
     for (size_t i = 0; i < parts.count; i++)
         displaced_keep(space, &space->pages.table, parts.items[i]);
-    range_set_free(&parts);
 }
 
 static void follow_unheld(struct space *space, struct range from, uint64_t to)
 {
-    struct range_set parts = unheld_parts(space, from);
+    SCOPED_RANGE_SET parts = unheld_parts(space, from);
     for (size_t i = 0; i < parts.count; i++)
         displaced_follow_table(space, parts.items[i], to + (parts.items[i].start - from.start));
-    range_set_free(&parts);
 }
 
 struct range remap_true_source(const struct space *space, struct range from, uint64_t to)
@@ -153,13 +149,12 @@ struct range remap_true_source(const struct space *space, struct range from, uin
     if (!range_set_overlaps(&space->ranges, destination) && !overlaps_held(space, destination))
         return from;
 
-    struct mappings mappings;
+    SCOPED_MAPPINGS mappings;
     mappings_read(space->process.smaps, &mappings);
     uint64_t end = mappings_find(&mappings, to).range.end;
     /* If the source has gone, the thread is blocked on that event, and its mapping stands still. */
     if (end > to && !(mappings_find(&mappings, from.start).traits & MAPPING_REGISTERED))
         from.end = min_u64(from.end, from.start + end - to);
-    free(mappings.items);
     return from;
 }
 
@@ -185,7 +180,7 @@ static bool was_cut_short(struct space *space, struct held_remap *held, struct r
 void remap_probe(struct space *space)
 {
     mutex_assert_held(&space->lock);
-    struct range_set found = range_set_on_heap();
+    SCOPED_RANGE_SET found = range_set_on_heap();
     for (struct held_remap *held = space->held; held; held = held->next) {
         range_set_clear(&found);
         for (size_t i = 0; space->process.pagemap >= 0 && i < held->ranges.count; i++)
@@ -197,7 +192,6 @@ void remap_probe(struct space *space)
             mappings_scan(space->process.pagemap, first, SCAN_REGISTERED, &found);
         held->source_stays = space->process.pagemap < 0 || range_set_overlaps(&found, first);
     }
-    range_set_free(&found);
 }
 
 bool remap_covers_displaced(const struct space *space)

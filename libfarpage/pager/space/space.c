@@ -42,6 +42,22 @@ static void on_move(void *context, struct page *page, enum page_state to)
         budget_claim_use(&space->pager->budget, &space->claim);
 }
 
+/* Leaves each ready to grow, a zeroed one too. */
+static void empty_range_sets(struct space *space)
+{
+    struct range_set *sets[] = {&space->ranges,
+                                &space->listed,
+                                &space->listed_pins,
+                                &space->unfenced,
+                                &space->dontfork,
+                                &space->displaced.ranges,
+                                &space->displaced.doubted,
+                                &space->inbox.unsure,
+                                &space->inbox.to_mark};
+    for (size_t i = 0; i < COUNT_OF(sets); i++)
+        range_set_free(sets[i]);
+}
+
 struct space *space_create(struct pager *pager)
 {
     struct space *space = must_have(calloc(1, sizeof *space));
@@ -49,10 +65,7 @@ struct space *space_create(struct pager *pager)
     space->references = 1;
     mutex_init(&space->lock, RANK_SPACE);
     space->process = (struct process){.socket = -1, .uffd = -1, .smaps = -1, .pagemap = -1};
-    space->ranges = space->unfenced = space->dontfork = range_set_on_heap();
-    space->listed = space->listed_pins = range_set_on_heap();
-    space->displaced.ranges = space->displaced.doubted = range_set_on_heap();
-    space->inbox.unsure = space->inbox.to_mark = range_set_on_heap();
+    empty_range_sets(space);
     page_set_init(&space->pages,
                   (struct page_owner){space, on_move, &pager->installs, &pager->budget.limit});
     return space;
@@ -77,17 +90,9 @@ void space_release(struct space *space)
     if (process->mailbox)
         munmap(process->mailbox, sizeof *process->mailbox);
 
-    range_set_free(&space->ranges);
-    range_set_free(&space->listed);
-    range_set_free(&space->listed_pins);
-    range_set_free(&space->displaced.doubted);
-    range_set_free(&space->unfenced);
-    range_set_free(&space->dontfork);
-    range_set_free(&space->displaced.ranges);
-    range_set_free(&space->inbox.unsure);
-    range_set_free(&space->inbox.to_mark);
+    empty_range_sets(space);
     page_set_destroy(&space->pages);
-    fork_grace_free(&space->eviction.grace);
+    free(space->eviction.grace.busy);
     free(space->faults);
     free(space);
 }
@@ -155,7 +160,7 @@ void space_discard(struct space *space, struct page_table *table, struct range r
 void space_adopt(struct space *space, struct range range)
 {
     mutex_assert_held(&space->lock);
-    struct range_set present = range_set_on_heap();
+    SCOPED_RANGE_SET present = range_set_on_heap();
     space->may_be_huge |= mappings_scan(space->process.pagemap, range, SCAN_PRESENT, &present);
     /* No scan shows the smaller ones. */
     space->may_be_huge |= present.count > 0 && space->pager->least_huge_bytes < HUGE_PAGE_BYTES;
@@ -167,7 +172,6 @@ void space_adopt(struct space *space, struct range range)
                 page_set_make_resident(&space->pages, at, page);
         }
     }
-    range_set_free(&present);
 }
 
 void space_discard_unranged(struct space *space)

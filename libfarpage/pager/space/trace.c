@@ -34,11 +34,6 @@ struct trace *trace_create(void)
     return must_have(calloc(1, sizeof(struct trace)));
 }
 
-void trace_destroy(struct trace *trace)
-{
-    free(trace);
-}
-
 struct event trace_describe_fault(const struct space *space, uint64_t address,
                                   const struct page *page, bool in_stream)
 {

@@ -15,8 +15,7 @@ enum {
     RING_EVENTS = 1 << 15
 };
 
-struct trace *trace_create(void);
-void trace_destroy(struct trace *trace);
+struct trace *trace_create(void); /* For free(). */
 
 /* A fault's page, or NULL, as it was found. Taken before the fault is served, which changes it. */
 struct event trace_describe_fault(const struct space *space, uint64_t address,
