@@ -46,6 +46,14 @@ void attachment_unlock(uint64_t signal_mask)
     signal_mask_swap(signal_mask);
 }
 
+static void unlock_scope(const uint64_t *signal_mask)
+{
+    attachment_unlock(*signal_mask);
+}
+
+/* Holds the lock to the end of the block. */
+#define SCOPED_LOCK __attribute__((cleanup(unlock_scope), unused)) uint64_t mask = attachment_lock()
+
 const struct mailbox *attachment_mailbox(void)
 {
     return agent_area ? &agent_area->mailbox : NULL;
@@ -174,20 +182,17 @@ int attachment_demand(struct error *error)
 
 void attachment_listen(void (*listener)(void))
 {
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     on_attach = listener;
     if (agent_area)
         listener();
-    attachment_unlock(mask);
 }
 
 uint64_t attachment_find_touched(struct range range)
 {
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     request(REQUEST_FIND_TOUCHED, range);
-    uint64_t address = agent_area->mailbox.request.range.start;
-    attachment_unlock(mask);
-    return address;
+    return agent_area->mailbox.request.range.start;
 }
 
 void attachment_go_unhooked(void)
@@ -219,10 +224,9 @@ void attachment_begin(void)
 
 void attachment_hurry(void)
 {
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     hurried |= own_pid == raw_syscall(SYS_getpid);
     attach_if_due();
-    attachment_unlock(mask);
 }
 
 static void after_note(void)
@@ -238,12 +242,11 @@ void attachment_cover(struct range range, uint64_t writable_end)
     range = whole_pages_of(range);
     if (range_is_empty(range))
         return;
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     if (notes_add(range, page_ceil(writable_end)))
         after_note();
     else
         request(REQUEST_COVER, range);
-    attachment_unlock(mask);
 }
 
 bool attachment_forget(struct range range)
@@ -251,32 +254,29 @@ bool attachment_forget(struct range range)
     if (agent_area && agent_area->mailbox.registered)
         return false;
     bool was_noted = false;
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     /* Between the notes and the registration nobody would see the range go. */
     if (!notes_remove(whole_pages_of(range), &was_noted))
         request(REQUEST_SETTLE, range);
     else if (agent_area)
         report_writable();
-    attachment_unlock(mask);
     return was_noted;
 }
 
 void attachment_note_writable(struct range range)
 {
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     if (notes_make_writable(whole_pages_of(range)))
         after_note();
-    attachment_unlock(mask);
 }
 
 void attachment_begin_remap(void)
 {
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     /* Pages that a call has just discarded must not be taken to move with this one. */
     if (attachment_is_armed())
         request(REQUEST_SETTLE, (struct range){0});
     remaps_under_way++;
-    attachment_unlock(mask);
 }
 
 void attachment_end_remap(void)
@@ -304,25 +304,23 @@ void attachment_note_policy_change(void)
 
 long attachment_protect(long number, const long arguments[6])
 {
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     uint64_t start = (uint64_t)arguments[0];
     staging_spare(&agent_area->mailbox.order,
                   (struct range){start, start + min_u64((uint64_t)arguments[1], ADDRESS_LIMIT)});
     long result = raw_syscall_with(number, arguments);
     staging_spare(&agent_area->mailbox.order, (struct range){0});
-    attachment_unlock(mask);
     return result;
 }
 
 void attachment_tell(enum request_kind kind, struct range range)
 {
     range = whole_pages_of(range);
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     if (kind == REQUEST_PIN && notes_pin(range))
         after_note();
     else if (attachment_is_armed())
         request(kind, range);
-    attachment_unlock(mask);
 }
 
 struct keep_answer attachment_hint(enum request_kind kind, struct range range)
@@ -331,21 +329,16 @@ struct keep_answer attachment_hint(enum request_kind kind, struct range range)
     /* Not under the lock: until there is a region, nothing frees that in a forked child. */
     if (!agent_area)
         return answer;
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     agent_area->mailbox.request.keep = answer;
     request(kind, range);
-    answer = agent_area->mailbox.request.keep;
-    attachment_unlock(mask);
-    return answer;
+    return agent_area->mailbox.request.keep;
 }
 
 long attachment_delegate(agent_task *task, const void *argument)
 {
-    uint64_t mask = attachment_lock();
-    long result =
-        agent_area && own_pid == raw_syscall(SYS_getpid) ? run_on_agent(task, argument) : 0;
-    attachment_unlock(mask);
-    return result;
+    SCOPED_LOCK;
+    return agent_area && own_pid == raw_syscall(SYS_getpid) ? run_on_agent(task, argument) : 0;
 }
 
 static int listen_for_agent(struct ticket *name)
@@ -359,7 +352,7 @@ static int listen_for_agent(struct ticket *name)
 
 long attachment_call_alone(long number, const long arguments[6], long refusal)
 {
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     struct ticket name;
     int listener = listen_for_agent(&name);
     long result = refusal;
@@ -375,16 +368,14 @@ long attachment_call_alone(long number, const long arguments[6], long refusal)
         request(REQUEST_NEW_AGENT, (struct range){(uint64_t)agent_thread(), 0});
     }
     raw_syscall(SYS_close, listener);
-    attachment_unlock(mask);
     return result;
 }
 
 bool attachment_begin_plain_fork(void)
 {
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     bool plain = !agent_area || given_up;
     plain_forks += plain;
-    attachment_unlock(mask);
     return plain;
 }
 
@@ -438,10 +429,9 @@ void attachment_end_plain_fork(bool in_child)
         attachment_inherit_nothing();
         return;
     }
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     plain_forks--;
     attach_if_due();
-    attachment_unlock(mask);
 }
 
 void attachment_inherit(int connection)
