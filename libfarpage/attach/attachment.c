@@ -11,7 +11,6 @@
 #include "contract/signal_action.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>

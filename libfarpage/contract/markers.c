@@ -1,6 +1,5 @@
 #include "contract/markers.h"
 
-#include "contract/kernel_abi.h"
 #include "contract/raw.h"
 
 #define ENTRY_WRITE_PROTECTED (UINT64_C(1) << 57)

@@ -5,7 +5,6 @@
 #include "contract/raw.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <stdalign.h>
 #include <string.h>
 #include <unistd.h>

@@ -3,7 +3,6 @@
 #include "contract/raw.h"
 
 #include <errno.h>
-#include <stdbool.h>
 #include <string.h>
 
 enum {

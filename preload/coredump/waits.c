@@ -5,7 +5,6 @@
 #include "../libc/next.h"
 #include "attach/join/membership.h"
 #include "contract/message.h"
-#include "contract/raw.h"
 
 static void await_cores(void)
 {

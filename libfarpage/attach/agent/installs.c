@@ -1,14 +1,12 @@
 #include "attach/agent/installs.h"
 
 #include "attach/agent/moves.h"
-#include "base/clock.h"
 #include "contract/kernel_abi.h"
 #include "contract/markers.h"
 #include "contract/raw.h"
 
 #include <errno.h>
 #include <string.h>
-#include <time.h>
 
 struct attempt {
     const struct agent_handles *handles;

@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <time.h>
 
 enum {
     REST_NANOSECONDS = 10 * MILLISECOND,

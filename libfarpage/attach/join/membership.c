@@ -4,7 +4,6 @@
 #include "attach/join/launch.h"
 #include "attach/join/text.h"
 #include "contract/job_stop.h"
-#include "contract/message.h"
 #include "contract/raw.h"
 
 #include <dlfcn.h>

@@ -2,13 +2,9 @@
 
 #include "pager/evict/eviction.h"
 #include "pager/evict/reclaimer.h"
-#include "pager/kernel/mappings.h"
 #include "pager/kernel/uffd.h"
 #include "pager/space/layout_events.h"
 #include "pager/space/registration.h"
-#include "pager/space/trace.h"
-
-#include <stdlib.h>
 
 enum {
     LEAST_ADVANCE_PAGES = 256,

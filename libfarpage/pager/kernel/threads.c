@@ -2,7 +2,6 @@
 
 #include "base/stop.h"
 #include "base/text.h"
-#include "contract/procfs.h"
 
 #include <fcntl.h>
 #include <glob.h>

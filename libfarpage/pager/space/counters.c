@@ -1,7 +1,5 @@
 #include "pager/space/counters.h"
 
-#include <stddef.h>
-
 enum {
     STEPS = 1 << LATENCY_STEP_BITS
 };

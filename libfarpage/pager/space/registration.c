@@ -1,7 +1,5 @@
 #include "pager/space/registration.h"
 
-#include <stdlib.h>
-
 #define LOWEST_ADDRESS (64 * KIB) /* Some kernels refuse a range below vm.mmap_min_addr. */
 
 /*
