@@ -94,10 +94,8 @@ static int run_shell(char *const environment[], const void *context)
     /* A command can be longer than a thread's stack. */
     long memory = raw_syscall(SYS_mmap, NULL, script.length, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory < 0) {
-        errno = (int)-memory;
-        return -1;
-    }
+    if (memory < 0)
+        return (int)hook_result(memory);
     script = (struct script){(char *)memory, 0};
     compose(&script, environment, call->command);
     int result = call_libc(call, script.text);

@@ -359,7 +359,7 @@ long attachment_call_alone(long number, const long arguments[6], long refusal)
         /* Meanwhile the pager watches the process through this thread. */
         request(REQUEST_NEW_AGENT, (struct range){(uint64_t)raw_syscall(SYS_gettid), 0});
         if (run_on_agent(agent_leave, &name) == 0) {
-            agent_await_leaving();
+            agent_await_end_of(agent_thread());
             result = raw_syscall_with(number, arguments);
             if (agent_restart(listener) < 0)
                 membership_stop("farpage's thread cannot be started again in a new namespace");

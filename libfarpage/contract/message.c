@@ -3,6 +3,7 @@
 #include "contract/raw.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <string.h>
 
 union control {
@@ -10,13 +11,13 @@ union control {
     char bytes[CMSG_SPACE(MESSAGE_DESCRIPTORS * sizeof(int)) + CMSG_SPACE(sizeof(struct ucred))];
 };
 
-static long transfer(long call, int socket, struct msghdr *header, int flags)
+static int transfer(long call, int socket, struct msghdr *header, int flags)
 {
     long result;
     do
         result = raw_syscall(call, socket, header, flags);
     while (result == -EINTR);
-    return result == 0 || result == -ECONNRESET ? -EPIPE : result;
+    return result > 0 ? 0 : result == 0 || result == -ECONNRESET ? -EPIPE : (int)result;
 }
 
 int message_send(int socket, const struct message *message, const struct passed_fds *passed_fds)
@@ -36,8 +37,7 @@ int message_send(int socket, const struct message *message, const struct passed_
         control.header.cmsg_type = SCM_RIGHTS;
         memcpy(CMSG_DATA(&control.header), passed_fds->descriptors, count * sizeof(int));
     }
-    long result = transfer(SYS_sendmsg, socket, &header, MSG_NOSIGNAL);
-    return result < 0 ? (int)result : 0;
+    return transfer(SYS_sendmsg, socket, &header, MSG_NOSIGNAL);
 }
 
 int message_signal(int socket, enum message_kind kind)
@@ -45,8 +45,13 @@ int message_signal(int socket, enum message_kind kind)
     uint32_t word = kind;
     struct iovec body = {&word, sizeof word};
     struct msghdr header = {.msg_iov = &body, .msg_iovlen = 1};
-    long result = transfer(SYS_sendmsg, socket, &header, MSG_NOSIGNAL | MSG_DONTWAIT);
-    return result < 0 ? (int)result : 0;
+    return transfer(SYS_sendmsg, socket, &header, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void message_signal_once(int socket, enum message_kind kind, _Atomic uint32_t *is_pending)
+{
+    if (!atomic_exchange(is_pending, true) && message_signal(socket, kind) < 0)
+        *is_pending = false;
 }
 
 /* The room for credentials may have been filled with more descriptors than a message has. */
@@ -85,13 +90,13 @@ int message_receive(int socket, struct message *message, struct passed_fds *pass
     }
     memset(message, 0, sizeof *message);
 
-    long result = transfer(SYS_recvmsg, socket, &header, MSG_CMSG_CLOEXEC);
+    int result = transfer(SYS_recvmsg, socket, &header, MSG_CMSG_CLOEXEC);
     if (passed_fds)
         unpack(&header, passed_fds);
     /* An empty packet passes for the end, and may yet bring descriptors. */
     if (passed_fds && result < 0)
         passed_fds_close(passed_fds);
-    return result < 0 ? (int)result : 0;
+    return result;
 }
 
 void passed_fds_close(struct passed_fds *passed_fds)

@@ -88,6 +88,9 @@ void passed_fds_close(struct passed_fds *passed_fds);
 /* Sends a message that is no more than its kind, without blocking. */
 int message_signal(int socket, enum message_kind kind);
 
+/* The same, unless a flag in the mailbox shows that the agent has yet to heed the last one. */
+void message_signal_once(int socket, enum message_kind kind, _Atomic uint32_t *is_pending);
+
 /* Each returns a socket. `flags` are those of socket(). */
 int message_listen(const struct sockaddr_un *address, socklen_t length, int flags);
 int message_connect(const struct ticket *ticket);

@@ -3,11 +3,12 @@
 #include "base/mutex.h"
 #include "base/quantity.h"
 #include "base/stop.h"
+#include "base/text.h"
+#include "contract/procfs.h"
 #include "contract/rlimits.h"
 #include "pager/evict/reclaimer.h"
 #include "pager/fault/fetcher.h"
 #include "pager/fault/handler.h"
-#include "pager/kernel/huge_pages.h"
 #include "pager/policy/budget_split.h"
 #include "pager/space/space.h"
 #include "pager/space/trace.h"
@@ -22,6 +23,20 @@
 static uint64_t mappable_bytes(void)
 {
     return min_u64(limit_values(LIMIT_ADDRESSES).rlim_cur, limit_values(LIMIT_DATA).rlim_cur);
+}
+
+/* The smallest transparent huge page that this machine gives to anonymous memory. */
+static uint32_t least_huge_bytes(void)
+{
+    uint32_t bytes = 4 * PAGE_BYTES;
+    for (; bytes < HUGE_PAGE_BYTES; bytes *= 2) {
+        char text[128];
+        const char *path =
+            SHORT_TEXT("/sys/kernel/mm/transparent_hugepage/hugepages-%ukB/enabled", bytes / 1024);
+        if (procfs_read(AT_FDCWD, path, text, sizeof text) > 0 && !strstr(text, "[never]"))
+            break;
+    }
+    return bytes;
 }
 
 static void size_up(struct pager *pager, uint64_t bytes)
@@ -71,7 +86,7 @@ int pager_open(const struct settings *settings, struct pager **opened, struct er
 
     struct pager *pager = must_have(calloc(1, sizeof *pager));
     pager->settings = settings;
-    pager->least_huge_bytes = huge_pages_least_bytes();
+    pager->least_huge_bytes = least_huge_bytes();
     pager->trace = settings->record[0] ? trace_create() : NULL;
     mutex_init(&pager->spaces_lock, RANK_SPACE_LIST);
     if (settings->local_memory)

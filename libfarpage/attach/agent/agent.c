@@ -276,7 +276,7 @@ static void run(void *unused)
 
 #define THREAD_FLAGS (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD)
 
-static void await_end_of(long thread)
+void agent_await_end_of(long thread)
 {
     while (thread > 0 && raw_syscall(SYS_tgkill, raw_syscall(SYS_getpid), thread, 0) == 0)
         raw_syscall(SYS_sched_yield);
@@ -329,7 +329,7 @@ int agent_probe_threads(uint32_t threads)
     }
     lock_release(&lock);
     for (uint32_t i = 0; i < threads; i++)
-        await_end_of(started[i]);
+        agent_await_end_of(started[i]);
     return (int)status;
 }
 
@@ -347,11 +347,6 @@ long agent_leave(const void *successor)
     raw_syscall(SYS_close, socket);
     agent.leaving = status == 0;
     return status;
-}
-
-void agent_await_leaving(void)
-{
-    await_end_of(agent.thread);
 }
 
 static void take_over(void *unused)

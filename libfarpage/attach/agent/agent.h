@@ -47,7 +47,7 @@ agent_task agent_exit_if_last;
  * other one. `successor` is a ticket that names the listening socket for agent_restart().
  */
 agent_task agent_leave;
-void agent_await_leaving(void);
+void agent_await_end_of(long thread);
 int agent_restart(int listener);
 
 pid_t agent_thread(void);

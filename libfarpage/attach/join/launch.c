@@ -1,6 +1,7 @@
 #include "attach/join/launch.h"
 
 #include "attach/join/text.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "contract/raw.h"
 #include "contract/rlimits.h"
@@ -73,12 +74,6 @@ int launch_join_member_file(const struct ticket *ticket)
     return (int)status;
 }
 
-static bool is_passed_on(char *entry)
-{
-    char *const alone[] = {entry, NULL};
-    return !text_find_variable(alone, "LD_PRELOAD") && !text_find_variable(alone, TICKET_VARIABLE);
-}
-
 static int name_limit(enum limit limit, struct error *error)
 {
     uint64_t hard = limit_values(limit).rlim_max;
@@ -114,7 +109,8 @@ __attribute__((noreturn)) static void become_pager(const char *path, char *const
     if (!text_find_variable(environ, PROGRAM_VARIABLE))
         *next++ = program_entry;
     for (size_t i = 0; i < count; i++)
-        if (is_passed_on(environ[i]))
+        if (!starts_with(environ[i], "LD_PRELOAD=") &&
+            !starts_with(environ[i], TICKET_VARIABLE "="))
             *next++ = environ[i];
     *next = NULL;
 

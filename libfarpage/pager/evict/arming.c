@@ -121,20 +121,20 @@ void arming_give_up(struct space *space)
     reclaimer_wake(space->pager->reclaimer);
 }
 
-bool arming_pin(struct space *space, struct range range)
+bool arming_pin(struct space *space, struct range range, uint32_t why)
 {
     mutex_assert_held(&space->lock);
+    bool any_leaving = false;
     for (struct range part; range_set_next(&space->ranges, &range, &part);) {
         for (uint64_t address = part.start; address < part.end; address += PAGE_BYTES) {
             struct page *page = page_table_ensure(&space->pages.table, address);
-            page->pinned |= PIN_NEEDED;
-            if (page->state == PAGE_LEAVING)
-                return false;
+            page->pinned |= why;
+            any_leaving |= page->state == PAGE_LEAVING;
             if (page->state == PAGE_RESIDENT)
                 page_set_move(&space->pages, page, PAGE_KEPT);
         }
     }
-    return true;
+    return !any_leaving;
 }
 
 static void end_listing(struct space *space)
@@ -148,7 +148,7 @@ static void end_listing(struct space *space)
         plan_fence(space, &mappings);
 
     for (size_t i = 0; i < space->listed_pins.count; i++)
-        arming_pin(space, space->listed_pins.items[i]);
+        arming_pin(space, space->listed_pins.items[i], PIN_NEEDED);
     range_set_free(&space->listed);
     range_set_free(&space->listed_pins);
     mailbox->large_unmaps++;

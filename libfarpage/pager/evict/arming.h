@@ -24,7 +24,7 @@ void arming_begin(struct space *space, const char *why);
 void arming_advance(struct space *space);
 
 /* Never evicts the pages of `range`. False while the agent may have one of them. */
-bool arming_pin(struct space *space, struct range range);
+bool arming_pin(struct space *space, struct range range, uint32_t why);
 
 /* Adds what must be opened to a child: all but what the program itself keeps from its children. */
 void arming_find_fenced(struct space *space, const struct mappings *mappings,

@@ -37,14 +37,7 @@ static bool pin(struct space *space, struct range range)
         }
     } while (!atomic_compare_exchange_weak(&budget->hint_pinned, &hint_pinned, hint_pinned + more));
 
-    for (struct range part; range_set_next(&space->ranges, &range, &part);) {
-        for (uint64_t address = part.start; address < part.end; address += PAGE_BYTES) {
-            struct page *page = page_table_ensure(&space->pages.table, address);
-            page->pinned |= PIN_HINTED;
-            if (page->state == PAGE_RESIDENT)
-                page_set_move(&space->pages, page, PAGE_KEPT);
-        }
-    }
+    arming_pin(space, range, PIN_HINTED);
     return true;
 }
 

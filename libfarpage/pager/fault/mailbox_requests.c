@@ -92,7 +92,7 @@ static bool perform(struct fetcher *fetcher, struct space *space, enum request_k
         break;
     case REQUEST_PIN:
         /* The caller touches the pages afterwards, which brings back those that are away. */
-        return arming_pin(space, range);
+        return arming_pin(space, range, PIN_NEEDED);
     case REQUEST_WAKE_AGENT:
         return message_signal(space->process.socket, MESSAGE_MIRROR) == 0 ||
                space->life != SPACE_ATTACHED;

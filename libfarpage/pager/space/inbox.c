@@ -62,14 +62,6 @@ static bool try_to_open(struct space *space, uint32_t pages)
     return space->inbox.charge == whole;
 }
 
-static void announce(struct space *space)
-{
-    struct inbox *shared = &space->process.mailbox->inbox;
-    if (!atomic_exchange(&shared->is_announced, true) &&
-        message_signal(space->process.socket, MESSAGE_INBOX) < 0)
-        shared->is_announced = false;
-}
-
 uint32_t inbox_post(struct space *space, struct range home, const uint8_t *bytes,
                     struct placement placement)
 {
@@ -97,7 +89,7 @@ uint32_t inbox_post(struct space *space, struct range home, const uint8_t *bytes
         (struct inbox_run){.home = home.start, .count = count, .placement = placement};
     mailbox->inbox.most_spares = most_spares(space->pager);
     mailbox->inbox.posted = inbox->posted; /* Publishes the rest to the agent. */
-    announce(space);
+    message_signal_once(space->process.socket, MESSAGE_INBOX, &mailbox->inbox.is_announced);
     return count;
 }
 
@@ -234,7 +226,7 @@ static void close_inbox(struct space *space)
     struct mailbox *mailbox = space->process.mailbox;
     mailbox->inbox.most_spares = 0;
     if (mailbox->inbox.spares > 0 || space->eviction.kind != ORDER_NONE) {
-        announce(space);
+        message_signal_once(space->process.socket, MESSAGE_INBOX, &mailbox->inbox.is_announced);
         return;
     }
     madvise(mailbox->inbox_pages, sizeof mailbox->inbox_pages, MADV_REMOVE);

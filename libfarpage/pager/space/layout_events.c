@@ -79,14 +79,6 @@ static void await_overtaken_thread(const struct space *space)
         clock_sleep(100 * MICROSECOND);
 }
 
-static void ask_to_throttle(struct space *space)
-{
-    struct mailbox *mailbox = space->process.mailbox;
-    if (!atomic_exchange(&mailbox->throttle_asked, true) &&
-        message_signal(space->process.socket, MESSAGE_THROTTLE) < 0)
-        mailbox->throttle_asked = false;
-}
-
 /* The next call on the same addresses could not be told from the overtaken one, so it must wait. */
 static void pause_callers(struct space *space)
 {
@@ -94,7 +86,8 @@ static void pause_callers(struct space *space)
     bool may_fault = space->eviction.kind == ORDER_UNSHARE;
     space->process.mailbox->paused = space->has_paused_callers = true;
     space->awaits_throttle_until = clock_now() + (may_fault ? OVERTAKEN_GRACE : PAUSE_GRACE);
-    ask_to_throttle(space);
+    message_signal_once(space->process.socket, MESSAGE_THROTTLE,
+                        &space->process.mailbox->throttle_asked);
 }
 
 static bool awaits_throttle(struct space *space, uint64_t now)
@@ -258,7 +251,8 @@ void layout_note_waiting(struct space *space, uint64_t since)
     if (now - since < THROTTLE_AFTER || now - space->throttled_at < THROTTLE_INTERVAL)
         return;
     space->throttled_at = now;
-    ask_to_throttle(space);
+    message_signal_once(space->process.socket, MESSAGE_THROTTLE,
+                        &space->process.mailbox->throttle_asked);
 }
 
 bool layout_forget_foreign(struct space *space, struct range range)

@@ -57,16 +57,8 @@ void remap_transfer(struct space *space, struct page_table *source, struct range
     page_table_prune(source, range);
 }
 
-static struct held_remap *new_held(void)
-{
-    struct held_remap *held = must_have(calloc(1, sizeof *held));
-    struct range_set empty = range_set_on_heap();
-    held->ranges = held->contested = held->registered = empty;
-    held->presumed = (struct presumption){empty, empty, empty, empty};
-    return held;
-}
-
-static void free_held(struct held_remap *held)
+/* Leaves each ready to grow, a zeroed one too. */
+static void empty_range_sets(struct held_remap *held)
 {
     range_set_free(&held->ranges);
     range_set_free(&held->contested);
@@ -75,7 +67,6 @@ static void free_held(struct held_remap *held)
     range_set_free(&held->presumed.unopposed);
     range_set_free(&held->presumed.undisputed);
     range_set_free(&held->presumed.awaited);
-    free(held);
 }
 
 static void hold(struct space *space, struct held_remap *held)
@@ -378,7 +369,8 @@ bool remap_hold(struct space *space, struct range from, uint64_t reported_end, u
 {
     mutex_assert_held(&space->lock);
     struct range destination = {to, to + range_bytes(from)};
-    struct held_remap *held = new_held();
+    struct held_remap *held = must_have(calloc(1, sizeof *held));
+    empty_range_sets(held);
     range_set_add(&held->ranges, destination);
 
     test_presumptions(space, from, range_of_pages(to, 1));
@@ -425,6 +417,7 @@ void remap_settle(struct space *space)
         if (!range_is_empty(held->source) && space->process.pagemap >= 0)
             mappings_scan(space->process.pagemap, held->source, SCAN_REGISTERED, &space->ranges);
         space->held = held->next;
-        free_held(held);
+        empty_range_sets(held);
+        free(held);
     }
 }
