@@ -131,11 +131,9 @@ ID_HOOK(setresuid, (uid_t real, uid_t effective, uid_t saved), (real, effective,
         SYS_setresuid, real, effective, saved)
 ID_HOOK(setresgid, (gid_t real, gid_t effective, gid_t saved), (real, effective, saved),
         SYS_setresgid, real, effective, saved)
-
-HOOK int setgroups(size_t count, const gid_t *groups)
-{
-    return mirrored(next()->setgroups(count, groups), SYS_setgroups, (long)count, (long)groups, 0);
-}
+ID_HOOK(setgroups, (size_t count, const gid_t *ids), (count, ids), SYS_setgroups, (long)count,
+        (long)ids)
+ID_HOOK(capset, (void *head, const void *data), (head, data), SYS_capset, (long)head, (long)data)
 
 HOOK int initgroups(const char *user, gid_t group)
 {
@@ -143,11 +141,6 @@ HOOK int initgroups(const char *user, gid_t group)
     gid_t groups[max_u64((uint64_t)raw_syscall(SYS_getgroups, 0, NULL), 1)];
     long count = raw_syscall(SYS_getgroups, COUNT_OF(groups), groups);
     return mirrored(result, SYS_setgroups, count, (long)groups, 0);
-}
-
-HOOK int capset(void *header, const void *data)
-{
-    return mirrored(next()->capset(header, data), SYS_capset, (long)header, (long)data, 0);
 }
 
 HOOK int prctl(int option, ...)

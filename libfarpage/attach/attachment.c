@@ -242,7 +242,7 @@ void attachment_cover(struct range range, uint64_t writable_end)
     if (range_is_empty(range))
         return;
     SCOPED_LOCK;
-    if (notes_add(range, page_ceil(writable_end)))
+    if (notes_add(range, (struct range){range.start, min_u64(page_ceil(writable_end), range.end)}))
         after_note();
     else
         request(REQUEST_COVER, range);
@@ -265,7 +265,7 @@ bool attachment_forget(struct range range)
 void attachment_note_writable(struct range range)
 {
     SCOPED_LOCK;
-    if (notes_make_writable(whole_pages_of(range)))
+    if (notes_add((struct range){0}, whole_pages_of(range)))
         after_note();
 }
 

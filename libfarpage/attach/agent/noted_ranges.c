@@ -24,25 +24,15 @@ static bool begin_change(void)
     return open;
 }
 
-static bool note_writable(struct range range)
-{
-    for (struct range part; range_set_next(&noted, &range, &part);)
-        range_set_add(&writable, part);
-    lock_release(&lock);
-    return true;
-}
-
-bool notes_add(struct range range, uint64_t writable_end)
+bool notes_add(struct range range, struct range now_writable)
 {
     if (!begin_change())
         return false;
     range_set_add(&noted, range);
-    return note_writable((struct range){range.start, min_u64(writable_end, range.end)});
-}
-
-bool notes_make_writable(struct range range)
-{
-    return begin_change() && note_writable(range);
+    for (struct range part; range_set_next(&noted, &now_writable, &part);)
+        range_set_add(&writable, part);
+    lock_release(&lock);
+    return true;
 }
 
 bool notes_pin(struct range range)

@@ -11,8 +11,7 @@
  */
 
 /* Each returns false, and does nothing, once the notes have been handed over. */
-bool notes_add(struct range range, uint64_t writable_end);
-bool notes_make_writable(struct range range);
+bool notes_add(struct range range, struct range now_writable); /* Either may be empty. */
 bool notes_pin(struct range range);
 bool notes_remove(struct range range, bool *had_start);
 

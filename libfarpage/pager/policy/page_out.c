@@ -56,7 +56,7 @@ void page_out_restore(struct page_set *set, struct victim victim, struct page *p
 {
     page_set_move(set, page, PAGE_RESIDENT);
     page->mark = victim.mark;
-    replacement_restore(&set->resident, victim.address, page);
+    page_queue_push_front(replacement_queue(&set->resident, page), victim.address, page->mark);
 }
 
 void page_out_deactivate(struct page_set *set, const struct evicted *evicted, uint32_t count)

@@ -49,7 +49,7 @@ void page_set_move(struct page_set *set, struct page *page, enum page_state stat
 static inline void enqueue(struct page_set *set, uint64_t address, const struct page *page)
 {
     if (page->state == PAGE_RESIDENT)
-        replacement_enqueue(&set->resident, address, page);
+        page_queue_push(replacement_queue(&set->resident, page), address, page->mark);
     else if (page->state == PAGE_INACTIVE)
         page_queue_push(&set->inactive, address, page->mark);
     else if (page->state == PAGE_KEPT && !page->pinned)

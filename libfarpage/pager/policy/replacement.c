@@ -39,21 +39,6 @@ void replacement_note_return(struct page *page, struct policy_clock policy_clock
     page->chances = chances_by_heat[page->heat];
 }
 
-static struct page_queue *queue_of(struct replacement *replacement, const struct page *page)
-{
-    return page->use_once ? &replacement->use_once : &replacement->active;
-}
-
-void replacement_enqueue(struct replacement *replacement, uint64_t address, const struct page *page)
-{
-    page_queue_push(queue_of(replacement, page), address, page->mark);
-}
-
-void replacement_restore(struct replacement *replacement, uint64_t address, const struct page *page)
-{
-    page_queue_push_front(queue_of(replacement, page), address, page->mark);
-}
-
 static uint64_t use_once_age(struct policy_clock policy_clock)
 {
     return max_u64(policy_clock.capacity / BUDGET_PER_USE_ONCE_PAGE, FEWEST_USE_ONCE_PAGES);

@@ -29,13 +29,12 @@ uint32_t replacement_inactive_pages(uint64_t capacity);
 /* An INACTIVE or FAR page is wanted back. `in_stream`: it is fetched with its neighbours. */
 void replacement_note_return(struct page *page, struct policy_clock policy_clock, bool in_stream);
 
-/* For a RESIDENT page whose mark is the time. */
-void replacement_enqueue(struct replacement *replacement, uint64_t address,
-                         const struct page *page);
-
-/* Puts back a victim that did not leave. */
-void replacement_restore(struct replacement *replacement, uint64_t address,
-                         const struct page *page);
+/* Where a RESIDENT page belongs. */
+static inline struct page_queue *replacement_queue(struct replacement *replacement,
+                                                   const struct page *page)
+{
+    return page->use_once ? &replacement->use_once : &replacement->active;
+}
 
 /* How readily this process gives up its next victim, beside others. -1: it has none. */
 int64_t replacement_coldness(struct replacement *replacement, struct policy_clock policy_clock);
