@@ -96,7 +96,7 @@ __attribute__((noreturn)) static void become_pager(const char *path, char *const
     char outer_entry[sizeof OUTER_VARIABLE + TICKET_ENTRY_BYTES];
     text_join(outer_entry, sizeof outer_entry, OUTER_VARIABLE "=", outer);
     size_t count = text_count(environ);
-    size_t added = text_count(variables);
+    size_t added = variables ? text_count(variables) : 0;
     char *environment[count + added + 5];
     char **next = environment;
     *next++ = starter_entry;
