@@ -48,7 +48,7 @@ test_without_holding_remaps_aside() {
 }
 
 test_without_the_test_for_references() {
-    remove libfarpage/attach/agent/staging.c '!references_are_absent(batch->handles->pagemap, batch->handles->agent_area->staging, slot_of(batch, count))' false
+    remove libfarpage/attach/agent/staging.c '!references_are_absent(' 'false && !references_are_absent('
     expect_caught 0
 }
 
