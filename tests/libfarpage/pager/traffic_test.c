@@ -13,6 +13,7 @@
 WRAP(pipeline_collect);
 WRAP(pipeline_note_sent);
 WRAP(tcp_data_path_start);
+WRAP(uffd_fill_if_empty);
 WRAP(uffd_install);
 
 enum {
@@ -69,6 +70,13 @@ enum install_outcome __wrap_uffd_install(int uffd, uint64_t address, const uint8
         cr_assert_eq(memcmp(bytes, expected, PAGE_BYTES), 0);
     }
     return INSTALL_DONE;
+}
+
+/* Each far page has its marker. */
+enum install_outcome __wrap_uffd_fill_if_empty(int uffd, uint64_t address)
+{
+    (void)uffd, (void)address;
+    return INSTALL_PRESENT;
 }
 
 /* The pager has no handlers to look the flight up in. */
