@@ -42,22 +42,6 @@ static void on_move(void *context, struct page *page, enum page_state to)
         budget_claim_use(&space->pager->budget, &space->claim);
 }
 
-/* Leaves each ready to grow, a zeroed one too. */
-static void empty_range_sets(struct space *space)
-{
-    struct range_set *sets[] = {&space->ranges,
-                                &space->listed,
-                                &space->listed_pins,
-                                &space->unfenced,
-                                &space->dontfork,
-                                &space->displaced.ranges,
-                                &space->displaced.doubted,
-                                &space->inbox.unsure,
-                                &space->inbox.to_mark};
-    for (size_t i = 0; i < COUNT_OF(sets); i++)
-        range_set_free(sets[i]);
-}
-
 struct space *space_create(struct pager *pager)
 {
     struct space *space = must_have(calloc(1, sizeof *space));
@@ -65,7 +49,10 @@ struct space *space_create(struct pager *pager)
     space->references = 1;
     mutex_init(&space->lock, RANK_SPACE);
     space->process = (struct process){.socket = -1, .uffd = -1, .smaps = -1, .pagemap = -1};
-    empty_range_sets(space);
+    space->ranges = space->unfenced = space->dontfork = range_set_on_heap();
+    space->listed = space->listed_pins = range_set_on_heap();
+    space->displaced.ranges = space->displaced.doubted = range_set_on_heap();
+    space->inbox.unsure = space->inbox.to_mark = range_set_on_heap();
     page_set_init(&space->pages,
                   (struct page_owner){space, on_move, &pager->installs, &pager->budget.limit});
     return space;
@@ -90,7 +77,15 @@ void space_release(struct space *space)
     if (process->mailbox)
         munmap(process->mailbox, sizeof *process->mailbox);
 
-    empty_range_sets(space);
+    range_set_free(&space->ranges);
+    range_set_free(&space->listed);
+    range_set_free(&space->listed_pins);
+    range_set_free(&space->displaced.doubted);
+    range_set_free(&space->unfenced);
+    range_set_free(&space->dontfork);
+    range_set_free(&space->displaced.ranges);
+    range_set_free(&space->inbox.unsure);
+    range_set_free(&space->inbox.to_mark);
     page_set_destroy(&space->pages);
     free(space->eviction.grace.busy);
     free(space->faults);
