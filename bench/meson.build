@@ -1,4 +1,4 @@
-bench_shared_sources = files('access/totals.c', 'results/latency.c', 'workload/walk.c')
+bench_shared_sources = files('results/latency.c', 'workload/walk.c')
 bench_proxy_sources = files('process/child.c', 'process/delay_proxy.c', 'process/loopback.c')
 
 bench_sources = bench_shared_sources + bench_proxy_sources + job_start_sources + files(
@@ -8,7 +8,7 @@ bench_sources = bench_shared_sources + bench_proxy_sources + job_start_sources +
   'codes/command.c', 'codes/cpu_backend.c', 'codes/gpu_backend.c', 'codes/test_stripes.c',
   'floor/command.c', 'floor/floor.c',
   'policy/command.c', 'policy/optimum.c', 'policy/pager.c',
-  'process/cpus.c', 'process/job_runner.c', 'process/subreaper.c',
+  'process/job_runner.c', 'process/subreaper.c',
   'queues/command.c', 'queues/load.c', 'queues/simulation.c',
   'results/columns.c', 'results/figure.c', 'results/results.c',
   'sweep/command.c', 'workload/lru.c')

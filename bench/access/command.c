@@ -1,7 +1,7 @@
 #include "../../cli/install_paths.h"
 #include "../commands.h"
 #include "../floor/floor.h"
-#include "../process/cpus.h"
+#include "../process/child.h"
 #include "../process/job_runner.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -119,17 +120,32 @@ static int find_floor(struct plan *plan, const struct workload *workload, json_t
     return status;
 }
 
+static pid_t start_busy_loop(size_t core, struct error *error)
+{
+    pid_t loop = child_fork(error);
+    if (loop != 0)
+        return loop;
+    child_pin(core);
+    for (;;)
+        ;
+}
+
 static int run_worker(struct plan *plan, int trial_file, struct error *error)
 {
     const char *input = SHORT_TEXT("/proc/%d/fd/%d", getpid(), trial_file);
     const char *command[] = {plan->worker, NULL};
-    struct busy_loops loops = {0};
     struct outcome outcome = {0};
-    int status = plan->busy ? busy_loops_start(&loops, error) : 0;
+    pid_t loops[CPU_SETSIZE];
+    size_t cores = plan->busy ? min_u64(settings_count_cpus(), CPU_SETSIZE) : 0;
+    size_t count = 0;
+    while (count < cores && (loops[count] = start_busy_loop(count, error)) > 0)
+        count++;
+    int status = count < cores ? loops[count] : 0;
     if (status == 0)
         status = job_runner_run(&plan->runner, plan->budget, command, input, STDERR_FILENO,
                                 &outcome, error);
-    busy_loops_stop(&loops);
+    while (count > 0)
+        child_stop(loops[--count]);
     if (status < 0 || outcome.status == 0)
         return status;
     error_set(error, 0, "the worker ended with status %d", outcome.status);

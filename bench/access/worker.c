@@ -1,19 +1,24 @@
 /* The program that `farpage-bench access` measures. Its standard input is a struct trial. */
 
+#include "../process/child.h"
 #include "../workload/splitmix.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
-#include "totals.h"
+#include "contract/message.h"
+#include "contract/procfs.h"
+#include "trial.h"
 #include "working_set.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -101,6 +106,48 @@ static void *run_thread(void *argument)
     return NULL;
 }
 
+static int read_kernel(struct trial_totals *totals)
+{
+    static const char key[] = "\npswpin ";
+    char text[16 * KIB];
+    int status = procfs_read(AT_FDCWD, "/proc/vmstat", text, sizeof text) > 0 ? 0 : -EIO;
+    const char *line = strstr(text, key);
+    totals->pages_swapped_in = line ? strtoull(line + strlen(key), NULL, 10) : 0;
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    totals->major_faults = (uint64_t)usage.ru_majflt;
+    return status;
+}
+
+static int read_pager(struct trial_totals *totals)
+{
+    struct ticket ticket;
+    const char *value = getenv(TICKET_VARIABLE);
+    if (!value || !ticket_parse(value, &ticket))
+        return -ESRCH;
+    int socket = message_connect(&ticket);
+    if (socket < 0)
+        return socket;
+    struct message report = {.kind = MESSAGE_REPORT};
+    int status = message_greet(socket, &ticket, &report, NULL);
+    close(socket);
+    if (status < 0)
+        return status;
+    totals->pager_cpu_time = cpu_time_of(ticket.pager_pid);
+    totals->server_cpu_time = cpu_time_of(trial->plan.server);
+    char *text = totals->statistics;
+    return procfs_read(AT_FDCWD, trial->plan.statistics_path, text, sizeof totals->statistics)
+               ? 0
+               : -EIO;
+}
+
+/* It allocates nothing, so it causes no faults of its own. */
+static void read_totals(struct trial_totals *totals)
+{
+    totals->program_cpu_time = cpu_time_of(getpid());
+    require(trial->plan.native ? read_kernel(totals) : read_pager(totals), "read the counters");
+}
+
 /* Returns when the part began. */
 static uint64_t run_part(uint64_t duration)
 {
@@ -153,9 +200,9 @@ int main(void)
         require(-pthread_create(&threads[i], NULL, run_thread, (void *)(uintptr_t)i),
                 "start a thread");
     run_part(plan->warm_up_limit);
-    require(totals_read(plan, &trial->before), "read the counters");
+    read_totals(&trial->before);
     uint64_t start = run_part(plan->duration);
-    require(totals_read(plan, &trial->after), "read the counters");
+    read_totals(&trial->after);
     trial->wall_time = last_access_end - start;
     for (uint32_t i = 0; i < thread_count; i++)
         pthread_join(threads[i], NULL);

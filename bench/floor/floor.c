@@ -1,7 +1,6 @@
 #include "floor.h"
 
 #include "../process/child.h"
-#include "../process/cpus.h"
 #include "../process/loopback.h"
 #include "../results/latency.h"
 #include "../workload/splitmix.h"
@@ -48,7 +47,7 @@ static void require(const struct measurement *run, bool done, const char *action
 
 static void pin(struct measurement *run, size_t core)
 {
-    require(run, cpus_pin(core) == 0, "sched_setaffinity");
+    require(run, child_pin(core) == 0, "sched_setaffinity");
 }
 
 static char *map_area(struct measurement *run)

@@ -85,6 +85,16 @@ pid_t child_fork(struct error *error)
     return child;
 }
 
+int child_pin(size_t which)
+{
+    cpu_set_t cpus = {0};
+    sched_getaffinity(getppid(), sizeof cpus, &cpus);
+    for (size_t number = 0, seen = 0; number < CPU_SETSIZE; number++)
+        if (CPU_ISSET(number, &cpus) && seen++ != which)
+            CPU_CLR(number, &cpus);
+    return sched_setaffinity(0, sizeof cpus, &cpus) == 0 ? 0 : -errno;
+}
+
 int child_wait(pid_t child)
 {
     int status = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
 
 #include <stddef.h>
@@ -23,3 +24,13 @@ void child_stop(pid_t child);
  */
 int child_call(void (*body)(void *data), void *data, size_t bytes, const char *task,
                struct error *error);
+
+/* Pins the calling thread to one of the cores that its process's parent has, counted from 0. */
+int child_pin(size_t which);
+
+/* The CPU time that a process has used, or 0 if there is none. */
+static inline uint64_t cpu_time_of(pid_t process)
+{
+    clockid_t clock;
+    return process != 0 && clock_getcpuclockid(process, &clock) == 0 ? clock_read(clock) : 0;
+}

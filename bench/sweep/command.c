@@ -1,5 +1,5 @@
 #include "../commands.h"
-#include "../process/cpu_time.h"
+#include "../process/child.h"
 #include "../process/job_runner.h"
 #include "base/log.h"
 #include "base/text.h"
