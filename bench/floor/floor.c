@@ -153,7 +153,7 @@ static void measure_tcp_fault(struct measurement *run)
     pid_t server = child_fork(&(struct error){""});
     require(run, server >= 0, "fork");
     if (server == 0) {
-        int client = loopback_accept(listener);
+        int client = accept(listener, NULL, NULL);
         for (uint64_t offset; recv(client, &offset, sizeof offset, MSG_WAITALL) == sizeof offset;)
             if (offset < run->bytes)
                 loopback_send(client, run->source + offset, PAGE_BYTES);

@@ -108,7 +108,7 @@ static void serve(int listener, uint16_t server_port, uint64_t delay)
 {
     prctl(PR_SET_TIMERSLACK, 1);
     signal(SIGCHLD, SIG_IGN);
-    for (int client; (client = loopback_accept(listener)) >= 0; close(client)) {
+    for (int client; (client = accept(listener, NULL, NULL)) >= 0; close(client)) {
         struct error error;
         if (child_fork(&error) == 0) {
             serve_connection(client, server_port, delay);

@@ -19,43 +19,35 @@ static int abandon(int socket)
     return status;
 }
 
-static int without_delay(int socket)
+/* The connections that a listener accepts inherit its TCP_NODELAY. */
+static int open_socket(void)
 {
-    int on = 1;
-    return setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 ? socket
-                                                                             : abandon(socket);
+    int opened = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (opened >= 0 && setsockopt(opened, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) != 0)
+        return abandon(opened);
+    return opened < 0 ? -errno : opened;
 }
 
 int loopback_listen(uint16_t *chosen_port)
 {
     struct sockaddr_in address = address_of(0);
     socklen_t length = sizeof address;
-    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (listener < 0)
-        return -errno;
-    if (bind(listener, (struct sockaddr *)&address, length) != 0 ||
-        listen(listener, SOMAXCONN) != 0 ||
-        getsockname(listener, (struct sockaddr *)&address, &length) != 0)
+    int listener = open_socket();
+    if (listener >= 0 && (bind(listener, (struct sockaddr *)&address, length) != 0 ||
+                          listen(listener, SOMAXCONN) != 0 ||
+                          getsockname(listener, (struct sockaddr *)&address, &length) != 0))
         return abandon(listener);
     *chosen_port = ntohs(address.sin_port);
     return listener;
 }
 
-int loopback_accept(int listener)
-{
-    int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    return connection < 0 ? -errno : without_delay(connection);
-}
-
 int loopback_connect(uint16_t port)
 {
     struct sockaddr_in address = address_of(port);
-    int connection = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (connection < 0)
-        return -errno;
-    if (connect(connection, (struct sockaddr *)&address, sizeof address) != 0)
+    int connection = open_socket();
+    if (connection >= 0 && connect(connection, (struct sockaddr *)&address, sizeof address) != 0)
         return abandon(connection);
-    return without_delay(connection);
+    return connection;
 }
 
 int loopback_send(int socket, const void *bytes, size_t length)
