@@ -7,7 +7,7 @@ bench_sources = bench_shared_sources + bench_proxy_sources + job_start_sources +
   'calls/command.c', 'calls/load.c',
   'codes/command.c', 'codes/cpu_backend.c', 'codes/gpu_backend.c', 'codes/test_stripes.c',
   'floor/command.c', 'floor/floor.c',
-  'policy/command.c', 'policy/optimum.c', 'policy/pager.c',
+  'policy/command.c', 'policy/optimum.c',
   'process/job_runner.c', 'process/subreaper.c',
   'queues/command.c', 'queues/load.c', 'queues/simulation.c',
   'results/columns.c', 'results/figure.c', 'results/results.c',

@@ -30,9 +30,8 @@ static bool is_running_total(const char *key, const json_t *value)
 
 static int add_pager_counters(json_t *result, const struct trial *trial, struct misses *misses)
 {
-    json_t *before = json_loads(trial->before.statistics, 0, NULL);
-    json_t *after = json_loads(trial->after.statistics, 0, NULL);
-    int status = before && after ? 0 : -EBADMSG;
+    json_auto_t *before = json_loads(trial->before.statistics, 0, NULL);
+    json_auto_t *after = json_loads(trial->after.statistics, 0, NULL);
     if (!json_object_get(result, "counters"))
         json_object_set_new(result, "counters", json_object());
     for (void *at = json_object_iter(after); at; at = json_object_iter_next(after, at)) {
@@ -45,9 +44,7 @@ static int add_pager_counters(json_t *result, const struct trial *trial, struct 
     misses->demand_fetches = growth_of("demand_fetches", before, after);
     figure_add(result, "writes_per_miss",
                growth_of("pages_written", before, after) / misses->pages_fetched);
-    json_decref(after);
-    json_decref(before);
-    return status;
+    return before && after ? 0 : -EBADMSG;
 }
 
 static void add_rates(json_t *result, const struct trial *trial, const struct misses *misses)
@@ -132,15 +129,6 @@ static uint64_t replay_on_lru(const struct trial *trial, uint64_t capacity)
     return misses;
 }
 
-static void add_lru(json_t *result, const struct trial *trial, uint64_t budget,
-                    const struct misses *misses)
-{
-    uint64_t lru_misses = replay_on_lru(trial, budget / PAGE_BYTES);
-    figure_add(result, "lru_misses", (double)lru_misses);
-    figure_add(result, "fetches_over_lru", misses->pages_fetched / (double)lru_misses);
-    figure_add(result, "demand_fetches_over_lru", misses->demand_fetches / (double)lru_misses);
-}
-
 int trial_figures_add(json_t *result, const struct trial *trial, uint64_t budget, double floor_us,
                       struct error *error)
 {
@@ -157,7 +145,11 @@ int trial_figures_add(json_t *result, const struct trial *trial, uint64_t budget
     figure_add(result, "floor_multiple", miss_us / floor_us);
     add_rates(result, trial, &misses);
     add_times(result, trial);
-    if (!trial->plan.native && pattern_is_zipf(trial->plan.workload.pattern))
-        add_lru(result, trial, budget, &misses);
+    if (!trial->plan.native && pattern_is_zipf(trial->plan.workload.pattern)) {
+        double lru_misses = (double)replay_on_lru(trial, budget / PAGE_BYTES);
+        figure_add(result, "lru_misses", lru_misses);
+        figure_add(result, "fetches_over_lru", misses.pages_fetched / lru_misses);
+        figure_add(result, "demand_fetches_over_lru", misses.demand_fetches / lru_misses);
+    }
     return 0;
 }

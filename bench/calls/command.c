@@ -98,14 +98,13 @@ static int measure_case(const struct plan *plan, size_t index, uint64_t repeat, 
 static int open_link(const struct plan *plan, struct link **link, struct error *error)
 {
     struct address address;
-    struct error cause;
     if (!plan->server)
         return error_set(error, -EINVAL,
                          "no server: start farpage-memserver at the address of an RDMA device, "
                          "and give that as --server");
-    int status = address_parse(plan->server, &address, &cause);
+    int status = address_parse(plan->server, &address, error);
     if (status < 0)
-        return error_set(error, status, "--server '%s': %s", plan->server, cause.text);
+        return error_set(error, status, "--server '%s': %s", plan->server, error->text);
     if (address.transport == TRANSPORT_TCP)
         return error_set(error, -EINVAL, "--server '%s': only RDMA can fetch; leave out tcp://",
                          plan->server);

@@ -172,15 +172,12 @@ int calls_load_run(const struct calls_load *load, struct calls_outcome *outcome,
     struct caller *callers = calloc(load->callers, sizeof *callers);
     if (!callers)
         return out_of_memory(error);
-    uint64_t opened = 0;
     int status = 0;
-    while (status == 0 && opened < load->callers) {
-        status = rpc_open_rdma(load->peer, load->path, &callers[opened].client, error);
-        opened += status == 0;
-    }
+    for (uint64_t i = 0; status == 0 && i < load->callers; i++)
+        status = rpc_open_rdma(load->peer, load->path, &callers[i].client, error);
     if (status == 0)
         status = run_callers(load, callers, outcome, error);
-    for (uint64_t i = 0; i < opened; i++)
+    for (uint64_t i = 0; i < load->callers && callers[i].client; i++)
         callers[i].client->operations->close(callers[i].client);
     free(callers);
     return status;

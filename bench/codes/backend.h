@@ -17,8 +17,7 @@ struct coding {
 
 struct stopwatch {
     uint64_t duration;
-    uint64_t
-        runs; /* That have begun. The first builds tables and loads kernels, and is not timed. */
+    uint64_t runs; /* So far begun. The first builds tables and loads kernels, and is not timed. */
     uint64_t start;
     uint64_t elapsed;
 };

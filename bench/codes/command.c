@@ -62,7 +62,7 @@ struct plan {
     backend *backends[BACKEND_COUNT]; /* NULL for one that is not at hand. */
 };
 
-static int find_backends(struct plan *plan, struct results *results, struct error *error)
+static int find_backends(struct plan *plan, struct error *error)
 {
     plan->backends[BARE] = bare_backend;
     plan->backends[CPU] = cpu_backend;
@@ -82,7 +82,7 @@ static int find_backends(struct plan *plan, struct results *results, struct erro
         return status;
     plan->backends[GPU] = gpu_backend;
     plan->backends[KERNEL] = kernel_backend;
-    json_set_text(results->settings, "gpu", name);
+    json_set_text(plan->results.settings, "gpu", name);
     return 0;
 }
 
@@ -164,7 +164,7 @@ static int measure(void *target, struct error *error)
     json_set_count(results->settings, "chunk_bytes", plan->chunk_bytes);
     json_set_count(results->settings, "batch_bytes", plan->batch_bytes);
     json_set_count(results->settings, "repeats", results->repeats);
-    int status = find_backends(plan, results, error);
+    int status = find_backends(plan, error);
     for (uint64_t repeat = 1; repeat <= plan->results.repeats; repeat++)
         for (size_t i = 0; status == 0 && i < plan->codes.count; i++)
             status = measure_code(plan, i, repeat, error);

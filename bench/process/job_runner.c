@@ -121,10 +121,9 @@ static void note_tiers(struct job_runner *runner)
     json_int_t stored = 0;
     json_int_t spilled = 0;
     json_int_t compressed = 0;
-    json_t *statistics = json_load_file(runner->statistics_path, 0, NULL);
+    json_auto_t *statistics = json_load_file(runner->statistics_path, 0, NULL);
     json_unpack(statistics, "{sIsIsI}", "peak_stored_bytes", &stored, "peak_spilled_bytes",
                 &spilled, "peak_compressed_bytes", &compressed);
-    json_decref(statistics);
     runner->has_used_disk |= spilled > 0;
     runner->has_used_memory |= compressed * 100 > stored * NEGLIGIBLE_PERCENT;
 }

@@ -128,7 +128,7 @@ static int add_statistics(const struct sweep *sweep, json_t *result, struct erro
                                          "pages_written", "peak_local_bytes", "peak_far_bytes",
                                          "stall_seconds"};
     static const char *const quantiles[] = {"fault_p50_us", "fault_p99_us", "fault_p999_us"};
-    json_t *statistics = json_load_file(sweep->runner.statistics_path, 0, NULL);
+    json_auto_t *statistics = json_load_file(sweep->runner.statistics_path, 0, NULL);
     if (!statistics)
         return error_set(error, -EBADMSG, "the job left no statistics");
     for (size_t i = 0; i < COUNT_OF(counts); i++)
@@ -137,7 +137,6 @@ static int add_statistics(const struct sweep *sweep, json_t *result, struct erro
         for (size_t i = 0; i < COUNT_OF(quantiles); i++)
             figure_add(result, quantiles[i],
                        json_number_value(json_object_get(statistics, quantiles[i])));
-    json_decref(statistics);
     return 0;
 }
 
