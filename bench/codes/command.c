@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     /* Jerasure needs all chunks aligned alike. */
@@ -104,7 +105,7 @@ static int time_round_trip(const struct plan *plan, enum backend_id id, size_t c
         test_stripes_erase(data, wanted);
         struct stopwatch watch = {.duration = plan->duration};
         int status = plan->backends[id](&coding, &watch, error);
-        matrix_cache_close(cache);
+        free(cache);
         uint64_t bytes = (watch.runs - 1) * data->batch.count * data->batch.chunk_bytes * code.data;
         rates[operation][id] = (double)bytes / (double)watch.elapsed;
         if (status == 0 && !test_stripes_are_right(data, checked))

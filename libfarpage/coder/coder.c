@@ -55,7 +55,7 @@ void coder_close(struct coder *coder)
         return;
     if (coder->gpu)
         gpu_coder_close(coder->gpu);
-    matrix_cache_close(coder->coding_matrices);
+    free(coder->coding_matrices);
     free(coder);
 }
 

@@ -40,11 +40,6 @@ struct matrix_cache *matrix_cache_open(struct code code)
     return cache;
 }
 
-void matrix_cache_close(struct matrix_cache *cache)
-{
-    free(cache);
-}
-
 static uint32_t list_chunks(uint32_t mask, uint8_t *chunks)
 {
     uint32_t count = 0;

@@ -17,9 +17,8 @@ struct coding_matrix {
 /* The matrices of one code that were used lately. */
 struct matrix_cache;
 
-/* NULL without memory. */
+/* NULL without memory. The caller frees it. */
 struct matrix_cache *matrix_cache_open(struct code code);
-void matrix_cache_close(struct matrix_cache *cache);
 
 /* `wanted` is not empty and has none of the K `sources`. The result lasts until the next call. */
 const struct coding_matrix *matrix_cache_find(struct matrix_cache *cache, uint32_t sources,

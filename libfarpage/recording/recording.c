@@ -225,9 +225,12 @@ int recording_parse(uint8_t *bytes, size_t length, struct recording *recording, 
     return status;
 }
 
-/* It may be a pipe, whose length is not known ahead. */
-static int read_file(FILE *file, struct recording *recording, struct error *error)
+int recording_read(const char *path, struct recording *recording, struct error *error)
 {
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return error_set(error, -errno, "'%.300s': cannot open it: %s", path, strerror(errno));
+    /* It may be a pipe, whose length is not known ahead. */
     uint8_t *bytes = malloc(RECORDING_MOST_BYTES + 1);
     size_t length = bytes ? fread(bytes, 1, RECORDING_MOST_BYTES + 1, file) : 0;
     int status;
@@ -239,16 +242,7 @@ static int read_file(FILE *file, struct recording *recording, struct error *erro
     else
         status = recording_parse(bytes, length, recording, error);
     free(bytes);
-    return status;
-}
-
-int recording_read(const char *path, struct recording *recording, struct error *error)
-{
-    FILE *file = fopen(path, "re");
-    int status = file ? read_file(file, recording, error)
-                      : error_set(error, -errno, "cannot open it: %s", strerror(errno));
-    if (file)
-        fclose(file);
+    fclose(file);
     return status < 0 ? error_set(error, status, "'%.300s': %s", path, error->text) : 0;
 }
 

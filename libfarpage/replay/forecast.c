@@ -3,6 +3,7 @@
 #include "pager/policy/budget_split.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 /*
  * The pager times a fault from when it reads it. The way there and back, which `farpage-bench
@@ -54,7 +55,7 @@ void forecast_open(struct forecast *forecast, const struct recording *recording)
 
 void forecast_close(struct forecast *forecast)
 {
-    replay_close(forecast->replay);
+    free(forecast->replay);
 }
 
 /* The slowest faults are those that fetched. The quicker of them waited for little else. */

@@ -188,11 +188,6 @@ struct replay *replay_open(const struct recording *recording)
     return replay;
 }
 
-void replay_close(struct replay *replay)
-{
-    free(replay);
-}
-
 struct replay_settings replay_recorded_settings(const struct recording *recording)
 {
     const struct recorded_job *job = &recording->job;

@@ -20,9 +20,8 @@ struct replay_settings {
     uint32_t fault_threads;
 };
 
-/* The recording must outlive it. */
+/* The recording must outlive it. The caller frees it. */
 struct replay *replay_open(const struct recording *recording);
-void replay_close(struct replay *replay);
 
 struct replay_settings replay_recorded_settings(const struct recording *recording);
 

@@ -39,7 +39,7 @@ static void assert_computes(struct sample *sample, uint32_t sources, uint32_t wa
     cr_assert_eq(status, 0, "%s", error.text);
     sample_flip(sample, others & ~wanted);
     sample_assert_intact(sample);
-    matrix_cache_close(cache);
+    free(cache);
 }
 
 static void assert_encodes_and_decodes(struct code code, size_t count, size_t chunk_bytes)

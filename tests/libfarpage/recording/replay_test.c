@@ -44,7 +44,7 @@ static struct model_counts run(uint64_t budget, uint32_t window)
     struct replay *replay = replay_open(&recording);
     struct model_counts counts =
         replay_run(replay, (struct replay_settings){budget, window, 64, 1});
-    replay_close(replay);
+    free(replay);
     return counts;
 }
 
