@@ -294,29 +294,19 @@ static bool is_read_once(const char *path)
     return descriptor_named(path) >= 0 || (stat(path, &file) == 0 && S_ISFIFO(file.st_mode));
 }
 
-/* Opened anew by its path, a socket would be refused, and a FIFO would wait for another writer. */
-static FILE *open_server_file(const char *path)
-{
-    int descriptor = descriptor_named(path);
-    if (descriptor < 0)
-        return fopen(path, "re");
-    int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
-    FILE *file = copy < 0 ? NULL : fdopen(copy, "r");
-    if (copy >= 0 && !file) {
-        close(copy);
-        errno = EBADF;
-    }
-    return file;
-}
-
 /* `text` is zeroed, and has room for one byte more than the largest file. */
 static int read_server_file(const char *path, char *text, struct error *error)
 {
-    FILE *file = open_server_file(path);
-    size_t length = file ? fread(text, 1, MAX_SERVER_FILE_BYTES + 1, file) : 0;
-    int status = !file || ferror(file) ? -errno : 0;
-    if (file)
-        fclose(file);
+    /* Opened anew, a socket would be refused, and a FIFO would wait for another writer. */
+    int inherited = descriptor_named(path);
+    int file = inherited >= 0 ? inherited : open(path, O_RDONLY | O_CLOEXEC);
+    size_t length = 0;
+    ssize_t got = -1;
+    while (file >= 0 && (got = read(file, text + length, MAX_SERVER_FILE_BYTES + 1 - length)) > 0)
+        length += (size_t)got;
+    int status = got < 0 ? -errno : 0;
+    if (file != inherited)
+        close(file);
 
     if (status < 0)
         return error_set(error, status, "cannot read the file (%s); name a file of servers after @",
