@@ -1,5 +1,8 @@
 #include "findings.h"
 
+#include "base/error.h"
+#include "base/log.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -19,11 +22,28 @@ static const char *const verdict_names[] = {
 static bool is_json;
 static json_t *list;
 static unsigned counts[VERDICT_FAILURE + 1];
+static _Thread_local struct error latest_line;
+static _Thread_local bool is_new;
+
+static void keep_line(const char *line, size_t length)
+{
+    const size_t prefix = strlen("farpage: ");
+    error_set(&latest_line, 0, "%.*s", (int)(length - prefix - strlen("\n")), line + prefix);
+    is_new = true;
+}
 
 void findings_begin(bool as_json)
 {
     is_json = as_json;
     list = json_array();
+    log_configure("farpage", LOG_INFO, keep_line);
+}
+
+const char *findings_take_log_line(void)
+{
+    const char *line = is_new ? latest_line.text : NULL;
+    is_new = false;
+    return line;
 }
 
 unsigned findings_count(enum verdict verdict)

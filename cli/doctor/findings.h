@@ -14,6 +14,12 @@ enum verdict {
 /* What the checks find is printed as it comes, or as JSON at the end. */
 void findings_begin(bool as_json);
 
+/*
+ * The job's own code logs what it can live with, and such a line is kept to become a finding. This
+ * gives the calling thread's latest once, or NULL. It lasts until the next.
+ */
+const char *findings_take_log_line(void);
+
 /* Returns the finding's JSON, to which the caller may add. */
 __attribute__((format(printf, 3, 4))) json_t *findings_add(const char *check, enum verdict verdict,
                                                            const char *format, ...);

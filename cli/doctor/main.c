@@ -1,7 +1,6 @@
 /* farpage doctor: says whether a job would run here, and how to mend what is in its way. */
 
 #include "checks.h"
-#include "log_capture.h"
 #include "options/command.h"
 #include "settings/table.h"
 
@@ -77,7 +76,6 @@ int main(int argc, char **argv)
         return command_exit_status(status, &error);
 
     setvbuf(stdout, NULL, _IOLBF, 0);
-    log_capture_start();
     findings_begin(as_json);
     examine(inherited);
     status = findings_conclude();

@@ -1,7 +1,6 @@
 /* The settings and the key, as the pager would read them. */
 
 #include "checks.h"
-#include "log_capture.h"
 
 #include "base/shell_word.h"
 #include "base/units.h"
@@ -23,7 +22,7 @@ static void report_unknown_variables(void)
         environ = alone;
         settings_warn_of_unknown_variables();
         environ = all;
-        const char *warning = log_capture_take();
+        const char *warning = findings_take_log_line();
         if (!warning)
             continue;
         char name[PATH_MAX];
@@ -83,7 +82,7 @@ bool check_key(const char *path, struct pool_key *key)
             findings_fix(NULL, "farpage keygen %s.new", shell_word(path).text);
         return false;
     }
-    const char *warning = log_capture_take();
+    const char *warning = findings_take_log_line();
     if (warning) {
         findings_add("key", VERDICT_WARNING, "%s", warning);
         findings_fix(NULL, "chmod o= %s", shell_word(path).text);
