@@ -4,6 +4,8 @@
 #include "request.h"
 #include "settings/settings.h"
 
+#include <string.h>
+
 static int add_servers(const char *text, void *field, struct error *error)
 {
     struct address_list *servers = field;
@@ -96,9 +98,10 @@ static int settle_servers(const struct command *command, struct pool_request *re
     return option_apply(&servers_operand, SERVERS_VARIABLE, inherited, request, error);
 }
 
-static int run(const struct command *command, int (*act)(const struct pool_request *request),
-               int argc, char **argv)
+static int run(int argc, char **argv)
 {
+    bool drains = strcmp(argv[0], "drain") == 0;
+    const struct command *command = drains ? &drain_command : &status_command;
     struct pool_request request = {0};
     struct pool_key key;
     struct error error;
@@ -110,22 +113,14 @@ static int run(const struct command *command, int (*act)(const struct pool_reque
         status = pool_key_load(request.key_file, &key, &error);
         request.key = &key;
     }
-    return status < 0 ? command_exit_status(status, &error) : act(&request);
-}
-
-static int run_status(int argc, char **argv)
-{
-    return run(&status_command, pool_status, argc, argv);
-}
-
-static int run_drain(int argc, char **argv)
-{
-    return run(&drain_command, pool_drain, argc, argv);
+    if (status < 0)
+        return command_exit_status(status, &error);
+    return drains ? pool_drain(&request) : pool_status(&request);
 }
 
 static const struct subcommand commands[] = {
-    {"status", "Show each server's room, jobs and health", run_status},
-    {"drain", "Have jobs move their pages off a server", run_drain},
+    {"status", "Show each server's room, jobs and health", run},
+    {"drain", "Have jobs move their pages off a server", run},
     {0},
 };
 

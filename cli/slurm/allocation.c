@@ -1,5 +1,6 @@
 #include "allocation.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "settings/hostlist.h"
 #include "spawn.h"
@@ -44,11 +45,10 @@ static int refuse_many_tasks(const char *job_id, struct error *error)
     const char *step_id = getenv("SLURM_STEP_ID");
     if (!tasks || !step_id || strcmp(tasks, "1") == 0)
         return 0;
-    char step[64];
-    char *text;
-    snprintf(step, sizeof step, "%s.%s", job_id, step_id);
-    const char *command[] = {"scontrol", "show", "step", step, NULL};
-    bool is_running = spawn_and_capture(command, &text, error) == 0 && strstr(text, "StepId=");
+    const char *command[] = {"scontrol", "show", "step", SHORT_TEXT("%s.%s", job_id, step_id),
+                             NULL};
+    char *text = spawn_and_capture(command);
+    bool is_running = text && strstr(text, "StepId=");
     free(text);
     return is_running ? error_set(error, -EINVAL,
                                   "srun has started `farpage slurm` once for each of %.20s tasks: "
@@ -83,14 +83,14 @@ static int add_group(char *line, struct allocation *allocation, struct error *er
 /* The number of an array's last job also stands for the whole array, so others may be shown. */
 static int list_nodes(struct allocation *allocation, struct error *error)
 {
-    char *text;
     const char *command[] = {"scontrol", "--details", "show", "job", allocation->job_id, NULL};
-    int status = spawn_and_capture(command, &text, error);
-    if (status < 0)
-        return error_set(error, status,
+    char *text = spawn_and_capture(command);
+    if (!text)
+        return error_set(error, -EIO,
                          "scontrol cannot show job %s (SLURM_JOB_ID): run this inside a job "
                          "that has not ended, with Slurm's commands at hand",
                          allocation->job_id);
+    int status = 0;
     char shown_id[HOST_BYTES] = "";
     bool is_running = false;
     for (char *rest = text; rest && status == 0;) {
@@ -128,11 +128,10 @@ static int locate_nodes(struct allocation *allocation, struct node **own, struct
     char names[COUNT_OF(allocation->nodes) * HOST_BYTES + 1] = "";
     for (size_t i = 0; i < allocation->count; i++)
         sprintf(strchr(names, '\0'), "%s%s", i ? "," : "", allocation->nodes[i].name);
-    char *text;
     const char *command[] = {"scontrol", "--oneliner", "show", "node", names, NULL};
-    int status = spawn_and_capture(command, &text, error);
-    if (status < 0)
-        return error_set(error, status,
+    char *text = spawn_and_capture(command);
+    if (!text)
+        return error_set(error, -EIO,
                          "scontrol cannot show the nodes %.200s: ask an administrator whether "
                          "PrivateData hides them",
                          names);

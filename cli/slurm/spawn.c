@@ -1,5 +1,6 @@
 #include "spawn.h"
 
+#include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -51,12 +52,11 @@ __attribute__((noreturn)) static void become(const char *const *command, int out
     _exit(EXIT_FARPAGE);
 }
 
-int spawn_and_capture(const char *const *command, char **output, struct error *error)
+char *spawn_and_capture(const char *const *command)
 {
     int ends[2];
-    *output = NULL;
     if (pipe2(ends, O_CLOEXEC) != 0)
-        return error_set(error, -errno, "cannot make a pipe: %s", strerror(errno));
+        return NULL;
     sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
     pid_t child = fork();
     if (child == 0)
@@ -66,17 +66,17 @@ int spawn_and_capture(const char *const *command, char **output, struct error *e
     FILE *stream = fdopen(ends[0], "r");
     if (!stream)
         abort();
-    bool has_output = getdelim(output, &(size_t){0}, '\0', stream) > 0;
+    char *output = NULL;
+    bool has_output = getdelim(&output, &(size_t){0}, '\0', stream) > 0;
     fclose(stream);
     int status = -1;
     if (child > 0)
         waitpid(child, &status, 0);
     signal(SIGCHLD, on_child);
     if (status == 0 && has_output)
-        return 0;
-    free(*output);
-    *output = NULL;
-    return error_set(error, -EIO, "%s failed", command[0]);
+        return output;
+    free(output);
+    return NULL;
 }
 
 /* The grandchild waits to be let go, so its number is still its own when the pidfd is opened. */

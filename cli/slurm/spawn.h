@@ -2,10 +2,8 @@
 
 /* Starts Slurm's commands, without the variables that the user has set for steps of their own. */
 
-#include "base/error.h"
-
-/* Runs a command to its end. The caller frees `*output`. */
-int spawn_and_capture(const char *const *command, char **output, struct error *error);
+/* Runs a command to its end. The caller frees its output, which is NULL if it failed. */
+char *spawn_and_capture(const char *const *command);
 
 /*
  * Starts a command outside this process's tree and session, because Slurm and terminals signal all
