@@ -26,8 +26,7 @@ endif
 
 # The worker runs under the shim, so it cannot link the libraries, which may have sanitizers.
 bench_worker_sources = contract_sources + bench_shared_sources + files(
-  'access/worker.c', 'access/working_set.c',
-  '../libfarpage/base/clock.c', '../libfarpage/base/log.c')
+  'access/worker.c', '../libfarpage/base/clock.c', '../libfarpage/base/log.c')
 
 # Scripts run these from the build directory. They are not installed.
 library_trial_sources = files('experiments/library_trial.c', 'workload/walk.c')

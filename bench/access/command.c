@@ -76,7 +76,7 @@ static struct trial_plan plan_case(const struct plan *plan, size_t index, uint64
     size_t threads = index % plan->threads.count;
     size_t mode = index / plan->threads.count % plan->modes.count;
     size_t pattern = index / plan->threads.count / plan->modes.count;
-    struct trial_plan trial_plan = {
+    return (struct trial_plan){
         .workload = {.pattern = (enum pattern)plan->patterns.items[pattern],
                      .threads = (uint32_t)plan->threads.items[threads],
                      .pages = plan->heap / PAGE_BYTES,
@@ -88,9 +88,6 @@ static struct trial_plan plan_case(const struct plan *plan, size_t index, uint64
         .duration = plan->duration,
         .server = plan->runner.server,
     };
-    snprintf(trial_plan.statistics_path, sizeof trial_plan.statistics_path, "%s",
-             plan->runner.statistics_path);
-    return trial_plan;
 }
 
 static json_t *result_of(struct plan *plan, size_t index, const struct trial_plan *trial_plan)

@@ -3,7 +3,6 @@
 #include "../results/latency.h"
 #include "../workload/walk.h"
 
-#include <limits.h>
 #include <sys/types.h>
 
 /*
@@ -23,7 +22,6 @@ struct trial_plan {
     uint64_t warm_up_limit;
     uint64_t duration;
     pid_t server; /* 0 unless it is the benchmark's own. */
-    char statistics_path[PATH_MAX];
 };
 
 /* Running totals, read on both sides of the timed part. */

@@ -9,7 +9,6 @@
 #include "contract/message.h"
 #include "contract/procfs.h"
 #include "trial.h"
-#include "working_set.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,7 +25,78 @@ enum {
     VERIFIED_RUNS = 256,
     VERIFIED_RUN_PAGES = 64,
     CLOCK_READINGS_PER_FAULT = 20,
+    PAGE_WORDS = PAGE_BYTES / sizeof(uint64_t),
 };
+
+/*
+ * The worker's memory. Every word follows from its place, and the first of each page also counts
+ * the writes to that page. `writes` counts them again outside that memory, which shows a stale
+ * page.
+ */
+struct working_set {
+    uint64_t *words;
+    _Atomic uint32_t *writes;
+    uint32_t writers;
+};
+
+/* Maps and fills it, for as long as the process lives. */
+static int working_set_create(struct working_set *set, uint64_t pages, uint32_t writers)
+{
+    int access = PROT_READ | PROT_WRITE;
+    void *writes = mmap(NULL, pages * sizeof *set->writes, access,
+                        MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    void *words =
+        mmap(NULL, pages * PAGE_BYTES, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (writes == MAP_FAILED || words == MAP_FAILED)
+        return -errno;
+    *set = (struct working_set){.words = words, .writes = writes, .writers = writers};
+    for (uint64_t word = 0; word < pages * PAGE_WORDS; word++)
+        set->words[word] = splitmix64(word);
+    return 0;
+}
+
+static bool word_holds(const struct working_set *set, uint64_t word)
+{
+    return ((const volatile uint64_t *)set->words)[word] == splitmix64(word);
+}
+
+static bool middle_and_end_hold(const struct working_set *set, uint64_t page)
+{
+    return word_holds(set, page * PAGE_WORDS + PAGE_WORDS / 2) &&
+           word_holds(set, page * PAGE_WORDS + PAGE_WORDS - 1);
+}
+
+/* Only while nobody writes. */
+static bool count_holds(const struct working_set *set, uint64_t page)
+{
+    uint64_t first = page * PAGE_WORDS;
+    return ((const volatile uint64_t *)set->words)[first] == splitmix64(first) + set->writes[page];
+}
+
+/* These three return whether what they saw was right. The first two look at three words. */
+static bool working_set_read(const struct working_set *set, uint64_t page)
+{
+    return count_holds(set, page) && middle_and_end_hold(set, page);
+}
+
+/* The write comes first, so that the fault is a write fault. */
+static bool working_set_write(const struct working_set *set, uint64_t page)
+{
+    uint64_t first = page * PAGE_WORDS;
+    uint64_t least = set->writes[page];
+    uint64_t seen = __atomic_fetch_add(&set->words[first], 1, __ATOMIC_SEQ_CST) - splitmix64(first);
+    /* Each other writer may have counted in the page and not yet outside it. */
+    uint64_t most = (uint64_t)set->writes[page]++ + set->writers - 1;
+    return seen >= least && seen <= most && middle_and_end_hold(set, page);
+}
+
+static bool working_set_verify(const struct working_set *set, uint64_t page)
+{
+    for (uint64_t word = 1; word < PAGE_WORDS; word++)
+        if (!word_holds(set, page * PAGE_WORDS + word))
+            return false;
+    return count_holds(set, page);
+}
 
 static struct trial *trial;
 static struct working_set set;
@@ -123,7 +193,8 @@ static int read_pager(struct trial_totals *totals)
 {
     struct ticket ticket;
     const char *value = getenv(TICKET_VARIABLE);
-    if (!value || !ticket_parse(value, &ticket))
+    const char *path = getenv("FARPAGE_STATS");
+    if (!value || !path || !ticket_parse(value, &ticket))
         return -ESRCH;
     int socket = message_connect(&ticket);
     if (socket < 0)
@@ -135,10 +206,7 @@ static int read_pager(struct trial_totals *totals)
         return status;
     totals->pager_cpu_time = cpu_time_of(ticket.pager_pid);
     totals->server_cpu_time = cpu_time_of(trial->plan.server);
-    char *text = totals->statistics;
-    return procfs_read(AT_FDCWD, trial->plan.statistics_path, text, sizeof totals->statistics)
-               ? 0
-               : -EIO;
+    return procfs_read(AT_FDCWD, path, totals->statistics, sizeof totals->statistics) ? 0 : -EIO;
 }
 
 /* It allocates nothing, so it causes no faults of its own. */
