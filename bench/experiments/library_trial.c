@@ -2,6 +2,7 @@
 #include "../workload/splitmix.h"
 #include "../workload/walk.h"
 #include "base/clock.h"
+#include "base/stop.h"
 #include "base/units.h"
 
 #include <err.h>
@@ -35,14 +36,6 @@ static int check(int status)
     if (status < 0)
         errx(EXIT_FAILURE, "%s", farpage_last_error());
     return status;
-}
-
-static void *allocate(size_t bytes)
-{
-    void *memory = calloc(1, bytes);
-    if (!memory)
-        err(EXIT_FAILURE, "calloc");
-    return memory;
 }
 
 static uint64_t statistic(const char *name)
@@ -116,7 +109,7 @@ static void operate(farpage_hash *table, struct slot *slots, uint64_t key, bool 
 static void zipf(uint64_t put_percent)
 {
     farpage_hash *table = NULL;
-    struct slot *slots = heap ? NULL : allocate(ZIPF_SLOTS * sizeof *slots);
+    struct slot *slots = heap ? NULL : must_have(calloc(1, ZIPF_SLOTS * sizeof *slots));
     if (heap)
         check(farpage_hash_create(heap, FARPAGE_HASH_AUTO, &table));
     for (uint64_t key = 0; key < ZIPF_KEYS; key++)
@@ -215,7 +208,7 @@ static void scan(uint64_t mebibytes)
 {
     uint64_t length = mebibytes * MIB / sizeof(uint64_t);
     farpage_array *array = NULL;
-    uint64_t *words = heap ? NULL : allocate(mebibytes * MIB);
+    uint64_t *words = heap ? NULL : must_have(calloc(1, mebibytes * MIB));
     if (heap)
         check(farpage_array_create(heap, sizeof *words, length, &array));
     uint64_t sum = 0;
@@ -251,7 +244,7 @@ static void dereference(uint64_t unused)
     check(farpage_scope_open(heap, &scope));
     for (size_t i = 0; i < LOCAL_OBJECTS; i++) {
         check(farpage_object_create(heap, sizeof(struct value), &objects[i]));
-        plain[i] = allocate(sizeof(struct value));
+        plain[i] = must_have(calloc(1, sizeof(struct value)));
     }
     uint64_t sum = 0;
     uint64_t start = clock_now();

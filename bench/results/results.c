@@ -177,7 +177,7 @@ int benchmark_run(const struct benchmark *benchmark, int argc, char **argv)
     struct results *results = must_have(calloc(1, benchmark->plan_bytes));
     int status = command_parse(&benchmark->command, argc, argv, results, &error);
     if (status > 0) {
-        results->program = argv + status;
+        results->program = (const char *const *)argv + status;
         status = open_results(results, argv[0], &error);
         if (status >= 0)
             status = benchmark->measure(results, &error);

@@ -11,7 +11,7 @@ struct results {
     const char *json_path;
     const char *svg_path;
     uint64_t repeats;
-    char **program; /* The arguments after the flags. */
+    const char *const *program; /* The arguments after the flags. */
 
     json_t *root;
     json_t *settings; /* Owned by `root`, as `rows` is. */

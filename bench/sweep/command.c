@@ -33,7 +33,6 @@ struct run {
 
 struct sweep {
     struct results results;
-    const char *const *command;
     const char *input;
     struct option_list shares;
     uint64_t peak;
@@ -97,8 +96,8 @@ static int run_once(struct sweep *sweep, uint64_t budget, struct run *run, struc
     int output = open_scratch(error);
     if (output < 0)
         return output;
-    int status = job_runner_run(&sweep->runner, budget, sweep->command, sweep->input, output,
-                                &run->outcome, error);
+    int status = job_runner_run(&sweep->runner, budget, sweep->results.program, sweep->input,
+                                output, &run->outcome, error);
     if (status == 0)
         status = digest_file(output, run->output_digest, error);
     close(output);
@@ -242,7 +241,7 @@ static json_t *join_words(const char *const *words)
 static void describe(struct sweep *sweep)
 {
     json_t *settings = sweep->results.settings;
-    json_object_set_new(settings, "command", join_words(sweep->command));
+    json_object_set_new(settings, "command", join_words(sweep->results.program));
     job_runner_describe(&sweep->runner, settings);
     json_set_text(settings, "peak", SIZE_TEXT(sweep->peak));
     json_set_count(settings, "repeats", sweep->results.repeats);
@@ -294,7 +293,6 @@ static int check_input(const struct sweep *sweep, struct error *error)
 static int measure(void *target, struct error *error)
 {
     struct sweep *sweep = target;
-    sweep->command = (const char *const *)sweep->results.program;
     int status = check_input(sweep, error);
     if (status < 0)
         return status;

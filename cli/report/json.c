@@ -90,7 +90,7 @@ int json_write(FILE *out, const struct summary *summary)
         {"verdict_budget_bytes", json_count(bytes_of_pages(summary->advised->budget_pages))},
     };
 
-    json_t *all = json_object();
+    json_auto_t *all = json_object();
     bool failed = false;
     for (size_t i = 0; i < COUNT_OF(members); i++)
         failed |= json_object_set_new(all, members[i].key, members[i].value) < 0;
@@ -104,6 +104,5 @@ int json_write(FILE *out, const struct summary *summary)
     }
     if (!failed)
         json_print(out, json_incref(all), 12);
-    json_decref(all);
     return failed ? -ENOMEM : 0;
 }
