@@ -251,7 +251,7 @@ test_unfit_allocations() {
     expect_refusal 'job 1 .* is not running' env SLURM_JOB_ID=1 farpage slurm
     expect_refusal 'cannot show job 99' env SLURM_JOB_ID=99 farpage slurm
     expect_refusal 'server on n1 did not start' allocated 2 farpage slurm --capacity 1M
-    expect_text err 'less than one slab'
+    expect_text err 'at least 4M, which is one slab'
     await "the end of the servers" no_part_runs
 }
 
