@@ -94,6 +94,16 @@ static inline void mutex_unlock(struct mutex *mutex)
     pthread_mutex_unlock(&mutex->plain);
 }
 
+static inline void mutex_unlock_scope(struct mutex *const *mutex)
+{
+    mutex_unlock(*mutex);
+}
+
+/* Holds it to the end of the block, so whatever is called there must return with it held. */
+#define SCOPED_MUTEX(lock)                                                                  \
+    __attribute__((cleanup(mutex_unlock_scope))) struct mutex *const scoped_mutex = (lock); \
+    mutex_lock(scoped_mutex)
+
 /* These two give up, so they cannot deadlock in any order. */
 bool mutex_try_lock(struct mutex *mutex);
 bool mutex_lock_within(struct mutex *mutex, uint64_t duration);

@@ -90,10 +90,9 @@ static bool admit(int socket, struct message *greeting)
     set_patience(socket, 0);
     setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
 
-    mutex_lock(&lock);
+    SCOPED_MUTEX(&lock);
     bool admitted = !closed;
     members_inside += admitted;
-    mutex_unlock(&lock);
     return admitted;
 }
 
@@ -112,9 +111,8 @@ static void *serve(void *argument)
     else
         answer(socket, &greeting);
 
-    mutex_lock(&lock);
+    SCOPED_MUTEX(&lock);
     members_inside--;
-    mutex_unlock(&lock);
     return NULL;
 }
 
@@ -146,9 +144,8 @@ int attach_listener_open(struct job *opening, struct error *error)
 
 bool attach_listener_try_close(void)
 {
-    mutex_lock(&lock);
+    SCOPED_MUTEX(&lock);
     bool closing = members_inside == 0 && !pager_has_spaces(job->pager);
     closed = closing;
-    mutex_unlock(&lock);
     return closing;
 }

@@ -76,7 +76,7 @@ static void settle_process(struct syscall_mark *found, bool tells)
 void seccomp_watch_check(bool saw_sigsys)
 {
     static struct mutex lock;
-    mutex_lock(&lock);
+    SCOPED_MUTEX(&lock);
     for (size_t i = 0; table && i < COUNT_OF(table->marks); i++) {
         struct syscall_mark *mark = &table->marks[i];
         bool tells = table->has_filter || saw_sigsys ||
@@ -84,7 +84,6 @@ void seccomp_watch_check(bool saw_sigsys)
         if ((tells || !inherited_filter) && is_left_behind(mark))
             settle_process(mark, tells);
     }
-    mutex_unlock(&lock);
 }
 
 static void *watch(void *unused)

@@ -84,8 +84,17 @@ static int join_job(const char *const *settings, struct error *error)
     return status;
 }
 
-static int add(struct farpage_region *region, const char *const *settings, struct error *error)
+int standalone_add(struct farpage_region *region, const char *const *settings, struct error *error)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_process);
+    if (watch_status < 0)
+        return out_of_memory(error);
+    if (standalone_is_stray())
+        return error_set(
+            error, -ECHILD,
+            "a child of a process with regions can have its own only if fork() made it");
+    SCOPED_MUTEX(&lock);
     int status = join_job(settings, error);
     if (status == 0)
         status = attachment_demand(error);
@@ -110,28 +119,11 @@ static int add(struct farpage_region *region, const char *const *settings, struc
     return 0;
 }
 
-int standalone_add(struct farpage_region *region, const char *const *settings, struct error *error)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_process);
-    if (watch_status < 0)
-        return out_of_memory(error);
-    if (standalone_is_stray())
-        return error_set(
-            error, -ECHILD,
-            "a child of a process with regions can have its own only if fork() made it");
-    mutex_lock(&lock);
-    int status = add(region, settings, error);
-    mutex_unlock(&lock);
-    return status;
-}
-
 void standalone_remove(struct farpage_region *region)
 {
-    mutex_lock(&lock);
+    SCOPED_MUTEX(&lock);
     LIST_REMOVE(region, link);
     uint64_t start = (uint64_t)region->address;
     attachment_forget((struct range){start, start + region->bytes});
     munmap(region->address, region->bytes);
-    mutex_unlock(&lock);
 }

@@ -20,7 +20,7 @@ enum {
 static bool take_turn(struct log_limit *log_limit, struct log_limit *before)
 {
     static struct mutex lock;
-    mutex_lock(&lock);
+    SCOPED_MUTEX(&lock);
     uint64_t now = clock_now();
     if (now >= log_limit->period_end)
         *log_limit = (struct log_limit){.period_end = now + PERIOD, .omitted = log_limit->omitted};
@@ -28,7 +28,6 @@ static bool take_turn(struct log_limit *log_limit, struct log_limit *before)
     bool has_turn = log_limit->shown < LINES_IN_PERIOD;
     log_limit->shown += has_turn;
     log_limit->omitted = has_turn ? 0 : log_limit->omitted + 1;
-    mutex_unlock(&lock);
     return has_turn;
 }
 

@@ -123,43 +123,38 @@ static void consider(struct handle_cache *cache, struct cached_handle *handle,
 struct grant handle_cache_miss(struct handle_cache *cache, struct cached_handle *handle,
                                struct ibv_pd *domain)
 {
-    struct grant grant = {0};
-    mutex_lock(&cache->lock);
+    SCOPED_MUTEX(&cache->lock);
     uint64_t now = clock_now();
     heat_add(&handle->heat, 1, now);
     if (handle->state == HANDLE_ABSENT)
         consider(cache, handle, domain, now);
-    if (handle->state == HANDLE_GRANTED)
-        grant = (struct grant){handle->serial, (uintptr_t)handle->memory, handle->region->rkey, 0};
-    mutex_unlock(&cache->lock);
-    return grant;
+    if (handle->state != HANDLE_GRANTED)
+        return (struct grant){0};
+    return (struct grant){handle->serial, (uintptr_t)handle->memory, handle->region->rkey, 0};
 }
 
 void handle_cache_report(struct handle_cache *cache, struct cached_handle *handle,
                          const struct handle_report *report)
 {
-    mutex_lock(&cache->lock);
+    SCOPED_MUTEX(&cache->lock);
     heat_add(&handle->heat, (uint64_t)report->reads + report->writes, clock_now());
     if (is_unanswered(handle) && report->released == handle->serial)
         drop(cache, handle);
-    mutex_unlock(&cache->lock);
 }
 
 uint32_t handle_cache_recalls(struct handle_cache *cache, const struct handle_owner *owner,
                               struct recall recalls[MAX_RECALLS])
 {
     uint32_t count = 0;
-    mutex_lock(&cache->lock);
+    SCOPED_MUTEX(&cache->lock);
     for (const struct cached_handle *handle = LIST_FIRST(&owner->unanswered);
          handle && count < MAX_RECALLS; handle = LIST_NEXT(handle, unanswered_link))
         recalls[count++] = (struct recall){handle->serial, handle->slab, 0};
-    mutex_unlock(&cache->lock);
     return count;
 }
 
 void handle_cache_forget(struct handle_cache *cache, struct cached_handle *handle)
 {
-    mutex_lock(&cache->lock);
+    SCOPED_MUTEX(&cache->lock);
     drop(cache, handle);
-    mutex_unlock(&cache->lock);
 }

@@ -43,17 +43,16 @@ void slab_allocator_take_back(struct slab_allocator *allocator, const char *borr
 {
     /* It counts as lent until it is in the slab arena, so a borrower always finds one there. */
     slab_arena_put_back(&allocator->slab_arena, memory);
-    mutex_lock(&allocator->lock);
+    SCOPED_MUTEX(&allocator->lock);
     allocator->lent -= SLAB_BYTES;
     log_line(LOG_DEBUG, "took back a slab from %s; %" PRIu64 " bytes now lent", borrower,
              allocator->lent);
     close_if_drained(allocator);
-    mutex_unlock(&allocator->lock);
 }
 
 bool slab_allocator_drain(struct slab_allocator *allocator, bool to_stop)
 {
-    mutex_lock(&allocator->lock);
+    SCOPED_MUTEX(&allocator->lock);
     bool begins = allocator->health == WIRE_HEALTH_UP;
     allocator->stopping |= to_stop;
     if (begins) {
@@ -61,13 +60,12 @@ bool slab_allocator_drain(struct slab_allocator *allocator, bool to_stop)
         log_line(LOG_INFO, "draining");
         close_if_drained(allocator);
     }
-    mutex_unlock(&allocator->lock);
     return begins;
 }
 
 enum wire_status slab_allocator_cancel_drain(struct slab_allocator *allocator)
 {
-    mutex_lock(&allocator->lock);
+    SCOPED_MUTEX(&allocator->lock);
     enum wire_status status = allocator->health == WIRE_HEALTH_UP ? WIRE_UNCHANGED : WIRE_OK;
     if (allocator->stopping)
         status = WIRE_STOPPING;
@@ -75,17 +73,14 @@ enum wire_status slab_allocator_cancel_drain(struct slab_allocator *allocator)
         allocator->health = WIRE_HEALTH_UP;
         log_line(LOG_INFO, "the drain is cancelled");
     }
-    mutex_unlock(&allocator->lock);
     return status;
 }
 
 struct wire_server_usage slab_allocator_usage(struct slab_allocator *allocator)
 {
-    mutex_lock(&allocator->lock);
-    struct wire_server_usage server_usage = {.capacity = allocator->capacity,
-                                             .lent = allocator->lent,
-                                             .health = allocator->health,
-                                             .stopping = allocator->stopping};
-    mutex_unlock(&allocator->lock);
-    return server_usage;
+    SCOPED_MUTEX(&allocator->lock);
+    return (struct wire_server_usage){.capacity = allocator->capacity,
+                                      .lent = allocator->lent,
+                                      .health = allocator->health,
+                                      .stopping = allocator->stopping};
 }

@@ -52,7 +52,6 @@ void slab_arena_put_back(struct slab_arena *arena, uint8_t *slab)
                  strerror(errno));
         abort();
     }
-    mutex_lock(&arena->lock);
+    SCOPED_MUTEX(&arena->lock);
     arena->spare[arena->spare_count++] = slab;
-    mutex_unlock(&arena->lock);
 }

@@ -65,10 +65,9 @@ struct rdma_calls {
 
 void rdma_calls_close(struct rdma_calls *calls)
 {
-    mutex_lock(&calls->lock);
+    SCOPED_MUTEX(&calls->lock);
     if (!atomic_exchange(&calls->is_closed, true) && calls->is_served)
         poller_dismiss(&calls->polled_queue);
-    mutex_unlock(&calls->lock);
 }
 
 static void disconnect(struct rdma_calls *calls, const char *reason)
@@ -298,13 +297,12 @@ int rdma_calls_prepare(struct rdma_calls *calls, struct session *session, struct
 
 void rdma_calls_serve(struct rdma_calls *calls)
 {
-    mutex_lock(&calls->lock);
+    SCOPED_MUTEX(&calls->lock);
     calls->is_served = true;
     if (calls->is_closed || !poller_watch(&calls->polled_queue)) {
         calls->is_closed = true;
         poller_dismiss(&calls->polled_queue);
     }
-    mutex_unlock(&calls->lock);
 }
 
 void rdma_calls_strip(struct rdma_calls *calls)

@@ -30,13 +30,12 @@ static struct mutex pairs_lock = MUTEX_OF_RANK(RANK_QUEUE_PAIRS);
 
 static void destroy_queue_pair(struct queue_pair *pair)
 {
-    mutex_lock(&pairs_lock);
+    SCOPED_MUTEX(&pairs_lock);
     pair->was_cut = true;
     if (pair->id->qp) {
         rdma_disconnect(pair->id);
         rdma_destroy_qp(pair->id);
     }
-    mutex_unlock(&pairs_lock);
 }
 
 /*

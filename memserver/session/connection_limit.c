@@ -51,25 +51,23 @@ static void shed_oldest(struct connection_limit *limit)
 
 bool connection_limit_shed_pending_connection(struct connection_limit *limit)
 {
-    mutex_lock(&limit->lock);
+    SCOPED_MUTEX(&limit->lock);
     bool has_pending_connection = limit->pending_count > 0;
     if (has_pending_connection)
         shed_oldest(limit);
-    mutex_unlock(&limit->lock);
     return has_pending_connection;
 }
 
 void connection_limit_enter(struct connection_limit *limit, struct connection_slot *slot,
                             int socket)
 {
-    mutex_lock(&limit->lock);
+    SCOPED_MUTEX(&limit->lock);
     if (limit->pending_count == limit->most_pending)
         shed_oldest(limit);
     *slot = (struct connection_slot){.socket = socket, .entered_at = clock_now()};
     TAILQ_INSERT_TAIL(&limit->pending, slot, link);
     limit->pending_count++;
     counters.connections++;
-    mutex_unlock(&limit->lock);
 }
 
 static void remove_pending_connection(struct connection_limit *limit, struct connection_slot *slot)
@@ -97,11 +95,10 @@ bool connection_limit_admit(struct connection_limit *limit, struct connection_sl
 
 void connection_limit_leave(struct connection_limit *limit, struct connection_slot *slot)
 {
-    mutex_lock(&limit->lock);
+    SCOPED_MUTEX(&limit->lock);
     if (slot->is_admitted)
         limit->admitted--;
     else
         remove_pending_connection(limit, slot);
     counters.connections--;
-    mutex_unlock(&limit->lock);
 }

@@ -80,19 +80,19 @@ static struct tenant *find(struct job_table *table, const struct wire_hello *hel
 enum wire_status job_table_join(struct job_table *table, const struct wire_hello *hello,
                                 struct member *member, struct session **session)
 {
-    mutex_lock(&table->lock);
+    SCOPED_MUTEX(&table->lock);
     struct tenant *tenant = find(table, hello);
     enum wire_status status = WIRE_NO_SESSION;
     if (tenant && proof_use_serial(&tenant->serials, hello->serial))
         status = session_join(tenant->session, member) ? WIRE_OK : WIRE_SESSION_CROWDED;
     *session = status == WIRE_OK ? tenant->session : NULL;
-    mutex_unlock(&table->lock);
     return status;
 }
 
-static enum wire_status claim(struct job_table *table, const struct wire_hello *hello,
-                              uint32_t attempt, struct tenant **claimed)
+enum wire_status job_table_resume(struct job_table *table, const struct wire_hello *hello,
+                                  uint32_t attempt, int socket, struct tenant **resumed)
 {
+    SCOPED_MUTEX(&table->lock);
     struct tenant *tenant = find(table, hello);
     if (tenant && attempt <= tenant->attempt)
         return WIRE_SUPERSEDED;
@@ -110,22 +110,13 @@ static enum wire_status claim(struct job_table *table, const struct wire_hello *
     }
     if (!tenant)
         return WIRE_NO_SESSION;
-    *claimed = tenant;
-    return tenant->attempt == attempt ? WIRE_OK : WIRE_SUPERSEDED;
-}
-
-enum wire_status job_table_resume(struct job_table *table, const struct wire_hello *hello,
-                                  uint32_t attempt, int socket, struct tenant **tenant)
-{
-    mutex_lock(&table->lock);
-    enum wire_status status = claim(table, hello, attempt, tenant);
-    if (status == WIRE_OK) {
-        (*tenant)->socket = socket;
-        (*tenant)->is_claimed = false;
-        (*tenant)->heard_at = clock_now();
-    }
-    mutex_unlock(&table->lock);
-    return status;
+    if (tenant->attempt != attempt)
+        return WIRE_SUPERSEDED;
+    tenant->socket = socket;
+    tenant->is_claimed = false;
+    tenant->heard_at = clock_now();
+    *resumed = tenant;
+    return WIRE_OK;
 }
 
 static void strike_off(struct job_table *table, struct tenant *tenant)
@@ -224,59 +215,54 @@ static struct tenant *longest_hung_up(struct job_table *table, bool with_slabs)
 
 bool job_table_make_room(struct job_table *table)
 {
-    mutex_lock(&table->lock);
+    SCOPED_MUTEX(&table->lock);
     struct tenant *tenant = table->departing == 0 ? longest_hung_up(table, true) : NULL;
     if (tenant)
         strike_off(table, tenant);
     bool made_room = table->departing > 0;
     while (table->departing > 0)
         mutex_wait(&table->lock, &table->changed);
-    mutex_unlock(&table->lock);
     return made_room;
 }
 
 bool job_table_give_up_one(struct job_table *table)
 {
-    mutex_lock(&table->lock);
+    SCOPED_MUTEX(&table->lock);
     struct tenant *tenant = longest_hung_up(table, false);
     if (!tenant)
         tenant = longest_hung_up(table, true);
     if (tenant)
         strike_off(table, tenant);
-    mutex_unlock(&table->lock);
     return tenant != NULL;
 }
 
 void job_table_note_call(struct job_table *table, struct tenant *tenant)
 {
-    mutex_lock(&table->lock);
+    SCOPED_MUTEX(&table->lock);
     tenant->heard_at = clock_now();
-    mutex_unlock(&table->lock);
 }
 
 void job_table_note_drainability(struct job_table *table, struct tenant *tenant,
                                  enum wire_drainability drainability)
 {
-    mutex_lock(&table->lock);
+    SCOPED_MUTEX(&table->lock);
     if (!is_draining(table) || session_held_bytes(tenant->session) == 0)
         drainability = WIRE_CAN_LEAVE;
     if (drainability != WIRE_CAN_LEAVE && drainability != tenant->drainability)
         log_line(LOG_WARN, "job %s cannot leave: %s", session_name(tenant->session),
                  wire_obstacle_text(drainability));
     tenant->drainability = drainability;
-    mutex_unlock(&table->lock);
 }
 
 bool job_table_drain(struct job_table *table, bool to_stop)
 {
-    mutex_lock(&table->lock);
+    SCOPED_MUTEX(&table->lock);
     bool begins = slab_allocator_drain(table->allocator, to_stop);
     struct tenant *tenant;
     if (begins) {
         TAILQ_FOREACH (tenant, &table->tenants, link)
             tenant->drainability = WIRE_CAN_LEAVE;
     }
-    mutex_unlock(&table->lock);
     return begins;
 }
 
@@ -293,15 +279,13 @@ static struct wire_server_usage gather_usage(struct job_table *table)
 
 struct wire_server_usage job_table_usage(struct job_table *table)
 {
-    mutex_lock(&table->lock);
-    struct wire_server_usage server_usage = gather_usage(table);
-    mutex_unlock(&table->lock);
-    return server_usage;
+    SCOPED_MUTEX(&table->lock);
+    return gather_usage(table);
 }
 
 struct wire_job *job_table_survey(struct job_table *table, struct wire_server_usage *server_usage)
 {
-    mutex_lock(&table->lock);
+    SCOPED_MUTEX(&table->lock);
     *server_usage = gather_usage(table);
     struct wire_job *jobs =
         calloc(max_u64(server_usage->jobs + server_usage->lost_jobs, 1), sizeof *jobs);
@@ -315,6 +299,5 @@ struct wire_job *job_table_survey(struct job_table *table, struct wire_server_us
         job->presence = tenant->presence;
         job->drainability = tenant->drainability;
     }
-    mutex_unlock(&table->lock);
     return jobs;
 }

@@ -66,7 +66,7 @@ static void unlock_and_free_if_unused(struct session *session)
 
 void session_cut_members(struct session *session)
 {
-    mutex_lock(&session->lock);
+    SCOPED_MUTEX(&session->lock);
     struct member *member;
     LIST_FOREACH (member, &session->members, link) {
         member->is_awaited = member->cut(member);
@@ -74,7 +74,6 @@ void session_cut_members(struct session *session)
     }
     while (session->awaited_members > 0)
         mutex_wait(&session->lock, &session->members_left);
-    mutex_unlock(&session->lock);
 }
 
 void session_end(struct session *session)
@@ -90,12 +89,11 @@ void session_end(struct session *session)
 
 bool session_join(struct session *session, struct member *member)
 {
-    mutex_lock(&session->lock);
+    SCOPED_MUTEX(&session->lock);
     bool has_room = session->member_count < MAX_MEMBERS;
     session->member_count += has_room;
     if (has_room)
         LIST_INSERT_HEAD(&session->members, member, link);
-    mutex_unlock(&session->lock);
     return has_room;
 }
 
@@ -111,10 +109,8 @@ void session_leave(struct session *session, struct member *member)
 
 uint64_t session_held_bytes(struct session *session)
 {
-    mutex_lock(&session->lock);
-    uint64_t bytes = session->slab_count * SLAB_BYTES;
-    mutex_unlock(&session->lock);
-    return bytes;
+    SCOPED_MUTEX(&session->lock);
+    return session->slab_count * SLAB_BYTES;
 }
 
 const char *session_name(const struct session *session)
@@ -146,14 +142,13 @@ static bool make_room(struct session *session)
         return true;
 
     uint32_t length = session->table_length ? 2 * session->table_length : FIRST_TABLE_LENGTH;
-    mutex_lock(&session->lock);
+    SCOPED_MUTEX(&session->lock);
     struct lent_slab **table = reallocarray(session->table, length, sizeof(struct lent_slab *));
     if (table) {
         session->table = table;
         while (session->table_length < length)
             table[session->table_length++] = NULL;
     }
-    mutex_unlock(&session->lock);
     return table != NULL;
 }
 
@@ -209,10 +204,9 @@ enum wire_status session_lend(struct session *session, bool for_rdma, struct wir
     slab->handle = (struct cached_handle){
         .owner = &session->handles, .slab = answer->slab, .memory = slab->memory};
     slab->holders = 1;
-    mutex_lock(&session->lock);
+    SCOPED_MUTEX(&session->lock);
     session->table[answer->slab] = slab;
     session->slab_count++;
-    mutex_unlock(&session->lock);
     return WIRE_OK;
 }
 
@@ -237,11 +231,10 @@ enum wire_status session_take_back(struct session *session, uint32_t id)
 
 struct lent_slab *session_hold(struct session *session, uint32_t id)
 {
-    mutex_lock(&session->lock);
+    SCOPED_MUTEX(&session->lock);
     struct lent_slab *slab = id < session->table_length ? session->table[id] : NULL;
     if (slab)
         slab->holders++;
-    mutex_unlock(&session->lock);
     return slab;
 }
 

@@ -86,13 +86,12 @@ static void run_call(struct task *task)
     enum wire_status status = procedure_run(&invocation);
     slot->reply.frame = (struct reply_frame){slot->call.slot, status, invocation.reply_bytes};
 
-    mutex_lock(&connection->lock);
+    SCOPED_MUTEX(&connection->lock);
     STAILQ_INSERT_TAIL(&connection->unsent, slot, link);
     if (!send_replies(connection))
         eventfd_write(connection->doorbell, 1);
     if (--connection->tasks == 0)
         pthread_cond_signal(&connection->settled);
-    mutex_unlock(&connection->lock);
 }
 
 /* False if the slot is taken. */
@@ -179,14 +178,13 @@ static int serve_requests(struct connection *connection)
 static void serve(struct connection *connection)
 {
     int status = serve_requests(connection);
-    mutex_lock(&connection->lock);
+    SCOPED_MUTEX(&connection->lock);
     while (connection->tasks > 0)
         mutex_wait(&connection->lock, &connection->settled);
     if (status == -EPROTO && send_replies(connection)) {
         struct reply_frame refusal = {FRAME_REFUSAL, WIRE_BAD_REQUEST, 0};
         send(connection->socket, &refusal, sizeof refusal, MSG_DONTWAIT | MSG_NOSIGNAL);
     }
-    mutex_unlock(&connection->lock);
 }
 
 void tcp_calls_serve(struct server *server, struct session *session, int socket)

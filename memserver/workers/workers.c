@@ -44,11 +44,10 @@ static struct task *await_task(struct worker *worker, struct idle *idle)
 static struct task *take_next(struct worker *worker)
 {
     struct workers *workers = worker->workers;
-    mutex_lock(&workers->lock);
+    SCOPED_MUTEX(&workers->lock);
     struct task *task = work_queue_next(&workers->work_queue, (uint32_t)(worker - workers->each));
     if (!task)
         workers->poller = worker;
-    mutex_unlock(&workers->lock);
     return task;
 }
 

@@ -116,9 +116,8 @@ static int fill(struct watched *watched, struct completion *completion, struct e
     watched->stage = STAGE_FILLING;
     if (status < 0)
         return status;
-    mutex_lock(&filling);
+    SCOPED_MUTEX(&filling);
     status = completion_finish(completion, error);
-    mutex_unlock(&filling);
     return status;
 }
 
@@ -178,10 +177,9 @@ static void *complete(void *argument)
     if (is_hidden)
         core_file_close(&early);
     /* Under the lock, or the pager could close before it has been woken. */
-    mutex_lock(&lock);
+    SCOPED_MUTEX(&lock);
     watched->stage = STAGE_DONE;
     reclaimer_wake(watched->space->pager->reclaimer);
-    mutex_unlock(&lock);
     return NULL;
 }
 
@@ -247,7 +245,7 @@ static bool has_exited(const struct watched *watched, int patience_ms)
 static bool is_any_pending(bool patient, bool crashed)
 {
     struct watched *watched;
-    mutex_lock(&lock);
+    SCOPED_MUTEX(&lock);
     LIST_FOREACH (watched, &all, link) {
         enum stage stage = watched->stage;
         if (stage == STAGE_PAGED || stage == STAGE_DUMPING
@@ -256,7 +254,6 @@ static bool is_any_pending(bool patient, bool crashed)
                 : stage == STAGE_SEARCHING || stage == STAGE_FILLING)
             break;
     }
-    mutex_unlock(&lock);
     return watched != NULL;
 }
 

@@ -40,7 +40,7 @@ static uint64_t bytes_of(int64_t pages)
 static void publish(void)
 {
     const struct footprint *now = &sampler.footprint;
-    mutex_lock(&published.lock);
+    SCOPED_MUTEX(&published.lock);
     struct footprint_figures *figures = &published.figures;
     struct footprint *peak = &figures->peak;
     figures->now = *now;
@@ -58,7 +58,6 @@ static void publish(void)
         published.peak_of_processes = now->total - now->pager;
         figures->rises++;
     }
-    mutex_unlock(&published.lock);
 }
 
 struct footprint_figures footprint_figures(const struct pager *pager)
@@ -133,9 +132,8 @@ void footprint_open(struct job *job)
     if (listener >= 0)
         close(listener);
     listener = -1;
-    mutex_lock(&published.lock);
+    SCOPED_MUTEX(&published.lock);
     published.figures = (struct footprint_figures){0};
-    mutex_unlock(&published.lock);
 }
 
 void footprint_close(void)

@@ -46,11 +46,10 @@ static void add_charges(struct sampler *sampler)
 static bool fork_is_under_way(struct pager *pager)
 {
     struct space *space;
-    mutex_lock(&pager->spaces_lock);
+    SCOPED_MUTEX(&pager->spaces_lock);
     LIST_FOREACH (space, &pager->spaces, link)
         if (space->life == SPACE_UNBORN)
             break;
-    mutex_unlock(&pager->spaces_lock);
     return space != NULL;
 }
 

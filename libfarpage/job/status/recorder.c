@@ -156,14 +156,13 @@ static bool bring_up_to_date(bool concluding)
 
 static void *record(void *unused)
 {
-    mutex_lock(&recorder.lock);
+    SCOPED_MUTEX(&recorder.lock);
     while (recorder.writer) {
         bool is_busy = bring_up_to_date(false) || recorder.sample_count < SAMPLES_PER_PACE;
         if (recorder.writer)
             mutex_wait_until(&recorder.lock, &recorder.closing,
                              clock_now() + (is_busy ? FIRST_PACE : IDLE_PAUSE));
     }
-    mutex_unlock(&recorder.lock);
     return unused;
 }
 
@@ -244,10 +243,9 @@ int recorder_open(struct job *job, struct error *error)
 
 void recorder_conclude(void)
 {
-    mutex_lock(&recorder.lock);
+    SCOPED_MUTEX(&recorder.lock);
     if (recorder.writer)
         bring_up_to_date(true);
-    mutex_unlock(&recorder.lock);
 }
 
 void recorder_close(void)

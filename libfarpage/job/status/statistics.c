@@ -128,7 +128,7 @@ void statistics_write(const struct pager *pager, pid_t first_process)
         return;
 
     struct counters counters = {0};
-    mutex_lock(&lock);
+    SCOPED_MUTEX(&lock);
     pager_count(pager, &counters);
     uint64_t activity = 1 + counters.values[COUNT_FAULTS] + pager->spaces_attached;
     uint64_t rises = footprint_figures(pager).rises;
@@ -140,7 +140,6 @@ void statistics_write(const struct pager *pager, pid_t first_process)
         activity_reported = activity;
         rises_reported = rises;
     }
-    mutex_unlock(&lock);
 }
 
 static void describe_store(const struct pager *pager, FILE *out)

@@ -34,8 +34,9 @@ bool verbs_event_is_final(enum rdma_cm_event_type event)
            event == RDMA_CM_EVENT_DEVICE_REMOVAL;
 }
 
-static int prepare(struct ibv_context *device)
+int completions_prepare(struct ibv_context *device)
 {
+    SCOPED_MUTEX(&lock);
     for (const struct prepared *known = devices; known; known = known->next)
         if (known->device == device)
             return 0;
@@ -59,14 +60,6 @@ static int prepare(struct ibv_context *device)
     }
     devices = added;
     return 0;
-}
-
-int completions_prepare(struct ibv_context *device)
-{
-    mutex_lock(&lock);
-    int status = prepare(device);
-    mutex_unlock(&lock);
-    return status;
 }
 
 int completions_create_pair(struct rdma_cm_id *id, struct ibv_pd *domain, uint32_t sends,

@@ -56,8 +56,15 @@ uint8_t *arena_scratch(const struct arena *arena)
     return arena->memory + arena->mapped_bytes - PAGE_BYTES;
 }
 
-static int add_registration(struct arena *arena, struct ibv_context *device, struct ibv_mr **region)
+int arena_register(struct arena *arena, struct ibv_context *device, struct ibv_mr **region)
 {
+    SCOPED_MUTEX(&arena->lock);
+    for (const struct registration *known = arena->registrations; known; known = known->next) {
+        *region = known->region;
+        if (known->region->context == device)
+            return 0;
+    }
+
     /* On iWARP the answer to a READ arrives as a remote write. */
     unsigned access = IBV_ACCESS_LOCAL_WRITE;
     if (device->device->transport_type == IBV_TRANSPORT_IWARP) {
@@ -78,19 +85,6 @@ static int add_registration(struct arena *arena, struct ibv_context *device, str
     *added = (struct registration){*region, arena->registrations};
     arena->registrations = added;
     return 0;
-}
-
-int arena_register(struct arena *arena, struct ibv_context *device, struct ibv_mr **region)
-{
-    mutex_lock(&arena->lock);
-    struct registration *known = arena->registrations;
-    while (known && known->region->context != device)
-        known = known->next;
-    if (known)
-        *region = known->region;
-    int status = known ? 0 : add_registration(arena, device, region);
-    mutex_unlock(&arena->lock);
-    return status;
 }
 
 void arena_destroy(struct arena *arena)

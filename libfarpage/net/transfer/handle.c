@@ -13,48 +13,42 @@ bool handle_acquire(struct handle *handle, bool to_write, struct slab *slab)
     /* The lease comes first: whoever renewed it had applied all recalls before. */
     if (clock_now() >= *handle->lease_end)
         return false;
-    mutex_lock(&handle->lock);
-    bool is_usable = handle->grant.serial > handle->recalled;
-    if (is_usable) {
-        handle->users++;
-        handle->reads += !to_write;
-        handle->writes += to_write;
-        slab->remote_key = handle->grant.remote_key;
-        slab->remote_address = handle->grant.remote_address;
-    }
-    mutex_unlock(&handle->lock);
-    return is_usable;
+    SCOPED_MUTEX(&handle->lock);
+    if (handle->grant.serial <= handle->recalled)
+        return false;
+    handle->users++;
+    handle->reads += !to_write;
+    handle->writes += to_write;
+    slab->remote_key = handle->grant.remote_key;
+    slab->remote_address = handle->grant.remote_address;
+    return true;
 }
 
 void handle_release(struct handle *handle)
 {
-    mutex_lock(&handle->lock);
+    SCOPED_MUTEX(&handle->lock);
     handle->users--;
-    mutex_unlock(&handle->lock);
 }
 
 void handle_grant(struct handle *handle, const struct grant *grant)
 {
-    mutex_lock(&handle->lock);
+    SCOPED_MUTEX(&handle->lock);
     if (grant->serial > handle->grant.serial)
         handle->grant = *grant;
-    mutex_unlock(&handle->lock);
 }
 
 void handle_recall(struct handle *handle, uint64_t serial)
 {
-    mutex_lock(&handle->lock);
+    SCOPED_MUTEX(&handle->lock);
     handle->owes_answer |= serial >= handle->recalled;
     handle->recalled = max_u64(handle->recalled, serial);
-    mutex_unlock(&handle->lock);
 }
 
 void handle_reset(struct handle *handle)
 {
-    mutex_lock(&handle->lock);
+    SCOPED_MUTEX(&handle->lock);
     handle->recalled = max_u64(handle->recalled, handle->grant.serial);
     handle->owes_answer = false;
-    mutex_unlock(&handle->lock);
 }
 
 bool handle_take_report(struct handle *handle, struct handle_report *report)

@@ -35,12 +35,11 @@ static void take_step(struct evacuator *evacuator, bool forced)
     for (uint64_t id = count * step / STEPS; id < count * (step + 1) / STEPS; id++)
         sweeper_visit(&evacuator->sweeper, (uint32_t)id, forced);
 
-    mutex_lock(&heap->tables_lock);
+    SCOPED_MUTEX(&heap->tables_lock);
     struct farpage_hash *table;
     LIST_FOREACH (table, &heap->tables, link)
         table_sweep(table, &evacuator->object_writer, HASH_SPACE / STEPS * step,
                     HASH_SPACE / STEPS * (step + 1), forced);
-    mutex_unlock(&heap->tables_lock);
 }
 
 static void refuse(struct object_writer *object_writer, int64_t immovable)

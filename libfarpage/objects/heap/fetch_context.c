@@ -74,11 +74,10 @@ int fetch_context_borrow(struct farpage_heap *heap, struct fetch_context **borro
 void fetch_context_return(struct fetch_context *fetcher)
 {
     struct fetch_contexts *contexts = &fetcher->heap->fetch_contexts;
-    mutex_lock(&contexts->lock);
+    SCOPED_MUTEX(&contexts->lock);
     fetcher->next = contexts->idle;
     contexts->idle = fetcher;
     pthread_cond_signal(&contexts->returned);
-    mutex_unlock(&contexts->lock);
 }
 
 int fetch_context_prepare(struct fetch_context *fetcher, struct error *error)

@@ -87,7 +87,7 @@ int heap_budget_reserve(struct heap_budget *budget, uint64_t bytes, enum use use
     if (try_reserve(budget, bytes, use))
         return 0;
     int status = 0;
-    mutex_lock(&budget->lock);
+    SCOPED_MUTEX(&budget->lock);
     budget->awaited_bytes += bytes + 1;
     /* The search behind the next refusal may have begun before room was made. */
     uint64_t last_chance = budget->refusals + 2;
@@ -99,7 +99,6 @@ int heap_budget_reserve(struct heap_budget *budget, uint64_t bytes, enum use use
             mutex_wait(&budget->lock, &budget->changed);
     }
     budget->awaited_bytes -= bytes + 1;
-    mutex_unlock(&budget->lock);
     return status;
 }
 
@@ -128,19 +127,17 @@ void heap_budget_announce(struct heap_budget *budget)
 {
     if (budget->awaited_bytes == 0)
         return;
-    mutex_lock(&budget->lock);
+    SCOPED_MUTEX(&budget->lock);
     pthread_cond_broadcast(&budget->changed);
-    mutex_unlock(&budget->lock);
 }
 
 void heap_budget_refuse(struct heap_budget *budget, int64_t immovable, int code,
                         const struct error *reason)
 {
-    mutex_lock(&budget->lock);
+    SCOPED_MUTEX(&budget->lock);
     budget->refusals++;
     budget->immovable = immovable;
     budget->refusal = code;
     budget->reason = *reason;
     pthread_cond_broadcast(&budget->changed);
-    mutex_unlock(&budget->lock);
 }

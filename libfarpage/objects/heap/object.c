@@ -120,12 +120,11 @@ int object_destroy(struct farpage_heap *heap, farpage_pointer pointer, struct er
     if (status < 0)
         return status;
     discard(heap, entry);
-    mutex_lock(&objects->lists_lock);
+    SCOPED_MUTEX(&objects->lists_lock);
     object_unlock(objects, pointer_id(pointer),
                   ((entry + ENTRY_NEXT_GENERATION) & ENTRY_GENERATION) |
                       (uint64_t)objects->first_free << ENTRY_PAYLOAD_SHIFT);
     objects->first_free = pointer_id(pointer);
-    mutex_unlock(&objects->lists_lock);
     return 0;
 }
 
@@ -217,20 +216,17 @@ void object_stay(struct objects *objects, uint32_t id)
 
 void object_shed(struct objects *objects, farpage_pointer pointer)
 {
-    mutex_lock(&objects->lists_lock);
+    SCOPED_MUTEX(&objects->lists_lock);
     objects->shed_start += objects->shed_end - objects->shed_start == SHED_RING;
     objects->shed[objects->shed_end++ % SHED_RING] = pointer_id(pointer);
-    mutex_unlock(&objects->lists_lock);
 }
 
 uint32_t objects_next_shed(struct objects *objects)
 {
-    mutex_lock(&objects->lists_lock);
-    uint32_t id = objects->shed_start == objects->shed_end
-                      ? 0
-                      : objects->shed[objects->shed_start++ % SHED_RING];
-    mutex_unlock(&objects->lists_lock);
-    return id;
+    SCOPED_MUTEX(&objects->lists_lock);
+    return objects->shed_start == objects->shed_end
+               ? 0
+               : objects->shed[objects->shed_start++ % SHED_RING];
 }
 
 int farpage_object_create(farpage_heap *heap, size_t bytes, farpage_pointer *object)

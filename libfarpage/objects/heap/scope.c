@@ -40,7 +40,7 @@ void scopes_reclaim_leaving(struct farpage_heap *heap)
             object_stay(&heap->objects, id);
         return;
     }
-    mutex_lock(&heap->scopes.lock);
+    SCOPED_MUTEX(&heap->scopes.lock);
     struct farpage_scope *scope;
     LIST_FOREACH (scope, &heap->scopes.open, link) {
         mutex_lock(&scope->lock);
@@ -48,7 +48,6 @@ void scopes_reclaim_leaving(struct farpage_heap *heap)
             object_stay(&heap->objects, scope->ids[i]);
         mutex_unlock(&scope->lock);
     }
-    mutex_unlock(&heap->scopes.lock);
 }
 
 int farpage_scope_open(farpage_heap *heap, farpage_scope **opened)

@@ -66,14 +66,13 @@ static void run_next(struct thread_driver *threads)
 static void *work(void *argument)
 {
     struct thread_driver *threads = argument;
-    mutex_lock(&threads->lock);
+    SCOPED_MUTEX(&threads->lock);
     while (!threads->closing) {
         if (threads->waiting)
             run_next(threads);
         else
             mutex_wait(&threads->lock, &threads->wanted);
     }
-    mutex_unlock(&threads->lock);
     return NULL;
 }
 
@@ -107,12 +106,11 @@ static void start(struct disk_driver *driver, struct disk_operation *operation)
 static struct disk_operation *reap(struct disk_driver *driver)
 {
     struct thread_driver *threads = (struct thread_driver *)driver;
-    mutex_lock(&threads->lock);
+    SCOPED_MUTEX(&threads->lock);
     struct disk_operation *finished = threads->finished;
     threads->finished = NULL;
     if (finished)
         eventfd_read(driver->descriptor, &(eventfd_t){0});
-    mutex_unlock(&threads->lock);
     return finished;
 }
 

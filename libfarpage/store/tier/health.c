@@ -45,7 +45,7 @@ struct pool_view pool_look(struct pool *pool)
 {
     struct pool_view view = {0};
     uint32_t lasting = 0;
-    mutex_lock(&pool->lock);
+    SCOPED_MUTEX(&pool->lock);
     uint64_t now = clock_now();
     for (uint32_t i = 0; i < pool->server_count; i++) {
         struct lender_state *state = &pool->lender_states[i];
@@ -63,7 +63,6 @@ struct pool_view pool_look(struct pool *pool)
     }
     view.lacks_spare = lasting < pool->shape.width;
     view.changes = pool->changes;
-    mutex_unlock(&pool->lock);
     return view;
 }
 
@@ -71,22 +70,18 @@ bool pool_is_starving(struct pool *pool)
 {
     uint32_t answering = 0;
     bool any_overdue = false;
-    mutex_lock(&pool->lock);
+    SCOPED_MUTEX(&pool->lock);
     for (uint32_t i = 0; i < pool->server_count; i++) {
         answering += !lender_state_is_away(&pool->lender_states[i]);
         any_overdue |= lender_state_is_overdue(&pool->lender_states[i]);
     }
-    bool is_starving = any_overdue || answering < lender_states_least_width(pool);
-    mutex_unlock(&pool->lock);
-    return is_starving;
+    return any_overdue || answering < lender_states_least_width(pool);
 }
 
 uint32_t pool_least_width(struct pool *pool)
 {
-    mutex_lock(&pool->lock);
-    uint32_t width = lender_states_least_width(pool);
-    mutex_unlock(&pool->lock);
-    return width;
+    SCOPED_MUTEX(&pool->lock);
+    return lender_states_least_width(pool);
 }
 
 uint64_t pool_dead(const struct pool *pool)
@@ -107,12 +102,11 @@ bool pool_may_report_wait(struct pool *pool, uint64_t waited)
 void pool_report_disk(struct pool *pool, int code)
 {
     struct lender_state *disk = pool_lender_state(pool, LENDER_DISK);
-    mutex_lock(&pool->lock);
+    SCOPED_MUTEX(&pool->lock);
     disk_file_explain(disk->lender.disk, code, &disk->why_full);
     if (disk->broken_until == 0)
         log_line(LOG_WARN, "%s", disk->why_full.text);
     disk->broken_until = clock_now() + DISK_RETRY_INTERVAL;
-    mutex_unlock(&pool->lock);
 }
 
 static bool has_lost_chunks(const struct lender_state *state)
@@ -191,7 +185,7 @@ int pool_explain(struct pool *pool, uint64_t lenders, int code, struct error *er
 void pool_distrust(struct pool *pool, uint32_t lender)
 {
     struct lender_state *state = pool_lender_state(pool, lender);
-    mutex_lock(&pool->lock);
+    SCOPED_MUTEX(&pool->lock);
     if (!state->is_distrusted && lender == LENDER_DISK)
         log_line(LOG_WARN, "%s has returned corrupt pages; check that disk",
                  lender_name(&state->lender));
@@ -202,7 +196,6 @@ void pool_distrust(struct pool *pool, uint32_t lender)
             "this one is avoided from now on; check its memory",
             lender_name(&state->lender));
     state->is_distrusted = true;
-    mutex_unlock(&pool->lock);
 }
 
 uint32_t pool_changes(const struct pool *pool)
@@ -213,7 +206,7 @@ uint32_t pool_changes(const struct pool *pool)
 int pool_add_channel(struct pool *pool, struct server_channel *channel, struct error *error)
 {
     struct lender_state *state = &pool->lender_states[channel->lender];
-    mutex_lock(&state->server_channels_lock);
+    SCOPED_MUTEX(&state->server_channels_lock);
     mutex_lock(&pool->lock);
     channel->epoch = state->epoch;
     bool away = lender_state_is_away(state);
@@ -230,7 +223,6 @@ int pool_add_channel(struct pool *pool, struct server_channel *channel, struct e
     }
     if (status == 0)
         LIST_INSERT_HEAD(&state->server_channels, channel, link);
-    mutex_unlock(&state->server_channels_lock);
     return status;
 }
 
@@ -249,26 +241,23 @@ void pool_remove_channel(struct pool *pool, struct server_channel *channel)
 struct channel *pool_refresh(struct pool *pool, struct server_channel *channel)
 {
     const struct lender_state *state = &pool->lender_states[channel->lender];
-    struct channel *old = NULL;
-    mutex_lock(&pool->lock);
-    if (channel->epoch != state->epoch) {
-        old = channel->channel;
-        channel->channel = NULL;
-        channel->epoch = state->epoch;
-        if (!lender_state_is_away(state)) {
-            channel->channel = channel->fresh;
-            channel->fresh = NULL;
-        }
+    SCOPED_MUTEX(&pool->lock);
+    if (channel->epoch == state->epoch)
+        return NULL;
+    struct channel *old = channel->channel;
+    channel->channel = NULL;
+    channel->epoch = state->epoch;
+    if (!lender_state_is_away(state)) {
+        channel->channel = channel->fresh;
+        channel->fresh = NULL;
     }
-    mutex_unlock(&pool->lock);
     return old;
 }
 
 void pool_report(struct pool *pool, const struct server_channel *channel, const struct error *cause)
 {
     struct lender_state *state = &pool->lender_states[channel->lender];
-    mutex_lock(&pool->lock);
+    SCOPED_MUTEX(&pool->lock);
     if (channel->epoch == state->epoch)
         lender_state_note_away(state, cause);
-    mutex_unlock(&pool->lock);
 }

@@ -138,14 +138,13 @@ static void exchange_usage(struct lender_state *state)
 static void note_emptied(struct lender_state *state)
 {
     struct pool *pool = state->pool;
-    mutex_lock(&pool->lock);
+    SCOPED_MUTEX(&pool->lock);
     if (state->slab_set.used_bytes > 0)
         log_line(pool->shape.parity ? LOG_WARN : LOG_INFO,
                  "server %s has come back without this job's pages", lender_name(&state->lender));
     slab_set_void(&state->slab_set);
     state->relapses = 0;
     pool->changes++;
-    mutex_unlock(&pool->lock);
 }
 
 /* While the server is away, no server channel's thread touches its fresh channel. */
@@ -278,7 +277,7 @@ void *lender_thread_run(void *argument)
 {
     struct lender_state *state = argument;
     struct pool *pool = state->pool;
-    mutex_lock(&pool->lock);
+    SCOPED_MUTEX(&pool->lock);
     while (!pool->closing) {
         uint64_t now = clock_now();
         struct borrowed_slab *surplus = surplus_borrowed_slab(state);
@@ -305,6 +304,5 @@ void *lender_thread_run(void *argument)
             lender_state_wait(pool, &state->lender_thread_wanted,
                               wants_more(state) ? ASK_AGAIN_AFTER : POLL_INTERVAL);
     }
-    mutex_unlock(&pool->lock);
     return NULL;
 }

@@ -204,16 +204,13 @@ int pool_check_room(struct pool *pool, struct error *error)
 int pool_take_memory(struct pool *pool, uint32_t spare, struct place *place, struct error *error)
 {
     struct lender_state *memory = pool_lender_state(pool, LENDER_MEMORY);
-    int status = 0;
-    mutex_lock(&pool->lock);
+    SCOPED_MUTEX(&pool->lock);
     while (!local_is_ready(memory, spare) && !memory->is_full)
         lender_state_wait(pool, &pool->answered, LOOK_AGAIN_AFTER);
-    if (lender_state_has_room(memory, spare))
-        *place = take_chunk(pool, LENDER_MEMORY);
-    else
-        status = error_set(error, -ENOSPC, "%s", memory->why_full.text);
-    mutex_unlock(&pool->lock);
-    return status;
+    if (!lender_state_has_room(memory, spare))
+        return error_set(error, -ENOSPC, "%s", memory->why_full.text);
+    *place = take_chunk(pool, LENDER_MEMORY);
+    return 0;
 }
 
 /* The chunk belongs to a stripe that has been begun, so it may have the spare ones. */
@@ -235,7 +232,7 @@ static int choose_replacement(struct pool *pool, uint64_t taken)
 bool pool_replace(struct pool *pool, struct place *places, uint32_t chunk)
 {
     uint64_t taken = 0;
-    mutex_lock(&pool->lock);
+    SCOPED_MUTEX(&pool->lock);
     for (uint32_t i = 0; i < pool->shape.width; i++)
         if (i != chunk && !place_is_lost(&places[i]))
             taken |= bit(places[i].lender);
@@ -245,24 +242,21 @@ bool pool_replace(struct pool *pool, struct place *places, uint32_t chunk)
         give_chunk(pool, &places[chunk]);
         places[chunk] = take_chunk(pool, (uint32_t)lender);
     }
-    mutex_unlock(&pool->lock);
     return lender >= 0;
 }
 
 void pool_give(struct pool *pool, struct place *place)
 {
-    mutex_lock(&pool->lock);
+    SCOPED_MUTEX(&pool->lock);
     give_chunk(pool, place);
-    mutex_unlock(&pool->lock);
 }
 
 bool pool_choose_sparse_slabs(struct pool *pool)
 {
     bool any = false;
-    mutex_lock(&pool->lock);
+    SCOPED_MUTEX(&pool->lock);
     for (struct lender_state *state = pool->lender_states; state < pool_lender_states_end(pool);
          state++)
         any |= lender_choose_sparse_slabs(state);
-    mutex_unlock(&pool->lock);
     return any;
 }

@@ -118,7 +118,7 @@ static int await_servers(struct pool *pool, struct error *error)
 
 static int meet_servers(struct pool *pool, struct error *error)
 {
-    mutex_lock(&pool->lock);
+    SCOPED_MUTEX(&pool->lock);
     int status = await_servers(pool, error);
     for (uint32_t i = 0; status == 0 && i < pool->server_count; i++) {
         const struct lender_state *state = &pool->lender_states[i];
@@ -128,7 +128,6 @@ static int meet_servers(struct pool *pool, struct error *error)
                      state->meeting_failure ? state->why_away.text : "it does not answer");
     }
     pool->has_started = status == 0;
-    mutex_unlock(&pool->lock);
     return status;
 }
 
