@@ -1,9 +1,11 @@
 #pragma once
 
 #include "base/mutex.h"
+#include "base/units.h"
 #include "memory/handle_cache.h"
-#include "memory/slab_arena.h"
 #include "net/wire/wire.h"
+
+#define SLAB_BYTES (4 * MIB)
 
 /* The memory that the server may lend. `borrower` is a name for the log. */
 struct slab_allocator {
@@ -11,13 +13,14 @@ struct slab_allocator {
     uint64_t quota;              /* For each job. 0: none. */
     uint64_t registered_memory;  /* As asked for, or 0. */
     struct handle_cache handles; /* With a limit of 0, slabs are registered while they are lent. */
-    struct slab_arena slab_arena;
     struct mutex lock;
     uint64_t lent;
+    uint8_t **slabs; /* From `lent / SLAB_BYTES` on, the free ones. They hold no memory. */
     enum wire_health health;
     bool stopping;
 };
 
+/* Its addresses stay reserved for as long as the process lasts. */
 int slab_allocator_init(struct slab_allocator *allocator, uint64_t capacity);
 
 /* A slab of zeros, every page of it present. */

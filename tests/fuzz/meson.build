@@ -48,8 +48,7 @@ fuzz_targets = {
     'sources': own_sockets,
     'dependencies': memserver_dep,
     'link_args': own_sockets_args + [
-      '-Wl,--wrap=slab_arena_init,--wrap=slab_arena_take,--wrap=slab_arena_put_back',
-      '-Wl,--wrap=pthread_create',
+      '-Wl,--wrap=madvise,--wrap=pthread_create',
       '-Wl,--wrap=workers_new_origin,--wrap=workers_submit',
       '-Wl,--wrap=ibv_alloc_pd,--wrap=ibv_dealloc_pd',
       '-Wl,--wrap=registration_begin,--wrap=registration_end'],

@@ -10,6 +10,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define INSTANCE UINT64_C(0x8e1f3c5a7b9d2e4f)
 
@@ -28,43 +29,25 @@ static struct server server;
 static bool is_serving;
 
 /* On the heap, where AddressSanitizer guards their ends. */
-static struct {
-    uint8_t *memory;
-    bool is_lent;
-} slabs[SLABS];
+static uint8_t *slabs[SLABS];
 
 void fuzz_prepare(void)
 {
     for (size_t i = 0; i < SLABS; i++)
-        slabs[i].memory = aligned_alloc(PAGE_BYTES, SLAB_BYTES);
+        slabs[i] = aligned_alloc(PAGE_BYTES, SLAB_BYTES);
 }
 
-int __wrap_slab_arena_init(void);
-int __wrap_slab_arena_init(void)
+/* Wiping is slow, so this only checks that the slab was lent. */
+int __wrap_madvise(void *slab, size_t bytes, int advice);
+int __wrap_madvise(void *slab, size_t bytes, int advice)
 {
+    size_t known = 0;
+    while (known < SLABS && slabs[known] != slab)
+        known++;
+    assert(known < SLABS && bytes == SLAB_BYTES && advice == MADV_DONTNEED);
+    for (size_t i = server.allocator.lent / SLAB_BYTES; i < SLABS; i++)
+        assert(server.allocator.slabs[i] != slab);
     return 0;
-}
-
-uint8_t *__wrap_slab_arena_take(void);
-uint8_t *__wrap_slab_arena_take(void)
-{
-    size_t i = 0;
-    while (i < SLABS && slabs[i].is_lent)
-        i++;
-    assert(i < SLABS);
-    slabs[i].is_lent = true;
-    return slabs[i].memory;
-}
-
-void __wrap_slab_arena_put_back(struct slab_arena *slab_arena, const uint8_t *slab);
-void __wrap_slab_arena_put_back(struct slab_arena *slab_arena, const uint8_t *slab)
-{
-    (void)slab_arena;
-    size_t i = 0;
-    while (i < SLABS && slabs[i].memory != slab)
-        i++;
-    assert(i < SLABS && slabs[i].is_lent);
-    slabs[i].is_lent = false;
 }
 
 /* The connection's thread and the workers all run on libFuzzer's, so that a run can be repeated. */
@@ -124,12 +107,15 @@ void __wrap_registration_end(struct ibv_mr *region)
 static void start_server(bool has_key)
 {
     static const struct pool_key key = {{1}};
+    static uint8_t *unlent[SLABS];
+    memcpy(unlent, slabs, sizeof slabs);
     server = (struct server){
+        .allocator = {.capacity = SLABS * SLAB_BYTES, .slabs = unlent},
         .key = has_key ? &key : NULL,
         .handshake_timeout = 60 * SECOND,
         .welcome = {wire_own_preamble(), .slab_bytes = SLAB_BYTES, .instance = INSTANCE},
     };
-    slab_allocator_init(&server.allocator, SLABS * SLAB_BYTES);
+    mutex_init(&server.allocator.lock, RANK_SLAB_ALLOCATOR);
     handle_cache_init(&server.allocator.handles, 1);
     job_table_init(&server.job_table, &server.allocator, 0);
     connection_limit_init(&server.connection_limit, 8);
