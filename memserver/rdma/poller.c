@@ -25,7 +25,7 @@ static struct {
     LIST_HEAD(, polled_queue) polled;
     struct mutex lock; /* Over `leaving`. */
     SLIST_HEAD(, polled_queue) leaving;
-} poller = {.lock = MUTEX_OF_RANK(RANK_LEAF)};
+} poller;
 
 static void report_failure(struct polled_queue *queue)
 {

@@ -26,7 +26,6 @@ void connection_limit_init(struct connection_limit *limit, uint32_t most_admitte
         .most_admitted = (uint32_t)min_u64(wanted, files.rlim_cur / 2),
         .most_pending = (uint32_t)min_u64(MOST_PENDING_CONNECTIONS, files.rlim_cur / 4)};
     TAILQ_INIT(&limit->pending);
-    mutex_init(&limit->lock, RANK_LEAF);
     pthread_cond_init(&limit->pending_left, NULL);
     if (limit->most_admitted < wanted)
         log_line(most_admitted ? LOG_WARN : LOG_INFO,

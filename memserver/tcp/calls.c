@@ -200,7 +200,6 @@ void tcp_calls_serve(struct server *server, struct session *session, int socket)
     connection->workers = server->workers;
     connection->session = session;
     connection->socket = socket;
-    mutex_init(&connection->lock, RANK_LEAF);
     pthread_cond_init(&connection->settled, NULL);
     STAILQ_INIT(&connection->unsent);
     uint32_t origin = workers_new_origin(server->workers);

@@ -73,7 +73,6 @@ int workers_start(uint32_t count, enum queueing queueing, struct workers **worke
     struct workers *started = calloc(1, sizeof *started + count * sizeof *started->each);
     if (!started)
         return out_of_memory(error);
-    mutex_init(&started->lock, RANK_LEAF);
     work_queue_init(&started->work_queue, count, queueing);
     *workers = started;
 

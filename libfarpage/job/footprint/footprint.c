@@ -30,7 +30,7 @@ static struct {
     struct mutex lock;
     struct footprint_figures figures;
     uint64_t peak_of_processes;
-} published = {.lock = MUTEX_OF_RANK(RANK_LEAF)};
+} published;
 
 static uint64_t bytes_of(int64_t pages)
 {

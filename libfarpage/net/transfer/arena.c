@@ -36,7 +36,6 @@ int arena_create(size_t bytes, struct arena **created)
     }
     /* After a fork, copy-on-write would part this process from the pages that a device uses. */
     madvise(arena->memory, arena->mapped_bytes, MADV_DONTFORK);
-    mutex_init(&arena->lock, RANK_LEAF);
     *created = arena;
     return 0;
 }

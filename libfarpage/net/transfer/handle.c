@@ -5,7 +5,6 @@
 void handle_init(struct handle *handle, const _Atomic uint64_t *lease_end)
 {
     *handle = (struct handle){.lease_end = lease_end};
-    mutex_init(&handle->lock, RANK_LEAF);
 }
 
 bool handle_acquire(struct handle *handle, bool to_write, struct slab *slab)

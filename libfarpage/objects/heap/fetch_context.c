@@ -12,7 +12,6 @@ enum {
 
 int fetch_contexts_init(struct fetch_contexts *contexts)
 {
-    mutex_init(&contexts->lock, RANK_LEAF);
     pthread_cond_init(&contexts->returned, NULL);
     return getentropy(contexts->key, sizeof contexts->key) == 0 ? 0 : -errno;
 }

@@ -24,7 +24,6 @@ static int64_t ceiling(const struct heap_budget *budget, enum use use)
 int heap_budget_init(struct heap_budget *budget, uint64_t limit)
 {
     budget->limit = limit;
-    mutex_init(&budget->lock, RANK_LEAF);
     pthread_cond_init(&budget->changed, NULL);
     budget->wakeup = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     return budget->wakeup < 0 ? -errno : 0;

@@ -22,7 +22,6 @@ int objects_init(struct objects *objects, uint64_t budget)
     objects->count = 1;
     for (size_t i = 0; i < OBJECT_LOCKS; i++)
         mutex_init(&objects->locks[i], RANK_OBJECT);
-    mutex_init(&objects->lists_lock, RANK_LEAF);
     return 0;
 }
 

@@ -46,7 +46,6 @@ int directory_init(struct farpage_hash *table)
     heap_budget_force(&table->heap->budget, directory_bytes(0));
     directory->buckets[0] = bucket;
     table->directory = directory;
-    mutex_init(&table->directory_lock, RANK_LEAF);
     return 0;
 }
 

@@ -145,7 +145,6 @@ int disk_driver_open_threads(struct disk_driver **opened)
     }
     threads->driver = (struct disk_driver){start, reap, prepare_wait, close_driver, descriptor};
     threads->waiting_end = &threads->waiting;
-    mutex_init(&threads->lock, RANK_LEAF);
     pthread_cond_init(&threads->wanted, NULL);
     *opened = &threads->driver;
     return 0;
