@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "net/session/link.h"
+#include "objects/table/remote_lookup.h"
 
 enum farpage_hash_way last_way(const struct farpage_heap *heap)
 {
@@ -17,7 +18,7 @@ static void judge(EVP_CIPHER_CTX *cipher, struct lookup *lookup)
 {
     const struct leaf_excerpt *excerpt = &lookup->excerpt;
     if (excerpt->span.offset == 0 && excerpt->span.length == sizeof excerpt->index) {
-        if (leaf_index_find(&excerpt->index, excerpt->fingerprint).length == 0 &&
+        if (leaf_index_find(&excerpt->index, lookup->hash.fingerprint).length == 0 &&
             leaf_vouches_for(cipher, lookup->leaf, &excerpt->index))
             lookup->verdict = VERDICT_ABSENT;
     } else if (leaf_open_record(cipher, lookup->leaf, excerpt->span, excerpt->bytes,
@@ -31,14 +32,11 @@ static void by_calls(struct fetch_context *fetcher, enum farpage_hash_way way,
                      struct lookup *const *lookups, size_t count)
 {
     struct heap_counters *counters = &fetcher->heap->counters;
-    struct leaf_excerpt *leaf_excerpts[LOOKUPS_AT_ONCE] = {0};
-    for (size_t i = 0; i < count; i++)
-        leaf_excerpts[i] = &lookups[i]->excerpt;
-    remote_look_up(fetcher, way == FARPAGE_HASH_FETCHING, leaf_excerpts, count);
+    remote_look_up(fetcher, way == FARPAGE_HASH_FETCHING, lookups, count);
     for (size_t i = 0; i < count; i++) {
         judge(fetcher->cipher, lookups[i]);
-        counters->bytes_fetched += leaf_excerpts[i]->span.length;
-        counters->lookup_round_trips += leaf_excerpts[i]->span.length > 0;
+        counters->bytes_fetched += lookups[i]->excerpt.span.length;
+        counters->lookup_round_trips += lookups[i]->excerpt.span.length > 0;
         counters->lookups[way] += lookups[i]->verdict != VERDICT_OPEN;
     }
 }
@@ -52,8 +50,8 @@ static int read_spans(struct fetch_context *fetcher, struct lookup *const *looku
     for (size_t i = 0; i < count; i++) {
         struct leaf_excerpt *excerpt = &lookups[i]->excerpt;
         if (lookups[i]->verdict == VERDICT_OPEN && excerpt->span.length > 0)
-            fetch_requests[wanted++] = (struct fetch_request){excerpt->slot, excerpt->span.offset,
-                                                              excerpt->span.length, excerpt->bytes};
+            fetch_requests[wanted++] = (struct fetch_request){
+                lookups[i]->leaf.slot, excerpt->span.offset, excerpt->span.length, excerpt->bytes};
     }
     fetcher->heap->counters.lookup_round_trips += wanted;
     int status = fetch_context_read(fetcher, FETCH_EXCERPTS, fetch_requests, wanted, error);
@@ -78,7 +76,7 @@ static int by_reads(struct fetch_context *fetcher, struct lookup *const *lookups
     for (size_t i = 0; status == 0 && i < count; i++) {
         struct leaf_excerpt *excerpt = &lookups[i]->excerpt;
         if (lookups[i]->verdict == VERDICT_OPEN)
-            excerpt->span = leaf_index_find(&excerpt->index, excerpt->fingerprint);
+            excerpt->span = leaf_index_find(&excerpt->index, lookups[i]->hash.fingerprint);
         if (excerpt->span.length > sizeof excerpt->bytes)
             excerpt->span.length = 0;
     }
@@ -109,8 +107,6 @@ int look_up(struct farpage_hash *table, struct lookup *const *lookups, size_t co
         return status;
     for (size_t i = 0; i < count; i++) {
         lookups[i]->verdict = VERDICT_OPEN;
-        lookups[i]->excerpt.slot = lookups[i]->leaf.slot;
-        lookups[i]->excerpt.fingerprint = lookups[i]->hash.fingerprint;
         lookups[i]->excerpt.span = (struct leaf_span){0};
     }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "objects/table/remote_lookup.h"
 #include "objects/table/table.h"
 
 enum {
@@ -11,6 +10,15 @@ enum verdict {
     VERDICT_OPEN,
     VERDICT_FOUND,
     VERDICT_ABSENT,
+};
+
+/* Part of a leaf, as a server gave it. Nothing has checked it. */
+struct leaf_excerpt {
+    struct leaf_span span; /* The length is 0 if there is none. */
+    union {
+        struct leaf_index index;
+        uint8_t bytes[LONGEST_RECORD + LEAF_TAG_BYTES];
+    };
 };
 
 /* The search for one name in one leaf. */

@@ -100,14 +100,14 @@ static struct lookup_connection *ready_lookup_connection(struct fetch_context *f
 }
 
 static void ask(struct lookup_connection *connection, struct remote_location where,
-                struct leaf_excerpt *excerpt)
+                struct lookup *lookup)
 {
     struct query *query = connection->queries;
     while (query->is_out)
         query++;
-    struct look_up_request request = {where.slab, where.offset, excerpt->fingerprint};
+    struct look_up_request request = {where.slab, where.offset, lookup->hash.fingerprint};
     query->is_out = true;
-    query->excerpt = excerpt;
+    query->excerpt = &lookup->excerpt;
     query->call =
         (struct rpc_call){.procedure = PROCEDURE_LOOK_UP,
                           .request = &request,
@@ -169,18 +169,18 @@ static bool await_any(struct fetch_context *fetcher, bool over_rdma)
     return false;
 }
 
-void remote_look_up(struct fetch_context *fetcher, bool over_rdma,
-                    struct leaf_excerpt *const *leaf_excerpts, size_t count)
+void remote_look_up(struct fetch_context *fetcher, bool over_rdma, struct lookup *const *lookups,
+                    size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct remote_location where;
         struct lookup_connection *connection = NULL;
-        if (reader_locate(fetcher->reader, leaf_excerpts[i]->slot, &where))
+        if (reader_locate(fetcher->reader, lookups[i]->leaf.slot, &where))
             while ((connection = ready_lookup_connection(fetcher, where.server, over_rdma)) &&
                    connection->out == CALLS_IN_FLIGHT)
                 await_any(fetcher, over_rdma);
         if (connection)
-            ask(connection, where, leaf_excerpts[i]);
+            ask(connection, where, lookups[i]);
     }
     while (await_any(fetcher, over_rdma))
         continue;
