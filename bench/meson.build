@@ -5,7 +5,7 @@ bench_sources = bench_shared_sources + bench_proxy_sources + job_start_sources +
   'main.c', '../cli/install_paths.c',
   'access/command.c', 'access/trial_figures.c',
   'calls/command.c', 'calls/load.c',
-  'codes/command.c', 'codes/cpu_backend.c', 'codes/gpu_backend.c', 'codes/test_stripes.c',
+  'codes/command.c', 'codes/cpu_backend.c', 'codes/gpu_backend.c',
   'floor/command.c', 'floor/floor.c',
   'policy/command.c', 'policy/optimum.c',
   'process/job_runner.c', 'process/subreaper.c',

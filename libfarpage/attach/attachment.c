@@ -45,14 +45,6 @@ void attachment_unlock(uint64_t signal_mask)
     signal_mask_swap(signal_mask);
 }
 
-static void unlock_scope(const uint64_t *signal_mask)
-{
-    attachment_unlock(*signal_mask);
-}
-
-/* Holds the lock to the end of the block. */
-#define SCOPED_LOCK __attribute__((cleanup(unlock_scope), unused)) uint64_t mask = attachment_lock()
-
 const struct mailbox *attachment_mailbox(void)
 {
     return agent_area ? &agent_area->mailbox : NULL;

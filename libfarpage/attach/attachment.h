@@ -77,6 +77,15 @@ long attachment_call_alone(long number, const long arguments[6], long refusal);
 uint64_t attachment_lock(void);
 void attachment_unlock(uint64_t signal_mask);
 
+static inline void attachment_unlock_scope(const uint64_t *signal_mask)
+{
+    attachment_unlock(*signal_mask);
+}
+
+/* Holds the lock to the end of the block. */
+#define SCOPED_LOCK \
+    __attribute__((cleanup(attachment_unlock_scope), unused)) uint64_t mask = attachment_lock()
+
 /* False if the process is attached. Otherwise it stays as it is until the fork has ended. */
 bool attachment_begin_plain_fork(void);
 void attachment_end_plain_fork(bool in_child);

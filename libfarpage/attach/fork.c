@@ -221,14 +221,12 @@ static long catch_clone(struct caught_syscall *call)
         return raw_syscall_with(call->number, call->arguments);
 
     dispatch_end(call);
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     forking.number = call->number;
     forking.request = decode(call);
     raw_call_on_stack(follow, NULL, forking.stack + STACK_BYTES);
     finish(call);
-    long result = forking.result;
-    attachment_unlock(mask);
-    return result;
+    return forking.result;
 }
 
 void fork_begin(void)

@@ -5,10 +5,10 @@ pager_lib = static_library('pager',
   'fault/handler.c', 'fault/hints.c', 'fault/mailbox_requests.c', 'fault/placer.c', 'fault/waker.c',
   'kernel/fork_grace.c', 'kernel/mappings.c', 'kernel/thread_placement.c',
   'kernel/threads.c', 'kernel/uffd.c',
-  'kernel/wakeup.c', 'policy/page.c', 'policy/page_in.c', 'policy/page_out.c',
+  'kernel/wakeup.c', 'policy/page_in.c', 'policy/page_out.c',
   'policy/page_queue.c', 'policy/page_set.c', 'policy/page_table.c', 'policy/prefetch.c',
   'policy/replacement.c', 'space/budget.c', 'space/counters.c', 'space/displaced.c',
-  'space/frames.c', 'space/inbox.c', 'space/layout_events.c', 'space/pager_state.c', 'space/registration.c',
+  'space/frames.c', 'space/inbox.c', 'space/layout_events.c', 'space/pager_state.c',
   'space/remap.c', 'space/space.c', 'space/trace.c',
   dependencies: pager_deps)
 pager_dep = declare_dependency(link_with: pager_lib, dependencies: pager_deps)

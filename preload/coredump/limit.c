@@ -30,23 +30,21 @@ void core_limit_restore(void)
 {
     if (owner == 0)
         return;
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     restorers += owner == raw_syscall(SYS_getpid);
     struct rlimit limit = raw_limit(RLIMIT_CORE);
     if (limit.rlim_cur == NO_CORE)
         raw_syscall(SYS_prlimit64, 0, RLIMIT_CORE, (&(struct rlimit){own_limit, limit.rlim_max}));
-    attachment_unlock(mask);
 }
 
 void core_limit_withhold(void)
 {
     if (owner == 0 || owner != raw_syscall(SYS_getpid))
         return;
-    uint64_t mask = attachment_lock();
+    SCOPED_LOCK;
     /* The process may have been attached, or forked, since the call began. */
     restorers -= restorers > 0;
     withhold_if_due();
-    attachment_unlock(mask);
 }
 
 void core_limit_begin(void)

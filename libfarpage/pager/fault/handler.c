@@ -78,7 +78,7 @@ void handler_watch(struct handler *handler, struct space *space, bool as_guest)
 {
     /* Edge-triggered, because a frozen space's descriptor must be left unread. */
     struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.ptr = space};
-    mutex_lock(&handler->lock);
+    SCOPED_MUTEX(&handler->lock);
     if (epoll_ctl(handler->wakeup->wakeup.epoll, EPOLL_CTL_ADD, space->process.uffd, &event) == 0) {
         struct watch *watch = as_guest ? handler->spare_watch : NULL;
         if (watch)
@@ -93,7 +93,6 @@ void handler_watch(struct handler *handler, struct space *space, bool as_guest)
     } else if (!as_guest) {
         stop_job("cannot watch a userfaultfd: %s", strerror(errno));
     }
-    mutex_unlock(&handler->lock);
 }
 
 static void remove_watch(struct handler *handler, struct watch *watch)
@@ -183,7 +182,7 @@ static bool revisit(struct handler *handler, bool leaving)
     bool worked = false;
     struct watch *first_served = NULL;
     handler->has_unfinished = false;
-    mutex_lock(&handler->lock);
+    SCOPED_MUTEX(&handler->lock);
     for (struct watch *watch = TAILQ_FIRST(&handler->watches), *next; watch; watch = next) {
         next = TAILQ_NEXT(watch, link);
         bool unfinished = false;
@@ -199,7 +198,6 @@ static bool revisit(struct handler *handler, bool leaving)
         TAILQ_REMOVE(&handler->watches, first_served, link);
         TAILQ_INSERT_TAIL(&handler->watches, first_served, link);
     }
-    mutex_unlock(&handler->lock);
     return worked;
 }
 

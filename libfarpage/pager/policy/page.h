@@ -61,7 +61,12 @@ static inline bool page_move_is_legal(enum page_state from, enum page_state to)
 #undef TO
 }
 
-const char *page_state_name(enum page_state state);
+static inline const char *page_state_name(enum page_state state)
+{
+    static const char *const names[PAGE_STATES] = {"untouched", "resident", "kept",    "leaving",
+                                                   "inactive",  "far",      "fetching"};
+    return names[state];
+}
 
 /* Whether it takes, or is about to take, a page of the process's memory. */
 static inline bool page_state_is_charged(enum page_state state)

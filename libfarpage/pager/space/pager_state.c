@@ -12,23 +12,21 @@ struct space *pager_add_space(struct pager *pager)
 {
     struct space *space = space_create(pager);
     space_retain(space);
-    mutex_lock(&pager->spaces_lock);
+    SCOPED_MUTEX(&pager->spaces_lock);
     space->id = ++pager->last_space_id;
     LIST_INSERT_HEAD(&pager->spaces, space, link);
-    mutex_unlock(&pager->spaces_lock);
     return space;
 }
 
 struct space *pager_find_space(struct pager *pager, uint64_t id)
 {
     struct space *space;
-    mutex_lock(&pager->spaces_lock);
+    SCOPED_MUTEX(&pager->spaces_lock);
     LIST_FOREACH (space, &pager->spaces, link)
         if (space->id == id)
             break;
     if (space)
         space_retain(space);
-    mutex_unlock(&pager->spaces_lock);
     return space;
 }
 
@@ -36,7 +34,7 @@ struct space **pager_list_spaces(struct pager *pager, size_t *count)
 {
     struct space *space;
     size_t most = 1;
-    mutex_lock(&pager->spaces_lock);
+    SCOPED_MUTEX(&pager->spaces_lock);
     LIST_FOREACH (space, &pager->spaces, link)
         most++;
     struct space **spaces = must_have(calloc(most, sizeof(struct space *)));
@@ -47,16 +45,13 @@ struct space **pager_list_spaces(struct pager *pager, size_t *count)
             spaces[(*count)++] = space;
         }
     }
-    mutex_unlock(&pager->spaces_lock);
     return spaces;
 }
 
 bool pager_has_spaces(struct pager *pager)
 {
-    mutex_lock(&pager->spaces_lock);
-    bool any = !LIST_EMPTY(&pager->spaces);
-    mutex_unlock(&pager->spaces_lock);
-    return any;
+    SCOPED_MUTEX(&pager->spaces_lock);
+    return !LIST_EMPTY(&pager->spaces);
 }
 
 void handlers_wake(struct pager *pager)
