@@ -212,7 +212,7 @@ static int advance_to(struct reader *reader, struct part *part, struct error *er
     uint64_t timeout = reader->io.store->settings->server_timeout;
     /* The timeout is for servers. A disk that is merely slow is waited for. */
     if (status == 0 && part->origin == ORIGIN_NONE &&
-        !(part->rebuild && io_context_awaits_disk(&reader->io)) &&
+        (reader->is_stuck || !io_context_awaits_disk(&reader->io)) &&
         patience_exhausted(&part->request->patience, timeout))
         status = give_up(reader, part, error);
     return status;

@@ -157,16 +157,14 @@ void pool_name(struct pool *pool, uint64_t lenders, char *text, size_t size)
                  lender_name(pool_lender(pool, (uint32_t)__builtin_ctzll(lenders))));
 }
 
-int pool_explain(struct pool *pool, uint64_t lenders, int code, struct error *error)
+int lender_states_explain(struct pool *pool, uint64_t lenders, int code, struct error *error)
 {
-    mutex_lock(&pool->lock);
+    mutex_assert_held(&pool->lock);
     /* A stripe that was written while servers were down does not know which. */
     for (uint32_t i = 0; pool->shape.parity && i < pool->server_count; i++)
         lenders |= lender_state_is_away(&pool->lender_states[i]) ? bit(i) : 0;
     const struct lender_state *first = &pool->lender_states[lenders ? __builtin_ctzll(lenders) : 0];
     struct error cause = first->why_away;
-    mutex_unlock(&pool->lock);
-
     if (code == -ESTALE)
         error_set(&cause, code, "it was restarted, or its --grace ran out");
     char names[sizeof error->text / 2];
@@ -180,6 +178,12 @@ int pool_explain(struct pool *pool, uint64_t lenders, int code, struct error *er
     return error_set(error, code,
                      "more servers are lost than the %u that --redundancy survives: %s%s%s",
                      pool->shape.parity, names, separator, reason);
+}
+
+int pool_explain(struct pool *pool, uint64_t lenders, int code, struct error *error)
+{
+    SCOPED_MUTEX(&pool->lock);
+    return lender_states_explain(pool, lenders, code, error);
 }
 
 void pool_distrust(struct pool *pool, uint32_t lender)

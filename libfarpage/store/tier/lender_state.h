@@ -98,9 +98,10 @@ void lender_state_note_away(struct lender_state *state, const struct error *caus
 /* Wakes the lender thread if there is a slab to borrow or to return. */
 void lender_thread_prompt(struct lender_state *state);
 
-/* As pool_choose_sparse_slabs() and pool_least_width(). */
+/* As pool_choose_sparse_slabs(), pool_least_width() and pool_explain(). */
 bool lender_choose_sparse_slabs(struct lender_state *state);
 uint32_t lender_states_least_width(const struct pool *pool);
+int lender_states_explain(struct pool *pool, uint64_t lenders, int code, struct error *error);
 
 uint64_t lender_states_not_lost(const struct pool *pool);
 

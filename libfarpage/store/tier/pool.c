@@ -118,16 +118,14 @@ static bool find_split(struct pool *pool, const struct field *field, uint32_t sp
     return split->on_servers >= lender_states_least_width(pool);
 }
 
-static int unlock_and_explain(struct pool *pool, const struct field *field, struct error *error)
+static int explain_shortage(struct pool *pool, const struct field *field, struct error *error)
 {
     const struct lender_state *disk = pool_lender_state(pool, LENDER_DISK);
     uint64_t not_full = field->eligible | field->down;
     bool some_are_full = bit_count(not_full) < pool->server_count || pool->server_count == 0;
     if (!some_are_full ||
-        bit_count(not_full & lender_states_not_lost(pool)) >= lender_states_least_width(pool)) {
-        mutex_unlock(&pool->lock);
-        return pool_explain(pool, field->down, -EAGAIN, error);
-    }
+        bit_count(not_full & lender_states_not_lost(pool)) >= lender_states_least_width(pool))
+        return lender_states_explain(pool, field->down, -EAGAIN, error);
     const struct lender_state *full = &pool->lender_states[__builtin_ctzll(~not_full)];
     if (full == disk)
         error_set(error, -ENOSPC, "%s", disk->why_full.text);
@@ -139,7 +137,6 @@ static int unlock_and_explain(struct pool *pool, const struct field *field, stru
                   pool->server_count > 1 ? " (and no other server has room)" : "");
     if (full != disk && disk->lender.disk)
         error_set(error, -ENOSPC, "%s; and %s", error->text, disk->why_full.text);
-    mutex_unlock(&pool->lock);
     return -ENOSPC;
 }
 
@@ -176,7 +173,7 @@ int pool_take(struct pool *pool, uint32_t spare, struct place *places, struct er
     struct field field;
     struct split split;
     bool has_room;
-    mutex_lock(&pool->lock);
+    SCOPED_MUTEX(&pool->lock);
     for (;; lender_state_wait(pool, &pool->answered, LOOK_AGAIN_AFTER)) {
         survey(pool, spare, &field);
         has_room = find_split(pool, &field, spare, &split);
@@ -184,21 +181,16 @@ int pool_take(struct pool *pool, uint32_t spare, struct place *places, struct er
             break;
     }
     pool->awaited = 0;
-    if (!has_room)
-        return unlock_and_explain(pool, &field, error);
-    mutex_unlock(&pool->lock);
-    return 0;
+    return has_room ? 0 : explain_shortage(pool, &field, error);
 }
 
 int pool_check_room(struct pool *pool, struct error *error)
 {
     struct field field;
-    mutex_lock(&pool->lock);
+    SCOPED_MUTEX(&pool->lock);
     survey(pool, 0, &field);
-    if (!find_split(pool, &field, 0, &(struct split){0}))
-        return unlock_and_explain(pool, &field, error);
-    mutex_unlock(&pool->lock);
-    return 0;
+    return find_split(pool, &field, 0, &(struct split){0}) ? 0
+                                                           : explain_shortage(pool, &field, error);
 }
 
 int pool_take_memory(struct pool *pool, uint32_t spare, struct place *place, struct error *error)
@@ -242,7 +234,8 @@ bool pool_replace(struct pool *pool, struct place *places, uint32_t chunk)
         give_chunk(pool, &places[chunk]);
         places[chunk] = take_chunk(pool, (uint32_t)lender);
     }
-    return lender >= 0;
+    return !place_is_lost(&places[chunk]) &&
+           !lender_state_is_away(pool_lender_state(pool, places[chunk].lender));
 }
 
 void pool_give(struct pool *pool, struct place *place)

@@ -76,7 +76,10 @@ int pool_check_room(struct pool *pool, struct error *error);
 /* The chunks that a stripe must have if nothing takes the others. Only lost servers excuse one. */
 uint32_t pool_least_width(struct pool *pool);
 
-/* Moves one chunk of a stripe to another server or to the disk. False if none has room. */
+/*
+ * Moves one chunk of a stripe to another server or to the disk, if one has room. False if
+ * its place is still out of reach.
+ */
 bool pool_replace(struct pool *pool, struct place *places, uint32_t chunk);
 
 /* Marks the borrowed slabs to be emptied, in place of those so far. False if there are none. */

@@ -8,6 +8,7 @@
 #define TIMEOUT SECOND
 enum {
     SERVERS = 6,
+    WINDOWS = 4,
     BATCH_PAGES = 2000,
     /* More than a stripe, and fewer than the writer has buffers for. */
     FEW_PAGES = 200,
@@ -81,7 +82,19 @@ Test(delays, a_rebuild_waits_for_a_disk_that_stalls_beyond_the_servers_timeout)
     kill_two(rig);
     disk_stalls_until = clock_now() + 3 * TIMEOUT;
     /* The first stripes may have data on the disk, which needs no rebuild. */
-    rig_expect_held(rig, model + BATCH_PAGES / 2, BATCH_PAGES / 2);
+    const struct held *later = model + BATCH_PAGES / 2;
+    /* Together these want more rebuilds than a reader has. */
+    for (size_t i = 0; i < WINDOWS; i++)
+        start_fetch(rig->reader, later + i * BATCH_PAGES / 2 / WINDOWS, WINDOW_PAGES);
+    for (size_t arrivals = 0; arrivals < WINDOWS; reader_wait(rig->reader, -1, 1)) {
+        struct fetch *fetch;
+        cr_assert_eq(reader_reap(rig->reader, &fetch, &rig->error), 0, "%s", rig->error.text);
+        for (struct fetch *next; fetch; fetch = next, arrivals++) {
+            next = fetch->next;
+            reader_release(rig->reader, fetch);
+        }
+    }
+    rig_expect_held(rig, later, BATCH_PAGES / 2);
     cr_assert_geq(clock_now(), disk_stalls_until, "no page needed the disk");
     finish(rig);
 }
