@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "contract/raw.h"
 #include "contract/ticket.h"
+#include "coredump/limit.h"
 #include "coredump/waits.h"
 #include "inheritance.h"
 #include "libc/next.h"
@@ -69,12 +70,23 @@ static void compose(struct script *script, char *const environment[], const char
     put(script, " sh", sizeof " sh");
 }
 
+/* A thread that is cancelled in system() never returns to inheritance_start(). */
+static void after_cancel(void *unused)
+{
+    (void)unused;
+    core_limit_withhold();
+}
+
 static int call_libc(const struct shell_call *call, const char *command)
 {
-    if (!call->stream)
-        return waits_after_exit(next()->system(command));
-    *call->stream = next()->popen(command, call->mode);
-    return 0;
+    volatile int status = 0;
+    pthread_cleanup_push(after_cancel, NULL);
+    if (call->stream)
+        *call->stream = next()->popen(command, call->mode);
+    else
+        status = waits_after_exit(next()->system(command));
+    pthread_cleanup_pop(false);
+    return status;
 }
 
 static int run_shell(char *const environment[], const void *context)

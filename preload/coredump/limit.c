@@ -13,28 +13,37 @@ enum {
 /* A vfork child shares these, but has limits of its own. */
 static _Atomic long owner;
 static _Atomic int32_t restorers;
-static _Atomic rlim_t own_limit = NO_CORE;
+static _Atomic bool is_withheld;
+static _Atomic rlim_t own_limit;
 
 /* The agent calls it too, and cannot take the lock. */
 static void withhold_if_due(void)
 {
     struct rlimit old;
-    if (restorers == 0 && attachment_is_armed() &&
+    if (restorers > 0 || !attachment_is_armed() || atomic_exchange(&is_withheld, true))
+        return;
+    struct rlimit none = {NO_CORE, raw_limit(RLIMIT_CORE).rlim_max};
+    own_limit =
+        raw_syscall(SYS_prlimit64, 0, RLIMIT_CORE, &none, &old) == 0 ? old.rlim_cur : NO_CORE;
+}
+
+static void put_back(void)
+{
+    if (is_withheld && raw_limit(RLIMIT_CORE).rlim_cur == NO_CORE)
         raw_syscall(SYS_prlimit64, 0, RLIMIT_CORE,
-                    (&(struct rlimit){NO_CORE, raw_limit(RLIMIT_CORE).rlim_max}), &old) == 0 &&
-        old.rlim_cur != NO_CORE)
-        own_limit = old.rlim_cur;
+                    (&(struct rlimit){own_limit, raw_limit(RLIMIT_CORE).rlim_max}));
 }
 
 void core_limit_restore(void)
 {
-    if (owner == 0)
+    if (owner == 0 || owner != raw_syscall(SYS_getpid)) {
+        put_back();
         return;
+    }
     SCOPED_LOCK;
-    restorers += owner == raw_syscall(SYS_getpid);
-    struct rlimit limit = raw_limit(RLIMIT_CORE);
-    if (limit.rlim_cur == NO_CORE)
-        raw_syscall(SYS_prlimit64, 0, RLIMIT_CORE, (&(struct rlimit){own_limit, limit.rlim_max}));
+    restorers++;
+    put_back();
+    is_withheld = false;
 }
 
 void core_limit_withhold(void)

@@ -142,6 +142,22 @@ static void check_limit(void)
     CHECK(system("grep -q '^Max core file size  *536870912 ' /proc/self/limits") == 0);
 }
 
+static void *run_long_shell(void *unused)
+{
+    /* NOLINTNEXTLINE(cert-env33-c): the call is under test. */
+    CHECK(system("touch shell.began && exec sleep 600") == 0);
+    return unused;
+}
+
+static void cancel_shell(void)
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, run_long_shell, NULL) == 0);
+    while (access("shell.began", F_OK) != 0)
+        usleep(1000);
+    CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, NULL) == 0);
+}
+
 /* The parent becomes the rest of the command the moment that it sees the child's exit. */
 static void fork_and_wait(char **steps)
 {
@@ -219,6 +235,8 @@ static void take_step(char **steps)
     STEP("chdir") CHECK(chdir("elsewhere") == 0);
     STEP("allow") CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){-1UL, -1UL}) == 0);
     STEP("undumpable") CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
+    STEP("cancel-shell") cancel_shell();
+    STEP("opt-out") CHECK(setrlimit(RLIMIT_CORE, &(struct rlimit){1, -1UL}) == 0);
     STEP("block") block_signals();
     STEP("check-limit") check_limit();
     STEP("check-actions") check_actions();

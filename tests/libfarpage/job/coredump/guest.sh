@@ -75,10 +75,11 @@ test_every_way_to_crash_to_a_handler() {
 test_a_handler_gets_no_zeros_from_a_crash_that_the_shim_cannot_catch() {
     use_crash_handler
     local steps
-    for steps in 'block segv' 'check-limit block segv'; do
+    for steps in 'block segv' 'check-limit block segv' 'cancel-shell block segv' 'opt-out segv'; do
         # shellcheck disable=SC2086
         crash $SEGFAULTED $steps
         [[ ! -e handed ]] || fail "the handler got a core of: $steps"
+        expect_no_core
     done
     crash 0 fork block segv
     [[ ! -e handed ]] || fail "the handler got the child's core"
