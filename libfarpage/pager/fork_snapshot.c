@@ -113,10 +113,10 @@ static int copy(struct snapshot *snapshot)
     return 0;
 }
 
-/* One thread is the agent, and one forks. */
+/* One thread is the agent, and one forks. Where /proc hides them, there may be more. */
 static bool has_other_threads(const struct space *parent)
 {
-    return process_stat(parent->process.pid).threads > 2;
+    return process_stat(parent->process.pid).threads != 2;
 }
 
 int snapshot_check(const struct space *parent, struct error *error)
@@ -349,6 +349,18 @@ static bool mark_pages_away(const struct space *child)
     }
 }
 
+/* A kernel that let the zero page replace a marker would have every far page taken for discarded.
+ */
+static bool markers_can_be_probed(const struct space *child)
+{
+    int uffd = child->process.uffd;
+    struct range page =
+        range_of_pages(child->process.agent_area + offsetof(struct agent_area, staging), 1);
+    return markers_set(uffd, page) == 0 &&
+           uffd_fill_if_empty(uffd, page.start) == INSTALL_PRESENT &&
+           markers_clear(uffd, page) == 0;
+}
+
 static int register_ranges(struct snapshot *snapshot, struct error *error)
 {
     struct space *child = snapshot->child;
@@ -371,7 +383,7 @@ static int register_ranges(struct snapshot *snapshot, struct error *error)
         return error_set(error, -EIO,
                          "another thread discarded far pages by direct system calls during the "
                          "fork, and the order of their calls cannot be told");
-    if (!mark_pages_away(child))
+    if (!mark_pages_away(child) || (child->process.pagemap < 0 && !markers_can_be_probed(child)))
         return error_set(error, -EIO, "the kernel would not mark its far pages");
     child->process.mailbox->armed = child->process.mailbox->registered = true;
     return 0;
