@@ -99,7 +99,7 @@ static inline void mutex_unlock_scope(struct mutex *const *mutex)
     mutex_unlock(*mutex);
 }
 
-/* Holds it to the end of the block, so whatever is called there must return with it held. */
+/* Holds it to the end of the block. */
 #define SCOPED_MUTEX(lock)                                                                  \
     __attribute__((cleanup(mutex_unlock_scope))) struct mutex *const scoped_mutex = (lock); \
     mutex_lock(scoped_mutex)

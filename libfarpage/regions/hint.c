@@ -2,7 +2,6 @@
 #include "base/quantity.h"
 #include "include/farpage.h"
 #include "objects/heap/last_error.h"
-#include "regions/shim.h"
 #include "regions/standalone.h"
 
 static struct range pages_of(enum request_kind kind, uint64_t start, uint64_t bytes)
@@ -24,7 +23,7 @@ static int give(enum request_kind kind, const void *address, size_t bytes)
                          address);
     struct range range = pages_of(kind, (uintptr_t)address, bytes);
     const struct service *shim;
-    int status = shim_find(&shim, error);
+    int status = region_find_shim(&shim, error);
     if (status < 0 || range_is_empty(range) || standalone_is_stray())
         return status;
     /* The shim leaves a small process unattached, with nothing to fetch or let go of. */

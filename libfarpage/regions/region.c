@@ -1,14 +1,31 @@
 #include "regions/region.h"
 
+#include "contract/ticket.h"
 #include "include/farpage.h"
 #include "objects/heap/last_error.h"
-#include "regions/shim.h"
 #include "regions/standalone.h"
 #include "settings/settings.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+
+int region_find_shim(const struct service **service, struct error *error)
+{
+    static const struct service *_Atomic found;
+    static _Atomic bool looked;
+    if (!looked) {
+        found = dlsym(RTLD_DEFAULT, SERVICE_SYMBOL);
+        looked = true;
+    }
+    *service = found;
+    if (*service && (*service)->version != CONTRACT_VERSION)
+        return error_set(error, -EPROTO,
+                         "libfarpage.so and the preloaded library are of different releases; run "
+                         "the program with the `farpage` that was installed with its library");
+    return 0;
+}
 
 int region_map(struct farpage_region *region, struct error *error)
 {
@@ -35,7 +52,7 @@ static int check_settings(const char *const *assignments, struct error *error)
 static int set_up(struct farpage_region *region, const char *const *settings, struct error *error)
 {
     const struct service *shim;
-    int status = shim_find(&shim, error);
+    int status = region_find_shim(&shim, error);
     if (status == 0)
         status = check_settings(settings, error);
     if (status < 0)

@@ -1,6 +1,6 @@
 store_deps = [coder_dep, net_dep, libcrypto, liblz4, libnuma]
 store_lib = static_library('store',
-  'store.c', 'disk/driver_threads.c', 'disk/driver_uring.c', 'disk/file.c', 'disk/filesystem.c',
+  'store.c', 'disk/driver_threads.c', 'disk/driver_uring.c', 'disk/file.c',
   'disk/queue.c', 'encode/cipher.c', 'encode/codec.c', 'read/degraded_read.c', 'read/reader.c',
   'read/rebuild.c', 'stripe/catalog.c', 'stripe/io_context.c', 'stripe/stable_array.c',
   'tier/health.c', 'tier/lender.c', 'tier/lender_state.c', 'tier/lender_thread.c',

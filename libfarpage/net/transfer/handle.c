@@ -52,13 +52,12 @@ void handle_reset(struct handle *handle)
 
 bool handle_take_report(struct handle *handle, struct handle_report *report)
 {
-    mutex_lock(&handle->lock);
+    SCOPED_MUTEX(&handle->lock);
     bool answers = handle->owes_answer && handle->users == 0;
     *report = (struct handle_report){.released = answers ? handle->recalled : 0,
                                      .reads = handle->reads,
                                      .writes = handle->writes};
     handle->owes_answer &= !answers;
     handle->reads = handle->writes = 0;
-    mutex_unlock(&handle->lock);
     return answers || report->reads > 0 || report->writes > 0;
 }

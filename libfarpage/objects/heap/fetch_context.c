@@ -60,13 +60,12 @@ int fetch_context_borrow(struct farpage_heap *heap, struct fetch_context **borro
                          struct error *error)
 {
     struct fetch_contexts *contexts = &heap->fetch_contexts;
-    mutex_lock(&contexts->lock);
+    SCOPED_MUTEX(&contexts->lock);
     while (!contexts->idle && contexts->count >= most_fetch_contexts(heap))
         mutex_wait(&contexts->lock, &contexts->returned);
     *borrowed = contexts->idle ? contexts->idle : create(heap);
     if (contexts->idle)
         contexts->idle = contexts->idle->next;
-    mutex_unlock(&contexts->lock);
     return *borrowed ? 0 : out_of_memory(error);
 }
 

@@ -104,7 +104,7 @@ static void sift(struct farpage_scope *scope)
 
 static bool make_room(struct farpage_scope *scope)
 {
-    mutex_lock(&scope->lock);
+    SCOPED_MUTEX(&scope->lock);
     if (scope->capacity >= SIFTED_CAPACITY)
         sift(scope);
     uint32_t capacity = (uint32_t)max_u64(2 * (uint64_t)scope->count, FIRST_CAPACITY);
@@ -115,7 +115,6 @@ static bool make_room(struct farpage_scope *scope)
         scope->ids = ids;
         scope->capacity = capacity;
     }
-    mutex_unlock(&scope->lock);
     return scope->count < scope->capacity;
 }
 
