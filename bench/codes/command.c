@@ -103,12 +103,10 @@ static int test_stripes_open(struct test_stripes *data, struct code code, size_t
 {
     size_t stripe_bytes = (code.data + code.parity) * chunk_bytes;
     size_t bytes = page_ceil(count * stripe_bytes);
-    *data = (struct test_stripes){
-        .stripe_bytes = stripe_bytes,
-        .memory = aligned_alloc(PAGE_BYTES, bytes),
-        .expected = malloc(bytes),
-        .stripes = calloc(count, sizeof *data->stripes),
-    };
+    data->stripe_bytes = stripe_bytes;
+    data->memory = aligned_alloc(PAGE_BYTES, bytes);
+    data->expected = malloc(bytes);
+    data->stripes = calloc(count, sizeof *data->stripes);
     if (!data->memory || !data->expected || !data->stripes)
         return error_set(error, -ENOMEM, "out of memory: lower --batch");
     data->batch = (struct batch){data->stripes, count, chunk_bytes};

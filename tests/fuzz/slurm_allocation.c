@@ -5,7 +5,6 @@
 #include "../../cli/slurm/spawn.h"
 #include "base/units.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,13 +15,12 @@ static bool is_number(const char *text)
 }
 
 /* Stands in for scontrol, which prints the file "step", "job" or "node". Nothing is run. */
-int spawn_and_capture(const char *const *command, char **output, struct error *error)
+char *spawn_and_capture(const char *const *command)
 {
     const char *const *subject = command + (command[1][0] == '-' ? 3 : 2);
     assert(strcmp(subject[0], "job") != 0 || is_number(subject[1]));
     struct input content;
-    *output = files_find(subject[0], &content) ? input_text(content) : NULL;
-    return *output ? 0 : error_set(error, -EIO, "%s failed", command[0]);
+    return files_find(subject[0], &content) ? input_text(content) : NULL;
 }
 
 static void check_allocation(const struct allocation *allocation)

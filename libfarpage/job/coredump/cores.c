@@ -117,8 +117,7 @@ static int fill(struct watched *watched, struct completion *completion, struct e
     if (status < 0)
         return status;
     SCOPED_MUTEX(&filling);
-    status = completion_finish(completion, error);
-    return status;
+    return completion_finish(completion, error);
 }
 
 static void hide_paged(struct space *space, const struct core_file *core)
