@@ -107,9 +107,11 @@ static int test_stripes_open(struct test_stripes *data, struct code code, size_t
     data->memory = aligned_alloc(PAGE_BYTES, bytes);
     data->expected = malloc(bytes);
     data->stripes = calloc(count, sizeof *data->stripes);
-    if (!data->memory || !data->expected || !data->stripes)
-        return error_set(error, -ENOMEM, "out of memory: lower --batch");
     data->batch = (struct batch){data->stripes, count, chunk_bytes};
+    if (!data->memory || !data->expected || !data->stripes) {
+        error_set(error, -ENOMEM, "out of memory: lower --batch");
+        return -ENOMEM;
+    }
     for (size_t i = 0; i < count; i++)
         data->stripes[i] = data->memory + i * stripe_bytes;
     for (size_t offset = 0; offset < bytes; offset += sizeof(uint64_t))

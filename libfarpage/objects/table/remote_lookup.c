@@ -41,14 +41,19 @@ static void disconnect(struct lookup_connection *connection)
     *connection = (struct lookup_connection){.failed_at = clock_now()};
 }
 
+static void close_lookup_connection(struct lookup_connection *connection)
+{
+    if (connection)
+        disconnect(connection);
+    free(connection);
+}
+
 void lookup_connections_close(struct fetch_contexts *contexts)
 {
     for (struct fetch_context *fetcher = contexts->idle; fetcher; fetcher = fetcher->next) {
-        for (size_t i = 0; i < 2 * MAX_SERVERS; i++) {
-            struct lookup_connection *connection = fetcher->lookup_connections[i / 2][i % 2];
-            if (connection)
-                disconnect(connection);
-            free(connection);
+        for (size_t i = 0; i < MAX_SERVERS; i++) {
+            close_lookup_connection(fetcher->lookup_connections[i][0]);
+            close_lookup_connection(fetcher->lookup_connections[i][1]);
         }
     }
 }
